@@ -1,0 +1,1 @@
+"""Home, configuration, errors and processes: what every other layer stands on."""

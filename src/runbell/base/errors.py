@@ -1,0 +1,28 @@
+"""Errors meant for people: each message names the cause and the fix."""
+
+from collections.abc import Iterable
+
+
+class RunbellError(Exception):
+    exit_code = 1
+
+
+class BadInput(RunbellError):
+    exit_code = 2
+
+
+class NotFound(BadInput):
+    pass
+
+
+class VersionConflict(RunbellError):
+    pass
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence offering the nearest choice, with a leading space; empty when none is near."""
+    import difflib
+
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.lower(), by_lowercase, n=1)
+    return f" Did you mean `{by_lowercase[nearest[0]]}`?" if nearest else ""

@@ -1,0 +1,1 @@
+"""The long-lived process that sleeps until something is due."""

@@ -1,0 +1,94 @@
+"""What happens during a run and how it ends, in terms that no agent owns."""
+
+import time
+from typing import Literal
+
+import msgspec
+
+
+class Usage(msgspec.Struct, frozen=True):
+    """`input_tokens` leaves out cached ones; `output_tokens` includes reasoning. Unknown cost is None."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            sum(costs) if costs else None,
+        )
+
+
+class Denial(msgspec.Struct, frozen=True):
+    tool: str
+    target: str
+    allow_with: str | None = None  # the frontmatter line that would allow it
+
+
+class _Event(msgspec.Struct, kw_only=True, tag_field="type", tag=str.lower):
+    at: float = msgspec.field(default_factory=time.time)
+
+
+class Session(_Event):
+    """The agent's session, or the model that really answers, became known."""
+
+    session_id: str | None = None
+    model: str | None = None
+
+
+class Message(_Event):
+    """One whole message from the agent."""
+
+    text: str
+
+
+class Output(_Event):
+    """A piece of what a script printed."""
+
+    text: str
+    stream: Literal["stdout", "stderr"] = "stdout"
+
+
+class Tool(_Event):
+    """A tool call that was let through and has ended. `target` is its command, path or URL."""
+
+    name: str
+    target: str
+    ok: bool = True
+    output: str = ""
+
+
+class Denied(_Event):
+    denial: Denial
+
+
+class Step(_Event):
+    """One reply of the model has ended. `usage` is that reply's alone, where the engine tells."""
+
+    usage: Usage | None = None
+
+
+class Note(_Event):
+    """Something the owner of the task should know; kept with the run."""
+
+    text: str
+
+
+Event = Session | Message | Output | Tool | Denied | Step | Note
+
+EndStatus = Literal["completed", "delivered", "failed", "blocked", "cancelled", "unknown"]
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """How an attempt ended. `error` names the cause and the fix."""
+
+    status: EndStatus
+    reason: str | None = None
+    error: str | None = None
+    # Why another attempt could succeed. Honoured only when the events show that no work was done.
+    retry: Literal["session_lost", "unreachable"] | None = None

@@ -1,0 +1,1 @@
+"""SQLite: the task index, state and history, with one guarded function per change."""

@@ -1,0 +1,1 @@
+"""The Task model, and reading and rewriting its file."""

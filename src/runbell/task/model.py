@@ -1,0 +1,138 @@
+"""The Task model. A key is declared here once; validation, the schema and the docs derive from it."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from runbell.task.permissions import Permissions, Preset
+
+EngineName = Literal["opencode", "codex", "copilot", "gemini", "claude", "builtin", "vscode", "shell"]
+Action = Literal["allow", "ask", "deny"]
+Duration = str | int | float
+Text = Annotated[str, Meta(min_length=1)]
+Count = Annotated[int, Meta(ge=0, le=1_000_000_000)]
+
+
+def key(description: str, example: str, *, agents_only: bool = False) -> Meta:
+    """`example` is YAML, and is offered as the fix when a value is wrong."""
+    return Meta(description=description, extra={"example": example, "agents_only": agents_only})
+
+
+class Task(msgspec.Struct, frozen=True, kw_only=True):
+    description: Annotated[str | None, key("A note for people.", "Morning summary")] = None
+    enabled: Annotated[bool, key("Whether the schedule fires.", "false")] = True
+
+    schedule: Annotated[
+        str | tuple[str, ...], key("When to run: one form or a list of them.", "weekdays at 9:00")
+    ]
+    timezone: Annotated[
+        Text | None,
+        key("IANA zone for the schedule, window, daily limit and dates; else the machine's.", "Europe/Paris"),
+    ] = None
+    start_now: Annotated[bool, key("Also run when first seen.", "true")] = False
+    hosts: Annotated[tuple[Text, ...], key("Run only on machines with these names.", "[laptop, nas]")] = ()
+    until: Annotated[
+        Duration | None, key("The task is done at this time, or after this long.", "2030-09-26T21:00")
+    ] = None
+    max_runs: Annotated[
+        Annotated[int, Meta(ge=1, le=1_000_000_000)] | None,
+        key("The task is done after this many scheduled runs.", "10"),
+    ] = None
+    when_done: Annotated[
+        Literal["disable", "delete"], key("Keep the file of a done task, or remove it.", "delete")
+    ] = "disable"
+    missed: Annotated[
+        Literal["run", "skip", "ask", "skip_if_stopped"],
+        key("What to do about a slot found over 2 minutes late.", "skip"),
+    ] = "run"
+    missed_within: Annotated[Duration, key("A missed slot older than this is skipped; or `any`.", "12h")] = (
+        "7d"
+    )
+    overlap: Annotated[
+        Literal["skip", "wait"], key("What a slot does while the previous run is still going.", "wait")
+    ] = "skip"
+    jitter: Annotated[Duration | None, key("Delay each slot at random by up to this.", "5m")] = None
+    window: Annotated[Text | None, key("Hours in which to run, end excluded.", '"22:00-06:00"')] = None
+    max_runs_per_day: Annotated[Count, key("Cap on automatic runs a day; 0 is none.", "4")] = 0
+    manual_run: Annotated[
+        Literal["keep", "advance", "from_now"], key("What `runbell run` does to the next slot.", "advance")
+    ] = "keep"
+    pause_after: Annotated[Count, key("Failures in a row that pause the task; 0 is never.", "5")] = 3
+
+    engine: Annotated[EngineName | None, key("What runs the task; else the first agent found.", "shell")] = (
+        None
+    )
+    model: Annotated[
+        Text | None, key("The engine's model; else its default.", "openai/gpt-5", agents_only=True)
+    ] = None
+    effort: Annotated[Text | None, key("The model's reasoning effort.", "high", agents_only=True)] = None
+    agent: Annotated[Text | None, key("A custom agent of the engine.", "reviewer", agents_only=True)] = None
+    cwd: Annotated[
+        Text | Annotated[tuple[Text, ...], Meta(min_length=1)] | None,
+        key("Working directory; else a private folder. A list makes one task of each.", "~/projects/my-app"),
+    ] = None
+    session_name: Annotated[
+        Text | None,
+        key("Continue one session, shared by tasks with this name and engine.", "standup", agents_only=True),
+    ] = None
+    permissions: Annotated[
+        Preset | Permissions | None,
+        key("A preset, or a preset with rules; else `workspace`.", "read_only"),
+    ] = None
+    opencode_permission: Annotated[
+        dict[str, Action | dict[str, Action]] | Action | None,
+        key("OpenCode's own rules, applied in order after the preset.", "{edit: deny}", agents_only=True),
+    ] = None
+    timeout: Annotated[Duration, key("Longest a run may take, in time awake.", "30m")] = "1h"
+    idle_timeout: Annotated[
+        Duration,
+        key("Longest an agent may go with no event and no live tool process.", "5m", agents_only=True),
+    ] = "15m"
+    env: Annotated[dict[str, str], key("Extra environment variables.", "{LOG_LEVEL: debug}")] = {}
+
+    prompt: Annotated[str, key("The body of the file.", "Summarize yesterday's commits.")] = ""
+
+    @property
+    def rules(self) -> Permissions:
+        """`permissions` in its long form."""
+        if isinstance(self.permissions, Permissions):
+            return self.permissions
+        return Permissions(self.permissions or "workspace")
+
+    @property
+    def schedule_text(self) -> str:
+        return (self.schedule if isinstance(self.schedule, str) else "\n".join(self.schedule)).strip()
+
+
+ALIASES = {"permission": "opencode_permission"}
+
+# Reserved for features that this version lacks. Ignoring one would run a task other than as written.
+UNAVAILABLE_KEYS = frozenset(
+    {
+        "after",
+        "attachments",
+        "auto_mode",
+        "budget",
+        "context",
+        "deliver",
+        "fallback",
+        "max_turns",
+        "may_schedule",
+        "mcp",
+        "notify",
+        "only_if",
+        "output",
+        "permissions.sandbox",
+        "prompt_fallback",
+        "prompt_file",
+        "repo",
+        "session_id",
+        "skills",
+        "stop_when",
+        "verify",
+        "webhook",
+        "worker",
+        "worktree",
+    }
+)

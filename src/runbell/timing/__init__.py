@@ -1,0 +1,1 @@
+"""Schedules and the decision what is due. Pure: the clock is an argument."""
