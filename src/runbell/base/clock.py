@@ -1,0 +1,42 @@
+"""The machine's clocks and zone."""
+
+import sys
+import time
+from datetime import UTC, datetime
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+def from_epoch(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def awake_seconds() -> float:
+    """A steady clock that stands still while the machine sleeps."""
+    if sys.platform == "win32":
+        import ctypes
+
+        ticks = ctypes.c_ulonglong()
+        ctypes.windll.kernel32.QueryUnbiasedInterruptTime(ctypes.byref(ticks))
+        return ticks.value / 1e7
+    return time.monotonic()
+
+
+def machine_zone_name() -> str:
+    import warnings
+    from zoneinfo import ZoneInfoNotFoundError
+
+    import tzlocal
+
+    from runbell.base.errors import BadInput
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tzlocal.reload_localzone()
+            return tzlocal.get_localzone_name() or "UTC"
+    except (ZoneInfoNotFoundError, ValueError) as error:
+        raise BadInput(
+            f"The machine's time zone is unclear ({error.args[0]}). Set TZ to a name such as Europe/Paris."
+        ) from None

@@ -1,0 +1,52 @@
+"""`config.toml`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from runbell.base.errors import BadInput, did_you_mean
+from runbell.base.files import read_text
+
+MAX_CONFIG_BYTES = 1024**2
+UNAVAILABLE_SETTINGS = ("budget", "cluster", "language", "mcp", "web", "worker")
+
+
+class EngineConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    program: str | None = None
+
+
+class Config(msgspec.Struct, frozen=True):
+    max_concurrent: Annotated[int, msgspec.Meta(ge=1)] = 4
+    max_runs_per_day: Annotated[int, msgspec.Meta(ge=0)] = 0
+    defaults: dict[str, Any] = {}
+    engines: dict[str, EngineConfig] = {}
+
+    def program(self, engine: str) -> str | None:
+        return self.engines.get(engine, EngineConfig()).program
+
+
+def read_config_text(path: Path) -> str:
+    return read_text(path, limit=MAX_CONFIG_BYTES).removeprefix("\ufeff") if path.exists() else ""
+
+
+def parse_config(text: str, path: Path) -> Config:
+    if not text:
+        return Config()
+    import tomllib
+
+    try:
+        settings = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f'{path}: not valid TOML: {error}. Text needs quotes: key = "value".') from None
+    known = Config.__struct_fields__
+    for name in settings:
+        if name in UNAVAILABLE_SETTINGS:
+            raise BadInput(f"{path}: `{name}` is not available in this version of Runbell. Remove it.")
+        if name not in known:
+            hint = did_you_mean(name, known) or f" The settings are {', '.join(known)}."
+            raise BadInput(f"{path}: unknown setting `{name}`.{hint}")
+    try:
+        return msgspec.convert(settings, Config, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{path}: {str(error).replace('`$.', '`')}.") from None

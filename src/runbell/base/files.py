@@ -1,0 +1,63 @@
+"""Reading people's text files, and writing files so that a crash leaves the old one or the new one."""
+
+import os
+import stat
+from pathlib import Path
+
+from runbell.base.errors import BadInput
+
+
+def read_text(path: Path, *, limit: int) -> str:
+    """The file's text, with any byte order mark and its line endings as they are."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise BadInput(f"{path}: not a regular file.")
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        hint = f" It is a link to {os.readlink(path)}." if path.is_symlink() else ""
+        raise BadInput(f"{path}: cannot be read: {error.strerror}.{hint}") from None
+    if len(data) > limit:
+        raise BadInput(f"{path}: larger than the limit of {limit // 1024**2} MB. Shorten it.")
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}:{line}: not UTF-8 text. Save the file again as UTF-8.") from None
+
+
+def write_atomically(path: Path, data: bytes, *, mode: int = 0o600) -> None:
+    """Replace the file that `path` leads to, keeping its permissions. `mode` is for a new file."""
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+        os.replace(temporary, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def stamp(path: str | Path) -> str:
+    """Changes whenever the file that `path` leads to does."""
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        return f"errno {error.errno}"
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -1,0 +1,156 @@
+"""Starting processes apart from their parent, and ending whole trees of them."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+TERMINATE_GRACE_SECONDS = 3.0
+# A process stuck in the kernel, or owned by another user, cannot be ended and must not hold the run open.
+GIVE_UP_SECONDS = 15.0
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def own_command(*arguments: str) -> list[str]:
+    """Run a module of this installation. `-P` keeps a stray `runbell` folder from being imported."""
+    return [sys.executable, "-P", "-m", *arguments]
+
+
+def spawn_detached(
+    argv: Sequence[str], *, log: Path, env: Mapping[str, str] | None = None
+) -> subprocess.Popen[bytes]:
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd=log.anchor,
+            env=env,
+            start_new_session=True,
+            creationflags=flags,
+        )
+
+
+def adopt_orphans() -> None:
+    """Have orphaned descendants become this process's children, so that none slips away. Linux only."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def wait_reaping_orphans(child: subprocess.Popen[bytes]) -> int:
+    while sys.platform == "linux" and child.returncode is None:
+        pid, status = os.wait()
+        if pid == child.pid:
+            child.returncode = os.waitstatus_to_exitcode(status)
+    return child.wait()
+
+
+def _living(processes: Sequence["Process"]) -> list["Process"]:
+    import psutil
+
+    alive = []
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                alive.append(process)
+    return alive
+
+
+def descendants() -> list["Process"]:
+    import psutil
+
+    return _living(psutil.Process().children(recursive=True))
+
+
+def has_descendant_outside_group(group: int) -> bool:
+    """Agents run each shell tool in a process group of its own."""
+    if sys.platform == "win32":
+        return len(descendants()) > 1
+    for process in descendants():
+        with suppress(ProcessLookupError):
+            if os.getpgid(process.pid) != group:
+                return True
+    return False
+
+
+def end_processes(find: Callable[[], Sequence["Process"]]) -> list[int]:
+    """Ask, then force, until `find` finds none. Returns the ids of any that could not be ended."""
+    import psutil
+
+    began = time.monotonic()
+    # Remembered, since a process drops out of `find` when the parent that led to it dies.
+    asked: set[Process] = set()
+    while alive := _living(list({*find(), *asked})):
+        waited = time.monotonic() - began
+        if waited > GIVE_UP_SECONDS:
+            return sorted(process.pid for process in alive)
+        for process in alive:
+            with suppress(psutil.Error):
+                if waited > TERMINATE_GRACE_SECONDS:
+                    process.kill()
+                elif process not in asked:
+                    process.terminate()
+        asked = set(alive)
+        time.sleep(0.02)
+    return []
+
+
+def _reap_children() -> bool:
+    """Collect those that have exited. True when none is left."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return True
+    return False
+
+
+def end_own_tree(marker: tuple[str, str]) -> list[int]:
+    if sys.platform != "linux":
+        return end_processes(lambda: [*descendants(), *find_strays(marker)])
+    # Only the kernel's "no children" is proof: a listing misses a process that forks and exits meanwhile.
+    while not _reap_children():
+        if survivors := end_processes(descendants):
+            return survivors
+    return []
+
+
+def find_strays(
+    marker: tuple[str, str], session: int | None = None, lived: tuple[float, float] = (0, 0)
+) -> list["Process"]:
+    """Processes with the `marker` variable, the members of a dead leader's `session`, and their children.
+
+    Process ids are reused, so the session counts only if a member has the marker or began while the
+    leader `lived`.
+    """
+    import psutil
+
+    name, value = marker
+    marked, members, session_is_ours = [], [], False
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            in_session = os.name == "posix" and os.getsid(process.pid) == session
+            if in_session:
+                members.append(process)
+                session_is_ours |= lived[0] <= process.create_time() <= lived[1]
+            if process.environ().get(name) == value:
+                marked.append(process)
+                session_is_ours |= in_session
+    found = {*marked, *(members if session_is_ours else ())}
+    for process in list(found):
+        with suppress(psutil.Error):
+            found.update(process.children(recursive=True))
+    return [process for process in found if process.pid != os.getpid()]

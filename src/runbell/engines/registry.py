@@ -1,0 +1,57 @@
+"""The engines of this version, loaded on first use."""
+
+import importlib
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+from runbell.base.home import expand_path
+from runbell.engines.protocol import Blocked, Engine
+from runbell.task.model import Task
+
+# Agents stand in the order in which they are looked for.
+_CLASSES = {"opencode": "OpenCode", "shell": "Shell"}
+ENGINE_NAMES = tuple(_CLASSES)
+AGENT_NAMES = tuple(name for name in _CLASSES if name != "shell")
+
+# Keys that only some engines honour; see `Engine.keys`.
+_ENGINE_KEYS = ("model", "effort", "agent", "session_name", "opencode_permission")
+
+
+@cache
+def get_engine(name: str) -> Engine:
+    engine: Engine = getattr(importlib.import_module(f"runbell.engines.{name}"), _CLASSES[name])()
+    return engine
+
+
+def find_program(engine: Engine, configured: str | None, search_path: str) -> Path:
+    for program in [str(expand_path(configured))] if configured else engine.programs:
+        if found := shutil.which(program, path=search_path):
+            return Path(os.path.abspath(found))
+    setting = f"`runbell config set engines.{engine.name}.program PATH`"
+    if configured:
+        raise Blocked(
+            "engine",
+            f"{engine.title} is set to `{configured}`, which is no program that can be run "
+            f"(PATH searched: {search_path}). Correct it with {setting}.",
+        )
+    raise Blocked(
+        "engine",
+        f"`{engine.programs[0]}` was not found on the PATH searched: {search_path}. "
+        f"Install {engine.title} (`{engine.install}`), or say where it is with {setting}.",
+    )
+
+
+def objections(name: str, task: Task) -> dict[str, str]:
+    """By key, what stops the task from running on that engine exactly as written."""
+    if name not in _CLASSES:
+        available = ", ".join(ENGINE_NAMES)
+        return {"engine": f"`{name}` is not available in this version of Runbell. Use one of: {available}."}
+    engine = get_engine(name)
+    found = {}
+    for key in _ENGINE_KEYS:
+        if getattr(task, key) and key not in engine.keys:
+            able = " or ".join(other for other in ENGINE_NAMES if key in get_engine(other).keys)
+            found[key] = f"the {name} engine cannot honour it. Remove it, or set `engine` to {able}."
+    return found | engine.objections(task)

@@ -1,0 +1,66 @@
+"""`engine: shell`: the body is a script, and exit 0 is success."""
+
+import codecs
+import signal
+from collections.abc import Iterable
+
+from runbell.engines.events import Event, Output, Verdict
+from runbell.engines.protocol import Attempt, Command, Engine, Request, Stream
+from runbell.task.model import Task
+from runbell.task.permissions import Permissions
+
+KEPT_CHARACTERS: dict[Stream, int] = {"stdout": 1_000_000, "stderr": 2_000}
+
+
+class Shell(Engine):
+    name = "shell"
+    title = "a shell"
+    programs = ("bash", "sh")
+    install = "apt install bash"
+    is_agent = False
+
+    def objections(self, task: Task) -> dict[str, str]:
+        if task.permissions is None or task.rules == Permissions("full"):
+            return {}
+        return {
+            "permissions": "a script can do whatever you can, so this cannot be enforced. "
+            "Set `permissions: full`, or use an agent engine such as opencode."
+        }
+
+    def prepare(self, request: Request) -> Attempt:
+        script = request.scratch / "script"
+        script.write_text(request.prompt + "\n", encoding="utf-8")
+        interpreter = [str(request.program)]
+        if request.prompt.startswith("#!"):
+            # Read as the kernel would, which refuses to when the home is mounted noexec.
+            interpreter = request.prompt[2:].partition("\n")[0].strip().split(maxsplit=1) or interpreter
+        return _Script(Command([*interpreter, str(script)]))
+
+
+class _Script(Attempt):
+    def __init__(self, command: Command) -> None:
+        self.command = command
+        self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in KEPT_CHARACTERS}
+        self._tails = dict.fromkeys(KEPT_CHARACTERS, "")
+        self._printed = 0
+
+    def feed(self, stream: Stream, data: bytes) -> Iterable[Event]:
+        if text := self._decoders[stream].decode(data, final=not data):
+            self._tails[stream] = (self._tails[stream] + text)[-KEPT_CHARACTERS[stream] :]
+            if stream == "stdout":
+                self._printed += len(text)
+                self.output = self._tails[stream]
+            yield Output(text, stream)
+
+    def closing_events(self) -> Iterable[Event]:
+        if dropped := self._printed - len(self.output):
+            self.output = f"[{dropped:,} earlier characters left out]\n{self.output}"
+        return ()
+
+    def verdict(self, exit_code: int | None) -> Verdict:
+        if exit_code == 0:
+            return Verdict("completed")
+        ending = f"exited with code {exit_code}"
+        if exit_code and exit_code < 0:
+            ending = f"was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
+        return Verdict("failed", "error", f"The script {ending}.\n{self._tails['stderr']}".strip())

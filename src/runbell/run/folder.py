@@ -1,0 +1,85 @@
+"""An attempt's folder: the only channel between a supervisor and the rest of Runbell."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from runbell.base.files import sync_folder, write_atomically
+from runbell.run.spec import Result, RunSpec
+
+
+class Started(msgspec.Struct):
+    pid: int
+    at: float
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.spec = path / "spec.json"
+        self.lock = path / "lock"
+        self.started = path / "started"
+        self.cancel = path / "cancel"
+        self.result = path / "result.json"
+        self.events = path / "events.jsonl"
+        self.stdout = path / "stdout.log"
+        self.stderr = path / "stderr.log"
+        self.supervisor_log = path / "supervisor.log"
+        self.scratch = path / "scratch"
+
+    def create(self) -> None:
+        """Synced, since `started` must not vanish with its folder in a power cut."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        sync_folder(self.path.parent)
+        sync_folder(self.path.parent.parent)
+
+    def write_spec(self, spec: RunSpec) -> None:
+        self.create()
+        write_atomically(self.spec, msgspec.json.encode(spec))
+
+    def read_spec(self) -> RunSpec:
+        return msgspec.json.decode(self.spec.read_bytes(), type=RunSpec)
+
+    def claim_start(self, started: Started) -> bool:
+        """True for exactly one caller, ever, and never after `fence`."""
+        try:
+            with self.started.open("xb") as file:
+                file.write(msgspec.json.encode(started))
+                file.flush()
+                os.fsync(file.fileno())
+        except FileExistsError:
+            return False
+        sync_folder(self.path)
+        return True
+
+    def fence(self) -> bool:
+        """Make sure that this attempt never starts. False means that it already has.
+
+        The fence is a directory where `started` would be: one atomic step that a crash cannot split.
+        """
+        try:
+            self.started.mkdir()
+        except FileExistsError:
+            return self.started.is_dir()
+        return True
+
+    def read_started(self) -> Started | None:
+        try:
+            return msgspec.json.decode(self.started.read_bytes(), type=Started)
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def request_cancel(self) -> None:
+        if self.path.is_dir():
+            self.cancel.touch()
+
+    def write_result(self, result: Result) -> None:
+        write_atomically(self.result, msgspec.json.encode(result))
+
+    def read_result(self) -> Result | None:
+        """A damaged result is no result: the attempt is then recovered like one that left none."""
+        try:
+            return msgspec.json.decode(self.result.read_bytes(), type=Result)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None

@@ -1,0 +1,96 @@
+"""The engine's process: fed its prompt, read as it prints, and ended when it falls silent."""
+
+import os
+import queue
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import timedelta
+from typing import IO
+
+from runbell.base.clock import awake_seconds
+from runbell.base.processes import has_descendant_outside_group, wait_reaping_orphans
+from runbell.engines.events import Verdict
+from runbell.engines.protocol import Attempt, Blocked, Request, Stream
+from runbell.run.watchdog import POLL_SECONDS, Watchdog
+from runbell.timing.durations import describe_duration
+
+LINGER_SECONDS = 10.0
+# How long to wait for a pipe that a process beyond reach still holds open.
+_DRAIN_SECONDS = 5.0
+
+
+class EngineProcess:
+    def __init__(self, attempt: Attempt, request: Request, watchdog: Watchdog) -> None:
+        self.exit_code: int | None = None
+        self._attempt = attempt
+        self._watchdog = watchdog
+        self._open_streams = 2
+        # Bounded, so that a fast printer waits for the disk and does not fill memory. None is the exit.
+        self._pieces: queue.Queue[tuple[Stream, bytes] | None] = queue.Queue(maxsize=16)
+        command = attempt.command
+        try:
+            self._child = subprocess.Popen(
+                command.argv,
+                cwd=request.cwd,
+                env=request.env | command.env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                process_group=0 if os.name == "posix" else None,
+            )
+        except OSError as error:
+            raise Blocked("engine", f"{command.argv[0]} could not be started: {error.strerror}.") from None
+        self._in_background(self._send, self._child.stdin, command.stdin)
+        self._in_background(self._receive, self._child.stdout, "stdout")
+        self._in_background(self._receive, self._child.stderr, "stderr")
+        self._in_background(self._await_exit)
+
+    def until_exit(self, idle_timeout: timedelta | None) -> Iterator[tuple[Stream, bytes]]:
+        last_heard = awake_seconds()
+        while True:
+            with suppress(queue.Empty):
+                if (piece := self._pieces.get(timeout=POLL_SECONDS)) is None:
+                    return
+                self._open_streams -= not piece[1]
+                # Standard error is where agents log their retries, which are no sign of progress.
+                if piece[0] == "stdout":
+                    last_heard = awake_seconds()
+                yield piece
+            silence = awake_seconds() - last_heard
+            if self._attempt.hopeless or (self._attempt.answered and silence > LINGER_SECONDS):
+                self._watchdog.stop(None)
+            elif idle_timeout and silence > idle_timeout.total_seconds():
+                last_heard = awake_seconds()
+                if not has_descendant_outside_group(self._child.pid):
+                    limit = describe_duration(idle_timeout)
+                    error = f"The agent did nothing for {limit}. Raise `idle_timeout` if its model is slow."
+                    self._watchdog.stop(Verdict("failed", "idle", error))
+
+    def remainder(self) -> Iterator[tuple[Stream, bytes]]:
+        """What is still in the pipes. Ask after the tree has ended, since orphans keep them open."""
+        with suppress(queue.Empty):
+            while self._open_streams:
+                if piece := self._pieces.get(timeout=_DRAIN_SECONDS):
+                    self._open_streams -= not piece[1]
+                    yield piece
+
+    def _in_background(self, job: Callable[..., None], *arguments: object) -> None:
+        threading.Thread(target=job, args=arguments, daemon=True).start()
+
+    def _send(self, pipe: IO[bytes], text: str) -> None:
+        with suppress(OSError), pipe:
+            if not self._watchdog.should_stop():
+                pipe.write(text.encode())
+
+    def _receive(self, pipe: IO[bytes], stream: Stream) -> None:
+        while data := os.read(pipe.fileno(), 65536):
+            self._pieces.put((stream, data))
+        self._pieces.put((stream, b""))
+
+    def _await_exit(self) -> None:
+        # No child is left if the supervisor, failing, has already ended and collected the tree.
+        with suppress(ChildProcessError):
+            self.exit_code = wait_reaping_orphans(self._child)
+        self._pieces.put(None)

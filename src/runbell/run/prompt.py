@@ -1,0 +1,39 @@
+"""The final prompt: the task's body with its placeholders filled."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from runbell.run.spec import RunSpec
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+
+
+def placeholder_values(spec: RunSpec, cwd: Path) -> dict[str, str]:
+    def local(seconds: float) -> datetime:
+        return datetime.fromtimestamp(int(seconds), ZoneInfo(spec.zone))
+
+    slot = local(spec.scheduled_at)
+    return {
+        "date": slot.date().isoformat(),
+        "time": slot.time().isoformat(),
+        "datetime": slot.isoformat(),
+        "workspace": cwd.name,
+        "file": "",
+        "filepath": "",
+        "task": spec.name,
+        "last_run_at": local(spec.last_run_at).isoformat() if spec.last_run_at else "",
+        "last_output": spec.last_output,
+        "input": "",
+    }
+
+
+def fill(text: str, values: dict[str, str]) -> str:
+    """One pass, so that a placeholder inside a value stays as it is."""
+    return _PLACEHOLDER.sub(lambda match: values.get(match[1].lower(), match[0]), text)
+
+
+def as_variables(values: dict[str, str]) -> dict[str, str]:
+    """Scripts get placeholders this way, since pasting them into the script would run them."""
+    return {f"RUNBELL_{name.upper()}": value.replace("\0", "") for name, value in values.items()}

@@ -1,0 +1,53 @@
+"""Closing an attempt whose supervisor died before it wrote a result."""
+
+import shutil
+import time
+
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from runbell.base.environment import RUN_MARKER
+from runbell.base.processes import end_processes, find_strays
+from runbell.engines.events import Verdict
+from runbell.run.folder import RunFolder
+from runbell.run.logs import EventReader
+from runbell.run.spec import Result
+from runbell.run.tally import Tally
+from runbell.run.watchdog import HEARTBEAT_SECONDS
+
+_UNKNOWN = Verdict(
+    "unknown",
+    None,
+    "The run's supervisor was killed, or the machine went down, before it ended. "
+    "It may have had effects, so it is not tried again.",
+)
+
+
+def recover(folder: RunFolder, marker: str) -> Result | None:
+    """The result of a started attempt; None while its supervisor lives.
+
+    Call it only once `started` exists: holding the lock any earlier would turn the supervisor away.
+    """
+    if not folder.path.is_dir():
+        end_processes(lambda: find_strays((RUN_MARKER, marker)))
+        return Tally().result(_UNKNOWN, finished_at=time.time())
+    try:
+        with FileLock(folder.lock, timeout=0):
+            # It may have finished since the caller last looked.
+            return folder.read_result() or _clean_up(folder, marker)
+    except Timeout:
+        return None
+
+
+def _clean_up(folder: RunFolder, marker: str) -> Result:
+    last_alive = folder.started.stat().st_mtime
+    started = folder.read_started()
+    if started:
+        lived = (started.at - 1, last_alive + HEARTBEAT_SECONDS + 1)
+        end_processes(lambda: find_strays((RUN_MARKER, marker), started.pid, lived))
+    shutil.rmtree(folder.scratch, ignore_errors=True)
+    tally = Tally()
+    for event in EventReader(folder).read():
+        tally.add(event)
+    began = started.at if started else last_alive
+    return replace(tally.result(_UNKNOWN, finished_at=max(began, last_alive)), started_at=began)

@@ -1,0 +1,46 @@
+"""What goes into an attempt, and what comes out. Both outlive an upgrade, so they carry a format."""
+
+import msgspec
+
+from runbell.engines.events import Denial, EndStatus, Usage
+from runbell.task.model import Task
+
+FORMAT = 1
+
+
+class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
+    """All that the supervisor cannot look up. The `env` file is read where the run is."""
+
+    format: int = FORMAT
+    run_id: int
+    marker: str  # unique to this attempt, on any machine
+    name: str
+    task: Task
+    engine: str
+    program: str | None = None
+    cwd: str
+    cwd_is_private: bool = False  # made on demand
+    zone: str = "UTC"
+    scheduled_at: float
+    session_id: str | None = None
+    last_run_at: float | None = None
+    last_output: str = ""
+    home: str
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    status: EndStatus
+    reason: str | None = None
+    error: str | None = None
+    retry: str | None = None  # set only when no work was done
+    slept: bool = False  # the machine was suspended during the attempt
+    started_at: float | None = None
+    finished_at: float
+    model: str | None = None
+    session_id: str | None = None
+    usage: Usage | None = None
+    denials: list[Denial] = []
+    notes: list[str] = []
+    prompt: str | None = None
+    output: str = ""

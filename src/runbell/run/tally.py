@@ -1,0 +1,58 @@
+"""What an attempt's events add up to, and whether they bear out the engine's verdict."""
+
+from runbell.engines import events
+from runbell.engines.events import Verdict
+from runbell.run.spec import Result
+
+MAX_LISTED = 200
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.session_id: str | None = None
+        self.model: str | None = None
+        self.usage: events.Usage | None = None
+        self.denials: list[events.Denial] = []
+        self.notes: list[str] = []
+        self.tool_calls = 0
+        self.worked = False
+
+    def add(self, event: events.Event) -> None:
+        self.worked |= not isinstance(event, events.Session | events.Note)
+        match event:
+            case events.Session():
+                self.session_id = event.session_id or self.session_id
+                self.model = event.model or self.model
+            case events.Step(usage=events.Usage() as usage):
+                self.usage = self.usage + usage if self.usage else usage
+            case events.Tool():
+                self.tool_calls += 1
+            case events.Denied() if len(self.denials) < MAX_LISTED and event.denial not in self.denials:
+                self.denials.append(event.denial)
+            case events.Note() if len(self.notes) < MAX_LISTED:
+                self.notes.append(event.text)
+
+    def second_opinion(self, verdict: Verdict, output: str) -> Verdict:
+        """Agents exit 0 after saying nothing, and after being refused everything."""
+        if verdict.status != "completed":
+            return verdict
+        if self.denials and not self.tool_calls:
+            refused = ", ".join(dict.fromkeys(denial.tool for denial in self.denials))
+            return Verdict("failed", "denied", f"Every tool call was refused ({refused}).")
+        if not output.strip():
+            return Verdict("failed", "empty", "The agent ended without an answer.")
+        return verdict
+
+    def result(self, verdict: Verdict, *, finished_at: float) -> Result:
+        return Result(
+            status=verdict.status,
+            reason=verdict.reason,
+            error=verdict.error,
+            retry=None if self.worked else verdict.retry,
+            finished_at=finished_at,
+            model=self.model,
+            session_id=self.session_id,
+            usage=self.usage,
+            denials=self.denials,
+            notes=self.notes,
+        )

@@ -1,0 +1,70 @@
+"""Stops an attempt from the side, whatever its main thread is waiting for."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from runbell.base.clock import awake_seconds
+from runbell.base.processes import descendants, end_processes
+from runbell.engines.events import Verdict
+from runbell.run.folder import RunFolder
+from runbell.timing.durations import describe_duration
+
+POLL_SECONDS = 0.1
+HEARTBEAT_SECONDS = 2.0
+_SLEEP_THRESHOLD_SECONDS = 10.0
+
+
+class Watchdog:
+    """Once `stop` is called, every process under the supervisor is ended, again and again, until `close`."""
+
+    def __init__(self, folder: RunFolder, timeout: timedelta) -> None:
+        self.stopped = False
+        self.verdict: Verdict | None = None  # None leaves the verdict to the engine
+        self._folder = folder
+        self._timeout = timeout
+        self._began = awake_seconds()
+        self._began_on_wall = time.time()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def start(self) -> None:
+        interrupted = Verdict("cancelled", None, "The run was told to stop by a signal, as at shutdown.")
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self.stop(interrupted))
+        self._thread.start()
+
+    def stop(self, verdict: Verdict | None) -> None:
+        if not self.stopped and not self._closed.is_set():
+            self.verdict = verdict
+            self.stopped = True
+
+    def should_stop(self) -> bool:
+        if self._folder.cancel.exists():
+            self.stop(Verdict("cancelled"))
+        elif awake_seconds() - self._began > self._timeout.total_seconds():
+            limit = describe_duration(self._timeout)
+            self.stop(Verdict("failed", "timeout", f"Stopped after {limit}. Raise `timeout` to allow more."))
+        return self.stopped
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    @property
+    def machine_slept(self) -> bool:
+        asleep = (time.time() - self._began_on_wall) - (awake_seconds() - self._began)
+        return asleep > _SLEEP_THRESHOLD_SECONDS
+
+    def _watch(self) -> None:
+        last_beat = self._began
+        while not self._closed.wait(POLL_SECONDS):
+            if self.should_stop():
+                end_processes(descendants)
+            if awake_seconds() - last_beat > HEARTBEAT_SECONDS:
+                last_beat = awake_seconds()
+                with suppress(OSError):
+                    os.utime(self._folder.started)  # tells recovery when the supervisor last lived

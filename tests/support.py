@@ -1,0 +1,30 @@
+"""Helpers shared by all tests."""
+
+import os
+import time
+
+import psutil
+import pytest
+
+
+def missing_program(name, install_line):
+    message = f"{name} is missing. Install it with: {install_line}"
+    if os.environ.get("CI") == "true":
+        pytest.fail(message)
+    pytest.skip(message)
+
+
+def wait_for(condition, what, seconds=60):
+    """The first truthy value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting for {what}"
+        time.sleep(0.03)
+    return value
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
