@@ -1,0 +1,144 @@
+"""Five-field cron, as Debian's cron reads it."""
+
+import re
+from datetime import date, datetime
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+from runbell.base.errors import BadInput, did_you_mean
+from runbell.timing.forms import LAST_DAY, TimesOfDay
+from runbell.timing.wallclock import next_appointment, next_showing, next_wall_time, on_day
+from runbell.timing.wording import listed, quoted
+
+_MACROS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+_FIELD_VALUES = {
+    "minute": "0-59",
+    "hour": "0-23",
+    "day-of-month": "1-31, L or LW",
+    "month": "1-12 or jan-dec",
+    "day-of-week": "0-7 or sun-sat (0 and 7 are Sunday), 5L or 1#2",
+}
+_FIVE_FIELDS = "Write five: minute, hour, day of month, month and day of week, such as `0 9 * * 1-5`."
+_ANY_START = on_day(date(2000, 1, 1), 0)
+_MOST_TIMES_LISTED = 6
+
+
+class Cron:
+    """cronsim reads the fields and matches days. Its own search goes wrong near clock changes."""
+
+    def __init__(self, fields: list[str]) -> None:
+        self._fields = fields
+        self._parsed = parsed = CronSim(" ".join(fields), _ANY_START)
+        self._times = tuple(
+            sorted(hour * 3600 + minute * 60 for hour in parsed.hours for minute in parsed.minutes)
+        )
+        # Debian makes up for a clock change only if neither the minute nor the hour starts with a star.
+        self._follows_clock = fields[0].startswith("*") or fields[1].startswith("*")
+
+    def next_after(self, after: datetime, zone: ZoneInfo, anchor: datetime) -> datetime | None:
+        return (next_showing if self._follows_clock else next_appointment)(self.times_on, after, zone)
+
+    def times_on(self, day: date) -> tuple[int, ...]:
+        return self._times if day.month in self._parsed.months and self._parsed.match_day(day) else ()
+
+    @cached_property
+    def summary(self) -> str:
+        if simple := self._simple_summary():
+            return simple
+        from cron_descriptor import ExpressionDescriptor, Options
+
+        options = Options()
+        options.use_24hour_time_format = True
+        options.locale_code = "en_US"
+        return ExpressionDescriptor(" ".join(self._fields).upper(), options).get_description()
+
+    def _simple_summary(self) -> str | None:
+        parsed = self._parsed
+        _, hour, day, month, weekday = self._fields
+        if month != "*":
+            return None
+        if hour == day == weekday == "*":
+            return _describe_every_hour(sorted(parsed.minutes))
+        if len(self._times) > _MOST_TIMES_LISTED:
+            return None
+        if day == "*" and all(isinstance(item, int) for item in parsed.weekdays):
+            weekdays = frozenset((item - 1) % 7 for item in parsed.weekdays if isinstance(item, int))
+            return TimesOfDay(self._times, weekdays).summary
+        if weekday == "*" and len(parsed.days) <= _MOST_TIMES_LISTED and "w" not in day:
+            days = frozenset(LAST_DAY if item == CronSim.LAST else item for item in parsed.days)
+            return TimesOfDay(self._times, month_days=days).summary
+        return None
+
+
+def _describe_every_hour(minutes: list[int]) -> str | None:
+    step, uneven = divmod(60, len(minutes))
+    if step < 60 and not uneven and minutes == list(range(0, 60, step)):
+        return "Every minute" if step == 1 else f"Every {step} minutes"
+    # Listing them shows that `*/45` is not every 45 minutes.
+    return "Hourly at " + listed(f":{minute:02}" for minute in minutes) if len(minutes) <= 12 else None
+
+
+def parse_cron(written: str) -> Cron:
+    text = written.lower()
+    fields = (_expand_macro(text) if text.startswith("@") else text).split()
+    if len(fields) != 5:
+        raise BadInput(f"{quoted(written)} {_wrong_field_count(fields)} {_FIVE_FIELDS}")
+    if "?" in text:
+        raise BadInput(f"{quoted(written)} has `?`, which belongs to Quartz cron. Write `*` in its place.")
+    for position, (name, values) in enumerate(_FIELD_VALUES.items()):
+        if not _is_valid_field(position, fields[position]):
+            raise BadInput(
+                f"{quoted(written)} has a bad {name} field, {quoted(fields[position])}. "
+                f"Use {values}, with `*`, lists, rising ranges and `/` steps."
+            )
+    try:
+        cron = Cron(fields)
+    except CronSimError:  # Each field is valid, so no chosen month has such a day.
+        cron = None
+    if cron is None or next_wall_time(cron.times_on, _ANY_START) is None:
+        raise BadInput(
+            f"{quoted(written)} never fires: no date matches its day, month and weekday together. "
+            "Change one of them; `L` is the last day of a month."
+        )
+    return cron
+
+
+def _is_valid_field(position: int, field: str) -> bool:
+    # cronsim would read `L/2` as `L`, and trips over steps on `1#2` and on very long numbers.
+    if not field.isascii() or re.search(r"(\bl|lw|[0-9]l|#[^,]*)/|[0-9]{5}|/[^,]*/", field):
+        return False
+    try:
+        CronSim(" ".join(field if index == position else "*" for index in range(5)), _ANY_START)
+    except CronSimError:
+        return False
+    return True
+
+
+def _expand_macro(text: str) -> str:
+    if text == "@reboot":
+        raise BadInput("`@reboot` is not a time. Write `once`, or a schedule with `start_now: true`.")
+    if text not in _MACROS:
+        raise BadInput(
+            f"{quoted(text)} is not a cron macro.{did_you_mean(text, _MACROS)} "
+            f"The macros are {listed(_MACROS)}."
+        )
+    return _MACROS[text]
+
+
+def _wrong_field_count(fields: list[str]) -> str:
+    if len(fields) < 5:
+        return f"has only {len(fields)} of cron's fields."
+    if len(fields) <= 7 and re.fullmatch(r"[0-9*?][0-9*?,/#l-]*|(sun|mon|tue|wed|thu|fri|sat).*", fields[5]):
+        extra = "seconds or a year" if len(fields) == 6 else "seconds and a year"
+        return f"has {len(fields)} fields: cron with {extra} is not supported."
+    return "has text after its five fields; the command or prompt does not belong in the schedule."

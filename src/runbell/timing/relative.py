@@ -1,0 +1,110 @@
+"""English phrases that mean a time relative to now, such as "tomorrow 8am"."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from runbell.base.errors import BadInput
+from runbell.timing.daytime import TIME_OF_DAY, parse_time_of_day, weekday_named
+from runbell.timing.durations import parse_duration
+from runbell.timing.wallclock import DAY, FIRST_YEAR, LAST_YEAR, instant_of, on_day, wall_time
+from runbell.timing.wording import quoted
+
+_LONGEST_PHRASE = 100
+_NOON = 12 * 3600
+_CLOCK = re.compile(rf"(?:^|(?<= ))(at |@ ?)?({TIME_OF_DAY})(?: o'clock)?(?=$|[ ,])")
+_MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+_PART_OF_DAY = re.compile(r"\b(?:this |in the |at )?(morning|afternoon|evening|tonight|night)\b")
+_ELAPSED_UNIT = re.compile(r"(?<![a-z])(h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|now)\b")
+
+
+def read_relative_moment(written: str, zone: ZoneInfo, now: datetime) -> datetime:
+    text = " ".join(written.lower().split())
+    if not text or len(text) > _LONGEST_PHRASE or text.isdigit():
+        raise _not_understood(written)
+    with suppress(BadInput):
+        return now + parse_duration(text.removeprefix("in "))
+
+    wall_now = wall_time(now, zone)
+    # dateparser drops the hour in "tomorrow at 8" and reads "sat at 9" as September: it gets only the day.
+    second, day_words = _take_time_of_day(text)
+    if second is None:
+        wall = _ask_dateparser(text, wall_now)
+        return now + (wall - wall_now) if _ELAPSED_UNIT.search(text) else instant_of(wall, zone)
+
+    today = wall_now.date()
+    later_today = instant_of(on_day(today, second), zone) > now
+    return instant_of(on_day(_day_meant(day_words, today, later_today=later_today), second), zone)
+
+
+def _take_time_of_day(text: str) -> tuple[int | None, str]:
+    """The time of day in the phrase, and the remaining words."""
+    clocks = [
+        found
+        for found in _CLOCK.finditer(text)
+        if found[1] or not found[2].isdigit() or (found.end() == len(text) and not _MONTH.search(text))
+    ]
+    if not clocks:
+        if re.search(r"[0-9][:.][0-9]|[0-9][ap]m|\bat [0-9]", text):
+            raise _not_understood(text)
+        return None, text
+    if len(clocks) > 1:
+        raise _not_understood(text)
+    (clock,) = clocks
+    second = parse_time_of_day(clock[2])
+    rest = text[: clock.start()] + text[clock.end() :]
+    if part := _PART_OF_DAY.search(rest):
+        if part[1] != "morning" and "m" not in clock[2] and 3600 <= second < _NOON:
+            second += _NOON
+        # "Tonight at 1" and "Friday night at 12" belong to the next day, or do they?
+        if "night" in part[1] and second < 17 * 3600:
+            raise BadInput(f"{quoted(text)} could mean either of two days. Name the day, as in `friday 1am`.")
+        rest = rest.replace(part[0], "").strip(" ,") or "today"
+    return second, " ".join(rest.replace(",", " ").split()).removeprefix("on ")
+
+
+def _day_meant(words: str, today: date, *, later_today: bool) -> date:
+    if not words:
+        return today if later_today else today + DAY
+    weekday = weekday_named(words.removeprefix("next ").removeprefix("this "))
+    if weekday is not None:
+        earliest = today if later_today and not words.startswith("next ") else today + DAY
+        return earliest + timedelta(days=(weekday - earliest.weekday()) % 7)
+    # A month and day mean the next such date, which is today while that time is still to come.
+    base = today - DAY if later_today and _MONTH.search(words) else today
+    return _ask_dateparser(words, on_day(base, _NOON)).date()
+
+
+def _ask_dateparser(text: str, wall_now: datetime) -> datetime:
+    import dateparser
+
+    try:
+        wall = dateparser.parse(
+            text,
+            languages=["en"],
+            # Wall times go in and come out; naming a zone keeps the machine's own out of it.
+            settings={
+                "RELATIVE_BASE": wall_now,
+                "TIMEZONE": "UTC",
+                "PREFER_DATES_FROM": "future",
+                "REQUIRE_PARTS": ["day"] if _MONTH.search(text) else [],
+            },
+        )
+    except (OverflowError, ValueError):
+        wall = None
+    if wall is None or not FIRST_YEAR <= wall.year < LAST_YEAR:
+        raise _not_understood(text)
+    if wall.tzinfo:
+        raise BadInput(
+            f"{quoted(text)} names a time zone. Give it with --timezone, "
+            "or write an offset, as in `2030-09-26T21:00+09:00`."
+        )
+    return wall.replace(microsecond=0)
+
+
+def _not_understood(text: str) -> BadInput:
+    return BadInput(
+        f"{quoted(text)} is not a time that Runbell understands. "
+        "Write it like `tomorrow 8am`, `in 2 hours`, `16:30` or `2030-09-26 21:00`."
+    )
