@@ -1,0 +1,136 @@
+"""A recurrence rule as a schedule form: its wall times as instants, ended by COUNT and UNTIL."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from functools import lru_cache
+from math import gcd
+from zoneinfo import ZoneInfo
+
+from runbell.base.errors import BadInput
+from runbell.timing.moments import place_in_zone
+from runbell.timing.rule import SECONDS_IN_PERIOD, Rule, read_rule
+from runbell.timing.rule_calendar import RuleCalendar
+from runbell.timing.rule_summary import describe_rule
+from runbell.timing.wallclock import (
+    DAY,
+    LAST_YEAR,
+    SECOND,
+    instant_of,
+    next_appointment,
+    next_showing,
+    on_day,
+    wall_time,
+)
+from runbell.timing.wording import quoted
+
+# Every month has a 1st, so from here a rule fails only through its own parts.
+_KINDEST_ANCHOR = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    rule: Rule
+
+    @property
+    def summary(self) -> str:
+        return describe_rule(self.rule)
+
+    def next_after(self, after: datetime, zone: ZoneInfo, anchor: datetime) -> datetime | None:
+        return _series(self.rule, self.rule.zone or zone, anchor).next_after(after)
+
+
+class _Series:
+    """One rule's instants in one zone, from one start."""
+
+    def __init__(self, rule: Rule, zone: ZoneInfo, anchor: datetime) -> None:
+        self._zone = zone
+        self._count = rule.count
+        self._begins = instant_of(rule.start, zone) if rule.start else anchor
+        self._calendar = RuleCalendar(rule, rule.start or wall_time(anchor, zone).replace(second=0))
+        self._until = None
+        if rule.until and rule.until.year < LAST_YEAR:
+            self._until = place_in_zone(rule.until.replace(year=max(rule.until.year, 4)), zone)
+        # Like a cron with a star, a frequent rule keeps its pace through a clock change.
+        step = SECONDS_IN_PERIOD.get(rule.frequency, 86_400) * rule.interval
+        frequent = step <= 3600 and not (rule.frequency == "HOURLY" and rule.hours)
+        self._search = next_showing if frequent else next_appointment
+        self._ends: datetime | None = None
+        # The first day not yet counted toward COUNT, and how many slots came before it.
+        self._counted = (wall_time(self._begins, zone).date(), 0)
+
+    def next_after(self, after: datetime) -> datetime | None:
+        if any(end and after >= end for end in (self._until, self._ends)):
+            return None
+        found = self._search(self._calendar.times_on, max(after, self._begins - SECOND), self._zone)
+        if found is None or (self._until and found > self._until):
+            return None
+        if self._count and self._ends is None:
+            self._count_through(wall_time(found, self._zone).date(), self._count)
+        return None if self._ends and found > self._ends else found
+
+    def _count_through(self, last_day: date, count: int) -> None:
+        day, total = self._counted
+        opens = instant_of(on_day(day, 0), self._zone)
+        while day <= last_day:
+            closes = instant_of(on_day(day + DAY, 0), self._zone)
+            times = self._calendar.times_on(day)
+            # A change at midnight moves times between days, so its neighbours are walked too.
+            ordinary = opens >= self._begins and self._offset(opens - DAY) == self._offset(closes + DAY)
+            if ordinary and total + len(times) < count:
+                total += len(times)
+            else:
+                for instant in self._instants(max(opens, self._begins), closes):
+                    total += 1
+                    if total == count:
+                        self._ends = instant
+                        return
+            day, opens = day + DAY, closes
+        self._counted = (day, total)
+
+    def _offset(self, moment: datetime) -> object:
+        return moment.astimezone(self._zone).utcoffset()
+
+    def _instants(self, opens: datetime, closes: datetime) -> Iterator[datetime]:
+        after = opens - SECOND
+        while (found := self._search(self._calendar.times_on, after, self._zone)) and found < closes:
+            yield found
+            after = found
+
+
+_series = lru_cache(maxsize=1024)(_Series)
+
+
+def parse_recurrence(line: str, start_line: str | None) -> Recurrence:
+    rule = read_rule(line, start_line)
+    if rule.start is None:
+        _refuse_if_left_to_chance(rule, line)
+    trial = rule if rule.start else replace(rule, interval=1)
+    if (
+        _Series(trial, rule.zone or ZoneInfo("UTC"), _KINDEST_ANCHOR).next_after(_KINDEST_ANCHOR - DAY)
+        is None
+    ):
+        raise BadInput(
+            f"{quoted(line)} never fires: no time fits all of its parts. "
+            "Check its BY parts, and that UNTIL is later than DTSTART."
+        )
+    return Recurrence(rule)
+
+
+def _refuse_if_left_to_chance(rule: Rule, line: str) -> None:
+    """`FREQ=HOURLY;INTERVAL=2;BYHOUR=9` would fire only if first seen in an odd hour."""
+    values, cycle = {
+        "MINUTELY": (rule.minutes, 60),
+        "HOURLY": (rule.hours, 24),
+        "DAILY": (tuple(day for day, _ in rule.weekdays), 7),
+        "MONTHLY": (rule.months, 12),
+    }.get(rule.frequency, ((), 1))
+    phases = gcd(rule.interval, cycle)
+    out_of_step = values and len({value % phases for value in values}) < phases
+    takes_start_day = not (rule.weekdays or rule.month_days or rule.year_days or rule.weeks)
+    only_short_months = rule.months and set(rule.months) <= {2, 4, 6, 9, 11}
+    if out_of_step or (rule.frequency in ("MONTHLY", "YEARLY") and takes_start_day and only_short_months):
+        raise BadInput(
+            f"{quoted(line)} may never fire, depending on when it is first seen. "
+            "Put a line such as `DTSTART:20300926T210000` above it."
+        )
