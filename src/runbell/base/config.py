@@ -19,6 +19,8 @@ class EngineConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit
 class Config(msgspec.Struct, frozen=True):
     max_concurrent: Annotated[int, msgspec.Meta(ge=1)] = 4
     max_runs_per_day: Annotated[int, msgspec.Meta(ge=0)] = 0
+    keep_runs: Annotated[int, msgspec.Meta(ge=1, le=10**9)] = 1000
+    keep_logs_days: Annotated[int, msgspec.Meta(ge=1, le=10**6)] = 30
     defaults: dict[str, Any] = {}
     engines: dict[str, EngineConfig] = {}
 

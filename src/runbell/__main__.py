@@ -1,0 +1,3 @@
+from runbell.cli.main import main
+
+main()

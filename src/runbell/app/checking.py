@@ -1,0 +1,97 @@
+"""What is wrong with a task beyond its syntax, and what is merely worth a warning."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import pairwise
+from pathlib import Path
+
+from runbell.app import index
+from runbell.app.context import App
+from runbell.app.specs import engine_of, search_path
+from runbell.base.clock import from_epoch
+from runbell.base.errors import BadInput
+from runbell.base.home import expand_path
+from runbell.engines.protocol import Blocked
+from runbell.engines.registry import find_program, get_engine, objections
+from runbell.store import tasks
+from runbell.task.file import fan_out, parse_task, read_task_text
+from runbell.task.model import Task
+from runbell.task.problem import Problem
+from runbell.task.timing import timetable_of, until_of
+from runbell.timing.timetable import Timetable
+
+_COSTLY_INTERVAL = timedelta(minutes=5)
+
+
+@dataclass
+class Report:
+    path: str
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def check_files(app: App, files: Sequence[Path], now: float) -> list[Report]:
+    """With no files, every task. A task's name stands for its file."""
+    index.refresh(app, now)
+    rows = tasks.listing(app.db)
+    known = {row.name.partition("@")[0]: app.home.tasks / row.file for row in rows}
+    errors = {app.home.tasks / row.file: row.error for row in rows}
+    paths = [file if os.path.lexists(file) else known.get(str(file), file) for file in files] or errors
+    if not paths and app.settings.error:
+        return [Report(str(app.home.config), app.settings.error)]
+    return [
+        Report(str(path), errors[path]) if errors.get(path) else _check_file(app, path, now) for path in paths
+    ]
+
+
+def _check_file(app: App, path: Path, now: float) -> Report:
+    try:
+        task = parse_task(read_task_text(path), path, app.settings.defaults, lambda task: vet(app, task))
+    except BadInput as error:
+        return Report(str(path), str(error))
+    found = [text for each in fan_out("", task).values() for text in warnings(app, each, now)]
+    try:
+        check_timely(app, task, now)
+    except Problem as problem:
+        found.append(str(problem))
+    return Report(str(path), warnings=list(dict.fromkeys(found)))
+
+
+def vet(app: App, task: Task) -> None:
+    for key, objection in objections(engine_of(app, task), task).items():
+        raise Problem(objection, tuple(key.split(".")))
+
+
+def check_timely(app: App, task: Task, now: float) -> None:
+    timetable = _as_if_new(app, task, now)
+    if timetable.schedule.is_manual or timetable.schedule.starts_at_once or task.start_now:
+        return
+    if not timetable.next_after(from_epoch(now)):
+        if timetable.schedule.next_after(from_epoch(now), zone=timetable.zone, anchor=timetable.anchor):
+            raise Problem("none of its times is inside `window` and before `until`.", ("schedule",))
+        raise Problem(f"{timetable.schedule.summary} is in the past. Give a time to come.", ("schedule",))
+
+
+def warnings(app: App, task: Task, now: float) -> list[str]:
+    found = []
+    name = engine_of(app, task)
+    if objections(name, task):
+        return [f"Runs will be blocked: `{key}`: {text}" for key, text in objections(name, task).items()]
+    engine = get_engine(name)
+    try:
+        find_program(engine, app.settings.config.program(name), task.env.get("PATH") or search_path(app))
+    except Blocked as blocked:
+        found.append(f"Runs will be blocked: {blocked}")
+    if isinstance(task.cwd, str) and not os.path.isdir(expand_path(task.cwd)):
+        found.append(f"Runs will be blocked until the directory {task.cwd} exists.")
+    slots = _as_if_new(app, task, now).upcoming(from_epoch(now), 5)
+    if engine.is_agent and any(later - earlier < _COSTLY_INTERVAL for earlier, later in pairwise(slots)):
+        found.append("Runs are less than 5 minutes apart, which can use up an agent's quota quickly.")
+    return found
+
+
+def _as_if_new(app: App, task: Task, now: float) -> Timetable:
+    zone, anchor = task.timezone or app.settings.zone, from_epoch(int(now))
+    return timetable_of(task, zone, anchor, until_of(task, zone, anchor))

@@ -1,0 +1,44 @@
+"""Changing `config.toml`, keeping its comments. A change that would break it is refused."""
+
+from collections.abc import MutableMapping
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from runbell.base.config import Config, parse_config, read_config_text
+from runbell.base.errors import BadInput, did_you_mean
+from runbell.base.files import write_atomically
+from runbell.base.home import Home
+from runbell.engines.registry import ENGINE_NAMES
+from runbell.task.validate import checked_defaults
+
+
+def change_config(home: Home, key: tuple[str, ...], value: Any) -> None:
+    """None removes the setting."""
+    try:
+        document = tomlkit.parse(read_config_text(home.config))
+    except TOMLKitError as error:
+        raise BadInput(f"{home.config}: not valid TOML: {error}. Correct it by hand.") from None
+    table: MutableMapping[str, Any] = document
+    for name in key[:-1]:
+        table = table.setdefault(name, tomlkit.table())
+        if not isinstance(table, MutableMapping):
+            raise BadInput(f"`{name}` holds a value, not a table. Set it as a whole.")
+    if value is not None:
+        is_number = isinstance(value, str) and value.isascii() and value.isdecimal() and len(key) == 1
+        table[key[-1]] = int(value) if is_number else value
+    elif table.pop(key[-1], None) is None:
+        raise BadInput(f"`{'.'.join(key)}` is not set in {home.config}.")
+    text = tomlkit.dumps(document)
+    if value is not None:
+        check_config(parse_config(text, home.config))
+    write_atomically(home.config, text.encode())
+
+
+def check_config(config: Config) -> None:
+    checked_defaults(config.defaults)
+    for name in config.engines:
+        if name not in ENGINE_NAMES:
+            hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."
+            raise BadInput(f"[engines.{name}] is no engine.{hint}")

@@ -1,0 +1,90 @@
+"""One home, opened: its database and its settings."""
+
+import os
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from runbell import __version__
+from runbell.app import daemon_control
+from runbell.base.clock import machine_zone_name
+from runbell.base.config import Config, parse_config, read_config_text
+from runbell.base.errors import BadInput
+from runbell.base.files import stamp
+from runbell.base.home import Home
+from runbell.store.database import Database, NeedsMigration, get_meta, open_database, set_meta
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a task's meaning depends on besides its file."""
+
+    config: Config
+    zone: str
+    host: str
+    # While set, no task is valid: the defaults that could not be read may hold a restriction.
+    error: str | None
+    config_name: str
+
+    @cached_property
+    def fingerprint(self) -> str:
+        meaning = repr((self.config.defaults, self.zone, self.host, self.error, __version__))
+        return f"{zlib.crc32(meaning.encode()):x}"
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        from runbell.task.validate import checked_defaults
+
+        if self.error:
+            raise BadInput(self.error)
+        try:
+            return checked_defaults(self.config.defaults)
+        except BadInput as error:
+            raise BadInput(f"{self.config_name}: [defaults] {error}") from None
+
+
+class App:
+    def __init__(self, home: Home, *, is_daemon: bool = False) -> None:
+        self.home = home
+        self.is_daemon = is_daemon
+        home.create()
+        self.db = self._open_database()
+        self._inputs = ""
+        self.reload_settings()
+
+    def reload_settings(self) -> bool:
+        """Cheap enough for every tick. True when something that they are read from has changed."""
+        host = os.uname().nodename if os.name == "posix" else os.environ.get("COMPUTERNAME", "")
+        zone_inputs = f"{os.environ.get('TZ')} {stamp('/etc/localtime')} {stamp('/etc/timezone')}"
+        inputs = f"{stamp(self.home.config)} {host} {zone_inputs}"
+        if inputs == self._inputs:
+            return False
+        config, zone, error = Config(), "UTC", None
+        try:
+            zone = self._zone(zone_inputs)
+            config = parse_config(read_config_text(self.home.config), self.home.config)
+        except BadInput as fault:
+            error = str(fault)
+        self.settings = Settings(config, zone, host, error, str(self.home.config))
+        self._inputs = inputs
+        return True
+
+    def _zone(self, inputs: str) -> str:
+        """A running daemon's zone is the machine's, so that a shell with its own TZ moves no slot."""
+        known = get_meta(self.db, "zone")
+        if known and os.name == "posix" and get_meta(self.db, "zone_inputs") == inputs:
+            return known
+        if known and not self.is_daemon and daemon_control.running_daemon(self.home):
+            return known
+        zone = machine_zone_name()
+        set_meta(self.db, "zone", zone)
+        set_meta(self.db, "zone_inputs", inputs)
+        return zone
+
+    def _open_database(self) -> Database:
+        try:
+            return open_database(self.home.database, migrate=self.is_daemon)
+        except NeedsMigration:
+            with daemon_control.daemon_held_off(self.home):
+                return open_database(self.home.database, migrate=True)

@@ -1,0 +1,133 @@
+"""Giving pending runs their turn, oldest slot first."""
+
+import logging
+import os
+from zoneinfo import ZoneInfo
+
+from runbell.app import index
+from runbell.app.context import App
+from runbell.app.runner import LocalRunner, attempt_folder, marker_of
+from runbell.app.specs import build_spec, directory_of
+from runbell.base.clock import from_epoch
+from runbell.run.spec import RunSpec
+from runbell.store import history, holiday, runs, starts, tasks
+from runbell.store.database import transaction
+from runbell.store.history import Run
+from runbell.store.tasks import TaskRow
+from runbell.task.timing import policy_of
+from runbell.timing.decide import Admission, Pending, Situation, admit, start_of_day
+
+# A file that is broken or gone for less than this is taken to be in the middle of a save.
+SAVE_PATIENCE_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> None:
+    for queued in history.pending(app.db):
+        row = tasks.get(app.db, queued.task)
+        # Most ticks change nothing, and should not take the write lock to find that out.
+        if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
+            continue
+        if row:
+            index.refresh(app, now, [row.file])
+        with transaction(app.db):
+            started = _take_turn(app, queued.id, now, up_since)
+        if started:
+            log.info("run %d of %r starts", queued.id, queued.task)
+            runner.start(*started)
+
+
+def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run, RunSpec] | None:
+    run = history.get(app.db, run_id)
+    if not run or run.status != "pending":
+        return None
+    row = tasks.get(app.db, run.task)
+    admission = _judge(app, run, row, now, up_since)
+    if admission.action == "wait":
+        runs.wait(app.db, run, admission.reason)
+    elif admission.action == "skip" and admission.reason:
+        note = _why_withdrawn(app, run, row) if admission.reason == "withdrawn" else None
+        runs.skip(app.db, run, admission.reason, now=now, note=note)
+    elif row:
+        return _start(app, run, row, now)
+    return None
+
+
+def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
+    attempt = run.attempt + 1
+    spec = build_spec(app, row, run_id=run.id, marker=marker_of(run, attempt), scheduled_at=run.scheduled_at)
+    # The folder exists before the run is `running`, so that an empty one proves it never started.
+    attempt_folder(app.home, run, attempt).create()
+    runs.start(
+        app.db,
+        run,
+        now=now,
+        engine=spec.engine,
+        model=spec.task.model,
+        session_name=spec.task.session_name,
+        writes_in=_writes_in(app, row),
+    )
+    if run.trigger != "manual":
+        starts.add(app.db, run.id, row.name, now=now)
+        row.runs_started += 1
+        tasks.save(app.db, row)
+    started = history.get(app.db, run.id)
+    assert started
+    return started, spec
+
+
+def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float) -> Admission:
+    if row and row.state in ("invalid", "missing") and now - row.changed_at < SAVE_PATIENCE_SECONDS:
+        return Admission("wait", run.reason)
+    if not row or _why_withdrawn(app, run, row):
+        return Admission("skip", "withdrawn")
+    config, moment = app.settings.config, from_epoch(now)
+    policy = policy_of(row.task, row.zone)
+    running = history.running(app.db)
+
+    def started_today(zone: str, task: str | None = None) -> int:
+        return starts.count_since(app.db, start_of_day(moment, ZoneInfo(zone)).timestamp(), task)
+
+    situation = Situation(
+        now=moment,
+        up_since=from_epoch(up_since),
+        task_is_running=any(other.task == run.task for other in running),
+        has_room=len(running) < config.max_concurrent and not _must_take_turns(app, row, running),
+        runs_today=started_today(row.zone, row.name) if policy.max_runs_per_day else 0,
+        overall_limit_reached=bool(config.max_runs_per_day)
+        and started_today(app.settings.zone) >= config.max_runs_per_day,
+    )
+    return admit(
+        Pending(from_epoch(run.not_before or run.scheduled_at), run.reason, run.forced), policy, situation
+    )
+
+
+def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
+    if not row or not row.present:
+        return "The task's file was gone."
+    if row.error:
+        return f"The task's file was invalid: {row.error}"
+    if not row.on_host:
+        return "The task is for another machine."
+    if run.forced:
+        return None
+    if holiday.get(app.db):
+        return "Everything was paused."
+    return None if row.armed else f"The task was {'paused' if row.paused else row.state}."
+
+
+def _writes_in(app: App, row: TaskRow) -> str | None:
+    may_write = row.engine != "shell" and row.task.rules.may_edit
+    return os.path.realpath(directory_of(app, row)) if may_write else None
+
+
+def _must_take_turns(app: App, row: TaskRow, running: list[Run]) -> bool:
+    if not running:
+        return False
+    directory, session = _writes_in(app, row), row.task.session_name
+    return any(
+        (directory and other.writes_in == directory)
+        or (session and other.session_name == session and row.engine in (None, other.engine))
+        for other in running
+    )

@@ -1,0 +1,156 @@
+"""In plain words: why a task last ran or did not, and what happens next."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from runbell.app import daemon_control, pausing, timers
+from runbell.app.context import App
+from runbell.base.clock import from_epoch
+from runbell.store import history, holiday, starts
+from runbell.store.history import Run
+from runbell.store.tasks import TaskRow
+from runbell.timing.decide import GRACE, start_of_day
+from runbell.timing.durations import brief_duration
+
+_SKIPPED = {
+    "missed": "missed while the machine slept or the daemon was stopped (see `missed`, `missed_within`)",
+    "overlap": "skipped because the previous run had not ended (see `overlap`)",
+    "window": "skipped because the time to start fell outside `window`",
+    "daily_limit": "skipped because the limit of runs a day was reached (see `max_runs_per_day`)",
+    "withdrawn": "withdrawn before starting",
+}
+_ENDED = {
+    "completed": "completed",
+    "delivered": "was delivered to its session",
+    "cancelled": "was cancelled",
+    "failed": "failed",
+    "blocked": "was blocked",
+    "unknown": "ended in an unknown way",
+}
+
+
+@dataclass
+class Answer:
+    task: str
+    state: str
+    last: list[str]
+    next: list[str]
+
+
+def why(app: App, row: TaskRow, now: float) -> Answer:
+    latest = history.latest(app.db, row.name)
+    runs = {
+        run.id: run
+        for run in (history.latest_started(app.db, row.name), history.pending_of(app.db, row.name), latest)
+        if run
+    }
+    last = [_describe(app, run, row.zone) for _, run in sorted(runs.items())]
+    return Answer(row.name, row.state, last or ["It has no runs yet."], _outlook(app, row, now))
+
+
+def waiting_for(app: App, run: Run) -> str:
+    """Completes "It waits ..."."""
+    start = _time(run.not_before or run.scheduled_at, app.settings.zone)
+    match run.reason:
+        case "jitter":
+            return f"until {start}, its random delay (`jitter`)"
+        case "network":
+            return f"until {start} to try again, since the model could not be reached"
+        case "overlap":
+            return "for the task's previous run to end"
+        case "missed":
+            return "for your answer, since it was missed: `runbell missed run` or `runbell missed skip`"
+        case "busy" if len(history.running(app.db)) >= app.settings.config.max_concurrent:
+            return f"for room: {app.settings.config.max_concurrent} may run at once (`max_concurrent`)"
+        case "busy":
+            return "for another run in the same directory or session to end"
+    return "for the daemon to start it"
+
+
+def _describe(app: App, run: Run, zone: str) -> str:
+    due = _time(run.scheduled_at, zone)
+    remarks = " ".join(filter(None, (run.error, *run.note_list)))
+    if run.status == "skipped":
+        last = _time(run.last_scheduled_at or run.scheduled_at, zone)
+        slots = f"The slot of {due} was" if run.count == 1 else f"{run.count:,} slots, {due} to {last}, were"
+        return f"{slots} {_SKIPPED.get(run.reason or '', f'skipped ({run.reason})')}. {remarks}".rstrip()
+    subject = f"Run {run.id}, {'started by hand at' if run.trigger == 'manual' else 'due at'} {due},"
+    if run.status == "pending":
+        return f"{subject} waits {waiting_for(app, run)}."
+    delay = timedelta(seconds=(run.started_at or run.scheduled_at) - run.scheduled_at)
+    began = f" began {brief_duration(delay)} later and" if delay > GRACE else ""
+    ending = _ENDED.get(run.status, "is running") + (f" ({run.reason})" if run.reason else "")
+    return f"{subject}{began} {ending}. {remarks}".rstrip()
+
+
+def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
+    match row.state:
+        case "missing":
+            return ["Nothing: its file is gone. It goes on if the file returns; `runbell delete` forgets it."]
+        case "invalid":
+            return [f"Nothing, until its file is corrected: {row.error}"]
+        case "other_host":
+            return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {app.settings.host}."]
+        case "disabled":
+            return ["Nothing: it is disabled. `runbell enable` switches it on."]
+        case "paused":
+            return [
+                f"Nothing: it was paused after {row.failures} failures in a row. "
+                "Fix the cause, then `runbell reset` it."
+            ]
+        case "done":
+            return [f"Nothing: it is done, since {_why_done(row, now)}."]
+    lines = []
+    pause = holiday.current(app.db, now)
+    if pause:
+        end = _time(pause.until, row.zone) if pause.until else "you `runbell resume`"
+        lines.append(f"Everything is paused until {end}.")
+    if row.manual:
+        lines.append("It has no schedule, and runs only with `runbell run`.")
+    lines += [_next_slot(app, row, slot.timestamp(), now) for slot in timers.upcoming(app, row, now, 1)]
+    if pausing.is_stranded(row, now):
+        lines.append(
+            "The clock was set back, and no slot runs twice. If it is right now, `runbell reset` the task."
+        )
+    if not daemon_control.running_daemon(app.home):
+        lines.append("The daemon is not running, so nothing will start. Use `runbell start`.")
+    return lines
+
+
+def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
+    distance = brief_duration(timedelta(seconds=abs(slot - now)))
+    if slot <= now:
+        return (
+            f"It was due at {_time(slot, row.zone)}, {distance} ago; `missed: "
+            f"{row.task.missed}` applies to late slots."
+        )
+    line = f"It is due at {_time(slot, row.zone)}, in {distance}."
+    if row.task.jitter:
+        line += f" It starts up to {row.task.jitter} after that (`jitter`)."
+    limits = (
+        (row.task.max_runs_per_day, row.zone, row.name),
+        (app.settings.config.max_runs_per_day, app.settings.zone, None),
+    )
+    for limit, zone, task in limits:
+        day = start_of_day(from_epoch(slot), ZoneInfo(zone)).timestamp()
+        if 0 < limit <= starts.count_since(app.db, day, task):
+            return (
+                f"{line} That slot will be skipped: "
+                f"the day's limit of {limit} is used up (`max_runs_per_day`)."
+            )
+    return line
+
+
+def _why_done(row: TaskRow, now: float) -> str:
+    if row.used_up:
+        return f"it has had its {row.max_runs} runs (`max_runs`)"
+    if row.until_at is not None:
+        return f"it has no slot left before {_time(row.until_at, row.zone)} (`until`)"
+    if timers.timetable(row, now).schedule.is_one_time:
+        return "its one time is spent. Give it a new time to run it again"
+    return "its schedule has no time left" + (" inside `window`" if row.task.window else "")
+
+
+def _time(seconds: float, zone: str) -> str:
+    return f"{datetime.fromtimestamp(seconds, ZoneInfo(zone)):%a %Y-%m-%d %H:%M:%S %Z}".replace(":00 ", " ")

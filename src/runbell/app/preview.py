@@ -1,0 +1,30 @@
+"""What a run would be, without starting it."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from runbell.app.context import App
+from runbell.app.running import runnable_row
+from runbell.app.specs import build_spec, daemon_environment
+from runbell.app.views import rules_in_effect
+from runbell.engines.registry import get_engine
+from runbell.run.request import build_request
+
+
+def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
+    """Raises `Blocked` where the run would be. The environment is left out, since it holds secrets."""
+    row = runnable_row(app, name, now)
+    spec = build_spec(app, row, run_id=0, marker="dry-run", scheduled_at=now)
+    with tempfile.TemporaryDirectory() as scratch:
+        request = build_request(spec, Path(scratch), daemon_environment(app))
+        command = get_engine(spec.engine).prepare(request).command
+    return {
+        "task": row.name,
+        "engine": spec.engine,
+        "cwd": str(request.cwd),
+        "command": command.argv,
+        "session_id": spec.session_id,
+        "rules": rules_in_effect(spec.task),
+        "prompt": request.prompt,
+    }

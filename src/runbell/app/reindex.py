@@ -1,0 +1,124 @@
+"""Reading changed task files into the index."""
+
+import hashlib
+import os
+import time
+from dataclasses import dataclass, field
+
+import msgspec
+
+from runbell.app import timers
+from runbell.app.context import App
+from runbell.app.index import file_key, stamp_of
+from runbell.base.errors import BadInput
+from runbell.store import tasks
+from runbell.store.database import transaction
+from runbell.store.tasks import TaskRow
+from runbell.task.file import fan_out, parse_task, read_task_text
+from runbell.task.frontmatter import has_frontmatter
+from runbell.task.model import Task
+from runbell.task.names import name_of, normal_name
+from runbell.timing.schedule import parse_schedule
+
+_BATCH = 200
+# File times are coarse: a second write this soon after the first could leave the same stamp.
+_SETTLE_SECONDS = 0.05
+
+
+@dataclass
+class _Reading:
+    file: str
+    stamp: str
+    name: str
+    is_task: bool = True
+    is_settled: bool = True
+    digest: str | None = None
+    error: str | None = None
+    tasks: dict[str, Task] = field(default_factory=dict)
+
+
+def reindex(app: App, files: list[str], now: float) -> None:
+    for start in range(0, len(files), _BATCH):
+        # Parsed outside the transaction, so that a large import does not hold up a slot.
+        readings = [_read(app, file) for file in files[start : start + _BATCH]]
+        if not any(each.is_task or tasks.of_file(app.db, file_key(each.file)) for each in readings):
+            continue
+        with transaction(app.db):
+            for reading in readings:
+                is_current = reading.stamp == stamp_of(app, reading.file)
+                _apply(app, reading if is_current else _read(app, reading.file), now)
+
+
+def _read(app: App, file: str) -> _Reading:
+    path = app.home.tasks / file
+    reading = _Reading(file, stamp_of(app, file), normal_name(file))
+    if not os.path.lexists(path) or path.is_dir():
+        reading.is_task = False
+        return reading
+    try:
+        try:
+            reading.name = name_of(file)
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from None
+        text = read_task_text(path)
+        reading.is_settled = abs(time.time() - path.stat().st_ctime) > _SETTLE_SECONDS
+        reading.digest = hashlib.sha256(text.encode()).hexdigest()
+        if file.lower().startswith("readme.") and not has_frontmatter(text):
+            reading.is_task = False
+        else:
+            reading.tasks = fan_out(reading.name, parse_task(text, path, app.settings.defaults))
+    except BadInput as error:
+        reading.error = file_key(str(error))
+    except Exception as error:  # one odd file must not stop the others
+        reading.error = file_key(f"{path}: could not be read: {error!r}.")
+    return reading
+
+
+def _apply(app: App, reading: _Reading, now: float) -> None:
+    file = file_key(reading.file)
+    earlier = tasks.of_file(app.db, file)
+    if reading.error:
+        names = [row.name for row in earlier if row.present] or [reading.name]
+    else:
+        names = list(reading.tasks)
+    version = max((row.version for row in earlier), default=0)
+    if not any(row.version == version and row.digest == reading.digest for row in earlier):
+        version += 1
+
+    for row in earlier:
+        if row.name not in names and row.present:
+            row.present, row.changed_at = False, now
+            tasks.save(app.db, row) if row.definition else tasks.delete(app.db, row.name)
+    for name in names:
+        row = tasks.get(app.db, name) or TaskRow(name, file)
+        if (row.present, row.version, row.error) != (True, version, reading.error):
+            row.changed_at = now
+        row.file, row.present, row.linked = file, True, (app.home.tasks / reading.file).is_symlink()
+        row.stamp = reading.stamp if reading.is_settled else ""
+        row.digest, row.version, row.error = reading.digest, version, reading.error
+        if task := reading.tasks.get(name):
+            _describe(app, row, task, now)
+        tasks.save(app.db, row)
+
+
+def _describe(app: App, row: TaskRow, task: Task, now: float) -> None:
+    before = msgspec.structs.replace(row)
+    schedule = parse_schedule(task.schedule_text)
+    row.definition = msgspec.json.encode(task).decode()
+    row.schedule, row.summary, row.manual = task.schedule_text, schedule.summary, schedule.is_manual
+    row.zone = task.timezone or app.settings.zone
+    row.enabled, row.on_host = task.enabled, _is_for_host(task, app.settings.host)
+    row.max_runs, row.delete_when_done = task.max_runs, task.when_done == "delete"
+    row.engine, row.description = task.engine, task.description
+    row.cwd = task.cwd if isinstance(task.cwd, str) else None
+    if (row.definition, row.zone, row.on_host) != (before.definition, before.zone, before.on_host):
+        timers.retime(app, before, row, now)
+
+
+def _is_for_host(task: Task, host: str) -> bool:
+    """`laptop` and `laptop.local` are one machine; two full names must match in full."""
+    host = host.lower()
+    listed = [name.strip().lower() for entry in task.hosts for name in entry.split(",")]
+    return not listed or any(
+        name == host.partition(".")[0] or host in (name, name.partition(".")[0]) for name in listed
+    )

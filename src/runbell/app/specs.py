@@ -1,0 +1,74 @@
+"""From a task to the RunSpec of one attempt."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from runbell.app import daemon_control
+from runbell.app.context import App
+from runbell.base.environment import inherited, read_env_file
+from runbell.base.errors import BadInput
+from runbell.base.home import expand_path
+from runbell.engines.registry import AGENT_NAMES
+from runbell.run.spec import RunSpec
+from runbell.store import history, sessions
+from runbell.store.tasks import TaskRow
+from runbell.task.model import Task
+
+MAX_LAST_OUTPUT = 20_000
+
+
+def build_spec(app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at: float) -> RunSpec:
+    task = row.task
+    engine = engine_of(app, task)
+    last = history.latest_completed(app.db, row.name)
+    return RunSpec(
+        run_id=run_id,
+        marker=marker,
+        name=row.name,
+        task=task,
+        engine=engine,
+        program=app.settings.config.program(engine),
+        cwd=str(directory_of(app, row)),
+        cwd_is_private=row.cwd is None,
+        zone=row.zone,
+        scheduled_at=scheduled_at,
+        session_id=sessions.get(app.db, engine, task.session_name) if task.session_name else None,
+        last_run_at=last.started_at if last else None,
+        last_output=(history.texts(app.db, last.id).output or "")[:MAX_LAST_OUTPUT] if last else "",
+        home=str(app.home.root),
+    )
+
+
+def engine_of(app: App, task: Task) -> str:
+    # With no agent anywhere, the first is named so that the run is blocked with the PATH that was searched.
+    return task.engine or first_agent(app, task.env.get("PATH")) or AGENT_NAMES[0]
+
+
+def directory_of(app: App, row: TaskRow) -> Path:
+    return expand_path(row.cwd) if row.cwd else app.home.work_folders / row.name
+
+
+def daemon_environment(app: App) -> dict[str, str]:
+    """This process's environment, with the running daemon's PATH."""
+    daemon = daemon_control.running_daemon(app.home)
+    return inherited(os.environ) | ({"PATH": daemon.search_path} if daemon else {})
+
+
+def search_path(app: App) -> str:
+    """The PATH on which a run looks for its program."""
+    with suppress(BadInput):  # the run itself reports a broken env file
+        if saved := read_env_file(app.home.env).get("PATH"):
+            return saved
+    return daemon_environment(app).get("PATH", os.defpath)
+
+
+def installed_agents(app: App, path: str | None = None) -> list[str]:
+    path = path or search_path(app)
+    programs = {name: app.settings.config.program(name) or name for name in AGENT_NAMES}
+    return [name for name, program in programs.items() if shutil.which(expand_path(program), path=path)]
+
+
+def first_agent(app: App, path: str | None = None) -> str | None:
+    return next(iter(installed_agents(app, path)), None)

@@ -1,0 +1,185 @@
+"""Tasks, runs and the daemon as the JSON that every way in shows. Fields may be added, never renamed."""
+
+import os
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from runbell import __version__
+from runbell.app import daemon_control, index
+from runbell.app.context import App
+from runbell.base.home import expand_path
+from runbell.store import history, holiday, tasks
+from runbell.store.history import Run
+from runbell.store.tasks import TaskRow
+
+if TYPE_CHECKING:
+    from runbell.task.model import Task
+
+View = dict[str, Any]
+
+
+def iso(moment: float | datetime | None, zone: str) -> str | None:
+    if moment is None:
+        return None
+    seconds = moment.timestamp() if isinstance(moment, datetime) else moment
+    local = datetime.fromtimestamp(seconds, ZoneInfo(zone))
+    return local.isoformat(timespec="milliseconds" if local.microsecond else "seconds")
+
+
+def catch_up(app: App, now: float) -> None:
+    """Take in edits, results and the end of a pause, which a stopped daemon has not."""
+    index.refresh(app, now)
+    take_in_results(app, now)
+    if holiday.get(app.db):
+        from runbell.app.pausing import lift_if_over
+
+        lift_if_over(app, now)
+
+
+def take_in_results(app: App, now: float) -> None:
+    if history.running(app.db):
+        from runbell.app.results import collect  # slow to load, and seldom needed
+
+        collect(app, now)
+
+
+def task_list(app: App, now: float) -> list[View]:
+    catch_up(app, now)
+    return _task_views(app, tasks.listing(app.db), history.headline_runs(app.db), now)
+
+
+def task_view(app: App, row: TaskRow, now: float) -> View:
+    """With the prompt, every key, the rules in effect and the next three times."""
+    from runbell.app.timers import upcoming
+
+    run = history.unfinished_of(app.db, row.name) or history.latest(app.db, row.name)
+    (view,) = _task_views(app, [row], {row.name: run} if run else {}, now)
+    view["next_runs"] = [iso(slot, row.zone) for slot in upcoming(app, row, now, 3)]
+    if row.error:
+        return view | {"prompt": None}
+    keys: View = msgspec.to_builtins(row.task)
+    keys["permissions"] = keys["permissions"] or ("full" if row.engine == "shell" else "workspace")
+    return (
+        view
+        | {key: value for key, value in keys.items() if key not in view}
+        | {"rules": rules_in_effect(row.task)}
+    )
+
+
+def rules_in_effect(task: "Task") -> list[str]:
+    if task.engine == "shell":
+        return ["A script can do whatever you can."]
+    from runbell.engines.guard import describe_rules
+
+    rules = list(describe_rules(task.rules))
+    if task.opencode_permission:
+        rules.append(f"Then OpenCode's own rules: {msgspec.json.encode(task.opencode_permission).decode()}")
+    return rules
+
+
+def run_view(app: App, run: Run, *, with_texts: bool = False) -> View:
+    zone = app.settings.zone
+    view = {
+        "id": run.id,
+        "task": run.task,
+        "status": run.status,
+        "reason": run.reason,
+        "trigger": run.trigger,
+        "count": run.count,
+        "scheduled_at": iso(run.scheduled_at, zone),
+        "last_scheduled_at": iso(run.last_scheduled_at or run.scheduled_at, zone),
+        "not_before": iso(run.not_before, zone) if run.status == "pending" else None,
+        "started_at": iso(run.started_at, zone),
+        "finished_at": iso(run.finished_at, zone),
+        "attempts": run.attempt,
+        "engine": run.engine,
+        "model": run.model,
+        "session_id": run.session_id,
+        "usage": msgspec.json.decode(run.usage) if run.usage else None,
+        "denials": msgspec.json.decode(run.denials),
+        "branch": run.branch,
+        "commit": run.commit_hash,
+        "error": run.error,
+        "notes": run.note_list,
+    }
+    return view | history.texts(app.db, run.id)._asdict() if with_texts else view
+
+
+def status_view(app: App, now: float) -> View:
+    catch_up(app, now)
+    daemon, pause, zone = daemon_control.running_daemon(app.home), holiday.get(app.db), app.settings.zone
+    states, pending = tasks.count_by_state(app.db), history.pending(app.db)
+    return {
+        "running": bool(daemon),
+        "pid": daemon.pid if daemon else None,
+        "url": None,
+        "version": daemon.version if daemon else __version__,
+        "started_at": iso(daemon.started_at, zone) if daemon else None,
+        "home": str(app.home.root),
+        "timezone": zone,
+        "paused": bool(pause),
+        "paused_until": iso(pause.until, zone) if pause else None,
+        "next_run": None if pause else iso(tasks.earliest_slot(app.db), zone),
+        "tasks": sum(states.values()),
+        "tasks_by_state": states,
+        "runs_running": len(history.running(app.db)),
+        "runs_pending": len(pending),
+        "runs_missed": sum(run.reason == "missed" for run in pending),
+        "error": app.settings.error,
+    }
+
+
+def _task_views(app: App, rows: list[TaskRow], last_runs: dict[str, Run], now: float) -> list[View]:
+    pause = holiday.current(app.db, now)
+    default_engine = None
+    if any(row.engine is None for row in rows):
+        from runbell.app.specs import first_agent
+
+        default_engine = first_agent(app)
+    work_folders = app.home.work_folders if any(row.cwd is None for row in rows) else None
+    directories = {cwd: str(expand_path(cwd)) for cwd in {row.cwd for row in rows} if cwd}
+    views = []
+    for row in rows:
+        state, run = row.state, last_runs.get(row.name)
+        next_run = row.next_at if state == "active" else None
+        if pause and next_run is not None:
+            state, next_run = "paused", _first_after_pause(app, row.name, now) if pause.until else None
+        views.append(
+            {
+                "name": row.name,
+                "description": row.description,
+                "schedule": row.schedule.split("\n")
+                if row.schedule and "\n" in row.schedule
+                else row.schedule,
+                "summary": row.summary,
+                "timezone": row.zone if row.schedule else None,
+                "enabled": bool(row.enabled),
+                "state": state,
+                "error": row.error,
+                "failures": row.failures,
+                "next_run": iso(next_run, row.zone),
+                "last_run": iso(run.started_at or run.last_scheduled_at or run.scheduled_at, row.zone)
+                if run
+                else None,
+                "last_run_id": run.id if run else None,
+                "last_status": run.status if run else None,
+                "last_reason": run.reason if run else None,
+                "engine": row.engine or (default_engine if row.schedule else None),
+                "cwd": directories[row.cwd]
+                if row.cwd
+                else row.schedule and f"{work_folders}{os.sep}{row.name}",
+                "version": row.version,
+                "path": f"{app.home.tasks}{os.sep}{row.file}",
+            }
+        )
+    return views
+
+
+def _first_after_pause(app: App, name: str, now: float) -> float | None:
+    from runbell.app.timers import upcoming
+
+    row = tasks.get(app.db, name)
+    return next((slot.timestamp() for slot in (upcoming(app, row, now, 1) if row else ())), None)

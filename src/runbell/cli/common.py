@@ -1,0 +1,61 @@
+"""What many commands share: the home, a few options, and the notices about the daemon."""
+
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from runbell.base.errors import RunbellError
+from runbell.base.home import Home
+from runbell.cli.output import hint, warn, when
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+
+
+def current_home() -> Home:
+    return Home(click.get_current_context().find_root().obj)
+
+
+def open_app() -> "App":
+    from runbell.app.context import App
+
+    app = App(current_home())
+    click.get_current_context().call_on_close(app.db.close)
+    return app
+
+
+def _complete_name(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from runbell.task.names import is_task_file
+
+    files = Home(ctx.find_root().params.get("home")).tasks.glob("*.md")
+    return sorted(file.stem for file in files if is_task_file(file.name) and file.stem.startswith(typed))
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+version_option = click.option(
+    "--if-version", type=int, help="Refuse unless the task is still at this version."
+)
+name_argument = click.argument("name", shell_complete=_complete_name)
+optional_name_argument = click.argument("name", required=False, shell_complete=_complete_name)
+run_argument = click.argument("run", shell_complete=_complete_name)
+
+
+def wake_daemon(app: "App") -> None:
+    """For a command whose work is already saved: a daemon that is down is a warning, not a failure."""
+    from runbell.app import daemon_control
+
+    try:
+        if not daemon_control.wake(app.home):
+            warn("The daemon is not running, so nothing will start. Use `runbell start`.")
+    except RunbellError as error:
+        warn(error)
+
+
+def mention_pause(app: "App") -> None:
+    from runbell.app.views import iso
+    from runbell.store import holiday
+
+    if pause := holiday.current(app.db, time.time()):
+        until = f" until {when(iso(pause.until, app.settings.zone))}" if pause.until else ""
+        hint(f"Everything is paused{until}. `runbell resume` lets tasks run again.")

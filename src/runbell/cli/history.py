@@ -1,0 +1,152 @@
+"""Commands that read and clear the history of runs."""
+
+import time
+from typing import Any
+
+import click
+
+from runbell.base.errors import RunbellError
+from runbell.cli.common import json_option, open_app, optional_name_argument, run_argument
+from runbell.cli.output import clean, hint, one_line, outcome, print_json, print_table, say, when
+from runbell.cli.showing import duration, print_event, print_run, watch_run
+
+
+@click.command("runs")
+@optional_name_argument
+@click.option("--limit", type=click.IntRange(1, 10**9), default=20, show_default=True)
+@json_option
+def runs_command(name: str | None, limit: int, as_json: bool) -> None:
+    """Show the history, newest first."""
+    from runbell.app import index, views
+    from runbell.store import history
+    from runbell.task.names import normal_name
+
+    app, now = open_app(), time.time()
+    views.take_in_results(app, now)
+    runs = [views.run_view(app, run) for run in history.recent(app.db, name and normal_name(name), limit)]
+    if name and not runs:
+        index.find_rows(app, name, now, vanished=True)
+    if as_json:
+        print_json(runs)
+    elif runs:
+        print_table(("RUN", "TASK", "STATUS", "DUE", "TOOK", "NOTE"), map(_row, runs), states=(2,))
+    else:
+        say("No runs yet.")
+
+
+def _row(run: dict[str, Any]) -> tuple[object, ...]:
+    status = f"{outcome(run['status'], run['reason'])}" + (
+        f" ({run['count']:,} slots)" if run["count"] > 1 else ""
+    )
+    denied = run["denials"] and f"{len(run['denials'])} denied"
+    note = (
+        run["error"]
+        or denied
+        or next(iter(run["notes"]), None)
+        or (run["trigger"] != "schedule" and run["trigger"])
+    )
+    return (
+        run["id"],
+        run["task"],
+        status,
+        when(run["scheduled_at"]),
+        duration(run),
+        note and one_line(note, 60),
+    )
+
+
+@click.command("show")
+@run_argument
+@json_option
+def show_command(run: str, as_json: bool) -> None:
+    """Show a run's answer. RUN is an id, or a task for its latest."""
+    from runbell.app import explain, running, views
+    from runbell.store import history
+
+    app = open_app()
+    found = running.find_run(app, run, time.time())
+    view = views.run_view(app, found, with_texts=True)
+    if as_json:
+        print_json(view)
+        return
+    print_run(view)
+    if found.status == "running":
+        hint(f"Follow it with `runbell logs -f {found.id}`.")
+    elif found.status == "pending":
+        hint(f"It waits {explain.waiting_for(app, found)}.")
+    if not found.attempt and (started := history.latest_started(app.db, found.task)):
+        hint(f"The last run that started is {started.id}: `runbell show {started.id}`.")
+
+
+@click.command("logs")
+@run_argument
+@click.option("-f", "--follow", is_flag=True, help="Go on printing until the run ends.")
+@click.option("--raw", is_flag=True, help="Print what the engine itself printed.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the events as JSON: an array, or one a line with -f."
+)
+def logs_command(run: str, follow: bool, raw: bool, as_json: bool) -> None:
+    """Show what a run did, step by step."""
+    from runbell.app import running
+    from runbell.app.runner import attempt_folder
+    from runbell.run.logs import EventReader
+    from runbell.store.history import Run
+
+    if raw and (follow or as_json):
+        raise click.UsageError("--raw goes with neither --follow nor --json.")
+    app = open_app()
+    found = running.find_run(app, run, time.time(), prefer_started=True)
+    folders = [attempt_folder(app.home, found, attempt) for attempt in range(1, found.attempt + 1)]
+    events = (event for folder in folders for event in EventReader(folder).read())
+    if folders and not folders[-1].path.exists():
+        raise RunbellError(
+            f"The logs of run {found.id} have been pruned. `runbell show {found.id}` has its answer."
+        )
+    if raw:
+        for log in (log for folder in folders for log in (folder.stdout, folder.stderr) if log.exists()):
+            click.echo(clean(log.read_text(encoding="utf-8", errors="replace")), nl=False)
+    elif as_json and follow:
+        for step in running.follow(app, found):
+            if not isinstance(step, Run):
+                print_json(step, indent=0)
+    elif as_json:
+        print_json(list(events))
+    else:
+        if follow:
+            found = watch_run(app, found, err=False)
+        for event in events if not follow else ():
+            print_event(event)
+        hint(
+            (
+                f"Run {found.id} of {found.task}: {outcome(found.status, found.reason)}. {found.error or ''}"
+            ).rstrip()
+        )
+
+
+@click.command("forget")
+@run_argument
+@click.option("--all", "every", is_flag=True, help="RUN is a task: forget its whole history.")
+@json_option
+def forget_command(run: str, every: bool, as_json: bool) -> None:
+    """Remove a run, or a task's history, with the logs."""
+    from runbell.app import retention, running, views
+    from runbell.store import history
+    from runbell.task.names import normal_name
+
+    app, now = open_app(), time.time()
+    views.take_in_results(app, now)
+    chosen = history.recent(app.db, normal_name(run), -1) if every else []
+    chosen = chosen or [running.find_run(app, run, now)]
+    if not (finished := [each for each in chosen if each.finished_at is not None]):
+        raise RunbellError(
+            f"Run {chosen[0].id} has not ended. Cancel it first: `runbell cancel {chosen[0].id}`."
+        )
+    retention.forget(app, finished)
+    if as_json:
+        print_json({"forgotten": [each.id for each in finished]})
+    else:
+        say(
+            f"Forgot run {finished[0].id} of {finished[0].task}"
+            if len(finished) == 1
+            else f"Forgot {len(finished):,} runs of {run}"
+        )

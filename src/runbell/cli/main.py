@@ -1,0 +1,115 @@
+"""The command group: finds a command's module when it is asked for, and turns errors into messages."""
+
+import importlib
+import os
+import sqlite3
+import sys
+from typing import Any
+
+import click
+
+from runbell import __version__
+from runbell.base.errors import RunbellError, did_you_mean
+from runbell.cli.output import complain
+
+# By heading of `--help`: each command, and the module in which it is a function named `COMMAND_command`.
+SECTIONS = {
+    "Everyday": {
+        "quickstart": "quickstart",
+        "create": "writing",
+        "list": "listing",
+        "run": "running",
+        "show": "history",
+        "runs": "history",
+        "why": "reading",
+    },
+    "Tasks": {
+        "get": "reading",
+        "update": "writing",
+        "edit": "writing",
+        "enable": "managing",
+        "disable": "managing",
+        "reset": "managing",
+        "copy": "managing",
+        "move": "managing",
+        "delete": "managing",
+        "check": "reading",
+        "next": "reading",
+    },
+    "Runs": {"logs": "history", "cancel": "running", "missed": "running", "forget": "history"},
+    "Scheduler": {
+        "status": "scheduler",
+        "pause": "scheduler",
+        "resume": "scheduler",
+        "start": "scheduler",
+        "stop": "scheduler",
+        "serve": "scheduler",
+    },
+    "Set-up": {"config": "settings", "env": "settings", "completion": "settings"},
+}
+_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, _MODULES)}")
+        module = importlib.import_module(f"runbell.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for heading, names in SECTIONS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(width), each.get_short_help_str(66)) for name, each in commands.items()]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("RUNBELL_DEBUG"):
+                raise
+            explained = _explain(error, ctx.obj)
+            complain(str(explained))
+            ctx.exit(explained.exit_code)
+
+
+def _explain(error: Exception, home: str | None) -> RunbellError:
+    if isinstance(error, RunbellError):
+        return error
+    if isinstance(error, sqlite3.Error):
+        from runbell.base.home import Home
+        from runbell.store.database import explain
+
+        return explain(error, Home(home).database)
+    if isinstance(error, OSError):
+        return RunbellError(f"{error.filename or 'A file could not be used'}: {error.strerror or error}.")
+    return RunbellError(f"A fault in Runbell: {error!r}. Set RUNBELL_DEBUG=1 to see where.")
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--home", type=click.Path(), help="Where tasks and history live [RUNBELL_HOME or ~/.runbell].")
+@click.version_option(__version__, message="runbell %(version)s")
+@click.pass_context
+def runbell(ctx: click.Context, home: str | None) -> None:
+    """Run prompts on a timetable through the coding agent you already use."""
+    ctx.obj = home
+
+
+def main() -> None:
+    for argument in sys.argv[1:]:
+        if argument != argument.encode(errors="replace").decode():
+            complain(f"The argument {argument[:40]!a} is not valid UTF-8. Check the terminal's encoding.")
+            sys.exit(2)
+    runbell(prog_name="runbell")

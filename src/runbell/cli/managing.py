@@ -1,0 +1,99 @@
+"""Commands that act on a task as a whole."""
+
+import time
+
+import click
+
+from runbell.cli.common import json_option, name_argument, open_app, version_option
+from runbell.cli.output import hint, print_json, say
+from runbell.cli.showing import print_tasks_json
+from runbell.cli.writing import report_saved
+
+
+@click.command("enable")
+@name_argument
+@version_option
+@json_option
+def enable_command(name: str, if_version: int | None, as_json: bool) -> None:
+    """Let a task's schedule fire, from now on."""
+    from runbell.app import editing
+
+    app = open_app()
+    report_saved(
+        app, "Enabled", editing.set_enabled(app, name, True, time.time(), if_version=if_version), as_json
+    )
+
+
+@click.command("disable")
+@name_argument
+@version_option
+@json_option
+def disable_command(name: str, if_version: int | None, as_json: bool) -> None:
+    """Stop a task's schedule from firing."""
+    from runbell.app import editing
+
+    app, now = open_app(), time.time()
+    rows = editing.set_enabled(app, name, False, now, if_version=if_version)
+    print_tasks_json(app, rows, now) if as_json else say(f"Disabled {name}")
+
+
+@click.command("reset")
+@name_argument
+@json_option
+def reset_command(name: str, as_json: bool) -> None:
+    """Clear a task's failures, and the pause that they caused."""
+    from runbell.app import pausing
+
+    app = open_app()
+    report_saved(app, "Reset", pausing.reset(app, name, time.time()), as_json)
+
+
+@click.command("copy")
+@name_argument
+@click.argument("new_name")
+@json_option
+def copy_command(name: str, new_name: str, as_json: bool) -> None:
+    """Copy a task under a new name, switched off."""
+    from runbell.app import editing
+
+    app, now = open_app(), time.time()
+    rows = editing.copy(app, name, new_name, now)
+    if as_json:
+        print_tasks_json(app, rows, now)
+    else:
+        say(f"Copied {name} to {new_name}. The copy is disabled until you `runbell enable` it.")
+
+
+@click.command("move")
+@name_argument
+@click.argument("new_name")
+@json_option
+def move_command(name: str, new_name: str, as_json: bool) -> None:
+    """Rename a task, keeping its history and its next slot."""
+    from runbell.app import editing
+
+    app, now = open_app(), time.time()
+    rows = editing.move(app, name, new_name, now)
+    print_tasks_json(app, rows, now) if as_json else say(f"Moved {name} to {new_name}")
+
+
+@click.command("delete")
+@name_argument
+@version_option
+@json_option
+def delete_command(name: str, if_version: int | None, as_json: bool) -> None:
+    """Remove a task's file. Its history stays."""
+    from runbell.app import editing, results
+    from runbell.store import history
+
+    app, now = open_app(), time.time()
+    rows = editing.delete(app, name, now, if_version=if_version)
+    if as_json:
+        print_json({"deleted": [row.name for row in rows]})
+    else:
+        say(f"Deleted {name}. Its history stays in `runbell runs`.")
+    if rows[0].linked:
+        hint("Only the link was removed, not the file that it led to.")
+    results.collect(app, now)
+    for run in filter(None, (history.running_of(app.db, row.name) for row in rows)):
+        hint(f"Run {run.id} is still going. `runbell cancel {run.id}` stops it.")

@@ -1,0 +1,123 @@
+"""Printing. Colour only in a terminal, and text from users and agents never controls it."""
+
+import re
+import shutil
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import click
+
+# Control characters but tab and newline, and those that reorder what is shown.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_COLOURS = {
+    **dict.fromkeys(("active", "completed", "delivered", "ok"), "green"),
+    **dict.fromkeys(("failed", "invalid", "blocked", "unknown", "error"), "red"),
+    **dict.fromkeys(("paused", "pending", "skipped", "overdue", "denied", "warning"), "yellow"),
+    "running": "cyan",
+}
+
+
+def clean(text: object) -> str:
+    plain = _COLOUR_CODE.sub("", str(text)).replace("\r\n", "\n")
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], plain)
+
+
+def one_line(text: object, limit: int = 100) -> str:
+    line = " ".join(clean(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def coloured(text: str) -> str:
+    """By its first word, where that is a state or a status."""
+    colour = _COLOURS.get(text.partition(" ")[0].rstrip(":,"))
+    return click.style(text, fg=colour) if colour else text
+
+
+def say(text: object = "") -> None:
+    click.echo(clean(text))
+
+
+def hint(text: object) -> None:
+    """Asides go to standard error, so that a pipe gets only what was asked for."""
+    click.secho(clean(text), dim=True, err=True)
+
+
+def warn(text: object) -> None:
+    click.echo(click.style("Warning: ", fg="yellow") + clean(text), err=True)
+
+
+def complain(text: object) -> None:
+    click.echo(click.style("Error: ", fg="red") + clean(text), err=True)
+
+
+def print_json(value: object, *, indent: int = 2) -> None:
+    import msgspec
+
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+    # JSON lets these through unescaped, and a terminal would act on them.
+    click.echo(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def print_fields(fields: Iterable[tuple[str, object]]) -> None:
+    """Labelled values, leaving out the empty ones."""
+    shown = [(label, clean(value)) for label, value in fields if value not in (None, "", [])]
+    width = max(len(label) for label, _ in shown) + 2
+    for label, value in shown:
+        text = coloured(value) if label in ("State", "Status") else value
+        click.echo(click.style(label.ljust(width), dim=True) + text.replace("\n", "\n" + " " * width))
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, states: Sequence[int] = ()
+) -> None:
+    """`states` are the columns to colour. In a terminal the widest columns are cut to fit."""
+    table = [list(headings), *([one_line(cell, 200) if cell else "-" for cell in row] for row in rows)]
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    is_terminal = sys.stdout.isatty()
+    room = shutil.get_terminal_size().columns - 2 * (len(widths) - 1)
+    while is_terminal and sum(widths) > room and max(widths) > 12:
+        widths[widths.index(max(widths))] -= 1
+    lines = []
+    for row in table:
+        cells = [_fit(cell, width) for cell, width in zip(row, widths, strict=True)]
+        if is_terminal:
+            cells = [coloured(cell) if column in states else cell for column, cell in enumerate(cells)]
+        lines.append("  ".join(cells).rstrip())
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def when(moment: str | None) -> str | None:
+    """An ISO time as people read it, in its own offset."""
+    if not moment:
+        return None
+    parsed = datetime.fromisoformat(moment)
+    return f"{parsed:%a %Y-%m-%d %H:%M}" + (f":{parsed:%S}" if parsed.second else "")
+
+
+def relative(moment: str, now: float) -> str:
+    from datetime import timedelta
+
+    from runbell.timing.durations import brief_duration
+
+    ahead = datetime.fromisoformat(moment).timestamp() - now
+    length = brief_duration(timedelta(seconds=abs(ahead)))
+    return f"in {length}" if ahead > 0 else f"{length} ago"
+
+
+def outcome(status: str | None, reason: str | None) -> str | None:
+    return f"{status}: {reason}" if reason else status
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _fit(text: str, width: int) -> str:
+    while _width(text) > width:
+        text = text.removesuffix("…")[:-1] + "…"
+    return text + " " * (width - _width(text))

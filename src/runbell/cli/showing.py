@@ -1,0 +1,136 @@
+"""Tasks, runs and events as people read them."""
+
+import sys
+import time
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runbell.base.home import short_path
+from runbell.cli.output import (
+    clean,
+    coloured,
+    one_line,
+    outcome,
+    print_fields,
+    print_json,
+    relative,
+    say,
+    when,
+)
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+    from runbell.engines.events import Event
+    from runbell.store.history import Run
+    from runbell.store.tasks import TaskRow
+
+View = dict[str, Any]
+
+
+def print_tasks_json(app: "App", rows: "list[TaskRow]", now: float) -> None:
+    """One task, or an array for a file that makes several."""
+    from runbell.app.views import task_view
+
+    shown = [task_view(app, row, now) for row in rows]
+    print_json(shown[0] if len(shown) == 1 else shown)
+
+
+def task_fields(task: View, now: float) -> list[tuple[str, object]]:
+    permissions = task.get("permissions")
+    if isinstance(permissions, dict):
+        permissions = f"{permissions['preset']}, with rules"
+    return [
+        ("State", task["state"] if task["state"] != "active" else None),
+        ("Error", task["error"]),
+        ("Schedule", task["summary"] and f"{task['summary']} ({task['timezone']})"),
+        ("Next", "\n".join(f"{when(moment)} ({relative(moment, now)})" for moment in task["next_runs"])),
+        ("Directory", task["cwd"] and short_path(task["cwd"])),
+        ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
+        ("Permissions", permissions),
+        ("File", short_path(task["path"])),
+    ]
+
+
+def duration(run: View) -> str | None:
+    from runbell.timing.durations import brief_duration
+
+    if not run["started_at"]:
+        return None
+    ended = datetime.fromisoformat(run["finished_at"]) if run["finished_at"] else datetime.now().astimezone()
+    return brief_duration(abs(ended - datetime.fromisoformat(run["started_at"])))
+
+
+def print_run(run: View, *, just_watched: bool = False) -> None:
+    """After `watch_run` a terminal already shows the answer, while a pipe has seen nothing."""
+    slots = when(run["scheduled_at"])
+    if run["count"] > 1:
+        slots = f"{run['count']:,} slots, {slots} to {when(run['last_scheduled_at'])}"
+    denials = [
+        f"{denial['tool']}: {one_line(denial['target'])}"
+        + (f"\n  to allow it: {denial['allow_with']}" if denial["allow_with"] else "")
+        for denial in run["denials"]
+    ]
+    print_fields(
+        [
+            ("Run", f"{run['id']} of {run['task']}"),
+            ("Status", outcome(run["status"], run["reason"])),
+            ("Due" if run["trigger"] == "schedule" else "Asked", slots),
+            ("Started", run["started_at"] and f"{when(run['started_at'])}, for {duration(run)}"),
+            ("Engine", ", ".join(filter(None, (run["engine"], run["model"])))),
+            ("Session", run["session_id"]),
+            ("Usage", run["usage"] and _usage(run["usage"])),
+            ("Denied", "\n".join(denials)),
+            ("Notes", "\n".join(run["notes"])),
+            ("Error", run["error"]),
+        ]
+    )
+    if run["output"] and not (just_watched and sys.stdout.isatty() and sys.stderr.isatty()):
+        say("\n" + run["output"].rstrip("\n"))
+
+
+def print_event(event: "Event", *, err: bool = False) -> None:
+    from runbell.engines import events
+
+    clock = click.style(time.strftime("%H:%M:%S ", time.localtime(event.at)), dim=True)
+    match event:
+        case events.Output():
+            click.echo(clean(event.text), nl=False, err=err)
+        case events.Message():
+            click.echo(clock + clean(event.text.strip()), err=err)
+        case events.Tool():
+            failed = "" if event.ok else click.style(" (failed)", fg="red")
+            click.echo(
+                f"{clock}{click.style(clean(event.name), fg='cyan')} {one_line(event.target)}{failed}",
+                err=err,
+            )
+        case events.Denied(denial=denial):
+            click.echo(
+                clock + coloured("denied") + f" {clean(denial.tool)} {one_line(denial.target)}", err=err
+            )
+        case events.Note():
+            click.echo(clock + click.style(clean(event.text), dim=True), err=err)
+
+
+def watch_run(app: "App", run: "Run", *, err: bool) -> "Run":
+    """Print its progress until it has ended."""
+    from runbell.app import running
+    from runbell.app.explain import waiting_for
+    from runbell.cli.output import hint
+    from runbell.store.history import Run
+
+    for step in running.follow(app, run):
+        if not isinstance(step, Run):
+            print_event(step, err=err)
+            continue
+        if step.status == "pending" and step.reason:
+            hint(f"Run {step.id} waits {waiting_for(app, step)}.")
+        run = step
+    return run
+
+
+def _usage(usage: View) -> str:
+    cached = f", {usage['cached_tokens']:,} cached" if usage["cached_tokens"] else ""
+    cost = "cost unknown" if usage["cost_usd"] is None else f"${usage['cost_usd']:.4f}"
+    return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out; {cost}"

@@ -1,0 +1,123 @@
+"""Commands that write a task's keys and prompt."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runbell.base.errors import BadInput, RunbellError
+from runbell.base.home import short_path
+from runbell.cli.common import (
+    json_option,
+    mention_pause,
+    name_argument,
+    open_app,
+    version_option,
+    wake_daemon,
+)
+from runbell.cli.output import complain, print_fields, say, warn
+from runbell.cli.showing import print_tasks_json, task_fields
+from runbell.cli.task_options import changes_from, prompt_from, task_options
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+    from runbell.store.tasks import TaskRow
+
+
+@click.command("create")
+@click.argument("name")
+@task_options
+@json_option
+def create_command(name: str, as_json: bool, **flags: Any) -> None:
+    """Save a new task, to run in the current directory."""
+    from runbell.app import editing
+
+    app, prompt = open_app(), prompt_from(flags)
+    now, defaults = time.time(), app.settings.defaults
+    changes = changes_from(flags, defaults.get("timezone", app.settings.zone), now)
+    if ("schedule",) not in changes and "schedule" not in defaults:
+        raise BadInput("Say when it runs, with --schedule, --cron, --every, --at or --in.")
+    if not prompt or not prompt.strip():
+        raise BadInput("Say what it does, with --prompt or --prompt-file.")
+    changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
+    report_saved(app, "Created", editing.create(app, name, changes, prompt, now), as_json)
+
+
+@click.command("update")
+@name_argument
+@task_options
+@click.option("--unset", multiple=True, metavar="KEY", help="Remove a key. Repeatable.")
+@version_option
+@json_option
+def update_command(
+    name: str, unset: tuple[str, ...], if_version: int | None, as_json: bool, **flags: Any
+) -> None:
+    """Change a task's keys or prompt, keeping the rest of its file."""
+    from runbell.app import editing
+    from runbell.task.edit import parse_key
+
+    app, prompt = open_app(), prompt_from(flags)
+    now = time.time()
+    row = editing.file_rows(app, name, now)[0]
+    changes = changes_from(flags, row.zone if row.definition else app.settings.zone, now)
+    changes = dict.fromkeys(map(parse_key, unset)) | changes
+    if not changes and prompt is None:
+        raise BadInput("Nothing to change. Give a flag such as --schedule, --prompt or --set KEY=VALUE.")
+    report_saved(
+        app, "Updated", editing.update(app, name, changes, prompt, now, if_version=if_version), as_json
+    )
+
+
+@click.command("edit")
+@name_argument
+def edit_command(name: str) -> None:
+    """Open a task in $EDITOR; it is saved only if it is valid."""
+    import shutil
+    import sys
+    import tempfile
+
+    from runbell.app import editing
+    from runbell.task.file import read_task_text
+
+    app = open_app()
+    row = editing.file_rows(app, name, time.time())[0]
+    original = read_task_text(app.home.tasks / row.file)
+    draft = Path(tempfile.mkdtemp(prefix="runbell-edit-"), "task.md")
+    draft.write_bytes(original.encode())
+    while True:
+        try:
+            click.edit(filename=str(draft))
+            if (text := read_task_text(draft)) == original:
+                say("Nothing was changed.")
+            else:
+                rows = editing.replace_text(app, name, text, time.time(), if_version=row.version)
+                report_saved(app, "Updated", rows, as_json=False)
+            break
+        except RunbellError as error:
+            complain(error)
+            if not (
+                isinstance(error, BadInput)
+                and sys.stdin.isatty()
+                and click.confirm("Edit it again?", default=True)
+            ):
+                warn(f"The task is as it was. Your text is kept in {draft}.")
+                raise click.exceptions.Exit(error.exit_code) from None
+    shutil.rmtree(draft.parent)
+
+
+def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) -> None:
+    from runbell.app import checking, views
+
+    now = time.time()
+    if as_json:
+        print_tasks_json(app, rows, now)
+    for row in rows if not as_json else ():
+        say(f"{verb} {row.name}")
+        print_fields(task_fields(views.task_view(app, row, now), now))
+    if any(row.state == "active" for row in rows):
+        wake_daemon(app)
+        mention_pause(app)
+    found = (text for row in rows if not row.error for text in checking.warnings(app, row.task, now))
+    for text in dict.fromkeys(found):
+        warn(text)

@@ -1,0 +1,150 @@
+"""The daemon's life: take the home's lock, then sleep until a slot, a file change or the doorbell."""
+
+import logging
+import os
+import signal
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from logging.handlers import RotatingFileHandler
+
+import msgspec
+from filelock import FileLock, Timeout
+
+# Loaded now, though used later: after an upgrade on disk they would be another version's.
+import runbell.app.reindex
+import runbell.run.recovery  # noqa: F401
+from runbell import __version__
+from runbell.app import index, retention
+from runbell.app.context import App
+from runbell.app.daemon_control import DaemonInfo, running_daemon
+from runbell.app.runner import LocalRunner
+from runbell.app.tick import tick
+from runbell.base.doorbell import Doorbell, ring
+from runbell.base.environment import inherited
+from runbell.base.errors import RunbellError
+from runbell.base.files import stamp, write_atomically
+from runbell.base.home import Home
+from runbell.daemon.watcher import FolderWatcher
+from runbell.store import tasks
+from runbell.store.database import explain, is_damage
+
+# Sleeps are timed on a clock that suspend stops, so this bounds how late a wake or a jump is noticed.
+LONGEST_SLEEP_SECONDS = 4.0
+_PRUNE_EVERY_SECONDS = 3600
+
+log = logging.getLogger(__name__)
+
+
+def serve(home: Home) -> None:
+    home.create()
+    with _only_daemon(home):
+        app = App(home, is_daemon=True)
+        _start_logging(home)
+        _Daemon(app).run()
+
+
+@contextmanager
+def _only_daemon(home: Home) -> Iterator[None]:
+    lock = FileLock(home.daemon_lock)
+    try:
+        # Not at once: a command that asks whether the lock is free holds it for an instant.
+        lock.acquire(timeout=0 if running_daemon(home) else 1)
+    except Timeout:
+        raise RunbellError(f"A daemon is already running for {home.root}. `runbell stop` ends it.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _start_logging(home: Home) -> None:
+    file = RotatingFileHandler(home.daemon_log, maxBytes=5_000_000, backupCount=1, encoding="utf-8")
+    is_detached = os.path.samestat(os.fstat(sys.stderr.fileno()), home.daemon_log.stat())
+    handlers: list[logging.Handler] = [file] if is_detached else [file, logging.StreamHandler()]
+    logging.basicConfig(format="%(asctime)s %(message)s", handlers=handlers)
+    logging.getLogger("runbell").setLevel(logging.INFO)
+    logging.raiseExceptions = False  # a full disk takes the log first
+
+
+class _Daemon:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._home = app.home
+        self._runner = LocalRunner(app.home)
+        self._up_since = time.time()
+        self._own_files = {path: path.stat() for path in (app.home.daemon_lock, app.home.database)}
+        self._stopping = False
+        self._files_changed = True
+        self._folder_stamp = ""
+        self._pruned_at = 0.0
+        self._last_fault: str | None = None
+
+    def run(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._stop)
+        info = DaemonInfo(
+            os.getpid(), __version__, self._up_since, inherited(os.environ).get("PATH", os.defpath)
+        )
+        write_atomically(self._home.daemon_info, msgspec.json.encode(info))
+        bell = Doorbell(self._home.doorbell)
+        watcher = FolderWatcher(self._home.tasks, self._notice_change)
+        log.info("Runbell %s is serving %s (pid %d)", __version__, self._home.root, os.getpid())
+        try:
+            while not self._stopping:
+                self._check_own_files()
+                wake_at = self._work()
+                wait = LONGEST_SLEEP_SECONDS if wake_at is None else wake_at - time.time()
+                bell.wait(min(max(wait, 0), LONGEST_SLEEP_SECONDS))
+        finally:
+            watcher.close()
+        log.info("stopped; runs in flight go on")
+
+    def _work(self) -> float | None:
+        """A fault, such as a full disk, is logged once and tried again. Only damage ends the daemon."""
+        try:
+            self._read_files()
+            wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
+            if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:
+                self._pruned_at = time.time()
+                retention.prune_logs(self._app, self._pruned_at)
+        except Exception as error:
+            if isinstance(error, sqlite3.Error) and is_damage(error):
+                raise
+            cause = explain(error, self._home.database) if isinstance(error, sqlite3.Error) else error
+            if self._last_fault != str(cause):
+                expected = isinstance(cause, RunbellError | OSError)
+                log.error("scheduling is held up: %s", cause, exc_info=not expected)
+            self._last_fault, self._files_changed = str(cause), True
+            return None
+        if self._last_fault:
+            log.info("scheduling goes on")
+            self._last_fault = None
+        return wake_at
+
+    def _read_files(self) -> None:
+        folder_stamp = stamp(self._home.tasks)
+        if self._app.reload_settings() or self._files_changed or folder_stamp != self._folder_stamp:
+            self._files_changed, self._folder_stamp = False, folder_stamp
+            index.refresh(self._app, time.time())
+        elif linked := tasks.linked_files(self._app.db):
+            # A link's target changes without any event in the folder.
+            index.refresh(self._app, time.time(), linked)
+
+    def _check_own_files(self) -> None:
+        """With its lock or database swapped out, this daemon could run beside another, on other state."""
+        for path, original in self._own_files.items():
+            with suppress(FileNotFoundError):
+                if os.path.samestat(original, path.stat()):
+                    continue
+            raise RunbellError(f"{path} was removed or replaced, so the daemon stopped.")
+
+    def _notice_change(self) -> None:
+        self._files_changed = True
+        ring(self._home.doorbell)
+
+    def _stop(self, *_: object) -> None:
+        self._stopping = True
+        ring(self._home.doorbell)

@@ -1,0 +1,136 @@
+"""Reading runs, and removing finished ones."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+
+from runbell.store.database import Database
+
+
+class Run(msgspec.Struct, frozen=True):
+    id: int
+    key: str  # random: ids repeat when a database is restored or replaced, and run folders must not
+    task: str
+    status: str
+    reason: str | None
+    trigger: str
+    count: int
+    scheduled_at: float
+    last_scheduled_at: float | None
+    not_before: float | None
+    forced: bool
+    attempt: int
+    cancel_requested: bool
+    started_at: float | None
+    finished_at: float | None
+    engine: str | None
+    model: str | None
+    session_name: str | None
+    session_id: str | None
+    writes_in: str | None
+    usage: str | None
+    denials: str
+    notes: str
+    branch: str | None
+    commit_hash: str | None
+    error: str | None
+
+    @property
+    def note_list(self) -> list[str]:
+        return msgspec.json.decode(self.notes, type=list[str])
+
+    @property
+    def folder_name(self) -> str:
+        return f"{self.id}-{self.key}"
+
+
+class Texts(NamedTuple):
+    prompt: str | None = None
+    output: str | None = None
+
+
+_COLUMNS = ", ".join(Run.__struct_fields__)
+
+
+def _select(db: Database, rest: str, *values: Any) -> list[Run]:
+    return [Run(*row) for row in db.execute(f"SELECT {_COLUMNS} FROM runs {rest}", values)]
+
+
+def _first(db: Database, rest: str, *values: Any) -> Run | None:
+    return next(iter(_select(db, f"{rest} LIMIT 1", *values)), None)
+
+
+def get(db: Database, run_id: int) -> Run | None:
+    return _first(db, "WHERE id = ?", run_id)
+
+
+def before(db: Database, run: Run) -> Run | None:
+    return _first(db, "WHERE task = ? AND id < ? ORDER BY id DESC", run.task, run.id)
+
+
+def latest(db: Database, task: str) -> Run | None:
+    return _first(db, "WHERE task = ? ORDER BY id DESC", task)
+
+
+def latest_started(db: Database, task: str) -> Run | None:
+    return _first(db, "WHERE task = ? AND attempt > 0 ORDER BY id DESC", task)
+
+
+def latest_completed(db: Database, task: str) -> Run | None:
+    return _first(db, "WHERE task = ? AND status = 'completed' ORDER BY id DESC", task)
+
+
+def pending(db: Database) -> list[Run]:
+    """Oldest slot first."""
+    return _select(db, "INDEXED BY runs_pending WHERE status = 'pending' ORDER BY scheduled_at, id")
+
+
+def running(db: Database) -> list[Run]:
+    return _select(db, "INDEXED BY runs_running WHERE status = 'running' ORDER BY id")
+
+
+def pending_of(db: Database, task: str) -> Run | None:
+    return _first(db, "INDEXED BY runs_pending WHERE status = 'pending' AND task = ?", task)
+
+
+def running_of(db: Database, task: str) -> Run | None:
+    return _first(db, "INDEXED BY runs_running WHERE status = 'running' AND task = ?", task)
+
+
+def unfinished_of(db: Database, task: str) -> Run | None:
+    return running_of(db, task) or pending_of(db, task)
+
+
+def recent(db: Database, task: str | None, limit: int) -> list[Run]:
+    """Newest first. A file's name takes in the tasks that its `cwd` list makes."""
+    if task is None:
+        return _select(db, "ORDER BY id DESC LIMIT ?", limit)
+    # "A" is the character after "@".
+    own = "WHERE task = ?1 OR (task > ?1 || '@' AND task < ?1 || 'A')"
+    return _select(db, f"{own} ORDER BY id DESC LIMIT ?2", task, limit)
+
+
+def headline_runs(db: Database) -> dict[str, Run]:
+    """For each task, the run that is under way, or else its latest."""
+    newest = _select(db, "WHERE id IN (SELECT (SELECT max(id) FROM runs WHERE task = name) FROM tasks)")
+    return {run.task: run for run in (*newest, *pending(db), *running(db))}
+
+
+def texts(db: Database, run_id: int) -> Texts:
+    row = db.execute("SELECT prompt, output FROM run_texts WHERE run_id = ?", (run_id,)).fetchone()
+    return Texts(*row or ())
+
+
+def beyond(db: Database, task: str, keep: int) -> list[Run]:
+    """The finished runs past a task's newest `keep`. One that kept a branch stays."""
+    older = "SELECT id FROM runs WHERE task = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+    return _select(db, f"WHERE id IN ({older}) AND finished_at NOT NULL AND branch IS NULL", task, keep)
+
+
+def delete(db: Database, runs: list[Run]) -> None:
+    db.executemany("DELETE FROM runs WHERE id = ? AND finished_at NOT NULL", [(run.id,) for run in runs])
+
+
+def rename(db: Database, old: str, new: str) -> None:
+    db.execute("UPDATE runs SET task = ? WHERE task = ?", (new, old))
+    db.execute("UPDATE starts SET task = ? WHERE task = ?", (new, old))

@@ -1,0 +1,100 @@
+"""The schema, as the steps that build it. A released step is never edited: add another.
+
+Times are seconds since the epoch.
+"""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+    CREATE TABLE tasks (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL UNIQUE,
+        state TEXT NOT NULL,
+        -- The index: what the file said when it was last read.
+        file TEXT NOT NULL,
+        stamp TEXT NOT NULL,
+        linked INTEGER NOT NULL,
+        present INTEGER NOT NULL,
+        error TEXT,
+        digest TEXT,
+        version INTEGER NOT NULL,
+        changed_at REAL NOT NULL,
+        schedule TEXT,
+        summary TEXT,
+        zone TEXT,
+        enabled INTEGER NOT NULL,
+        on_host INTEGER NOT NULL,
+        manual INTEGER NOT NULL,
+        max_runs INTEGER,
+        delete_when_done INTEGER NOT NULL,
+        engine TEXT,
+        cwd TEXT,
+        description TEXT,
+        -- State: every slot up to the cursor has been dealt with.
+        anchor REAL,
+        until_at REAL,
+        cursor REAL,
+        next_at REAL,
+        runs_started INTEGER NOT NULL,
+        failures INTEGER NOT NULL,
+        paused INTEGER NOT NULL,
+        definition TEXT
+    );
+    CREATE INDEX tasks_by_file ON tasks (file);
+    CREATE INDEX tasks_due ON tasks (next_at) WHERE state = 'active';
+    CREATE INDEX tasks_linked ON tasks (file) WHERE linked AND present;
+    CREATE INDEX tasks_to_remove ON tasks (file) WHERE state = 'done' AND delete_when_done;
+
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        key TEXT NOT NULL,
+        task TEXT NOT NULL,
+        status TEXT NOT NULL,
+        reason TEXT,
+        trigger TEXT NOT NULL,
+        trigger_key TEXT UNIQUE,
+        count INTEGER NOT NULL DEFAULT 1,
+        scheduled_at REAL NOT NULL,
+        last_scheduled_at REAL,
+        not_before REAL,
+        forced INTEGER NOT NULL DEFAULT 0,
+        attempt INTEGER NOT NULL DEFAULT 0,
+        cancel_requested INTEGER NOT NULL DEFAULT 0,
+        started_at REAL,
+        finished_at REAL,
+        engine TEXT,
+        model TEXT,
+        session_name TEXT,
+        session_id TEXT,
+        writes_in TEXT,
+        usage TEXT,
+        denials TEXT NOT NULL DEFAULT '[]',
+        notes TEXT NOT NULL DEFAULT '[]',
+        branch TEXT,
+        commit_hash TEXT,
+        error TEXT,
+        CHECK ((status IN ('pending', 'running')) = (finished_at IS NULL))
+    );
+    CREATE INDEX runs_by_task ON runs (task, id);
+    CREATE UNIQUE INDEX runs_pending ON runs (task) WHERE status = 'pending';
+    CREATE UNIQUE INDEX runs_running ON runs (task) WHERE status = 'running';
+
+    CREATE TABLE run_texts (
+        run_id INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+        prompt TEXT,
+        output TEXT NOT NULL
+    );
+
+    -- Apart from the history, so that pruning or forgetting runs does not lift a daily limit.
+    CREATE TABLE starts (run_id INTEGER PRIMARY KEY, task TEXT NOT NULL, at REAL NOT NULL);
+    CREATE INDEX starts_by_task ON starts (task, at);
+
+    CREATE TABLE sessions (
+        engine TEXT NOT NULL,
+        name TEXT NOT NULL,
+        session_id TEXT NOT NULL,
+        PRIMARY KEY (engine, name)
+    ) WITHOUT ROWID;
+    """,
+]

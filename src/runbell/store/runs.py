@@ -1,0 +1,186 @@
+"""A run's changes of state. Each names the state it expects, and returns False if it has been left."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from runbell.store import history
+from runbell.store.database import Database
+from runbell.store.history import Run
+
+if TYPE_CHECKING:
+    from runbell.run.spec import Result
+
+
+def add_pending(
+    db: Database,
+    task: str,
+    *,
+    trigger: str,
+    scheduled_at: float,
+    not_before: float,
+    reason: str | None = None,
+    trigger_key: str | None = None,
+) -> int | None:
+    """None when the task has a pending run already, or `trigger_key` has had its run."""
+    cursor = db.execute(
+        """
+        INSERT OR IGNORE INTO runs
+            (key, task, status, reason, trigger, trigger_key, scheduled_at, not_before, forced)
+        VALUES (?, ?, 'pending', ?, ?, ?, ?, ?, ?)
+        """,
+        (
+            os.urandom(4).hex(),
+            task,
+            reason,
+            trigger,
+            trigger_key,
+            scheduled_at,
+            not_before,
+            trigger == "manual",
+        ),
+    )
+    return cursor.lastrowid if cursor.rowcount else None
+
+
+def add_skipped(
+    db: Database,
+    task: str,
+    reason: str,
+    *,
+    first: float,
+    last: float,
+    count: int,
+    now: float,
+    note: str | None = None,
+) -> None:
+    cursor = db.execute(
+        """
+        INSERT INTO runs
+            (key, task, status, reason, trigger, count, scheduled_at, last_scheduled_at, finished_at, notes)
+        VALUES ('', ?, 'skipped', ?, 'schedule', ?, ?, ?, ?, ?)
+        """,
+        (task, reason, count, first, last, now, _json([note] if note else [])),
+    )
+    _join_streak(db, cursor.lastrowid or 0)
+
+
+def skip(db: Database, run: Run, reason: str, *, now: float, note: str | None = None) -> bool:
+    notes = _json([*run.note_list, note] if note else run.note_list)
+    skipped = _update(db, run, "pending", status="skipped", reason=reason, finished_at=now, notes=notes)
+    if skipped:
+        _join_streak(db, run.id)
+    return skipped
+
+
+def wait(db: Database, run: Run, reason: str | None) -> bool:
+    return _update(db, run, "pending", reason=reason)
+
+
+def force(db: Database, run: Run) -> bool:
+    return _update(db, run, "pending", forced=True, reason=None)
+
+
+def cancel_pending(db: Database, run: Run, *, now: float) -> bool:
+    return _update(db, run, "pending", status="cancelled", reason=None, finished_at=now)
+
+
+def request_cancel(db: Database, run: Run) -> bool:
+    return _update(db, run, "running", cancel_requested=True)
+
+
+def start(
+    db: Database,
+    run: Run,
+    *,
+    now: float,
+    engine: str,
+    model: str | None,
+    session_name: str | None,
+    writes_in: str | None,
+) -> bool:
+    return _update(
+        db,
+        run,
+        "pending",
+        status="running",
+        reason=None,
+        error=None,
+        attempt=run.attempt + 1,
+        started_at=now,
+        engine=engine,
+        model=model,
+        session_name=session_name,
+        writes_in=writes_in,
+    )
+
+
+def requeue(
+    db: Database, run: Run, *, not_before: float | None, reason: str | None, error: str | None, note: str
+) -> bool:
+    """Give an attempt that did no work another. The task must have no other pending run."""
+    return _update(
+        db,
+        run,
+        "running",
+        status="pending",
+        reason=reason,
+        error=error,
+        not_before=not_before,
+        started_at=None,
+        notes=_json([*run.note_list, note]),
+    )
+
+
+def finish(db: Database, run: Run, result: "Result") -> bool:
+    finished = _update(
+        db,
+        run,
+        "running",
+        status=result.status,
+        reason=result.reason,
+        error=result.error,
+        started_at=result.started_at,
+        finished_at=result.finished_at,
+        model=result.model or run.model,
+        session_id=result.session_id,
+        usage=_json(result.usage) if result.usage else None,
+        denials=_json(result.denials),
+        notes=_json([*run.note_list, *result.notes]),
+    )
+    if finished:
+        db.execute("INSERT INTO run_texts VALUES (?, ?, ?)", (run.id, result.prompt, result.output))
+    return finished
+
+
+def _update(db: Database, run: Run, expected: str, **values: Any) -> bool:
+    assignments = ", ".join(f"{column} = ?" for column in values)
+    cursor = db.execute(
+        f"UPDATE runs SET {assignments} WHERE id = ? AND status = ? AND attempt = ?",
+        (*values.values(), run.id, expected, run.attempt),
+    )
+    return cursor.rowcount == 1
+
+
+def _join_streak(db: Database, run_id: int) -> None:
+    """Fold a skipped row into the row before it, if that was skipped for the same reason."""
+    run = history.get(db, run_id)
+    before = run and history.before(db, run)
+    if not run or not before or run.attempt or before.trigger != "schedule" or run.trigger != "schedule":
+        return
+    if (before.status, before.reason) == ("skipped", run.reason):
+        _update(
+            db,
+            before,
+            "skipped",
+            count=before.count + run.count,
+            last_scheduled_at=run.last_scheduled_at or run.scheduled_at,
+            finished_at=run.finished_at,
+            notes=_json(list(dict.fromkeys([*before.note_list, *run.note_list]))),
+        )
+        db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

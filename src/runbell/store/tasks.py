@@ -1,0 +1,151 @@
+"""The task index and each task's state. Read a row and save it inside one transaction."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from runbell.store.database import Database
+
+if TYPE_CHECKING:
+    from runbell.task.model import Task
+
+
+class TaskRow(msgspec.Struct):
+    name: str
+    file: str
+    id: int | None = None
+    stamp: str = ""
+    linked: bool = False
+    present: bool = True
+    error: str | None = None
+    digest: str | None = None
+    version: int = 0
+    changed_at: float = 0
+    # These keep their last good values while the file is invalid or gone.
+    schedule: str | None = None
+    summary: str | None = None
+    zone: str = "UTC"
+    enabled: bool = False
+    on_host: bool = True
+    manual: bool = False
+    max_runs: int | None = None
+    delete_when_done: bool = False
+    engine: str | None = None
+    cwd: str | None = None
+    description: str | None = None
+    anchor: float | None = None  # None until it has been armed once
+    until_at: float | None = None
+    cursor: float | None = None
+    next_at: float | None = None
+    runs_started: int = 0
+    failures: int = 0
+    paused: bool = False
+    definition: str | None = None
+
+    @property
+    def task(self) -> "Task":
+        from runbell.task.model import Task
+
+        assert self.definition, "only a task that was valid once has a definition"
+        return msgspec.json.decode(self.definition, type=Task)
+
+    @property
+    def used_up(self) -> bool:
+        return self.max_runs is not None and self.runs_started >= self.max_runs
+
+    @property
+    def armed(self) -> bool:
+        """Whether its slots are owed. They still are while its file is broken or away."""
+        return bool(self.enabled and self.on_host and not self.paused and not self.used_up)
+
+    @property
+    def state(self) -> str:
+        if not self.present:
+            return "missing"
+        if self.error:
+            return "invalid"
+        if not self.on_host:
+            return "other_host"
+        if not self.enabled:
+            return "disabled"
+        if self.used_up or (self.next_at is None and not self.manual):
+            return "done"
+        return "paused" if self.paused else "active"
+
+
+_FIELDS = TaskRow.__struct_fields__
+_SELECT = f"SELECT {', '.join(_FIELDS)} FROM tasks"
+_SAVE = f"""
+    INSERT INTO tasks (state, {", ".join(_FIELDS)}) VALUES (?{", ?" * len(_FIELDS)})
+    ON CONFLICT (id) DO UPDATE SET state = excluded.state,
+        {", ".join(f"{name} = excluded.{name}" for name in _FIELDS if name != "id")}
+"""
+
+
+def _select(db: Database, condition: str, *values: Any) -> list[TaskRow]:
+    return [TaskRow(*row) for row in db.execute(f"{_SELECT} WHERE {condition}", values)]
+
+
+def get(db: Database, name: str) -> TaskRow | None:
+    return next(iter(_select(db, "name = ?", name)), None)
+
+
+def named(db: Database, name: str) -> list[TaskRow]:
+    """The task of that name, and those called NAME@DIR. "A" is the character after "@"."""
+    return _select(db, "name = ?1 OR (name > ?1 || '@' AND name < ?1 || 'A') ORDER BY name", name)
+
+
+def of_file(db: Database, file: str) -> list[TaskRow]:
+    return _select(db, "file = ? ORDER BY name", file)
+
+
+def due(db: Database, now: float) -> list[TaskRow]:
+    return _select(db, "state = 'active' AND next_at <= ? ORDER BY next_at", now)
+
+
+def owed(db: Database, now: float) -> list[TaskRow]:
+    """Like `due`, with the tasks whose file is broken or away."""
+    return [row for row in _select(db, "next_at <= ?", now) if row.armed]
+
+
+def listing(db: Database) -> list[TaskRow]:
+    """Every task whose file is there, without its definition."""
+    select = _SELECT.replace("definition", "NULL")
+    return [TaskRow(*row) for row in db.execute(f"{select} WHERE present ORDER BY name")]
+
+
+def names(db: Database) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM tasks WHERE present ORDER BY name")]
+
+
+def stamps(db: Database) -> dict[str, str]:
+    return dict(db.execute("SELECT file, stamp FROM tasks WHERE present"))
+
+
+def linked_files(db: Database) -> list[str]:
+    return [file for (file,) in db.execute("SELECT DISTINCT file FROM tasks WHERE linked AND present")]
+
+
+def files_to_remove(db: Database) -> list[str]:
+    query = "SELECT DISTINCT file FROM tasks WHERE state = 'done' AND delete_when_done"
+    return [file for (file,) in db.execute(query)]
+
+
+def earliest_slot(db: Database) -> float | None:
+    query = "SELECT next_at FROM tasks WHERE state = 'active' AND next_at NOT NULL ORDER BY next_at LIMIT 1"
+    row = db.execute(query).fetchone()
+    return row[0] if row else None
+
+
+def count_by_state(db: Database) -> dict[str, int]:
+    return dict(db.execute("SELECT state, count(*) FROM tasks WHERE present GROUP BY state"))
+
+
+def save(db: Database, row: TaskRow) -> None:
+    assert db.in_transaction, "a row read outside this transaction may be stale"
+    inserted = db.execute(_SAVE, (row.state, *msgspec.structs.astuple(row))).lastrowid
+    row.id = row.id or inserted
+
+
+def delete(db: Database, name: str) -> None:
+    db.execute("DELETE FROM tasks WHERE name = ?", (name,))

@@ -1,0 +1,63 @@
+"""Reading a task file, with every fault placed at its file and line."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from runbell.base.errors import BadInput
+from runbell.base.files import read_text
+from runbell.base.home import expand_path
+from runbell.task.frontmatter import Document, parse_document
+from runbell.task.model import Task
+from runbell.task.problem import Problem
+from runbell.task.validate import build_task
+
+MAX_TASK_BYTES = 1024**2
+
+
+def read_task_text(path: Path) -> str:
+    return read_text(path, limit=MAX_TASK_BYTES)
+
+
+@contextmanager
+def faults_in(path: Path, document: Document | None = None) -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        line = problem.line or (document.line_of(problem.key) if document else None)
+        raise BadInput(f"{path}:{line or 1}: {problem}") from None
+
+
+def parse_task(
+    text: str, path: Path, defaults: Mapping[str, Any], vet: Callable[[Task], None] | None = None
+) -> Task:
+    """`vet` may raise a `Problem` of its own."""
+    with faults_in(path):
+        document = parse_document(text)
+    with faults_in(path, document):
+        task = build_task(document.settings, document.body, defaults)
+        if vet:
+            vet(task)
+    return task
+
+
+def fan_out(name: str, task: Task) -> dict[str, Task]:
+    """The tasks that one file makes, by name. Each has at most one `cwd`."""
+    if not isinstance(task.cwd, tuple):
+        return {name: task}
+    parts = {folder: expand_path(folder).parts[1:] or ("root",) for folder in task.cwd}
+    tasks: dict[str, Task] = {}
+    for folder, own in parts.items():
+        others = [theirs for other, theirs in parts.items() if other != folder]
+        depth = 1
+        while depth < len(own) and any(theirs[-depth:] == own[-depth:] for theirs in others):
+            depth += 1
+        label = "-".join(own[-depth:])
+        while f"{name}@{label}" in tasks:
+            label += "+"
+        session_name = task.session_name and f"{task.session_name}@{label}"
+        tasks[f"{name}@{label}"] = replace(task, cwd=folder, session_name=session_name)
+    return tasks

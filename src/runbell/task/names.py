@@ -1,0 +1,51 @@
+"""Task names, and which files in the tasks folder are meant as tasks."""
+
+import re
+import unicodedata
+
+from runbell.base.errors import BadInput
+
+MAX_NAME_BYTES = 200
+_MEANT_AS_A_TASK = re.compile(r"(?is)[^.#~].*\.(md|markdown|md\.txt)")
+_SYNC_CONFLICT = re.compile(r"\.sync-conflict-\d|\bconflicted copy\b")
+
+
+def is_task_file(filename: str) -> bool:
+    """False for editors' backups, locks and swap files."""
+    return bool(_MEANT_AS_A_TASK.fullmatch(filename))
+
+
+def normal_name(name: str) -> str:
+    """macOS stores accents apart from their letters, and keyboards type them joined."""
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def name_of(filename: str) -> str:
+    """The task's name, or `BadInput` for a file that must be renamed before it runs."""
+    name = filename.removesuffix(".md")
+    if name == filename:
+        raise BadInput("a task's file name must end in `.md`, in lower case. Rename it.")
+    if _SYNC_CONFLICT.search(name):
+        raise BadInput("a sync conflict's copy, which would run the task twice. Merge or rename it.")
+    if "@" in name:
+        raise BadInput("`@` is kept for the tasks that a `cwd` list makes. Rename the file.")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise BadInput("its name holds a control character or is not UTF-8. Rename the file.")
+    return normal_name(name)
+
+
+def check_new_name(name: str) -> str:
+    """Stricter than `name_of`: the file must be able to exist on every system, inside the tasks folder."""
+    if not name or name != name.strip() or name[0] in ".-#~" or re.search(r'[/\\<>:"|?*@]', name):
+        fault = 'may not be empty, start with one of . - # ~ or hold one of / \\ < > : " | ? * @'
+    elif not name.isprintable() or _SYNC_CONFLICT.search(name):
+        fault = "may not hold control characters or look like a sync conflict"
+    elif name.isdecimal():
+        fault = "may not be a number, which would be taken for a run's id"
+    elif name.lower().endswith(".md"):
+        fault = "is given without `.md`"
+    elif len(name.encode()) > MAX_NAME_BYTES:
+        fault = f"may be at most {MAX_NAME_BYTES} bytes long"
+    else:
+        return normal_name(name)
+    raise BadInput(f"{name[:60]!r} cannot be used: a task's name {fault}. Try one like `daily-report`.")

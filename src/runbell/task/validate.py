@@ -1,0 +1,90 @@
+"""From a file's settings and the configured defaults to a Task that can be scheduled."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from runbell.base.environment import check_variable_name
+from runbell.base.errors import BadInput
+from runbell.base.home import expand_path
+from runbell.task.model import Duration, Task
+from runbell.task.problem import Problem
+from runbell.task.timing import parse_missed_within
+from runbell.task.values import key_facts, typed_settings
+from runbell.timing.durations import parse_duration
+from runbell.timing.schedule import parse_schedule
+from runbell.timing.timetable import parse_until
+from runbell.timing.window import parse_window
+from runbell.timing.zones import find_zone
+
+T = TypeVar("T")
+
+# `until` may be a duration, and whether one is well formed does not depend on where it starts.
+_ANY_ANCHOR = datetime(2030, 1, 1, tzinfo=UTC)
+# A default for one of these names something that only its own engine knows.
+_BOUND_TO_AN_ENGINE = ("model", "effort", "agent", "opencode_permission")
+
+
+def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, Any]) -> Task:
+    """`defaults` come from `checked_defaults`."""
+    own = typed_settings(settings)
+    merged = _applicable(defaults, own) | own | {"env": defaults.get("env", {}) | own.get("env", {})}
+    if "schedule" not in merged:
+        raise Problem("missing. Add one, such as `schedule: weekdays at 9:00` or `manual`.", ("schedule",))
+    task = msgspec.convert(_checked(merged) | {"prompt": prompt}, Task)
+    if not prompt.strip():
+        raise Problem("there is no prompt. Write it below the second `---`.")
+    return task
+
+
+def checked_defaults(defaults: Mapping[str, Any]) -> dict[str, Any]:
+    return _checked(typed_settings(defaults))
+
+
+def _applicable(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    engine = own.get("engine", defaults.get("engine"))
+    kept = dict(defaults)
+    for name in defaults:
+        for_another_engine = name in _BOUND_TO_AN_ENGINE and defaults.get("engine", engine) != engine
+        if for_another_engine or (engine == "shell" and key_facts()[name]["agents_only"]):
+            del kept[name]
+    return kept
+
+
+def _checked(settings: dict[str, Any]) -> dict[str, Any]:
+    def check(name: str, read: Callable[[Any], T]) -> T | None:
+        try:
+            return read(settings[name]) if name in settings else None
+        except BadInput as error:
+            raise Problem(str(error), (name,)) from None
+
+    zone = check("timezone", find_zone)
+    check("schedule", lambda forms: parse_schedule(forms if isinstance(forms, str) else "\n".join(forms)))
+    check("until", lambda value: parse_until(value, zone or find_zone("UTC"), _ANY_ANCHOR))
+    check("window", parse_window)
+    check("missed_within", parse_missed_within)
+    check("jitter", parse_duration)
+    check("timeout", _check_limit)
+    check("idle_timeout", _check_limit)
+    check("cwd", _check_directories)
+    check("env", lambda variables: list(map(check_variable_name, variables)))
+    return settings | ({"timezone": zone.key} if zone else {})
+
+
+def _check_limit(value: Duration) -> None:
+    if not parse_duration(value):
+        raise BadInput("every run has a limit, so it cannot be 0. Use a long one, such as 24h.")
+
+
+def _check_directories(cwd: str | list[str]) -> None:
+    seen = set()
+    for folder in [cwd] if isinstance(cwd, str) else cwd:
+        if not (path := expand_path(folder)).is_absolute():
+            raise BadInput(
+                f"{folder!r} is relative, and a daemon has no current directory. Start it with `~/` or `/`."
+            )
+        if path in seen:
+            raise BadInput(f"{folder} is listed twice. Keep one.")
+        seen.add(path)

@@ -1,0 +1,112 @@
+"""What becomes of a slot: `decide` when it falls due, then `admit` for as long as its run is pending."""
+
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from runbell.timing.timetable import Span, Timetable
+from runbell.timing.window import Window
+
+GRACE = timedelta(minutes=2)
+# Reasons of a pending run that has not yet been cleared to start, and so can still be missed.
+UNJUDGED = (None, "jitter", "missed")
+_INSTANT = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Policy:
+    zone: ZoneInfo
+    missed: Literal["run", "skip", "ask", "skip_if_stopped"] = "run"
+    missed_within: timedelta | None = timedelta(days=7)
+    overlap: Literal["skip", "wait"] = "skip"
+    jitter: timedelta = timedelta()
+    window: Window | None = None
+    max_runs_per_day: int = 0
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The cursor moves to `slot`; the due slots before it are `missed`."""
+
+    missed: Span | None
+    slot: datetime
+    not_before: datetime | None  # None: the slot is skipped, as it overlaps
+
+
+def decide(
+    timetable: Timetable,
+    policy: Policy,
+    cursor: datetime,
+    *,
+    now: datetime,
+    running: bool,
+    waiting: bool,
+    draw: float,
+) -> Decision | None:
+    """Settle the slots after `cursor` that are due. `draw` is a random number from 0 up to 1.
+
+    A cursor ahead of the clock yields nothing, so setting the clock back repeats no slot.
+    """
+    due = timetable.between(cursor, now) if now > cursor else None
+    if not due or not due.last:
+        return None
+    # Only the newest may run: a laptop waking up must not pay for one prompt ten times.
+    missed = timetable.between(cursor, due.last - _INSTANT) if due.count > 1 else None
+    overlaps = waiting or (running and policy.overlap == "skip")
+    return Decision(missed, due.last, None if overlaps else due.last + policy.jitter * draw)
+
+
+@dataclass(frozen=True)
+class Pending:
+    due: datetime  # the slot, plus its jitter
+    reason: str | None  # why it waited last time
+    forced: bool  # a person asked for it
+
+
+@dataclass(frozen=True)
+class Situation:
+    now: datetime
+    up_since: datetime  # when the daemon started
+    task_is_running: bool = False
+    has_room: bool = True
+    runs_today: int = 0
+    overall_limit_reached: bool = False
+
+
+@dataclass(frozen=True)
+class Admission:
+    action: Literal["start", "wait", "skip"]
+    reason: str | None = None
+
+
+def admit(run: Pending, policy: Policy, situation: Situation) -> Admission:
+    if not run.forced:
+        if situation.now < run.due:
+            return Admission("wait", run.reason or "jitter")
+        if verdict := _if_missed(run, policy, situation):
+            return verdict
+        if policy.window and not policy.window.contains(situation.now, policy.zone):
+            return Admission("skip", "window")
+        if situation.overall_limit_reached or 0 < policy.max_runs_per_day <= situation.runs_today:
+            return Admission("skip", "daily_limit")
+    if situation.task_is_running:
+        return Admission("wait", "overlap")
+    return Admission("start") if situation.has_room else Admission("wait", "busy")
+
+
+def _if_missed(run: Pending, policy: Policy, situation: Situation) -> Admission | None:
+    lateness = situation.now - run.due
+    if lateness <= GRACE:
+        return None
+    if policy.missed_within is not None and lateness > policy.missed_within:
+        return Admission("skip", "missed")
+    if run.reason not in UNJUDGED:
+        return None  # found in time, and waiting its turn since
+    if policy.missed == "skip" or (policy.missed == "skip_if_stopped" and run.due < situation.up_since):
+        return Admission("skip", "missed")
+    return Admission("wait", "missed") if policy.missed == "ask" else None
+
+
+def start_of_day(moment: datetime, zone: ZoneInfo) -> datetime:
+    return datetime.combine(moment.astimezone(zone).date(), time(), zone)
