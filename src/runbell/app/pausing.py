@@ -35,9 +35,8 @@ def resume_all(app: App, now: float) -> bool:
 def lift_if_over(app: App, now: float) -> None:
     if holiday.get(app.db) and not holiday.current(app.db, now):
         with transaction(app.db):
-            if (pause := holiday.get(app.db)) and pause.until is not None and pause.until <= now:
-                # A slot at the very end of the pause is the first one after it.
-                _lift(app, pause.until - 0.001, now)
+            if (pause := holiday.get(app.db)) and pause.last_moment and not holiday.current(app.db, now):
+                _lift(app, pause.last_moment, now)
 
 
 def _lift(app: App, ended: float, now: float) -> None:

@@ -32,7 +32,7 @@ def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:
     pause = holiday.current(app.db, now)
     if row.state != "active" or row.next_at is None or (pause and pause.until is None):
         return []
-    after = max(row.cursor or now, pause.until or now if pause else now)
+    after = max(row.cursor or now, (pause and pause.last_moment) or now)
     if row.max_runs is not None:
         count = min(count, row.max_runs - row.runs_started)
     return timetable(row, now).upcoming(from_epoch(after), count)

@@ -9,6 +9,11 @@ class Pause(msgspec.Struct, frozen=True):
     since: float
     until: float | None = None
 
+    @property
+    def last_moment(self) -> float | None:
+        """A slot that falls on `until` is the first one after the pause."""
+        return None if self.until is None else self.until - 0.001
+
 
 def get(db: Database) -> Pause | None:
     """The stored pause, even if its time is up and nobody has lifted it yet."""

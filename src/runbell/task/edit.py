@@ -96,8 +96,11 @@ def _render(value: Any) -> str:
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.representer.yaml_representers = yaml.representer.yaml_representers | {str: _represent_text}
     output = io.StringIO()
-    yaml.dump([value], output)
-    return output.getvalue().strip()[1:-1]
+    # A bare scalar would be dumped as a whole document, so it goes inside a list.
+    is_collection = isinstance(value, Mapping | list | tuple)
+    yaml.dump(value if is_collection else [value], output)
+    dumped = output.getvalue().strip()
+    return dumped if is_collection else dumped[1:-1]
 
 
 def _represent_text(representer: Any, text: str) -> Any:

@@ -1,0 +1,152 @@
+"""Timers and history while task files are edited, broken, moved and removed."""
+
+import os
+
+import pytest
+
+from runbell.app import editing, retention, views
+from runbell.base.errors import BadInput, VersionConflict
+from tests.clockwork import at
+from tests.user import task_text
+
+
+def test_after_a_schedule_edit_the_old_slot_does_not_fire(clock):
+    clock.now = at("2030-01-11T12:00")
+    clock.save("a", schedule="0 7 * * *")
+    clock.save("a", schedule="0 7 * * 1-5")
+    clock.run_through("2030-01-12T07:00")
+    assert clock.story() == []
+
+
+def test_editing_anything_else_leaves_the_next_slot(clock):
+    clock.save("a", schedule="every 90m")
+    clock.tick("08:45")
+    clock.save("a", "echo other", schedule="Every  90m", timeout="5m", timezone="Asia/Tokyo")
+    assert clock.task("a")["next_run"] == "2030-01-07T18:30:00+09:00"
+
+
+def test_slots_owed_when_a_task_is_switched_off_are_recorded_and_not_run_later(clock):
+    clock.save("a", schedule="@hourly")
+    editing.set_enabled(clock.app, "a", False, at("10:30"))
+    editing.set_enabled(clock.app, "a", True, at("12:30"))
+    clock.run_through("12:30", "13:00")
+    assert clock.story() == ["09:00 skipped: withdrawn x2", "13:00 completed"]
+
+
+@pytest.mark.parametrize("change", [{("enabled",): False}, {("schedule",): "@daily"}])
+def test_a_pending_run_is_withdrawn_when_its_task_changes(clock, change):
+    clock.save("a", schedule="0 9 * * *", jitter="30d")
+    clock.tick("09:00")
+    editing.update(clock.app, "a", change, None, clock.now)
+    assert clock.story() == ["09:00 skipped: withdrawn"]
+
+
+def test_a_pending_run_gets_the_prompt_as_it_is_at_its_turn(clock, monkeypatch):
+    monkeypatch.setattr("random.random", lambda: 0.5)
+    clock.save("a", "exit 1", schedule="0 9 * * *", jitter="2m")
+    clock.tick("09:00")
+    clock.save("a", "exit 0", schedule="0 9 * * *", jitter="2m")
+    clock.run_through("09:01")
+    assert clock.story() == ["09:00 completed"]
+
+
+@pytest.mark.parametrize("caught", ["", "---\nsched", None])
+def test_a_file_caught_mid_save_keeps_its_timer(clock, caught):
+    path = clock.save("a", schedule="every 1h")
+    whole = path.read_text()
+    path.unlink() if caught is None else path.write_text(caught)
+    clock.run_through("09:00")
+    (path.parent / ".draft").write_text(whole)
+    os.replace(path.parent / ".draft", path)
+    clock.run_through("09:00:01", "10:00")
+    assert clock.story() == ["09:00 completed", "10:00 completed"]
+
+
+def test_a_broken_file_is_invalid_while_the_others_run(clock):
+    clock.save("good", schedule="@hourly")
+    clock.save("bad", schedule="@hourly", timout="5m")
+    (clock.user.tasks / "README.md").write_text("# My tasks\n")
+    (clock.user.tasks / "good.md~").write_text(task_text("true", schedule="@hourly"))
+    (clock.user.tasks / "good.sync-conflict-20300101-1.md").write_text(task_text("true", schedule="@hourly"))
+    (clock.user.tasks / "dangling.md").symlink_to("nowhere")
+    (clock.user.tasks / os.fsdecode(b"caf\xe9.md")).write_text(task_text("true"))
+    os.mkfifo(clock.user.tasks / "pipe.md")
+    clock.run_through("09:00")
+    errors = {task["name"]: task["error"] for task in views.task_list(clock.app, clock.now)}
+    assert errors.pop("good") is None
+    assert "bad.md:4: `timout`" in errors.pop("bad")
+    assert "link to nowhere" in errors.pop("dangling")
+    assert "not a regular file" in errors.pop("pipe")
+    assert sorted("Rename" in error or "rename" in error for error in errors.values()) == [True, True]
+    assert [run.task for run in clock.runs()] == ["good"]
+
+
+def test_a_broken_config_holds_the_tasks_and_keeps_their_timers(clock):
+    clock.save("a", schedule="@hourly")
+    clock.configure("[defaults]\npermisions = 'read_only'")
+    clock.run_through("09:00")
+    assert "Did you mean `permissions`" in clock.task("a")["error"]
+    clock.configure("")
+    clock.run_through("09:01")
+    assert clock.story() == ["09:00 completed"]
+
+
+def test_each_directory_of_a_list_has_its_own_state(clock, tmp_path):
+    (tmp_path / "api").mkdir()
+    (tmp_path / "web").mkdir()
+    clock.save(
+        "a",
+        '[ "$RUNBELL_WORKSPACE" = api ]',
+        schedule="@hourly",
+        pause_after=1,
+        cwd=f"[{tmp_path}/api, {tmp_path}/web]",
+    )
+    clock.run_through("09:00")
+    assert (clock.task("a@api")["state"], clock.task("a@web")["state"]) == ("active", "paused")
+    with pytest.raises(BadInput, match="shares its file"):
+        editing.delete(clock.app, "a@web", clock.now)
+    editing.move(clock.app, "a", "b", clock.now)
+    assert clock.story("b@web") == ["09:00 failed: error"]
+
+
+def test_moving_keeps_history_timer_and_the_private_folder(clock):
+    clock.save("a", "echo x >> count; [ $(wc -l < count) = 2 ]", schedule="every 1h")
+    clock.run_through("09:00")
+    editing.move(clock.app, "a", "報告 b", at("09:30"))
+    clock.run_through("10:00")
+    assert clock.story("報告 b") == ["09:00 failed: error", "10:00 completed"]
+
+
+def test_edits_write_through_a_link_and_keep_its_mode(clock, tmp_path):
+    target = tmp_path / "real file.md"
+    target.write_text(task_text("true"))
+    target.chmod(0o640)
+    (clock.user.tasks / "a.md").symlink_to(target)
+    editing.set_enabled(clock.app, "a", False, clock.now)
+    assert (clock.user.tasks / "a.md").is_symlink()
+    assert ("enabled: false" in target.read_text(), target.stat().st_mode & 0o777) == (True, 0o640)
+    editing.delete(clock.app, "a", clock.now)
+    assert target.exists()
+
+
+def test_the_version_counts_edits_by_hand_too(clock):
+    path = clock.save("a")
+    os.utime(path)
+    assert clock.task("a")["version"] == 1
+    path.write_text(task_text("echo by hand"))
+    with pytest.raises(VersionConflict):
+        editing.update(clock.app, "a", {}, "echo lost", clock.now, if_version=1)
+    assert editing.update(clock.app, "a", {}, "echo won", clock.now, if_version=2)[0].version == 3
+
+
+def test_history_and_logs_are_pruned(clock):
+    clock.configure("keep_runs = 2\nkeep_logs_days = 1")
+    clock.save("a", schedule="@hourly")
+    clock.run_through("09:00", "10:00", "11:00")
+    assert clock.story() == ["10:00 completed", "11:00 completed"]
+    older, newer = (clock.app.home.runs / run.folder_name for run in clock.runs())
+    assert set(clock.app.home.runs.iterdir()) == {older, newer}
+    os.utime(older, (clock.now - 90_000,) * 2)
+    os.utime(newer, (clock.now - 80_000,) * 2)
+    retention.prune_logs(clock.app, clock.now)
+    assert list(clock.app.home.runs.iterdir()) == [newer]

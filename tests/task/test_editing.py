@@ -1,0 +1,99 @@
+import pytest
+
+from runbell.task.edit import EMPTY_FILE, parse_assignment, rewrite
+from runbell.task.frontmatter import parse_document
+from runbell.task.problem import Problem
+
+FILE = """\
+---
+# Morning job
+Schedule: */5 * * * *   # often
+description: 16:30
+enabled: yes # for now
+model:
+hosts:  # where
+  - a
+  - b
+# about the rules
+permissions:
+    preset: edit  # enough
+    allow_dirs: ['/data']
+env: {A: "1"}
+---
+Body.
+
+---
+More.
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("key", "value", "old", "new"),
+    [
+        ("enabled", False, "enabled: yes #", "enabled: false #"),
+        ("schedule", "0 9 * * 1-5", "*/5 * * * *   #", '"0 9 * * 1-5"   #'),
+        ("model", "a/b", "model:\n", "model: a/b\n"),
+        ("model", None, "model:\n", ""),
+        ("timeout", "5m", '"1"}\n', '"1"}\ntimeout: 5m\n'),
+        ("hosts", ["c"], "hosts:  # where\n  - a\n  - b\n", "hosts: [c]  # where\n"),
+        ("hosts", None, "hosts:  # where\n  - a\n  - b\n", ""),
+        ("permissions.preset", "full", "preset: edit", "preset: full"),
+        ("permissions.questions", True, "['/data']\n", "['/data']\n    questions: true\n"),
+        ("permissions.allow_dirs", None, "    allow_dirs: ['/data']\n", ""),
+        ("env.B", "x", '{A: "1"}', '{A: "1", B: x}'),
+        ("env.A", None, 'env: {A: "1"}\n', ""),
+        ("agent", None, "", ""),
+    ],
+)
+def test_only_the_changed_value_is_rewritten(key, value, old, new, newline):
+    def saved(text):
+        return "\ufeff" + text.replace("\n", newline)
+
+    assert rewrite(saved(FILE), {tuple(key.split(".")): value}) == saved(FILE.replace(old, new))
+
+
+def test_a_new_prompt_leaves_the_frontmatter():
+    assert rewrite(FILE, {}, "New.") == FILE[: FILE.index("Body")] + "New.\n"
+
+
+def test_a_rule_added_to_a_bare_preset_keeps_the_preset():
+    changed = rewrite("---\npermissions: read_only\n---\n", {("permissions", "allow_dirs"): ["/a"]})
+    assert changed == '---\npermissions: {preset: read_only, allow_dirs: ["/a"]}\n---\n'
+
+
+def test_removing_the_last_entry_of_a_block():
+    assert rewrite("---\nenv:\n  A: b\nmodel: m\n---\n", {("env", "A"): None}) == "---\nenv:\nmodel: m\n---\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a: b",
+        "a #b",
+        "null",
+        "",
+        " x",
+        "x\n---\nenabled: false",
+        '"',
+        "*x",
+        "[x",
+        "é\u2028\x1b",
+        "a\\b",
+        "x" * 500,
+    ],
+)
+def test_any_text_comes_back_as_it_went_in(text):
+    written = rewrite(EMPTY_FILE, {("description",): text, ("env",): {"A": text}})
+    assert parse_document(written).settings == {"description": text, "env": {"A": text}}
+
+
+def test_a_change_that_would_reach_another_key_is_refused():
+    with pytest.raises(Problem, match="runbell edit"):
+        rewrite("---\ntimeout: &t 5m\nidle_timeout: *t\n---\n", {("timeout",): "9m"})
+
+
+def test_assignments_are_text_unless_they_look_like_a_list_or_map():
+    assert parse_assignment("description=a: b #c") == (("description",), "a: b #c")
+    assert parse_assignment("Hosts=[a, b]") == (("hosts",), ["a", "b"])
+    assert parse_assignment("env.A=1=2") == (("env", "A"), "1=2")

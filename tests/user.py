@@ -1,0 +1,82 @@
+"""Runbell as a person has it: the installed command, a throwaway HOME and no inherited variables."""
+
+import json
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.support import wait_for
+
+PROGRAM = Path(sys.executable).with_name("runbell")
+
+
+def task_text(body, **keys):
+    keys = {"schedule": "manual", "engine": "shell"} | keys
+    lines = "".join(f"{key}: {value}\n" for key, value in keys.items() if value is not None)
+    return f"---\n{lines}---\n{body}\n"
+
+
+class User:
+    def __init__(self, folder):
+        self.user_home = folder / "user"
+        self.home = self.user_home / ".runbell"
+        self.tasks = self.home / "tasks"
+        self.project = self.user_home / "my project"
+        self.tasks.mkdir(parents=True)
+        self.project.mkdir()
+        self.bin = folder / "bin"
+        self.bin.mkdir()
+        # Only these are on PATH, so that no agent installed on the machine is ever found.
+        for name in ("bash", "sh", "env", "cat", "sleep", "touch", "ls", "wc", "tr", "git", "setsid", "head"):
+            for directory in ("/usr/bin", "/bin"):
+                with suppress(FileExistsError):
+                    if Path(directory, name).exists():
+                        (self.bin / name).symlink_to(Path(directory, name))
+        self.env = {"HOME": str(self.user_home), "PATH": str(self.bin), "LANG": "C.UTF-8", "TZ": "UTC"}
+
+    def __call__(self, *arguments, expect=0, stdin="", **env):
+        done = subprocess.run(
+            [PROGRAM, *map(str, arguments)],
+            env=self.env | env,
+            cwd=self.project,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert "A fault in Runbell" not in done.stderr, done.stderr
+        assert expect is None or done.returncode == expect, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def save(self, name, body="echo hello", **keys):
+        path = self.tasks / f"{name}.md"
+        path.write_text(task_text(body, **keys))
+        return path
+
+    def finished(self, name, seconds=60):
+        """The task's first finished run, as `show` gives it."""
+
+        def ended():
+            return [run for run in self.json("runs", name) if run["finished_at"]]
+
+        return self.json("show", wait_for(ended, f"a run of {name} to end", seconds)[-1]["id"])
+
+    def appeared(self, filename):
+        path = self.project / filename
+        return wait_for(lambda: path.exists() and path.read_text().strip(), f"{filename} to be written")
+
+    def end_everything(self):
+        """Every process that this user's commands started has its throwaway HOME."""
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid != psutil.Process().pid and process.environ().get("HOME") == str(
+                    self.user_home
+                ):
+                    process.kill()
