@@ -55,12 +55,12 @@ class Cron:
     def summary(self) -> str:
         if simple := self._simple_summary():
             return simple
-        from cron_descriptor import ExpressionDescriptor, Options
+        from cron_descriptor import ExpressionDescriptor, Options  # type: ignore[import-untyped]
 
         options = Options()
         options.use_24hour_time_format = True
         options.locale_code = "en_US"
-        return ExpressionDescriptor(" ".join(self._fields).upper(), options).get_description()
+        return str(ExpressionDescriptor(" ".join(self._fields).upper(), options).get_description())
 
     def _simple_summary(self) -> str | None:
         parsed = self._parsed

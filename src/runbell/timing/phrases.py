@@ -51,7 +51,10 @@ def parse_phrase(written: str) -> Form | None:
     moment = re.sub(r"^(?:once )?(?:at:? ?|on )?", "", text)
     if starts_with_date(moment):
         return At(read_moment(moment))
-    return _hourly(text) or _on_days(text) or _interval(text) or _refuse_near_miss(text)
+    form = _hourly(text) or _on_days(text) or _interval(text)
+    if form is None:
+        _refuse_near_miss(text)
+    return form
 
 
 def _hourly(text: str) -> Form | None:

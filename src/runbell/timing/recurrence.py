@@ -1,8 +1,8 @@
 """A recurrence rule as a schedule form: its wall times as instants, ended by COUNT and UNTIL."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from math import gcd
 from zoneinfo import ZoneInfo
@@ -16,10 +16,11 @@ from runbell.timing.wallclock import (
     DAY,
     LAST_YEAR,
     SECOND,
+    end_of_steady_day,
     instant_of,
     next_appointment,
     next_showing,
-    on_day,
+    second_of_day,
     wall_time,
 )
 from runbell.timing.wording import quoted
@@ -50,14 +51,14 @@ class _Series:
         self._calendar = RuleCalendar(rule, rule.start or wall_time(anchor, zone).replace(second=0))
         self._until = None
         if rule.until and rule.until.year < LAST_YEAR:
-            self._until = place_in_zone(rule.until.replace(year=max(rule.until.year, 4)), zone)
+            self._until = place_in_zone(rule.until, zone)
         # Like a cron with a star, a frequent rule keeps its pace through a clock change.
         step = SECONDS_IN_PERIOD.get(rule.frequency, 86_400) * rule.interval
         frequent = step <= 3600 and not (rule.frequency == "HOURLY" and rule.hours)
         self._search = next_showing if frequent else next_appointment
         self._ends: datetime | None = None
-        # The first day not yet counted toward COUNT, and how many slots came before it.
-        self._counted = (wall_time(self._begins, zone).date(), 0)
+        # How many slots there are up to this instant, for COUNT.
+        self._counted = (self._begins - SECOND, 0)
 
     def next_after(self, after: datetime) -> datetime | None:
         if any(end and after >= end for end in (self._until, self._ends)):
@@ -66,36 +67,25 @@ class _Series:
         if found is None or (self._until and found > self._until):
             return None
         if self._count and self._ends is None:
-            self._count_through(wall_time(found, self._zone).date(), self._count)
+            self._look_for_end(self._count, through=found)
         return None if self._ends and found > self._ends else found
 
-    def _count_through(self, last_day: date, count: int) -> None:
-        day, total = self._counted
-        opens = instant_of(on_day(day, 0), self._zone)
-        while day <= last_day:
-            closes = instant_of(on_day(day + DAY, 0), self._zone)
-            times = self._calendar.times_on(day)
-            # A change at midnight moves times between days, so its neighbours are walked too.
-            ordinary = opens >= self._begins and self._offset(opens - DAY) == self._offset(closes + DAY)
-            if ordinary and total + len(times) < count:
-                total += len(times)
-            else:
-                for instant in self._instants(max(opens, self._begins), closes):
-                    total += 1
-                    if total == count:
-                        self._ends = instant
-                        return
-            day, opens = day + DAY, closes
-        self._counted = (day, total)
-
-    def _offset(self, moment: datetime) -> object:
-        return moment.astimezone(self._zone).utcoffset()
-
-    def _instants(self, opens: datetime, closes: datetime) -> Iterator[datetime]:
-        after = opens - SECOND
-        while (found := self._search(self._calendar.times_on, after, self._zone)) and found < closes:
-            yield found
-            after = found
+    def _look_for_end(self, count: int, *, through: datetime) -> None:
+        """Count slots a day at a time, or less where the clock changes."""
+        reached, total = self._counted
+        while reached < through and (first := self._search(self._calendar.times_on, reached, self._zone)):
+            reached = end_of_steady_day(first, self._zone) - SECOND
+            wall = wall_time(first, self._zone)
+            times, second = self._calendar.times_on(wall.date()), second_of_day(wall)
+            index = bisect_right(times, second)
+            total += 1
+            later = bisect_right(times, second + (reached - first) // SECOND) - index
+            if total + later >= count:
+                last = times[index + count - total - 1] if total < count else second
+                self._ends = first + (last - second) * SECOND
+                return
+            total += later
+        self._counted = (reached, total)
 
 
 _series = lru_cache(maxsize=1024)(_Series)

@@ -16,26 +16,33 @@ _NOON = 12 * 3600
 _CLOCK = re.compile(rf"(?:^|(?<= ))(at |@ ?)?({TIME_OF_DAY})(?: o'clock)?(?=$|[ ,])")
 _MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
 _PART_OF_DAY = re.compile(r"\b(?:this |in the |at )?(morning|afternoon|evening|tonight|night)\b")
-_ELAPSED_UNIT = re.compile(r"(?<![a-z])(h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|now)\b")
+_ELAPSED_UNIT = re.compile(r"(?<![a-z])(h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)\b")
+# A number with no unit, which dateparser would drop or take for a month.
+_LONE_NUMBER = re.compile(r"[0-9](?![0-9]|(st|nd|rd|th)\b| ?([dwhms]\b|sec|min|hour|hr|day|week|month|year))")
 
 
 def read_relative_moment(written: str, zone: ZoneInfo, now: datetime) -> datetime:
     text = " ".join(written.lower().split())
-    if not text or len(text) > _LONGEST_PHRASE or text.isdigit():
+    if len(text) > _LONGEST_PHRASE or re.fullmatch(r"(in )?[0-9.]*", text):
         raise _not_understood(written)
+    if text == "now":
+        return now
     with suppress(BadInput):
-        return now + parse_duration(text.removeprefix("in "))
+        return (now + parse_duration(text.removeprefix("in "))).replace(microsecond=0)
 
     wall_now = wall_time(now, zone)
     # dateparser drops the hour in "tomorrow at 8" and reads "sat at 9" as September: it gets only the day.
     second, day_words = _take_time_of_day(text)
+    if _LONE_NUMBER.search(day_words) and not _MONTH.search(day_words):
+        raise _not_understood(written)
     if second is None:
-        wall = _ask_dateparser(text, wall_now)
+        wall = _ask_dateparser(text, wall_now, written)
         return now + (wall - wall_now) if _ELAPSED_UNIT.search(text) else instant_of(wall, zone)
 
     today = wall_now.date()
     later_today = instant_of(on_day(today, second), zone) > now
-    return instant_of(on_day(_day_meant(day_words, today, later_today=later_today), second), zone)
+    day = _day_meant(day_words, today, written, later_today=later_today)
+    return instant_of(on_day(day, second), zone)
 
 
 def _take_time_of_day(text: str) -> tuple[int | None, str]:
@@ -64,7 +71,7 @@ def _take_time_of_day(text: str) -> tuple[int | None, str]:
     return second, " ".join(rest.replace(",", " ").split()).removeprefix("on ")
 
 
-def _day_meant(words: str, today: date, *, later_today: bool) -> date:
+def _day_meant(words: str, today: date, written: str, *, later_today: bool) -> date:
     if not words:
         return today if later_today else today + DAY
     weekday = weekday_named(words.removeprefix("next ").removeprefix("this "))
@@ -73,10 +80,10 @@ def _day_meant(words: str, today: date, *, later_today: bool) -> date:
         return earliest + timedelta(days=(weekday - earliest.weekday()) % 7)
     # A month and day mean the next such date, which is today while that time is still to come.
     base = today - DAY if later_today and _MONTH.search(words) else today
-    return _ask_dateparser(words, on_day(base, _NOON)).date()
+    return _ask_dateparser(words, on_day(base, _NOON), written).date()
 
 
-def _ask_dateparser(text: str, wall_now: datetime) -> datetime:
+def _ask_dateparser(text: str, wall_now: datetime, written: str) -> datetime:
     import dateparser
 
     try:
@@ -94,10 +101,10 @@ def _ask_dateparser(text: str, wall_now: datetime) -> datetime:
     except (OverflowError, ValueError):
         wall = None
     if wall is None or not FIRST_YEAR <= wall.year < LAST_YEAR:
-        raise _not_understood(text)
+        raise _not_understood(written)
     if wall.tzinfo:
         raise BadInput(
-            f"{quoted(text)} names a time zone. Give it with --timezone, "
+            f"{quoted(written)} names a time zone. Give it with --timezone, "
             "or write an offset, as in `2030-09-26T21:00+09:00`."
         )
     return wall.replace(microsecond=0)

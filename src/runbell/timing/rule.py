@@ -138,7 +138,7 @@ def _read_weekdays(parts: dict[str, str]) -> tuple[tuple[int, int], ...]:
 def _read_start(line: str) -> tuple[datetime, ZoneInfo | None]:
     head, _, stamp = line.rpartition(":")
     start = _read_stamp("DTSTART", stamp.strip().upper(), date_means="000000")
-    if not FIRST_YEAR <= start.year < LAST_YEAR:
+    if start.year >= LAST_YEAR:
         raise BadInput(f"DTSTART is out of range. Use a year from {FIRST_YEAR} to {LAST_YEAR - 1}.")
     zone = None
     for parameter in head.split(";")[1:]:
@@ -167,4 +167,6 @@ def _read_stamp(name: str, text: str, *, date_means: str) -> datetime:
         stamp = datetime.fromisoformat(f"{found[1]}T{found[2] or date_means}")
     except ValueError:
         raise problem from None
+    if stamp.year < FIRST_YEAR:
+        raise BadInput(f"{name} is out of range. Use a year from {FIRST_YEAR} on.")
     return stamp.replace(tzinfo=UTC) if found[3] else stamp

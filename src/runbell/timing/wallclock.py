@@ -38,6 +38,14 @@ def start_of_repeat(moment: datetime, zone: ZoneInfo) -> datetime | None:
     return _change_between(first, second, zone) if first <= moment < second else None
 
 
+def end_of_steady_day(moment: datetime, zone: ZoneInfo) -> datetime:
+    """The next midnight or clock change, whichever comes first."""
+    midnight = moment + DAY - second_of_day(wall_time(moment, zone)) * SECOND
+    if midnight.astimezone(zone).utcoffset() == moment.astimezone(zone).utcoffset():
+        return midnight
+    return _change_between(moment, midnight, zone)
+
+
 def next_wall_time(times_on: TimesOn, after: datetime) -> datetime | None:
     """The first wanted wall time later than `after`, within a hundred years."""
     today = after.date()
