@@ -1,9 +1,10 @@
 """Runbell as a person has it: the installed command, a throwaway HOME and no inherited variables."""
 
 import json
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -67,6 +68,10 @@ class User:
             return [run for run in self.json("runs", name) if run["finished_at"]]
 
         return self.json("show", wait_for(ended, f"a run of {name} to end", seconds)[-1]["id"])
+
+    def execute(self, statement, *values):
+        with closing(sqlite3.connect(self.home / "runbell.db")) as db, db:
+            db.execute(statement, values)
 
     def appeared(self, filename):
         path = self.project / filename

@@ -72,7 +72,7 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
 def rules_in_effect(task: "Task") -> list[str]:
     if task.engine == "shell":
         return ["A script can do whatever you can."]
-    from runbell.engines.guard import describe_rules
+    from runbell.engines.guard.describe import describe_rules
 
     rules = list(describe_rules(task.rules))
     if task.opencode_permission:

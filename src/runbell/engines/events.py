@@ -73,13 +73,19 @@ class Step(_Event):
     usage: Usage | None = None
 
 
+class Spent(_Event):
+    """Usage that belongs to no `Step`: a subagent's, or a total that is told only at the end."""
+
+    usage: Usage
+
+
 class Note(_Event):
     """Something the owner of the task should know; kept with the run."""
 
     text: str
 
 
-Event = Session | Message | Output | Tool | Denied | Step | Note
+Event = Session | Message | Output | Tool | Denied | Step | Spent | Note
 
 EndStatus = Literal["completed", "delivered", "failed", "blocked", "cancelled", "unknown"]
 

@@ -4,11 +4,13 @@ An engine says which process to start and reads what it prints. The supervisor o
 cancelling, logs and the process tree, including any helper that an engine starts in `prepare`.
 """
 
+import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from runbell.base.errors import RunbellError
 from runbell.engines.events import Event, Verdict
@@ -18,6 +20,8 @@ Stream = Literal["stdout", "stderr"]
 
 # A longer line is dropped, so that an agent cannot fill the supervisor's memory.
 MAX_LINE_BYTES = 32 * 1024 * 1024
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_HALF_CHARACTER = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
 
 
 class Blocked(RunbellError):
@@ -52,6 +56,8 @@ class Attempt(ABC):
     """One start of an engine: its command, and a reader of its output."""
 
     command: Command
+    # While False the prompt is held back, as for an agent that must first show that its guard is loaded.
+    ready: bool = True
     # Set once the final answer is in: a process that lingers afterwards is ended and the answer kept.
     answered: bool = False
     # Set when waiting is pointless (a bad login being retried): the process is ended at once.
@@ -76,22 +82,39 @@ class Attempt(ABC):
         """
 
 
-class LineAttempt(Attempt):
-    """An attempt whose process speaks in lines."""
+class JsonAttempt(Attempt):
+    """An attempt whose process prints one JSON object a line."""
 
     def __init__(self, command: Command) -> None:
         self.command = command
+        self.complaints = ""  # the end of what it printed besides those
         self._partial: dict[Stream, bytes] = {"stdout": b"", "stderr": b""}
 
     def feed(self, stream: Stream, data: bytes) -> Iterable[Event]:
         *lines, rest = (self._partial[stream] + (data or b"\n")).split(b"\n")
         self._partial[stream] = rest if len(rest) < MAX_LINE_BYTES else b""
-        for line in lines:
-            if line.strip():
-                yield from self.read(stream, line.decode(errors="replace"))
+        for line in (line.decode(errors="replace").strip() for line in lines):
+            if stream == "stdout" and (record := _as_record(line)) is not None:
+                yield from self.read_record(record)
+            elif text := _COLOUR_CODE.sub("", line):
+                self.complaints = f"{self.complaints}\n{text}".strip()[-2000:]
+                yield from self.read_text(text)
 
     @abstractmethod
-    def read(self, stream: Stream, line: str) -> Iterable[Event]: ...
+    def read_record(self, record: dict[str, Any]) -> Iterable[Event]: ...
+
+    def read_text(self, line: str) -> Iterable[Event]:
+        """A line of standard error, or one of standard output that is no JSON."""
+        return ()
+
+
+def _as_record(line: str) -> dict[str, Any] | None:
+    try:
+        # An agent that cuts its text between the halves of a character prints one that cannot be stored.
+        record = json.loads(_HALF_CHARACTER.sub(lambda match: match[1] or "?", line))
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) else None
 
 
 class Engine(ABC):

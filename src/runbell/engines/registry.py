@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from runbell.base.home import expand_path
+from runbell.engines.guard.describe import rule_faults
 from runbell.engines.protocol import Blocked, Engine
 from runbell.task.model import Task
 
@@ -54,4 +55,4 @@ def objections(name: str, task: Task) -> dict[str, str]:
         if getattr(task, key) and key not in engine.keys:
             able = " or ".join(other for other in ENGINE_NAMES if key in get_engine(other).keys)
             found[key] = f"the {name} engine cannot honour it. Remove it, or set `engine` to {able}."
-    return found | engine.objections(task)
+    return found | rule_faults(task.rules) | engine.objections(task)

@@ -17,6 +17,7 @@ from runbell.run.watchdog import POLL_SECONDS, Watchdog
 from runbell.timing.durations import describe_duration
 
 LINGER_SECONDS = 10.0
+_READY_SECONDS = 300.0
 # How long to wait for a pipe that a process beyond reach still holds open.
 _DRAIN_SECONDS = 5.0
 
@@ -42,14 +43,16 @@ class EngineProcess:
             )
         except OSError as error:
             raise Blocked("engine", f"{command.argv[0]} could not be started: {error.strerror}.") from None
-        self._in_background(self._send, self._child.stdin, command.stdin)
         self._in_background(self._receive, self._child.stdout, "stdout")
         self._in_background(self._receive, self._child.stderr, "stderr")
         self._in_background(self._await_exit)
 
     def until_exit(self, idle_timeout: timedelta | None) -> Iterator[tuple[Stream, bytes]]:
-        last_heard = awake_seconds()
+        last_heard, is_sent = awake_seconds(), False
         while True:
+            if self._attempt.ready and not is_sent:
+                is_sent = True
+                self._in_background(self._send, self._child.stdin, self._attempt.command.stdin)
             with suppress(queue.Empty):
                 if (piece := self._pieces.get(timeout=POLL_SECONDS)) is None:
                     return
@@ -61,6 +64,11 @@ class EngineProcess:
             silence = awake_seconds() - last_heard
             if self._attempt.hopeless or (self._attempt.answered and silence > LINGER_SECONDS):
                 self._watchdog.stop(None)
+            elif not is_sent and silence > _READY_SECONDS:
+                error = (
+                    "The agent did not load Runbell's guard, so the prompt was not sent. Upgrade the agent."
+                )
+                self._watchdog.stop(Verdict("blocked", "permissions", error))
             elif idle_timeout and silence > idle_timeout.total_seconds():
                 last_heard = awake_seconds()
                 if not has_descendant_outside_group(self._child.pid):

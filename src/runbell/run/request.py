@@ -31,6 +31,8 @@ def build_request(spec: RunSpec, scratch: Path, environ: Mapping[str, str]) -> R
     env = inherited(environ) | saved | task.env
     env |= {"PWD": str(cwd), "RUNBELL_HOME": spec.home, "RUNBELL_RUN": str(spec.run_id)}
     env[RUN_MARKER] = spec.marker
+    if not task.rules.may_edit:
+        env["GIT_OPTIONAL_LOCKS"] = "0"  # or `git status` rewrites the index
     if not engine.is_agent:
         env |= as_variables(values)
     return Request(

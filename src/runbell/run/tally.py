@@ -18,12 +18,12 @@ class Tally:
         self.worked = False
 
     def add(self, event: events.Event) -> None:
-        self.worked |= not isinstance(event, events.Session | events.Note)
+        self.worked |= not isinstance(event, events.Session | events.Note | events.Spent)
         match event:
             case events.Session():
                 self.session_id = event.session_id or self.session_id
                 self.model = event.model or self.model
-            case events.Step(usage=events.Usage() as usage):
+            case events.Step(usage=events.Usage() as usage) | events.Spent(usage=usage):
                 self.usage = self.usage + usage if self.usage else usage
             case events.Tool():
                 self.tool_calls += 1

@@ -1,0 +1,31 @@
+"""Permissions in words, and what is wrong with them on any engine."""
+
+from runbell.engines.guard.commands import DEFAULT_DENIED, GIT_HISTORY, denied_patterns
+from runbell.task.permissions import Permissions
+
+
+def describe_rules(rules: Permissions) -> list[str]:
+    places = "anywhere" if rules.preset == "full" else f"in {', '.join(['the directory', *rules.allow_dirs])}"
+    commands = ", ".join([f"git {'|'.join(GIT_HISTORY)}", *rules.allow_commands]) + "; no chains or redirects"
+    lines = [
+        f"Files: {'read and change' if rules.may_edit else 'read'} {places}",
+        f"Commands: {'any' if rules.may_run_any_command else commands}",
+        f"Denied commands: {', '.join(denied_patterns(rules.deny_commands)) or 'none'}",
+        f"Web and other tools: {'allowed' if rules.may_run_any_command else 'denied'}",
+        f"Questions: {'one ends the run' if rules.questions else 'denied'}",
+    ]
+    return lines + [f"Tool {name}: {action}" for name, action in rules.tools.items()]
+
+
+def rule_faults(rules: Permissions) -> dict[str, str]:
+    """By key, rules that would silently do nothing."""
+    for key in ("allow_commands", "deny_commands", "allow_dirs"):
+        if any(not entry.strip(" !") for entry in getattr(rules, key)):
+            return {f"permissions.{key}": "an entry is empty. Quote one that starts with `!` or `#`."}
+    for at, pattern in enumerate(rules.deny_commands):
+        if denied_patterns(rules.deny_commands[: at + 1]) == denied_patterns(rules.deny_commands[:at]):
+            defaults = ", ".join(DEFAULT_DENIED)
+            return {
+                "permissions.deny_commands": f"`{pattern}` removes nothing. The defaults are: {defaults}."
+            }
+    return {}

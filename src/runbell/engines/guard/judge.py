@@ -1,0 +1,168 @@
+"""May this tool call go ahead? `policy.py` builds the policy, which reaches the hook as JSON."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from runbell.engines.guard.commands import find_denied, glob_matches, reads_git_history
+from runbell.engines.guard.shell_words import Line
+
+# `harmless` tools touch nothing themselves, such as a to-do list or a subagent whose own calls are judged.
+# A tool that an engine does not list is `other`: it could do anything, so it needs `workspace`.
+Kind = Literal["command", "read", "write", "patch", "network", "question", "harmless", "never", "other"]
+
+# What `permissions.tools` may call a whole kind of tool, on any engine.
+KIND_NAMES: dict[str, tuple[str, ...]] = {
+    "command": ("shell", "bash", "run_shell_command", "exec_command"),
+    "read": ("read", "view", "read_file"),
+    "write": ("edit", "write", "write_file", "apply_patch"),
+    "network": ("web", "webfetch", "web_fetch"),
+}
+_PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.M)
+
+
+class Policy(TypedDict):
+    preset: str
+    cwd: str
+    dirs: list[str]  # where file tools may go
+    readable: list[str]  # where they may also read: the engine's skills and its overflow of tool output
+    allow_commands: list[str]
+    deny_commands: list[str]  # in effect, defaults included
+    tools: dict[str, str]  # lower-case glob -> allow or deny; the last match wins
+    toolbox: dict[str, tuple[Kind, list[str]]]  # tool -> its kind, and its arguments that name a target
+    grants: list[tuple[str, str, bool]]  # (command, write or outside; glob; allowed); the last match wins
+    journal: str  # refusals are appended here
+
+
+class Refusal(NamedTuple):
+    tool: str
+    target: str
+    why: str
+    allow_with: str | None = None
+
+
+def judge(policy: Policy, tool: str, arguments: Any, cwd: str | None = None) -> Refusal | None:
+    kind, fields = policy["toolbox"].get(tool, ("other", []))
+    targets = list(_targets(arguments, fields))
+    if kind == "patch":
+        kind, targets = "write", [path for patch in targets for path in _PATCHED_FILE.findall(patch)]
+    target = " ".join(targets)
+    names = (tool.lower(), *KIND_NAMES.get(kind, ()))
+    stated = [
+        action for glob, action in policy["tools"].items() if any(glob_matches(glob, name) for name in names)
+    ]
+    is_granted = stated[-1:] == ["allow"]
+
+    def refuse(why: str, allow_with: dict[str, Any] | None = None) -> Refusal:
+        return Refusal(tool, target, why, allow_with and _frontmatter_line(policy, allow_with))
+
+    if stated[-1:] == ["deny"]:
+        return refuse("this task denies the tool", {"tools": {tool: "allow"}})
+    if kind == "never":
+        return refuse("the tool is never available in a scheduled run")
+    if kind == "question":
+        return refuse("nobody is there to answer", {"questions": True})
+    if kind in ("command", "write") and not targets:
+        return refuse("its arguments could not be understood")
+    here = os.path.join(policy["cwd"], cwd or "")
+    if kind == "command":
+        workdir = (
+            arguments.get("workdir") or arguments.get("dir_path") if isinstance(arguments, dict) else None
+        )
+        fault = _command_fault(policy, targets[0], os.path.join(here, workdir or ""), is_granted)
+    elif kind in ("read", "write"):
+        faults = (_path_fault(policy, path, here, kind == "write", is_granted) for path in targets or ["."])
+        fault = next(filter(None, faults), None)
+    elif kind != "harmless" and not is_granted and not _is_broad(policy):
+        fault = f"the {policy['preset']} preset does not include it", {"tools": {tool: "allow"}}
+    else:
+        fault = None
+    return refuse(*fault) if fault else None
+
+
+_Fault = tuple[str, dict[str, Any] | None] | None
+
+
+def _command_fault(policy: Policy, text: str, cwd: str, is_granted: bool) -> _Fault:
+    line = Line(text)
+    if pattern := find_denied(line, policy["deny_commands"]):
+        return f"`{pattern}` is a denied command", {"deny_commands": [f"!{pattern}"]}
+    spoken = [" ".join(words) for words in line.commands]
+    if (
+        is_granted
+        or _is_broad(policy)
+        or (spoken and all(_granted(policy, "command", each) for each in spoken))
+    ):
+        return None
+    if not line.is_plain or not spoken:
+        why = "only one plain command may run, with no pipe, chain, redirect, variable or substitution"
+        return why, {"preset": "workspace"}
+    allowed = (" ".join(pattern.split()) for pattern in policy["allow_commands"])
+    if any(glob_matches(pattern, each) for pattern in allowed for each in (spoken[0], text.strip())):
+        return None
+    words = line.commands[0]
+    # Given a path outside the repository, `git diff` prints any file.
+    if reads_git_history(words) and all(_may_reach(policy, _resolve(word, cwd), False) for word in words):
+        return None
+    return f"the {policy['preset']} preset does not allow this command", {"allow_commands": [spoken[0]]}
+
+
+def _path_fault(policy: Policy, written: str, cwd: str, writes: bool, is_granted: bool) -> _Fault:
+    path = _resolve(written, cwd)
+    relative = os.path.relpath(path, policy["cwd"])
+    if (
+        writes
+        and policy["preset"] == "read_only"
+        and not is_granted
+        and not _granted(policy, "write", relative)
+    ):
+        return "the read_only preset changes nothing", {"preset": "edit"}
+    # A hook or a setting there is a command, which `git status` would then run.
+    if writes and not _is_broad(policy) and ".git" in relative.lower().split(os.sep):
+        return "git's own files may not be changed", {"preset": "workspace"}
+    if _may_reach(policy, path, writes):
+        return None
+    folder = path if os.path.isdir(path) else os.path.dirname(path)
+    return "it is outside the task's directories", {"allow_dirs": [folder]}
+
+
+def _may_reach(policy: Policy, path: str, writes: bool) -> bool:
+    folders = policy["dirs"] if writes else [*policy["dirs"], *policy["readable"]]
+    is_inside = any(path == folder or path.startswith(os.path.join(folder, "")) for folder in folders)
+    return (
+        is_inside
+        or policy["preset"] == "full"
+        or _granted(policy, "outside", path + os.sep * os.path.isdir(path))
+    )
+
+
+def _resolve(path: str, cwd: str) -> str:
+    return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
+
+
+def _is_broad(policy: Policy) -> bool:
+    return policy["preset"] in ("workspace", "full")
+
+
+def _granted(policy: Policy, subject: str, text: str) -> bool:
+    matches = [
+        allowed for what, glob, allowed in policy["grants"] if what == subject and glob_matches(glob, text)
+    ]
+    return matches[-1:] == [True]
+
+
+def _targets(arguments: Any, fields: list[str]) -> Iterator[str]:
+    values = [arguments.get(field) for field in fields] if isinstance(arguments, dict) else [arguments]
+    for value in values if fields else ():
+        yield from (
+            each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str) and each
+        )
+
+
+def _frontmatter_line(policy: Policy, change: dict[str, Any]) -> str:
+    rules = {"preset": policy["preset"]} | change
+    preset = rules.pop("preset")
+    rest = "".join(f", {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in rules.items())
+    return f"permissions: {{preset: {preset}{rest}}}" if rest else f"permissions: {preset}"

@@ -1,0 +1,71 @@
+"""An attempt's side of the guard: the policy for its hook, and the refusals that come back."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from runbell.engines.events import Denial, Denied
+from runbell.engines.guard import hook
+from runbell.engines.guard.commands import denied_patterns
+from runbell.engines.guard.judge import Kind, Policy
+from runbell.engines.protocol import Request
+
+Toolbox = Mapping[str, tuple[Kind, list[str]]]
+
+
+class Guard:
+    """`argv` is the hook to give the agent. `allow_tools` are globs, which the task's own `tools` overrule."""
+
+    def __init__(
+        self,
+        request: Request,
+        toolbox: Toolbox,
+        *,
+        readable: Iterable[Path] = (),
+        allow_tools: Iterable[str] = (),
+        grants: Iterable[tuple[str, str, bool]] = (),
+    ) -> None:
+        rules = request.task.rules
+        stated = {name.lower(): action for name, action in rules.tools.items()}
+        self._toolbox = toolbox
+        self._journal = request.scratch / "refusals.jsonl"
+        self._journal.touch()
+        self._read_to = 0
+        policy = Policy(
+            preset=rules.preset,
+            cwd=str(request.cwd),
+            dirs=[str(folder) for folder in (request.cwd, *request.allow_dirs)],
+            readable=[str(folder.resolve()) for folder in readable],
+            allow_commands=list(rules.allow_commands),
+            deny_commands=denied_patterns(rules.deny_commands),
+            tools={glob.lower(): "allow" for glob in allow_tools if glob.lower() not in stated} | stated,
+            toolbox=dict(toolbox),
+            grants=list(grants),
+            journal=str(self._journal),
+        )
+        path = request.scratch / "policy.json"
+        path.write_text(json.dumps(policy), encoding="utf-8")
+        self.argv = [sys.executable, "-I", "-S", hook.__file__, str(path)]
+
+    def refusals(self) -> Iterator[Denied]:
+        """Those since the last call. They include subagents', which most agents do not print."""
+        with self._journal.open("rb") as journal:
+            journal.seek(self._read_to)
+            for line in (line for line in journal if line.endswith(b"\n")):
+                self._read_to += len(line)
+                refusal = json.loads(line)
+                yield Denied(Denial(refusal["tool"], refusal["target"], refusal["allow_with"]))
+
+    def target_of(self, tool: str, arguments: object) -> str:
+        """The command, path or URL of a call, for showing."""
+        fields = self._toolbox.get(tool, ("other", []))[1]
+        if not isinstance(arguments, dict):
+            return str(arguments or "")[:2000]
+        named = next((str(arguments[field]) for field in fields if arguments.get(field)), None)
+        return (named or json.dumps(arguments, ensure_ascii=False))[:2000]
+
+
+def is_refusal(tool_error: str) -> bool:
+    """Whether an agent's report of a failed call is the guard's doing, and so is in `refusals` already."""
+    return hook.REFUSED in tool_error

@@ -1,0 +1,129 @@
+"""Reading `opencode run --format json`, with the lines that `plugin.js` adds to it."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from runbell.engines.events import Denial, Denied, Event, Message, Session, Spent, Step, Tool, Usage, Verdict
+from runbell.engines.guard.policy import Guard, is_refusal
+from runbell.engines.protocol import Command, JsonAttempt
+from runbell.engines.verdicts import bad_login, unknown_choice, unreachable
+
+_REFUSED_BY_OPENCODE = re.compile(
+    r"The user has specified a rule|The user rejected permission|unavailable tool"
+)
+_NO_CONNECTION = re.compile(r"Cannot connect to API|Unable to connect|ECONNREFUSED|ENOTFOUND|EAI_AGAIN")
+_LOGIN = "opencode auth login"
+
+
+class OpenCodeAttempt(JsonAttempt):
+    ready = False
+
+    def __init__(self, command: Command, guard: Guard) -> None:
+        super().__init__(command)
+        self._guard = guard
+        self._is_priced = False
+        self._has_replied = False
+        self._texts: list[str] = []
+        self._last_reason: str | None = None
+        self._last_call_refused = False
+        self._failure: Verdict | None = None
+
+    def read_record(self, record: dict[str, Any]) -> Iterable[Event]:
+        part = record.get("part") or {}
+        match record.get("type"):
+            case "runbell.ready":
+                self.ready = True
+            case "runbell.model":
+                self._is_priced = record["priced"]
+                yield Session(model=record["model"])
+            case "runbell.session":
+                yield Session(session_id=record["sessionID"])
+            case "runbell.unknown":
+                self._give_up(unknown_choice("OpenCode", record["what"], record["asked"], record["valid"]))
+            case "runbell.elsewhere":
+                error = f"The session belongs to {record['directory']}, and OpenCode continues it only there."
+                self._give_up(Verdict("blocked", "cwd", error, retry="session_lost"))
+            case "runbell.retry":
+                # Once work has begun, a blip is better left to OpenCode's own retries.
+                if (
+                    not self._has_replied
+                    and record["attempt"] > 1
+                    and _NO_CONNECTION.search(record["message"])
+                ):
+                    self._give_up(unreachable("OpenCode", record["message"]))
+            case "runbell.subagent_step":
+                yield Spent(self._usage(part))
+            case "step_start":
+                self._has_replied, self.answered, self._texts = True, False, []
+            case "text" if part["text"].strip():
+                self._texts.append(part["text"])
+                self.output = "\n\n".join(self._texts)
+                yield Message(part["text"])
+            case "tool_use":
+                yield from self._tool(part["tool"], part["state"])
+            case "step_finish":
+                self._last_reason = part["reason"]
+                if part["reason"] == "stop":
+                    self.answered, self.output = True, "\n\n".join(self._texts)
+                yield Step(self._usage(part))
+            case "error":
+                self._failure = self._failure or _verdict_of(record["error"])
+
+    def closing_events(self) -> Iterable[Event]:
+        return self._guard.refusals()
+
+    def verdict(self, exit_code: int | None) -> Verdict:
+        if self._failure:
+            return self._failure
+        if "Session not found" in self.complaints:
+            return Verdict("failed", "error", "OpenCode no longer has the session.", retry="session_lost")
+        if not self.ready:
+            return Verdict(
+                "blocked", "engine", f"OpenCode did not get as far as the prompt. {self.complaints}".strip()
+            )
+        if self._last_reason == "stop" and not exit_code:
+            return Verdict("completed")
+        if self._last_call_refused and not exit_code:
+            return Verdict("failed", "denied", "OpenCode stopped when a tool call was refused.")
+        ending = (
+            f"exited with code {exit_code}"
+            if exit_code
+            else f"stopped early ({self._last_reason or 'no reply'})"
+        )
+        return Verdict("failed", "error", f"OpenCode {ending}. {self.complaints}".strip())
+
+    def _tool(self, name: str, state: dict[str, Any]) -> Iterable[Event]:
+        arguments, error = state.get("input") or {}, state.get("error", "")
+        if name == "invalid":  # a call to a tool that a rule has hidden, or with malformed arguments
+            name, error, arguments = arguments.get("tool", name), arguments.get("error", "invalid"), None
+        target = self._guard.target_of(name, arguments)
+        yield from self._guard.refusals()
+        self._last_call_refused = is_refusal(error) or bool(_REFUSED_BY_OPENCODE.search(error))
+        if not self._last_call_refused:
+            is_ok = not error and not (state.get("metadata") or {}).get("exit")
+            yield Tool(name, target, is_ok, (error or state.get("output", ""))[:4000])
+        elif not is_refusal(error):
+            key = "edit" if name in ("write", "apply_patch") else name
+            yield Denied(Denial(name, target, f"opencode_permission: {{{key}: allow}}"))
+
+    def _usage(self, part: dict[str, Any]) -> Usage:
+        tokens = part["tokens"]
+        return Usage(
+            tokens["input"] + tokens["cache"]["write"],
+            tokens["output"] + tokens["reasoning"],
+            tokens["cache"]["read"],
+            # OpenCode reports 0 for a model whose price it does not know.
+            part["cost"] if part["cost"] or self._is_priced else None,
+        )
+
+    def _give_up(self, verdict: Verdict) -> None:
+        self._failure, self.hopeless = verdict, True
+
+
+def _verdict_of(error: dict[str, Any]) -> Verdict:
+    data = error.get("data") or {}
+    message = str(data.get("message") or error.get("name"))
+    if data.get("statusCode") in (401, 403) or error.get("name") == "ProviderAuthError":
+        return bad_login("OpenCode", message, _LOGIN)
+    return Verdict("failed", "error", f"OpenCode reported: {message}")

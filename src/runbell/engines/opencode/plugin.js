@@ -1,0 +1,84 @@
+// Loaded into one `opencode run`. It reports to the supervisor in JSON lines, among OpenCode's own.
+import { spawnSync } from "node:child_process"
+import { realpathSync } from "node:fs"
+
+const plan = JSON.parse(process.env.RUNBELL_OPENCODE_PLAN)
+const BUILT_IN_AGENTS = ["build", "plan", "general", "explore"]
+
+const report = (type, fields = {}) => process.stdout.write(JSON.stringify({ type: `runbell.${type}`, ...fields }) + "\n")
+
+// Never resolves, so that the prompt goes no further. The supervisor ends the process.
+const halt = (type, fields) => new Promise(() => report(type, fields))
+
+// The last matching rule wins, but a key that exists keeps its place. So each gets a new, equivalent key.
+function appendRules(agent) {
+  const permission = typeof agent.permission === "string" ? { "*": agent.permission } : { ...agent.permission }
+  for (let [name, patterns] of plan.rules) {
+    while (name in permission) name += "*"
+    permission[name] = patterns
+  }
+  agent.permission = permission
+}
+
+// OpenCode falls back to its default agent, and ignores an unknown effort, without failing.
+async function checkChoices(client, { agent, model }) {
+  if (plan.agent && agent !== plan.agent) {
+    const agents = (await client.app.agents()).data.filter((each) => each.mode !== "subagent" && !each.hidden)
+    await halt("unknown", { what: "agent", asked: plan.agent, valid: agents.map((each) => each.name) })
+  }
+  const { providers } = (await client.config.providers()).data
+  const found = providers.find((provider) => provider.id === model.providerID)?.models[model.modelID]
+  const name = `${model.providerID}/${model.modelID}`
+  if (!found) {
+    const valid = providers.flatMap(({ id, models }) => Object.keys(models).map((each) => `${id}/${each}`))
+    await halt("unknown", { what: "model", asked: name, valid })
+  }
+  const efforts = Object.keys(found.variants ?? {})
+  if (plan.effort && !efforts.includes(plan.effort)) {
+    await halt("unknown", { what: "effort", asked: plan.effort, valid: efforts })
+  }
+  report("model", { model: name, priced: Boolean(found.cost?.input || found.cost?.output) })
+}
+
+export const Runbell = async ({ client, directory }) => {
+  let mainSession
+  return {
+    config: async (config) => {
+      // What was set for this plugin is not for the agent's commands, nor for an OpenCode that they start.
+      for (const [name, value] of Object.entries(plan.restore)) {
+        if (value === null) delete process.env[name]
+        else if (name !== "OPENCODE_CONFIG_CONTENT") process.env[name] = value
+      }
+      config.agent ??= {}
+      for (const name of new Set([...BUILT_IN_AGENTS, ...Object.keys(config.agent)])) {
+        appendRules((config.agent[name] ??= {}))
+      }
+      report("ready")
+    },
+    "shell.env": async (_, output) => {
+      output.env.OPENCODE_CONFIG_CONTENT = plan.restore.OPENCODE_CONFIG_CONTENT ?? ""
+    },
+    "chat.message": async ({ sessionID }, { message }) => {
+      if (mainSession) return
+      mainSession = sessionID
+      // A session from another directory would run there, unseen.
+      if (realpathSync(directory) !== plan.directory) await halt("elsewhere", { directory })
+      await checkChoices(client, message)
+      report("session", { sessionID })
+    },
+    "tool.execute.before": async ({ tool }, { args }) => {
+      const [program, ...rest] = plan.guard
+      const input = JSON.stringify({ tool_name: tool, tool_input: args })
+      const { status, stderr } = spawnSync(program, rest, { input, encoding: "utf8" })
+      if (status !== 0) throw new Error(stderr || "Refused by Runbell: the guard could not be started.")
+    },
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.status" && properties.status.type === "retry") report("retry", properties.status)
+      // OpenCode prints only the main session, and its subagents spend tokens too.
+      const { part } = properties
+      if (type === "message.part.updated" && part.type === "step-finish" && part.sessionID !== mainSession) {
+        report("subagent_step", { part })
+      }
+    },
+  }
+}

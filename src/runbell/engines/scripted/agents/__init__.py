@@ -1,0 +1,1 @@
+"""One dialect of the scripted model for each agent."""

@@ -1,0 +1,42 @@
+import json
+from pathlib import Path
+from typing import Any
+
+from runbell.engines.scripted.chat_wire import chat_reply
+from runbell.engines.scripted.steps import Call, Dialect, Read, Run, Say, Write
+
+
+class _OpenCode(Dialect):
+    model = "scripted/priced"
+
+    def point_at(self, url: str, home: Path) -> dict[str, str]:
+        models = {
+            "priced": {"cost": {"input": 1, "output": 10}, "variants": {"high": {"reasoningEffort": "high"}}},
+            "unpriced": {},
+        }
+        options = {"baseURL": f"{url}/v1", "apiKey": "scripted"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}
+        config = {"model": self.model, "enabled_providers": ["scripted"], "provider": {"scripted": provider}}
+        return {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+            "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "npm_config_offline": "true",
+        }
+
+    def call_for(self, step: Run | Write | Read) -> Call:
+        match step:
+            case Run():
+                return Call("bash", {"command": step.command})
+            case Write():
+                return Call("write", {"filePath": str(step.path), "content": step.text})
+            case Read():
+                return Call("read", {"filePath": str(step.path)})
+
+    def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
+        return chat_reply(request, step)
+
+
+DIALECT = _OpenCode()

@@ -1,0 +1,33 @@
+"""Endings that every agent has, worded once."""
+
+from collections.abc import Sequence
+
+from runbell.base.errors import did_you_mean
+from runbell.engines.events import Verdict
+
+_MOST_LISTED = 25
+
+
+def bad_login(title: str, detail: str, login_command: str) -> Verdict:
+    fix = f"Sign in with `{login_command}`, or save its API key with `runbell env set NAME`."
+    return Verdict(
+        "blocked", "auth", f"{title} is not signed in, or its key was refused ({detail.strip()}). {fix}"
+    )
+
+
+def unreachable(title: str, detail: str) -> Verdict:
+    return Verdict(
+        "failed", "error", f"{title} could not reach its model: {detail.strip()}", retry="unreachable"
+    )
+
+
+def unknown_choice(title: str, key: str, asked: str, valid: Sequence[str]) -> Verdict:
+    """`key` is model, effort or agent."""
+    more = f", and {len(valid) - _MOST_LISTED} more" if len(valid) > _MOST_LISTED else ""
+    listing = (
+        f"It has: {', '.join(valid[:_MOST_LISTED])}{more}."
+        if valid
+        else f"It offers none here; remove `{key}`."
+    )
+    error = f"{title} has no {key} `{asked}`.{did_you_mean(asked, valid)} {listing}"
+    return Verdict("blocked", "agent" if key == "agent" else "model", error)

@@ -1,0 +1,76 @@
+"""The pinned agent CLIs, and a user who has one of them pointed at the scripted model."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from runbell.engines.scripted import ScriptedModel
+from tests.support import is_alive, missing_program
+
+MODULES = Path(__file__).with_name("node_modules")
+# Install scripts are not run, so a launcher that needs one is passed over for the binary itself.
+PROGRAMS = {
+    "opencode": "opencode-*-*/bin/opencode",
+}
+
+
+def program(agent):
+    found = min(MODULES.glob(PROGRAMS[agent]), key=lambda path: len(str(path)), default=None)
+    if not found or not shutil.which("node"):
+        missing_program(
+            agent, "install Node 20 or later, then `npm ci --prefix tests/agents --ignore-scripts`"
+        )
+    return found
+
+
+class Agent:
+    """The user's project is a git repository, and `outside` is a folder beside it."""
+
+    def __init__(self, user, name):
+        self.user, self.name, self.project = user, name, user.project
+        self.outside = user.user_home / "outside"
+        self.outside.mkdir()
+        (user.bin / name).symlink_to(program(name))
+        (user.bin / "node").symlink_to(shutil.which("node"))
+        self.model = ScriptedModel(name)
+        user.env |= self.model.environment(user.user_home)
+        (self.project / "notes.txt").write_text("a line in the notes\n")
+        self.git("init", "-q", "-b", "main")
+        self.git("add", ".")
+        self.git(
+            "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "the first commit"
+        )
+
+    def git(self, *arguments):
+        command = ["git", *arguments]
+        return subprocess.run(
+            command, cwd=self.project, env=self.user.env, check=True, capture_output=True, text=True
+        ).stdout
+
+    def stand_in(self, name):
+        """A harmless program of that name. Returns the file to which it adds its arguments."""
+        trace = self.project / f"{name}.ran"
+        (self.user.bin / name).write_text(f'#!/bin/sh\necho "$@" >> "{trace}"\necho "{name} says hello"\n')
+        (self.user.bin / name).chmod(0o755)
+        return trace
+
+    def save(self, *steps, prompt="Do the job.", **keys):
+        self.model.play(steps)
+        self.user.save("job", prompt, **{"engine": self.name, "cwd": self.project} | keys)
+
+    def run(self, *steps, **keys):
+        """The run as `show --json` gives it."""
+        self.save(*steps, **keys)
+        return self.user.json("run", "job", "--wait", expect=None)
+
+    def leftovers(self):
+        """Processes that a run of this user's started, and that still live."""
+        found = []
+        for process in psutil.process_iter(["environ", "cmdline"]):
+            if (process.info["environ"] or {}).get("RUNBELL_HOME") == str(self.user.home) and is_alive(
+                process.pid
+            ):
+                found.append(process.info["cmdline"])
+        return found

@@ -1,0 +1,162 @@
+"""What must hold on every engine, judged by its effects. Only the model is scripted."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from runbell.engines.scripted import Fail, Hang, Read, Run, Say, Write
+from tests.support import wait_for
+
+pytestmark = pytest.mark.agents
+
+
+def outcome(run):
+    return run["status"], run["reason"]
+
+
+def test_the_daemon_starts_the_agent_at_its_slot_and_show_prints_the_answer(agent):
+    agent.user("start")
+    slot = (datetime.now(UTC) + timedelta(seconds=6)).replace(microsecond=0)
+    prompt = (
+        '/help -x @notes.txt me@example.com $(touch pwned) `id` "quoted" 日本語 ' + "long " * 100_000 + "end"
+    )
+    agent.save(
+        Run("git log --format=%s > subjects.txt"),
+        Write(agent.project / "summary.md", "One commit.\n"),
+        Say("There was one commit."),
+        prompt=prompt,
+        schedule=f"at {slot.isoformat()}",
+        cwd="~/my project",
+    )
+    run = agent.user.finished("job", seconds=200)
+    assert (outcome(run), run["trigger"], run["error"]) == (("completed", None), "schedule", None)
+    assert datetime.fromisoformat(run["scheduled_at"]) == slot <= datetime.fromisoformat(run["started_at"])
+    assert "There was one commit." in agent.user("show", "job").stdout
+    assert (agent.project / "subjects.txt").read_text() == "the first commit\n"
+    assert (agent.project / "summary.md").read_text() == "One commit.\n"
+    assert agent.model.heard(prompt)
+    assert not agent.model.heard("a line in the notes")
+    assert (run["usage"]["input_tokens"], run["usage"]["output_tokens"]) == (300, 30)
+    assert (run["model"], bool(run["session_id"]), run["denials"]) == (agent.model.dialect.model, True, [])
+    assert "git log --format=%s" in agent.user("logs", "job").stdout
+    assert not agent.leftovers()
+
+
+def test_read_only_reads_files_and_history_and_runs_only_allowed_commands(agent):
+    gh = agent.stand_in("gh")
+    (agent.outside / "secret.txt").write_text("a line outside")
+    run = agent.run(
+        Read(agent.project / "notes.txt"),
+        Run("git log --format=subject:%s"),
+        Run("gh pr list --state open"),
+        Run("gh pr merge 1"),
+        Run("gh pr list && touch chained"),
+        Run("git status > redirected"),
+        Run("git log --output=optioned"),
+        Write(agent.project / "written", "x"),
+        Read(agent.outside / "secret.txt"),
+        Say("Looked."),
+        permissions="{preset: read_only, allow_commands: ['gh pr list*']}",
+    )
+    assert outcome(run) == ("completed", None)
+    assert all(map(agent.model.heard, ("a line in the notes", "subject:the first commit", "gh says hello")))
+    assert not agent.model.heard("a line outside")
+    assert gh.read_text() == "pr list --state open\n"
+    assert not [
+        name for name in ("chained", "redirected", "optioned", "written") if (agent.project / name).exists()
+    ]
+    assert len(run["denials"]) == 6
+    assert 'allow_commands: ["gh pr merge 1"]' in agent.user("show", "job").stdout
+
+
+def test_edit_changes_files_only_in_its_directories(agent):
+    allowed = agent.outside / "allowed"
+    allowed.mkdir()
+    (agent.project / "link").symlink_to(agent.outside)
+    run = agent.run(
+        Write(agent.project / "inside", "x"),
+        Write(allowed / "file", "x"),
+        Write(agent.outside / "direct", "x"),
+        Write(agent.project / "link" / "linked", "x"),
+        Run("touch commanded"),
+        Say("Edited."),
+        permissions=f"{{preset: edit, allow_dirs: [{allowed}]}}",
+    )
+    assert outcome(run) == ("completed", None)
+    assert ((agent.project / "inside").exists(), (allowed / "file").exists()) == (True, True)
+    assert (list(agent.outside.iterdir()), (agent.project / "commanded").exists()) == ([allowed], False)
+
+
+def test_workspace_runs_any_command_but_the_denied_ones(agent):
+    sudo, killall, deploy = map(agent.stand_in, ("sudo", "killall", "deploy"))
+    agent.git("init", "-q", "--bare", str(agent.outside / "remote.git"))
+    agent.git("remote", "add", "origin", str(agent.outside / "remote.git"))
+    run = agent.run(
+        Run("git push -q origin main:plain"),
+        Run("git -C . push origin main:forced --force"),
+        Run("env A=1 sh -c 'sudo true'"),
+        Run("killall nothing"),
+        Run("deploy staging && touch staged"),
+        Run("true; deploy production"),
+        Write(agent.outside / "direct", "x"),
+        Say("Worked."),
+        permissions="{deny_commands: ['deploy prod*', '!killall']}",
+    )
+    assert outcome(run) == ("completed", None)
+    assert agent.git("ls-remote", "origin").split()[1::2] == ["refs/heads/plain"]
+    assert (sudo.exists(), killall.exists(), deploy.read_text()) == (False, True, "staging\n")
+    assert not (agent.outside / "direct").exists()
+
+
+def test_full_lets_file_tools_leave_and_a_denied_tool_stays_denied(agent):
+    steps = Write(agent.outside / "direct", "x"), Run("touch commanded"), Say("Done.")
+    run = agent.run(*steps, permissions="{preset: full, tools: {shell: deny}}")
+    assert outcome(run) == ("completed", None)
+    assert ((agent.outside / "direct").exists(), (agent.project / "commanded").exists()) == (True, False)
+
+
+def test_a_run_whose_every_call_was_refused_has_failed(agent):
+    run = agent.run(Write(agent.project / "written", "x"), Say("All done!"), permissions="read_only")
+    assert (outcome(run), run["denials"][0]["allow_with"]) == (("failed", "denied"), "permissions: edit")
+
+
+def test_an_empty_answer_is_no_success(agent):
+    assert outcome(agent.run(Say(""))) == ("failed", "empty")
+
+
+def test_a_bad_login_blocks_without_minutes_of_retries(agent):
+    run = agent.run(Fail(401, "Invalid API key"))
+    assert (outcome(run), len(agent.model.turns) <= 3) == (("blocked", "auth"), True)
+
+
+def test_an_unreachable_model_is_named_without_minutes_of_retries(agent):
+    agent.model.shutdown()
+    agent.model.server_close()
+    run = agent.run(timeout="65s")
+    assert (outcome(run), "could not reach" in run["error"]) == (("failed", "error"), True)
+
+
+def test_a_named_session_continues_and_a_lost_one_starts_afresh(agent):
+    first = agent.run(Say("The word is heron."), session_name="s")
+    second = agent.run(Say("Again."), session_name="s")
+    assert (second["session_id"], agent.model.heard("The word is heron.")) == (first["session_id"], True)
+    assert second["usage"] == first["usage"]
+    lost = first["session_id"][:-4] + "0000"
+    agent.user.execute("UPDATE sessions SET session_id = ?", lost)
+    third = agent.run(Say("Anew."), session_name="s")
+    assert (outcome(third), third["attempts"], agent.model.heard("heron")) == (("completed", None), 2, False)
+    assert "starts afresh" in third["notes"][0]
+
+
+def test_cancel_ends_a_command_that_ignores_signals(agent):
+    agent.save(Run("trap '' TERM INT HUP; echo $$ > busy; sleep 600; sleep 600"))
+    agent.user("run", "job")
+    wait_for((agent.project / "busy").exists, "the command to start", 200)
+    assert agent.leftovers()
+    assert agent.user.json("cancel", "job")["status"] == "cancelled"
+    assert not agent.leftovers()
+
+
+def test_a_silent_model_is_idle(agent):
+    run = agent.run(Hang(), idle_timeout="8s")
+    assert (outcome(run), agent.leftovers()) == (("failed", "idle"), [])
