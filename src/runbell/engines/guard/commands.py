@@ -1,24 +1,41 @@
 """What a shell line amounts to: which denied command it holds, and whether it only reads git history."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 
-from runbell.engines.guard.shell_words import Line
+from runbell.engines.guard.shell_words import KEYWORDS, Line
 
 FORCED_PUSH = "git push --force"
 DEFAULT_DENIED = (FORCED_PUSH, "sudo", "dd", "mkfs*", "shutdown", "reboot", "halt", "kill -9", "killall")
 GIT_HISTORY = ("log", "show", "diff", "status")
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish"}
+# Programs that pass on to another, each with its options that take a value.
 _WRAPPERS = {
-    *("builtin", "command", "doas", "env", "exec", "flock", "ionice", "nice", "nohup", "setsid", "stdbuf"),
-    *("sudo", "time", "timeout", "watch", "xargs"),
-    *("!", "{", "do", "elif", "else", "if", "then", "until", "while"),
+    **dict.fromkeys((*KEYWORDS, "builtin", "busybox", "command", "function", "nohup", "setsid"), ""),
+    "doas": "-u -C",
+    "env": "-u -C --unset --chdir",
+    "exec": "-a",
+    "flock": "-w -E --wait --timeout --conflict-exit-code",
+    "ionice": "-c -n --class --classdata",
+    "nice": "-n --adjustment",
+    "stdbuf": "-i -o -e --input --output --error",
+    "sudo": "-u -g -C -D -h -p -R -T -U --user --group --chdir --prompt",
+    "time": "-f -o --format --output",
+    "timeout": "-k -s --kill-after --signal",
+    "watch": "-n --interval",
+    "xargs": "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars",
 }
-_ASSIGNMENT = re.compile(r"\w+=")
+_TAKE_AN_OPERAND_FIRST = {"flock", "function", "timeout"}
+_SHELL_OPTIONS_WITH_A_VALUE = "-o -O --rcfile --init-file"
+_ASSIGNMENT = re.compile(r"\w+\+?=")
 _GIT_OPTIONS_WITH_A_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
 # git takes any unambiguous start of a long option.
-_GIT_WRITES_OR_RUNS = re.compile(r"--(ou(t(p(ut?)?)?)?(=|$)|ext|textc|no-ind|help)")
+_GIT_WRITES_OR_RUNS = re.compile(r"--(ou(t(p(ut?)?)?)?(=|$)|ext(-|$)|textc|no-ind|help)")
+_FORCES = re.compile(r"--force(?!-i)|--mi|-[46dnquv]*f|\+.")
+_SIGKILL = re.compile(r"^kill (?!-- )(\d+ )*(-s ?|-n ?|--signal[ =]|-)(9|(SIG)?KILL)\b", re.I)
 
 
 def glob_matches(pattern: str, text: str) -> bool:
@@ -49,48 +66,68 @@ def find_denied(line: Line, patterns: list[str]) -> str | None:
     return None
 
 
-def reads_git_history(words: list[str]) -> bool:
-    if words[0] != "git":
-        return False
-    rest = words[1:]
+def git_history_paths(line: Line) -> list[str] | None:
+    """Where a plain line that only reads git history would look. None for any other line."""
+    program, *rest = line.commands[0]
+    folder = "."
     while rest and rest[0] in ("--no-pager", "-P", "--no-optional-locks", "-C"):
-        rest = rest[2 if rest[0] == "-C" else 1 :]
-    return bool(rest) and rest[0] in GIT_HISTORY and not any(map(_GIT_WRITES_OR_RUNS.match, rest))
+        if rest.pop(0) == "-C" and rest:
+            folder = os.path.join(folder, os.path.expanduser(rest.pop(0)))
+    if program != "git" or not rest or rest[0] not in GIT_HISTORY:
+        return None
+    if line.may_expand_to_option or any(map(_GIT_WRITES_OR_RUNS.match, rest)):
+        return None
+    # Given a path outside the repository, `git diff` prints any file.
+    compared = rest[1:] if rest[0] == "diff" else []
+    return [folder, *(os.path.join(folder, os.path.expanduser(word)) for word in compared)]
 
 
 def _everything_run(line: Line) -> Iterator[list[str]]:
     for command in line.commands:
         for words in _unwrapped(command):
             yield words
-            program, scripts = _program(words[0]), []
-            if program in _SHELLS:
-                flags = [at for at, word in enumerate(words) if re.fullmatch(r"-[a-z]*c[a-z]*", word)]
-                scripts = words[flags[0] + 1 :] if flags else line.fed
-            elif program in ("eval", "watch"):
-                scripts = [" ".join(words[1:])]
-            for script in scripts:
+            for script in _scripts(words, line.fed):
                 yield from _everything_run(Line(script))
+
+
+def _scripts(words: list[str], fed: list[str]) -> list[str]:
+    """The text that a command hands to a shell."""
+    program = _program(words[0])
+    if program in _SHELLS:
+        operands = _after_options(words[1:], _SHELL_OPTIONS_WITH_A_VALUE)
+        options = words[1 : len(words) - len(operands)]
+        return operands[:1] if any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", each) for each in options) else fed
+    if program == "eval":
+        return [" ".join(words[1:])]
+    return _after_options(words[1:], "")[:1] if program == "trap" else []
 
 
 def _unwrapped(words: list[str]) -> Iterator[list[str]]:
     """The command, and the ones that it only passes on to."""
-    while words and _ASSIGNMENT.match(words[0]):
-        words = words[1:]
-    if not words:
-        return
-    yield words
-    program = _program(words[0])
-    if program == "find":
-        for at in (at for at, word in enumerate(words) if word in ("-exec", "-execdir", "-ok")):
-            yield from _unwrapped(words[at + 1 :])
-    elif program in _WRAPPERS and words[:2] not in (["command", "-v"], ["command", "-V"]):
-        for at, word in enumerate(words[1:], 1):
-            if word.startswith("-") or word[:1].isdecimal() or _ASSIGNMENT.match(word):
-                continue
-            yield from _unwrapped(words[at:])
-            # After an option this word may have been its value, and the command still to come.
-            if not words[at - 1].startswith("-") and (program, at) != ("flock", 1):
-                break
+    while words := list(dropwhile(_ASSIGNMENT.match, words)):
+        yield words
+        program = _program(words[0])
+        if program == "find":
+            _, *actions = re.split(r"\0-(?:exec|ok)(?:dir)?\0", "\0".join(words))
+            for action in actions:
+                yield from _unwrapped(action.split("\0"))
+        if program not in _WRAPPERS or words[:2] in (["command", "-v"], ["command", "-V"]):
+            return
+        words = _after_options(words[1:], _WRAPPERS[program])[program in _TAKE_AN_OPERAND_FIRST :]
+        # These also take their command as one string.
+        if program == "watch" or (program == "env" and words and " " in words[0] and "=" not in words[0]):
+            words = ["eval", *words]
+        elif program == "flock" and words[:1] in (["-c"], ["--command"]):
+            words = ["eval", *words[1:]]
+
+
+def _after_options(words: list[str], with_a_value: str) -> list[str]:
+    valued, at = with_a_value.split(), 0
+    while at < len(words) and (option := words[at]).startswith("-"):
+        # In a cluster such as -iu, whatever follows the first letter that takes a value is that value.
+        letters = [] if option.startswith("--") else [f"-{letter}" in valued for letter in option[1:]]
+        at += 1 + (option in valued or (any(letters) and letters.index(True) == len(letters) - 1))
+    return words[at:]
 
 
 def _program(word: str) -> str:
@@ -107,9 +144,7 @@ def _canonical(words: list[str]) -> list[str]:
 
 def _same_effect(words: list[str]) -> Iterator[str]:
     if words[:2] == ["git", "push"]:
-        if any(re.match(r"--force(?!-if)|--mirror|-[a-z]*f|\+.", word) for word in words[2:]):
+        if any(map(_FORCES.match, words[2:])):
             yield FORCED_PUSH
-    elif words[0] == "kill" and re.match(
-        r"(-s |-n |--signal[ =]|-)(9|(SIG)?KILL)\b", " ".join(words[1:]), re.I
-    ):
+    elif words[0] == "kill" and _SIGKILL.search(" ".join(words)):
         yield "kill -9"

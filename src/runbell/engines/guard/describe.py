@@ -1,10 +1,14 @@
 """Permissions in words, and what is wrong with them on any engine."""
 
+from typing import TYPE_CHECKING
+
 from runbell.engines.guard.commands import DEFAULT_DENIED, GIT_HISTORY, denied_patterns
-from runbell.task.permissions import Permissions
+
+if TYPE_CHECKING:  # the hook loads this module, without site-packages
+    from runbell.task.permissions import Permissions
 
 
-def describe_rules(rules: Permissions) -> list[str]:
+def describe_rules(rules: "Permissions") -> list[str]:
     places = "anywhere" if rules.preset == "full" else f"in {', '.join(['the directory', *rules.allow_dirs])}"
     commands = ", ".join([f"git {'|'.join(GIT_HISTORY)}", *rules.allow_commands]) + "; no chains or redirects"
     lines = [
@@ -17,7 +21,7 @@ def describe_rules(rules: Permissions) -> list[str]:
     return lines + [f"Tool {name}: {action}" for name, action in rules.tools.items()]
 
 
-def rule_faults(rules: Permissions) -> dict[str, str]:
+def rule_faults(rules: "Permissions") -> dict[str, str]:
     """By key, rules that would silently do nothing."""
     for key in ("allow_commands", "deny_commands", "allow_dirs"):
         if any(not entry.strip(" !") for entry in getattr(rules, key)):

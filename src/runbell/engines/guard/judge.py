@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from runbell.engines.guard.commands import find_denied, glob_matches, reads_git_history
+from runbell.engines.guard.commands import find_denied, git_history_paths, glob_matches
 from runbell.engines.guard.shell_words import Line
 
 # `harmless` tools touch nothing themselves, such as a to-do list or a subagent whose own calls are judged.
@@ -56,7 +56,7 @@ def judge(policy: Policy, tool: str, arguments: Any, cwd: str | None = None) -> 
     is_granted = stated[-1:] == ["allow"]
 
     def refuse(why: str, allow_with: dict[str, Any] | None = None) -> Refusal:
-        return Refusal(tool, target, why, allow_with and _frontmatter_line(policy, allow_with))
+        return Refusal(tool, target, why, _frontmatter_line(policy, allow_with) if allow_with else None)
 
     if stated[-1:] == ["deny"]:
         return refuse("this task denies the tool", {"tools": {tool: "allow"}})
@@ -102,9 +102,8 @@ def _command_fault(policy: Policy, text: str, cwd: str, is_granted: bool) -> _Fa
     allowed = (" ".join(pattern.split()) for pattern in policy["allow_commands"])
     if any(glob_matches(pattern, each) for pattern in allowed for each in (spoken[0], text.strip())):
         return None
-    words = line.commands[0]
-    # Given a path outside the repository, `git diff` prints any file.
-    if reads_git_history(words) and all(_may_reach(policy, _resolve(word, cwd), False) for word in words):
+    paths = git_history_paths(line)
+    if paths and all(_may_reach(policy, _resolve(path, cwd), False) for path in paths):
         return None
     return f"the {policy['preset']} preset does not allow this command", {"allow_commands": [spoken[0]]}
 

@@ -15,7 +15,7 @@ Toolbox = Mapping[str, tuple[Kind, list[str]]]
 
 
 class Guard:
-    """`argv` is the hook to give the agent. `allow_tools` are globs, which the task's own `tools` overrule."""
+    """`argv` is the hook to give the agent. `allow_tools` are globs; the task's `tools` overrule them."""
 
     def __init__(
         self,

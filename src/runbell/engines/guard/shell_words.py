@@ -2,9 +2,18 @@
 
 import re
 
-_HEREDOC = re.compile(r"<<-?[ \t]*(\\?)(['\"]?)([^\s'\";&|<>()]+)\2")
+# Reserved words after which a command starts.
+KEYWORDS = frozenset({"!", "{", "do", "elif", "else", "if", "then", "until", "while"})
+
+_WORD_ENDS = " \t\n;&|()<>"
+_FILLER = re.compile(r"[ \t]+|\\\n|#.*")
+_HEREDOC = re.compile(r"<<-?[ \t]*(\\?)(['\"]?)((?<=['\"])[^'\"\n]+|[^\s'\";&|<>()]+)\2")
 _REDIRECT = re.compile(r"&?[<>]+[&|]?")
-_BRACES = re.compile(r"\{[^\s{}]*(,|\.\.)[^\s{}]*\}")
+_BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")
+_ARRAY = re.compile(r"\w+\+?=\(")
+_CASE_BREAK = re.compile(r";;&?|;&")
+_ARITHMETIC = re.compile(r"\$?\(\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)\)")
+_VARIABLE = re.compile(r"\$[\w{\[@*#?$!-]")
 
 
 class Line:
@@ -12,9 +21,9 @@ class Line:
 
     def __init__(self, text: str) -> None:
         self.commands: list[list[str]] = []
-        self.fed: list[str] = []  # the bodies of its here-documents
+        self.fed: list[str] = []  # its here-documents and here-strings
         self.is_plain = True
-        self.writes_by_redirect = False
+        self.may_expand_to_option = False  # a wildcard before any `--`
         self._text = text.strip()
         self._at = 0
         self._heredocs: list[tuple[str, bool]] = []
@@ -23,26 +32,30 @@ class Line:
     def _read_until(self, closer: str) -> None:
         text = self._text
         words: list[str] = []
-        is_target = False
+        redirect = ""  # the one whose target comes next
         while self._at < len(text):
             character = text[self._at]
             if character == closer:
                 self._at += 1
                 break
-            if character in " \t" or text.startswith("\\\n", self._at):
-                self._at += 1 + (character == "\\")
-            elif character == "#":
-                self._at = (text + "\n").index("\n", self._at)
-            elif not text.startswith("<<<", self._at) and (heredoc := _HEREDOC.match(text, self._at)):
+            if self._skip_filler():
+                continue
+            if self._take(_CASE_BREAK):
+                self.commands += [words] if words else []
+                words = []
+                self._skip_case_pattern()
+            elif arithmetic := self._take(_ARITHMETIC):
+                self._read_substitutions(arithmetic[1])
+            elif self._take(_ARRAY):
+                self._skip_words(until=")")
+            elif not text.startswith("<<<", self._at) and (heredoc := self._take(_HEREDOC)):
                 self._heredocs.append((heredoc[3], not heredoc[1] and not heredoc[2]))
-                self._at, self.is_plain = heredoc.end(), False
-            elif redirect := _REDIRECT.match(text, self._at):
-                if words and words[-1].isdecimal() and text[self._at - 1].isdecimal():
+            elif operator := self._take(_REDIRECT):
+                if words and words[-1].isdecimal() and text[operator.start() - 1].isdecimal():
                     words.pop()  # the 2 of 2>
-                self._at, self.is_plain, is_target = redirect.end(), False, True
-                self.writes_by_redirect |= ">" in redirect[0]
+                redirect = operator[0]
             elif character in ";&|\n()":
-                self._at, self.is_plain, is_target = self._at + 1, False, False
+                self._at, self.is_plain, redirect = self._at + 1, False, ""
                 self.commands += [words] if words else []
                 words = []
                 if character == "\n":
@@ -50,38 +63,82 @@ class Line:
                 elif character == "(":
                     self._read_until(")")
             else:
-                word = self._word(closer)
-                words += [] if is_target else [word]
-                is_target = False
+                word, unquoted = self._word(closer)
+                if not redirect:
+                    self.may_expand_to_option |= bool(set(unquoted) & set("*?[")) and "--" not in words
+                    words.append(word)
+                elif redirect == "<<<":
+                    self.fed.append(word)
+                redirect = ""
+                if _opens_case(words):
+                    words, self.is_plain = [], False
+                    self._skip_case_pattern()
         self.commands += [words] if words else []
 
-    def _word(self, closer: str) -> str:
-        text, word, quote = self._text, "", ""
+    def _take(self, syntax: re.Pattern[str]) -> re.Match[str] | None:
+        """Step over shell syntax, if it comes next."""
+        if found := syntax.match(self._text, self._at):
+            self._at, self.is_plain = found.end(), False
+        return found
+
+    def _skip_filler(self) -> bool:
+        filler = _FILLER.match(self._text, self._at)
+        self._at = filler.end() if filler else self._at
+        return bool(filler)
+
+    def _skip_case_pattern(self) -> None:
+        self._skip_words(until=")", or_word="esac")
+
+    def _skip_words(self, until: str, or_word: str | None = None) -> None:
+        """Words that are data. Only their substitutions run."""
+        while self._at < len(self._text):
+            if self._skip_filler():
+                continue
+            if (character := self._text[self._at]) in _WORD_ENDS:
+                self._at += 1
+                if character == until:
+                    return
+            elif self._word("")[0] == or_word:
+                return
+
+    def _word(self, closer: str) -> tuple[str, str]:
+        """The word without its quotes, and those of its characters that were not quoted."""
+        text, word, unquoted, quote = self._text, "", "", ""
         while self._at < len(text):
             character = text[self._at]
-            if not quote and character in " \t\n;&|()<>" + closer:
+            if not quote and character in _WORD_ENDS + closer:
                 break
+            expands = quote in ("", '"')
+            if expands and character == "$" and (arithmetic := self._take(_ARITHMETIC)):
+                self._read_substitutions(arithmetic[1])
+                continue
             self._at += 1
-            if quote == "'":
-                quote, word = ("", word) if character == "'" else (quote, word + character)
-            elif character == "\\":
+            if character == quote[-1:]:
+                quote = ""
+            elif character == "\\" and quote != "'":
                 word += text[self._at : self._at + 1].strip("\n")
                 self._at += 1
-            elif character == quote or (not quote and character in "'\""):
-                quote = "" if quote else character
+            elif not expands:
+                word += character
+            elif not quote and character in "'\"":
+                quote = character
+            elif not quote and text.startswith(("$'", '$"'), self._at - 1):
+                quote = "$'" if text[self._at] == "'" else '"'
+                self._at, self.is_plain = self._at + 1, False
             elif character == "`" or text.startswith("$(", self._at - 1):
                 self._at += character == "$"
                 self.is_plain = False
                 self._read_until("`" if character == "`" else ")")
             else:
-                is_variable = character == "$" and not re.match(
-                    r"[\s|)]|$" + '|"' * bool(quote), text[self._at :]
-                )
-                if is_variable or (not quote and _BRACES.match(text, self._at - 1)):
-                    self.is_plain = False
+                self.is_plain &= not _VARIABLE.match(text, self._at - 1)
                 word += character
-        self.is_plain &= not quote
-        return word
+                unquoted += "" if quote else character
+        self.is_plain &= not quote and not _BRACES.search(unquoted)
+        return word, unquoted
+
+    def _read_substitutions(self, text: str) -> None:
+        for substitution in re.findall(r"\$\([^)]*\)|`[^`]*`", text):
+            self.commands += Line(substitution).commands
 
     def _skip_heredocs(self) -> None:
         for delimiter, expands in self._heredocs:
@@ -89,6 +146,10 @@ class Line:
             body = self._text[self._at : end.start() if end else None]
             self._at = end.end() if end else len(self._text)
             self.fed.append(body)
-            for substitution in re.findall(r"\$\([^)]*\)|`[^`]*`", body) if expands else ():
-                self.commands += Line(substitution).commands
+            if expands:
+                self._read_substitutions(body)
         self._heredocs = []
+
+
+def _opens_case(words: list[str]) -> bool:
+    return words[-3::2] == ["case", "in"] and KEYWORDS.issuperset(words[:-3])

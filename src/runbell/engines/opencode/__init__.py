@@ -60,7 +60,7 @@ class OpenCode(Engine):
             allow_tools=allowed_tools(rules),
             grants=grants(rules),
         )
-        # With `--auto` the guard decides whatever the user's settings would ask about; their denies still hold.
+        # With `--auto` the guard decides what the user's settings would ask about. Their denies hold.
         argv = [str(request.program), "run", "--format=json", "--auto", f"--dir={request.cwd}"]
         chosen = {"model": model, "variant": effort, "agent": task.agent, "session": request.session_id}
         argv += [f"--{flag}={value}" for flag, value in chosen.items() if value]

@@ -5,7 +5,7 @@ import { realpathSync } from "node:fs"
 const plan = JSON.parse(process.env.RUNBELL_OPENCODE_PLAN)
 const BUILT_IN_AGENTS = ["build", "plan", "general", "explore"]
 
-const report = (type, fields = {}) => process.stdout.write(JSON.stringify({ type: `runbell.${type}`, ...fields }) + "\n")
+const report = (type, fields = {}) => process.stdout.write(JSON.stringify({ ...fields, type: `runbell.${type}` }) + "\n")
 
 // Never resolves, so that the prompt goes no further. The supervisor ends the process.
 const halt = (type, fields) => new Promise(() => report(type, fields))
