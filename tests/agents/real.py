@@ -19,9 +19,7 @@ PROGRAMS = {
 def program(agent):
     found = min(MODULES.glob(PROGRAMS[agent]), key=lambda path: len(str(path)), default=None)
     if not found or not shutil.which("node"):
-        missing_program(
-            agent, "install Node 20 or later, then `npm ci --prefix tests/agents --ignore-scripts`"
-        )
+        missing_program(agent, "install Node 20 or later, then run `scripts/test`")
     return found
 
 
