@@ -57,8 +57,9 @@ def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run,
 def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
     attempt = run.attempt + 1
     spec = build_spec(app, row, run_id=run.id, marker=marker_of(run, attempt), scheduled_at=run.scheduled_at)
-    # The folder exists before the run is `running`, so that an empty one proves it never started.
-    attempt_folder(app.home, run, attempt).create()
+    # Written before the run is `running`: a folder without `started` then proves that it never began,
+    # and a full disk leaves it pending instead of using up its attempts.
+    attempt_folder(app.home, run, attempt).write_spec(spec)
     runs.start(
         app.db,
         run,

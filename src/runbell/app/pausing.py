@@ -61,6 +61,8 @@ def reset(app: App, name: str, now: float) -> list[TaskRow]:
             if row.definition and is_stranded(row, now):
                 row.anchor = min(row.anchor or now, int(now))
                 timers.move_cursor(row, now, now)
+                # Left waiting for its far-off time, it would make every slot until then an overlap.
+                timers.withdraw_pending(app, row.name, now, "The clock was set back.")
             elif row.definition and was_paused:
                 timers.skip_ahead(row, now)
             tasks.save(app.db, row)

@@ -30,9 +30,7 @@ class LocalRunner:
         self._supervisors: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, run: Run, spec: RunSpec) -> None:
-        folder = attempt_folder(self._home, run)
-        folder.write_spec(spec)
-        self._supervisors[spec.marker] = launch(folder)
+        self._supervisors[spec.marker] = launch(attempt_folder(self._home, run))
 
     def poll(self, run: Run, now: float) -> Result | Literal["running", "never_started"]:
         folder = attempt_folder(self._home, run)

@@ -64,6 +64,9 @@ def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
         return  # spent; in another zone the same wall time would come round again
     elif before.armed and row.armed and before.next_at is not None and before.next_at <= now:
         move_cursor(row, before.next_at - _JUST_BEFORE, now)
+        if row.next_at is None or row.next_at > now:
+            write_off(app, before, now, "The time zone, window or end was changed.")
+            skip_ahead(row, now)
     else:
         skip_ahead(row, now)
 
@@ -75,9 +78,13 @@ def skip_ahead(row: TaskRow, now: float) -> None:
 
 def write_off(app: App, row: TaskRow, now: float, why: str) -> None:
     """Record the slots that are due but will not be claimed, so that none goes without a word."""
-    if row.cursor is not None and row.next_at is not None and row.next_at <= now and not holiday.get(app.db):
-        owed = timetable(row, now).between(from_epoch(row.cursor), from_epoch(now))
-        record_skipped(app, row.name, "withdrawn", owed, now, why)
+    if row.cursor is None or row.next_at is None or row.next_at > now or holiday.current(app.db, now):
+        return
+    # A pause may be over without anyone having lifted it. The slots since its end are owed.
+    pause = holiday.get(app.db)
+    after = max(row.cursor, (pause and pause.last_moment) or row.cursor)
+    owed = timetable(row, now).between(from_epoch(after), from_epoch(now))
+    record_skipped(app, row.name, "withdrawn", owed, now, why)
 
 
 def record_skipped(app: App, name: str, reason: str, span: Span, now: float, note: str | None = None) -> None:

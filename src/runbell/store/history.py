@@ -73,7 +73,7 @@ def latest(db: Database, task: str) -> Run | None:
 
 
 def latest_started(db: Database, task: str) -> Run | None:
-    return _first(db, "WHERE task = ? AND attempt > 0 ORDER BY id DESC", task)
+    return _first(db, "WHERE task = ? AND started_at NOT NULL ORDER BY id DESC", task)
 
 
 def latest_completed(db: Database, task: str) -> Run | None:
