@@ -11,12 +11,14 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from runbell import __version__
+from runbell.app.service.record import Service, installed_service
 from runbell.base import doorbell
 from runbell.base.environment import RUN_MARKER, inherited
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 
 _PATIENCE_SECONDS = 30
+_ASK_MANAGER_EVERY_SECONDS = 1
 
 
 class DaemonInfo(msgspec.Struct, frozen=True):
@@ -47,12 +49,58 @@ def wake(home: Home) -> DaemonInfo | None:
 def start(home: Home) -> DaemonInfo:
     """Start the daemon unless it is up. An older one is replaced; its runs go on."""
     daemon = running_daemon(home)
-    if daemon and _release(daemon.version) >= _release(__version__):
+    if daemon and not is_older(daemon.version):
         return daemon
     if RUN_MARKER in os.environ:
         raise RunbellError("A daemon started inside a run would end with it. Use `runbell start` outside.")
     if daemon:
         stop(home)
+    if (service := installed_service(home)) and can_serve(service):
+        # Tasks matter more than who starts them. `doctor` tells of a daemon outside its service.
+        with suppress(RunbellError):
+            return start_service(home, service)
+    return _spawn(home)
+
+
+def can_serve(service: Service) -> bool:
+    """Whether the service's copy of Runbell runs, and is not older than this one."""
+    if service.missing_file():
+        return False
+    if service.is_this_installation:
+        return True
+    import subprocess
+
+    try:
+        command = [service.program, "-P", "-m", "runbell", "--version"]
+        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | service.env
+        version = subprocess.check_output(
+            command, env=env, stderr=subprocess.DEVNULL, text=True, timeout=_PATIENCE_SECONDS
+        )
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return not is_older(version)
+
+
+def start_service(home: Home, service: Service) -> DaemonInfo:
+    from runbell.app.service.manager import system_manager
+
+    manager = system_manager()
+    # Twice: a manager that has not yet seen the last daemon exit takes the first request as met.
+    for _ in range(2):
+        manager.start(service)
+        asked = began = time.monotonic()
+        while not (daemon := running_daemon(home)) and time.monotonic() - began < _PATIENCE_SECONDS:
+            if time.monotonic() - asked > _ASK_MANAGER_EVERY_SECONDS:
+                if not manager.is_running(service):
+                    break
+                asked = time.monotonic()
+            time.sleep(0.02)
+        if daemon:
+            return daemon
+    raise _did_not_start(home)
+
+
+def _spawn(home: Home) -> DaemonInfo:
     from runbell.base.processes import own_command, spawn_detached
 
     home.create()
@@ -62,14 +110,20 @@ def start(home: Home) -> DaemonInfo:
     while not (daemon := running_daemon(home)):
         # A child that lost the lock to another starter exits while the winner is still coming up.
         if time.monotonic() > deadline or (child.poll() is not None and not _lock_is_held(home)):
-            last_line = home.daemon_log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise RunbellError(f"The daemon did not start. {home.daemon_log} ends with: {last_line}")
+            raise _did_not_start(home)
         time.sleep(0.02)
     if daemon.pid != child.pid and sys.platform != "win32":
         # Left waiting for the lock, it would take over when the winner is stopped.
         child.kill()
         child.wait()
     return daemon
+
+
+def _did_not_start(home: Home) -> RunbellError:
+    log = home.daemon_log.read_text(errors="replace") if home.daemon_log.exists() else ""
+    last_line = log.strip().rpartition("\n")[2]
+    ending = f"ends with: {last_line}" if last_line else "is empty."
+    return RunbellError(f"The daemon did not start. {home.daemon_log} {ending}")
 
 
 def stop(home: Home) -> DaemonInfo | None:
@@ -93,14 +147,25 @@ def daemon_held_off(home: Home) -> Iterator[None]:
 
     if RUN_MARKER in os.environ:
         raise RunbellError("Runbell was upgraded. Run `runbell start` outside a run to finish that.")
-    stopped = stop(home)
+    lock, stopped = FileLock(home.daemon_lock), None
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    # Again and again: another command that is upgrading may start a daemon before the lock is ours.
+    while not lock.is_locked:
+        if time.monotonic() > deadline:
+            raise RunbellError("Another Runbell is upgrading this home. Try again in a moment.")
+        stopped = stop(home) or stopped
+        with suppress(Timeout):
+            lock.acquire(timeout=0.2)
     try:
-        with FileLock(home.daemon_lock, timeout=_PATIENCE_SECONDS):
-            yield
-    except Timeout:
-        raise RunbellError("Another Runbell is upgrading this home. Try again in a moment.") from None
+        yield
+    finally:
+        lock.release()
     if stopped:
         start(home)
+
+
+def is_older(version: str) -> bool:
+    return _release(version) < _release(__version__)
 
 
 def _lock_is_held(home: Home) -> bool:

@@ -10,6 +10,7 @@ import msgspec
 from runbell import __version__
 from runbell.app import daemon_control, index
 from runbell.app.context import App
+from runbell.app.service.record import service_state
 from runbell.base.home import expand_path
 from runbell.store import history, holiday, tasks
 from runbell.store.history import Run
@@ -112,12 +113,15 @@ def status_view(app: App, now: float) -> View:
     catch_up(app, now)
     daemon, pause, zone = daemon_control.running_daemon(app.home), holiday.get(app.db), app.settings.zone
     states, pending = tasks.count_by_state(app.db), history.pending(app.db)
+    service, service_warning = service_state(app.home)
     return {
         "running": bool(daemon),
         "pid": daemon.pid if daemon else None,
         "url": None,
         "version": daemon.version if daemon else __version__,
         "started_at": iso(daemon.started_at, zone) if daemon else None,
+        "service": service,
+        "service_warning": service_warning,
         "home": str(app.home.root),
         "timezone": zone,
         "paused": bool(pause),

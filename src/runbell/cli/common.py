@@ -52,6 +52,14 @@ def wake_daemon(app: "App") -> None:
         warn(error)
 
 
+def mention_service(app: "App") -> None:
+    from runbell.app.service.record import service_state
+
+    state, warning = service_state(app.home)
+    if warning:
+        (warn if state == "broken" else hint)(warning)
+
+
 def mention_pause(app: "App") -> None:
     from runbell.app.views import iso
     from runbell.store import holiday

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from runbell.cli.common import json_option, mention_pause, open_app
+from runbell.cli.common import json_option, mention_pause, mention_service, open_app
 from runbell.cli.output import complain, hint, outcome, print_json, print_table, relative, say, warn
 
 
@@ -29,6 +29,8 @@ def list_command(as_json: bool) -> None:
         complain(error)
     if any(task["state"] == "active" for task in tasks) and not daemon_control.running_daemon(app.home):
         warn("The daemon is not running, so nothing will start. Use `runbell start`.")
+    if any(task["next_run"] for task in tasks):
+        mention_service(app)
     mention_pause(app)
     if any((task["last_status"], task["last_reason"]) == ("pending", "missed") for task in tasks):
         hint("Missed runs wait for your answer. See `runbell missed`.")

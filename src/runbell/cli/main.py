@@ -44,8 +44,10 @@ SECTIONS = {
         "start": "scheduler",
         "stop": "scheduler",
         "serve": "scheduler",
+        "service": "service",
+        "doctor": "doctor",
     },
-    "Set-up": {"config": "settings", "env": "settings", "completion": "settings"},
+    "Set-up": {"config": "settings", "env": "settings", "completion": "settings", "uninstall": "service"},
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 

@@ -31,6 +31,7 @@ def status_command(as_json: bool) -> None:
     print_fields(
         [
             ("Daemon", daemon),
+            ("Service", status["service_warning"] or status["service"]),
             ("Home", short_path(status["home"])),
             ("Zone", status["timezone"]),
             ("Paused", paused),

@@ -11,6 +11,7 @@ from runbell.base.home import short_path
 from runbell.cli.common import (
     json_option,
     mention_pause,
+    mention_service,
     name_argument,
     open_app,
     version_option,
@@ -41,7 +42,10 @@ def create_command(name: str, as_json: bool, **flags: Any) -> None:
     if not prompt or not prompt.strip():
         raise BadInput("Say what it does, with --prompt or --prompt-file.")
     changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
-    report_saved(app, "Created", editing.create(app, name, changes, prompt, now), as_json)
+    rows = editing.create(app, name, changes, prompt, now)
+    report_saved(app, "Created", rows, as_json)
+    if any(row.state == "active" and row.next_at for row in rows):
+        mention_service(app)
 
 
 @click.command("update")

@@ -1,0 +1,114 @@
+"""Each engine's program and version, as a run would find them."""
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from runbell.app import daemon_control
+from runbell.app.doctor.finding import Finding
+from runbell.app.service.record import installed_service
+from runbell.base.config import Config, parse_config, read_config_text
+from runbell.base.environment import inherited, read_env_file
+from runbell.base.errors import BadInput, RunbellError
+from runbell.base.home import Home
+from runbell.base.processes import end_processes
+from runbell.engines.protocol import Blocked
+from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES, find_program, get_engine
+from runbell.task.model import Task
+
+VERSION_PATIENCE_SECONDS = 20.0
+
+
+def check(home: Home, in_use: dict[str, Task]) -> list[Finding]:
+    config, env = Config(), _run_environment(home)
+    with suppress(BadInput):  # reported with the config file
+        config = parse_config(read_config_text(home.config), home.config)
+    # A task may bring a PATH of its own, and with it another copy of the program.
+    users: dict[tuple[str, str], list[str]] = {(name, env["PATH"]): [] for name in ENGINE_NAMES}
+    for task_name, task in in_use.items():
+        path = task.env.get("PATH", env["PATH"])
+        users.setdefault((task.engine or _first_agent(config, path), path), []).append(task_name)
+    with ThreadPoolExecutor(len(ENGINE_NAMES)) as pool:
+        checks = [
+            pool.submit(_check_engine, name, config.program(name), env | {"PATH": path}, task_names)
+            for (name, path), task_names in users.items()
+        ]
+    return [each.result() for each in checks]
+
+
+def _run_environment(home: Home) -> dict[str, str]:
+    """With no daemon up, that of the one which `runbell start` would give."""
+    service, daemon = installed_service(home), daemon_control.running_daemon(home)
+    env = {"PATH": os.defpath} | inherited(os.environ) | (service.env if service else {})
+    if daemon:
+        env["PATH"] = daemon.search_path
+    with suppress(BadInput):  # reported with the env file
+        env |= read_env_file(home.env)
+    return env
+
+
+def _first_agent(config: Config, path: str) -> str:
+    for name in AGENT_NAMES:
+        with suppress(Blocked):
+            find_program(get_engine(name), config.program(name), path)
+            return name
+    return AGENT_NAMES[0]
+
+
+def _check_engine(name: str, configured: str | None, env: dict[str, str], users: list[str]) -> Finding:
+    engine = get_engine(name)
+    try:
+        program = find_program(engine, configured, env["PATH"])
+    except Blocked as error:
+        found = Finding.from_error("engine", error, name)
+        if not users and not configured:
+            return Finding("note", "engine", "Not found, and no task uses it.", found.fix, name)
+        message = found.message
+        fix = f"{found.fix} If your shell finds it, `runbell service install` gives the daemon its PATH."
+    else:
+        try:
+            return Finding("ok", "engine", f"{program} ({_version(program, env)})", subject=name)
+        except RunbellError as error:
+            if not engine.is_agent:  # a plain `sh` has no --version
+                return Finding("ok", "engine", str(program), subject=name)
+            message = f"`{program} --version` {error}"
+            fix = (
+                f"Install it again (`{engine.install}`), and check that what it needs is on the daemon's "
+                "PATH."
+            )
+    if users:
+        more = f" and {len(users) - 5} more" if len(users) > 5 else ""
+        message += f" Needed by {', '.join(users[:5])}{more}."
+    return Finding("error" if users or configured else "note", "engine", message, fix, name)
+
+
+def _version(program: Path, env: dict[str, str]) -> str:
+    try:
+        child = subprocess.Popen(
+            [program, "--version"],
+            env=env,
+            cwd=program.anchor,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise RunbellError(f"cannot be run: {error.strerror}.") from None
+    with child:
+        try:
+            output, complaints = child.communicate(timeout=VERSION_PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            process = psutil.Process(child.pid)
+            tree = [process, *process.children(recursive=True)]
+            end_processes(lambda: tree)
+            raise RunbellError(f"gave no answer in {VERSION_PATIENCE_SECONDS:g} s.") from None
+    first_line = (output.strip() or complaints.strip()).partition("\n")[0][:200]
+    if child.returncode:
+        raise RunbellError(f"exited with code {child.returncode}: {first_line.rstrip('.') or 'no output'}.")
+    return first_line or "no version given"

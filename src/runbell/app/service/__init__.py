@@ -1,0 +1,1 @@
+"""Having the system's service manager start the daemon at login."""

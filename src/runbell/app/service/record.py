@@ -1,0 +1,62 @@
+"""What was installed, noted in the home so that `list` can check it without asking the manager."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+import runbell
+from runbell.base.files import write_atomically
+from runbell.base.home import Home
+
+State = Literal["none", "installed", "broken"]
+
+
+class Service(msgspec.Struct, frozen=True):
+    name: str
+    home: str
+    file: str  # the unit, property list or task definition
+    program: str  # the interpreter
+    package: str
+    env: dict[str, str]
+    work_folders: str
+
+    @property
+    def arguments(self) -> list[str]:
+        return ["-P", "-m", "runbell", "--home", self.home, "service", "run"]
+
+    @property
+    def is_this_installation(self) -> bool:
+        return (self.program, self.package) == (sys.executable, runbell.__path__[0])
+
+    def missing_file(self) -> str | None:
+        needed = [self.file] if self.is_this_installation else [self.file, self.program, self.package]
+        return next((path for path in needed if not os.path.exists(path)), None)
+
+
+def record_path(home: Home) -> Path:
+    return home.root / "service.json"
+
+
+def installed_service(home: Home) -> Service | None:
+    try:
+        service = msgspec.json.decode(record_path(home).read_bytes(), type=Service)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+    # A copy of a home is not served by the original's service.
+    return service if service.home == str(home.root) else None
+
+
+def save_record(home: Home, service: Service) -> None:
+    write_atomically(record_path(home), msgspec.json.encode(service))
+
+
+def service_state(home: Home) -> tuple[State, str | None]:
+    """With the line that says why nothing will run after a reboot, if that is so."""
+    if not (service := installed_service(home)):
+        return "none", "Nothing will start tasks after a reboot. Use `runbell service install`."
+    if gone := service.missing_file():
+        return "broken", f"The service cannot start: {gone} is gone. Use `runbell service install`."
+    return "installed", None

@@ -1,0 +1,28 @@
+"""`doctor`."""
+
+import time
+
+import click
+
+from runbell.cli.common import current_home, json_option
+from runbell.cli.output import clean, coloured, print_json, say
+
+
+@click.command("doctor")
+@json_option
+def doctor_command(as_json: bool) -> None:
+    """Find what keeps tasks from running, and say how to fix it."""
+    from runbell.app.doctor import examine
+
+    findings = examine(current_home(), time.time())
+    errors = sum(finding.level == "error" for finding in findings)
+    if as_json:
+        print_json(findings)
+    else:
+        for finding in findings:
+            about = " ".join(filter(None, (finding.topic, finding.subject)))
+            text = f"{about}: {finding.message}" + (f"\n-> {finding.fix}" if finding.fix else "")
+            click.echo(coloured(finding.level.ljust(7)) + clean(text).replace("\n", "\n" + " " * 9))
+        say(f"\n{errors} to fix." if errors else "\nNothing is wrong.")
+    if errors:
+        raise click.exceptions.Exit(1)
