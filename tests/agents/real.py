@@ -13,6 +13,10 @@ MODULES = Path(__file__).with_name("node_modules")
 # Install scripts are not run, so a launcher that needs one is passed over for the binary itself.
 PROGRAMS = {
     "opencode": "opencode-*-*/bin/opencode",
+    "codex": ".bin/codex",
+    "copilot": "@github/copilot/npm-loader.js",
+    "gemini": ".bin/gemini",
+    "claude": "@anthropic-ai/claude-code-*-*/claude",
 }
 
 

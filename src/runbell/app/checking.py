@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
 from runbell.app import index
+from runbell.app.catalog import environment, vet_choices
 from runbell.app.context import App
 from runbell.app.specs import engine_of, search_path
 from runbell.base.clock import from_epoch
@@ -15,6 +17,9 @@ from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import find_program, get_engine, objections
+from runbell.library.folders import global_prompt_folders
+from runbell.library.included import find_included
+from runbell.library.skills import find_skills
 from runbell.store import tasks
 from runbell.task.file import fan_out, parse_task, read_task_text
 from runbell.task.model import Task
@@ -47,11 +52,14 @@ def check_files(app: App, files: Sequence[Path], now: float) -> list[Report]:
 
 
 def _check_file(app: App, path: Path, now: float) -> Report:
+    found: list[str] = []
     try:
-        task = parse_task(read_task_text(path), path, app.settings.defaults, lambda task: vet(app, task))
+        task = parse_task(
+            read_task_text(path), path, app.settings.defaults, lambda task: found.extend(vet(app, task))
+        )
     except BadInput as error:
         return Report(str(path), str(error))
-    found = [text for each in fan_out("", task).values() for text in warnings(app, each, now)]
+    found += [text for each in fan_out("", task).values() for text in warnings(app, each, now)]
     try:
         check_timely(app, task, now)
     except Problem as problem:
@@ -59,9 +67,11 @@ def _check_file(app: App, path: Path, now: float) -> Report:
     return Report(str(path), warnings=list(dict.fromkeys(found)))
 
 
-def vet(app: App, task: Task) -> None:
+def vet(app: App, task: Task, *, with_choices: bool = True) -> list[str]:
+    """Raises for what the engine cannot do. `with_choices` asks its program, and may give warnings."""
     for key, objection in objections(engine_of(app, task), task).items():
         raise Problem(objection, tuple(key.split(".")))
+    return vet_choices(app, task) if with_choices else []
 
 
 def check_timely(app: App, task: Task, now: float) -> None:
@@ -86,9 +96,33 @@ def warnings(app: App, task: Task, now: float) -> list[str]:
         found.append(f"Runs will be blocked: {blocked}")
     if isinstance(task.cwd, str) and not os.path.isdir(expand_path(task.cwd)):
         found.append(f"Runs will be blocked until the directory {task.cwd} exists.")
+    elif task.prompt_file or task.attachments or task.skills:
+        with suppress(BadInput):  # a broken env file
+            found += _missing_files(app, task)
+    if task.deliver == "queue" and name == "opencode" and not app.settings.config.url(name):
+        found.append("Runs will be blocked until `engines.opencode.url` says where `opencode serve` listens.")
     slots = _as_if_new(app, task, now).upcoming(from_epoch(now), 5)
     if engine.is_agent and any(later - earlier < _COSTLY_INTERVAL for earlier, later in pairwise(slots)):
         found.append("Runs are less than 5 minutes apart, which can use up an agent's quota quickly.")
+    return found
+
+
+def _missing_files(app: App, task: Task) -> list[str]:
+    cwd = expand_path(task.cwd) if isinstance(task.cwd, str) else app.home.work_folders
+    env = environment(app) | task.env
+    folders = global_prompt_folders(app.home, app.settings.config.prompt_dirs, env)
+    skills = find_skills(cwd, env)
+    found = [
+        f"The skill `{name}` was not found, and will be left out."
+        for name in task.skills
+        if name not in skills
+    ]
+    for written in filter(None, (task.prompt_file, *task.attachments)):
+        try:
+            find_included(written, cwd, folders, is_prompt=written == task.prompt_file)
+        except BadInput as error:
+            has_snapshot = written == task.prompt_file and task.prompt_fallback == "snapshot"
+            found.append(f"Runs will {'use the snapshot' if has_snapshot else 'be blocked'}: {error}")
     return found
 
 

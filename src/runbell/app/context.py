@@ -50,6 +50,7 @@ class App:
         self.is_daemon = is_daemon
         home.create()
         self.db = self._open_database()
+        self.remarks: list[str] = []  # warnings from an edit, for whoever made it to show
         self._inputs = ""
         self.reload_settings()
 

@@ -67,6 +67,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
         engine=spec.engine,
         model=spec.task.model,
         session_name=spec.task.session_name,
+        session_id=spec.task.session_id,
         writes_in=_writes_in(app, row),
     )
     if run.trigger != "manual":
@@ -119,16 +120,17 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
 
 
 def _writes_in(app: App, row: TaskRow) -> str | None:
-    may_write = row.engine != "shell" and row.task.rules.may_edit
+    may_write = row.engine != "shell" and row.task.rules.may_edit and row.task.deliver == "run"
     return os.path.realpath(directory_of(app, row)) if may_write else None
 
 
 def _must_take_turns(app: App, row: TaskRow, running: list[Run]) -> bool:
     if not running:
         return False
-    directory, session = _writes_in(app, row), row.task.session_name
+    directory, session, session_id = _writes_in(app, row), row.task.session_name, row.task.session_id
     return any(
         (directory and other.writes_in == directory)
+        or (session_id and other.session_id == session_id)
         or (session and other.session_name == session and row.engine in (None, other.engine))
         for other in running
     )

@@ -26,13 +26,14 @@ from runbell.task.validate import build_task
 from runbell.task.values import typed_settings
 
 _LOCK_PATIENCE_SECONDS = 60
+_CHOICES = ("engine", "model", "effort", "agent")
 
 
 def create(app: App, name: str, changes: Changes, prompt: str, now: float) -> list[TaskRow]:
     if ("engine",) not in changes and (engine := app.settings.defaults.get("engine") or first_agent(app)):
         changes = {**changes, ("engine",): engine}
     text = rewrite(EMPTY_FILE, changes, prompt)
-    _check_result(app, text, now, is_rescheduled=True)
+    _check_result(app, text, now, changes, is_new=True)
     return _add_file(app, name, text, now)
 
 
@@ -48,7 +49,7 @@ def update(
         changed = rewrite(text, changes, prompt)
         # Switching off must work whatever else is wrong with the task.
         if (changes, prompt) != ({("enabled",): False}, None):
-            _check_result(app, changed, now, is_rescheduled=("schedule",) in changes)
+            _check_result(app, changed, now, changes)
         return changed
 
     return _change_file(app, name, change, now, if_version)
@@ -63,7 +64,7 @@ def set_enabled(
 
 def replace_text(app: App, name: str, text: str, now: float, *, if_version: int) -> list[TaskRow]:
     def change(path: Path, _: str) -> str:
-        parse_task(text, path, app.settings.defaults, lambda task: vet(app, task))
+        parse_task(text, path, app.settings.defaults, lambda task: app.remarks.extend(vet(app, task)))
         return text
 
     return _change_file(app, name, change, now, if_version)
@@ -175,14 +176,14 @@ def _change_file(
         return [row for row in tasks.of_file(app.db, path.name) if row.present]
 
 
-def _check_result(app: App, text: str, now: float, *, is_rescheduled: bool) -> None:
+def _check_result(app: App, text: str, now: float, changes: Changes, *, is_new: bool = False) -> None:
     if len(text.encode(errors="replace")) > MAX_TASK_BYTES:
         raise Problem("The task would be larger than the limit of 1 MB. Shorten the prompt.")
     document = parse_document(text)
     task = build_task(document.settings, document.body, app.settings.defaults)
-    vet(app, task)
-    if is_rescheduled:
+    if is_new or ("schedule",) in changes:
         check_timely(app, task, now)
+    app.remarks += vet(app, task, with_choices=is_new or any(key[0] in _CHOICES for key in changes))
 
 
 def _check_version(rows: list[TaskRow], expected: int | None) -> None:

@@ -15,7 +15,7 @@ from runbell.timing.durations import brief_duration
 
 _SKIPPED = {
     "missed": "missed while the machine slept or the daemon was stopped (see `missed`, `missed_within`)",
-    "overlap": "skipped because the previous run had not ended (see `overlap`)",
+    "overlap": "skipped because the previous run had not ended, or its prompt was unread (see `overlap`)",
     "window": "skipped because the time to start fell outside `window`",
     "daily_limit": "skipped because the limit of runs a day was reached (see `max_runs_per_day`)",
     "withdrawn": "withdrawn before starting",
@@ -56,9 +56,9 @@ def waiting_for(app: App, run: Run) -> str:
         case "jitter":
             return f"until {start}, its random delay (`jitter`)"
         case "network":
-            return f"until {start} to try again, since the model could not be reached"
+            return f"until {start} to try again, since no connection could be made"
         case "overlap":
-            return "for the task's previous run to end"
+            return "for the task's previous run to end, or its queued prompt to be read"
         case "missed":
             return "for your answer, since it was missed: `runbell missed run` or `runbell missed skip`"
         case "busy" if len(history.running(app.db)) >= app.settings.config.max_concurrent:

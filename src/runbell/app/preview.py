@@ -9,7 +9,8 @@ from runbell.app.running import runnable_row
 from runbell.app.specs import build_spec, daemon_environment
 from runbell.app.views import rules_in_effect
 from runbell.engines.registry import get_engine
-from runbell.run.request import build_request
+from runbell.run.request import build_request, find_site, run_environment, working_directory
+from runbell.run.secrets import Secrets
 
 
 def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
@@ -17,13 +18,16 @@ def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
     row = runnable_row(app, name, now)
     spec = build_spec(app, row, run_id=0, marker="dry-run", scheduled_at=now)
     with tempfile.TemporaryDirectory() as scratch:
-        request = build_request(spec, Path(scratch), daemon_environment(app))
-        command = get_engine(spec.engine).prepare(request).command
+        site = find_site(spec, working_directory(spec), run_environment(spec, daemon_environment(app)))
+        request, briefing = build_request(spec, site, Path(scratch), Secrets())
+        is_queued = spec.task.deliver == "queue"
+        argv = [] if is_queued else get_engine(spec.engine).prepare(request).command.argv
     return {
         "task": row.name,
         "engine": spec.engine,
         "cwd": str(request.cwd),
-        "command": command.argv,
+        "command": argv,
+        "notes": briefing.notes,
         "session_id": spec.session_id,
         "rules": rules_in_effect(spec.task),
         "prompt": request.prompt,

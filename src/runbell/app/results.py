@@ -15,6 +15,8 @@ MAX_ATTEMPTS = 8
 # A laptop that has just woken needs a while to find its network.
 NETWORK_RETRY_SECONDS = (30, 60, 120)
 _UNREACHABLE = "The model could not be reached, and no work was done."
+_QUEUE_WAITS = {"unread": "overlap", "no_connection": "network"}
+_FIRST_QUEUE_WAIT_SECONDS, _LONGEST_QUEUE_WAIT_SECONDS = 5, 600
 _PATIENCE_WITHOUT_DAEMON_SECONDS = 5
 
 log = logging.getLogger(__name__)
@@ -54,12 +56,30 @@ def _record(app: App, run: Run, result: Result, now: float) -> None:
         result = Result(status="cancelled", started_at=result.started_at, finished_at=now)
     if result.retry or result.status == "blocked":
         _refund(app, run)
+    if result.retry in _QUEUE_WAITS and _hold_prompt(app, run, result, now):
+        return
     if not _try_again(app, run, result, now):
         runs.finish(app.db, run, result)
         log.info("run %d of %r: %s %s", run.id, run.task, result.status, result.reason or "")
         if result.session_id and run.engine and run.session_name and not result.retry:
             sessions.remember(app.db, run.engine, run.session_name, result.session_id)
         _count_failure(app, run, result)
+
+
+def _hold_prompt(app: App, run: Run, result: Result, now: float) -> bool:
+    """A prompt that could not be queued yet. False when a person waits, and should get the error."""
+    row, is_unread = tasks.get(app.db, run.task), result.retry == "unread"
+    if run.forced and not is_unread:
+        return False
+    if newer := history.pending_of(app.db, run.task):
+        runs.skip(app.db, newer, "overlap", now=now)
+    delay = min(_FIRST_QUEUE_WAIT_SECONDS * 2 ** min(run.attempt - 1, 10), _LONGEST_QUEUE_WAIT_SECONDS)
+    reason, error = _QUEUE_WAITS[result.retry or ""], None if is_unread else result.error
+    runs.requeue(app.db, run, not_before=now + delay, reason=reason, error=error, note=None)
+    waits = row and row.definition and row.task.overlap == "wait" and not run.forced
+    if is_unread and not waits and (held := history.get(app.db, run.id)):
+        runs.skip(app.db, held, "overlap", now=now, note=result.error)
+    return True
 
 
 def _try_again(app: App, run: Run, result: Result, now: float) -> bool:

@@ -23,6 +23,8 @@ def build_spec(app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at
     task = row.task
     engine = engine_of(app, task)
     last = history.latest_completed(app.db, row.name)
+    queued = history.latest_queued(app.db, row.name) if task.deliver == "queue" else None
+    named_session = sessions.get(app.db, engine, task.session_name) if task.session_name else None
     return RunSpec(
         run_id=run_id,
         marker=marker,
@@ -34,10 +36,16 @@ def build_spec(app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at
         cwd_is_private=row.cwd is None,
         zone=row.zone,
         scheduled_at=scheduled_at,
-        session_id=sessions.get(app.db, engine, task.session_name) if task.session_name else None,
+        session_id=task.session_id or named_session,
         last_run_at=last.started_at if last else None,
         last_output=(history.texts(app.db, last.id).output or "")[:MAX_LAST_OUTPUT] if last else "",
         home=str(app.home.root),
+        prompt_dirs=app.settings.config.prompt_dirs,
+        url=app.settings.config.url(engine),
+        message_id=f"runbell-{marker.partition('/')[0]}",
+        last_queued=(queued.session_id or "", f"runbell-{queued.folder_name}")
+        if queued and queued.engine == engine
+        else None,
     )
 
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 View = dict[str, Any]
 
+_RUN_DETAILS = ("cwd", "prompt_source", "message_id")
+
 
 def iso(moment: float | datetime | None, zone: str) -> str | None:
     if moment is None:
@@ -73,9 +75,18 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
 def rules_in_effect(task: "Task") -> list[str]:
     if task.engine == "shell":
         return ["A script can do whatever you can."]
+    if task.deliver == "queue":
+        return ["A queued prompt runs under its session's own settings."]
     from runbell.engines.guard.describe import describe_rules
+    from runbell.task.servers import named_servers
 
     rules = list(describe_rules(task.rules))
+    if task.engine in ("codex", "claude") and not task.rules.may_run_any_command:
+        from runbell.engines.guard.reading import READERS
+
+        rules.insert(2, f"Commands that read files there: {', '.join(READERS)}")
+    if servers := ", ".join(named_servers(task.mcp)):
+        rules.append(f"MCP servers: {servers}" + ("" if task.rules.may_run_any_command else ", and no other"))
     if task.opencode_permission:
         rules.append(f"Then OpenCode's own rules: {msgspec.json.encode(task.opencode_permission).decode()}")
     return rules
@@ -83,29 +94,33 @@ def rules_in_effect(task: "Task") -> list[str]:
 
 def run_view(app: App, run: Run, *, with_texts: bool = False) -> View:
     zone = app.settings.zone
-    view = {
-        "id": run.id,
-        "task": run.task,
-        "status": run.status,
-        "reason": run.reason,
-        "trigger": run.trigger,
-        "count": run.count,
-        "scheduled_at": iso(run.scheduled_at, zone),
-        "last_scheduled_at": iso(run.last_scheduled_at or run.scheduled_at, zone),
-        "not_before": iso(run.not_before, zone) if run.status == "pending" else None,
-        "started_at": iso(run.started_at, zone),
-        "finished_at": iso(run.finished_at, zone),
-        "attempts": run.attempt,
-        "engine": run.engine,
-        "model": run.model,
-        "session_id": run.session_id,
-        "usage": msgspec.json.decode(run.usage) if run.usage else None,
-        "denials": msgspec.json.decode(run.denials),
-        "branch": run.branch,
-        "commit": run.commit_hash,
-        "error": run.error,
-        "notes": run.note_list,
-    }
+    view = (
+        {
+            "id": run.id,
+            "task": run.task,
+            "status": run.status,
+            "reason": run.reason,
+            "trigger": run.trigger,
+            "count": run.count,
+            "scheduled_at": iso(run.scheduled_at, zone),
+            "last_scheduled_at": iso(run.last_scheduled_at or run.scheduled_at, zone),
+            "not_before": iso(run.not_before, zone) if run.status == "pending" else None,
+            "started_at": iso(run.started_at, zone),
+            "finished_at": iso(run.finished_at, zone),
+            "attempts": run.attempt,
+            "engine": run.engine,
+            "model": run.model,
+            "session_id": run.session_id,
+            "usage": msgspec.json.decode(run.usage) if run.usage else None,
+            "denials": msgspec.json.decode(run.denials),
+            "branch": run.branch,
+            "commit": run.commit_hash,
+            "error": run.error,
+            "notes": run.note_list,
+        }
+        | dict.fromkeys(_RUN_DETAILS)
+        | run.facts
+    )
     return view | history.texts(app.db, run.id)._asdict() if with_texts else view
 
 

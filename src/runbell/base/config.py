@@ -14,6 +14,7 @@ UNAVAILABLE_SETTINGS = ("budget", "cluster", "language", "mcp", "web", "worker")
 
 class EngineConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     program: str | None = None
+    url: str | None = None
 
 
 class Config(msgspec.Struct, frozen=True):
@@ -21,11 +22,15 @@ class Config(msgspec.Struct, frozen=True):
     max_runs_per_day: Annotated[int, msgspec.Meta(ge=0)] = 0
     keep_runs: Annotated[int, msgspec.Meta(ge=1, le=10**9)] = 1000
     keep_logs_days: Annotated[int, msgspec.Meta(ge=1, le=10**6)] = 30
+    prompt_dirs: tuple[str, ...] = ()
     defaults: dict[str, Any] = {}
     engines: dict[str, EngineConfig] = {}
 
     def program(self, engine: str) -> str | None:
         return self.engines.get(engine, EngineConfig()).program
+
+    def url(self, engine: str) -> str | None:
+        return self.engines.get(engine, EngineConfig()).url
 
 
 def read_config_text(path: Path) -> str:

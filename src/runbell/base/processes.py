@@ -108,6 +108,17 @@ def end_processes(find: Callable[[], Sequence["Process"]]) -> list[int]:
     return []
 
 
+def end_tree_of(child: subprocess.Popen[bytes]) -> None:
+    if child.poll() is None:
+        import psutil
+
+        with suppress(psutil.Error):
+            process = psutil.Process(child.pid)
+            tree = [process, *process.children(recursive=True)]
+            end_processes(lambda: tree)
+        child.poll()
+
+
 def _reap_children() -> bool:
     """Collect those that have exited. True when none is left."""
     try:

@@ -4,17 +4,25 @@ import time
 
 import click
 
-from runbell.cli.common import current_home, json_option
-from runbell.cli.output import clean, coloured, print_json, say
+from runbell.cli.common import current_home, json_option, open_app
+from runbell.cli.output import clean, coloured, hint, print_json, say
 
 
 @click.command("doctor")
+@click.option(
+    "--prove", is_flag=True, help="Also try each agent's permissions, with a scripted model: no tokens."
+)
 @json_option
-def doctor_command(as_json: bool) -> None:
+def doctor_command(prove: bool, as_json: bool) -> None:
     """Find what keeps tasks from running, and say how to fix it."""
     from runbell.app.doctor import examine
 
     findings = examine(current_home(), time.time())
+    if prove:
+        from runbell.app import proof
+
+        hint("Trying each agent's permissions, which takes up to a minute for each ...")
+        findings += proof.prove(open_app())
     errors = sum(finding.level == "error" for finding in findings)
     if as_json:
         print_json(findings)

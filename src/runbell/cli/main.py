@@ -36,7 +36,14 @@ SECTIONS = {
         "check": "reading",
         "next": "reading",
     },
-    "Runs": {"logs": "history", "cancel": "running", "missed": "running", "forget": "history"},
+    "Runs": {
+        "logs": "history",
+        "open": "opening",
+        "cancel": "running",
+        "missed": "running",
+        "forget": "history",
+    },
+    "Agents": dict.fromkeys(("engines", "models", "agents", "skills"), "catalog"),
     "Scheduler": {
         "status": "scheduler",
         "pause": "scheduler",

@@ -39,12 +39,15 @@ def disable_command(name: str, if_version: int | None, as_json: bool) -> None:
 
 @click.command("reset")
 @name_argument
+@click.option("--session", is_flag=True, help="Also forget its named session, so that it starts afresh.")
 @json_option
-def reset_command(name: str, as_json: bool) -> None:
+def reset_command(name: str, session: bool, as_json: bool) -> None:
     """Clear a task's failures, and the pause that they caused."""
-    from runbell.app import pausing
+    from runbell.app import pausing, sessions
 
     app = open_app()
+    for forgotten in sessions.forget_named(app, name, time.time()) if session else ():
+        hint(f"Forgot the session `{forgotten}`.")
     report_saved(app, "Reset", pausing.reset(app, name, time.time()), as_json)
 
 

@@ -63,6 +63,7 @@ def _print_dry_run(app: "App", name: str, as_json: bool) -> None:
             ("Directory", plan["cwd"]),
             ("Command", shlex.join(plan["command"])),
             ("Session", plan["session_id"]),
+            ("Notes", "\n".join(plan["notes"])),
             ("Rules", "\n".join(plan["rules"])),
         ]
     )

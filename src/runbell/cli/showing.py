@@ -80,6 +80,7 @@ def print_run(run: View, *, just_watched: bool = False) -> None:
             ("Started", run["started_at"] and f"{when(run['started_at'])}, for {duration(run)}"),
             ("Engine", ", ".join(filter(None, (run["engine"], run["model"])))),
             ("Session", run["session_id"]),
+            ("Prompt", _prompt_source(run["prompt_source"])),
             ("Usage", run["usage"] and _usage(run["usage"])),
             ("Denied", "\n".join(denials)),
             ("Notes", "\n".join(run["notes"])),
@@ -128,6 +129,14 @@ def watch_run(app: "App", run: "Run", *, err: bool) -> "Run":
             hint(f"Run {step.id} waits {waiting_for(app, step)}.")
         run = step
     return run
+
+
+def _prompt_source(source: View | None) -> str | None:
+    return (
+        f"{short_path(source['path'])} ({source['source']}, sha256 {source['sha256'][:12]})"
+        if source
+        else None
+    )
 
 
 def _usage(usage: View) -> str:

@@ -28,6 +28,7 @@ _KEY_FLAGS = {
     "timezone": "IANA zone, such as Europe/Paris.",
     "timeout": "Longest a run may take, such as 30m.",
     "session_name": "Continue one session across runs.",
+    "deliver": "run, or queue the prompt into a session that a terminal owns.",
     "description": "A note for people.",
 }
 _OPTIONS = [
@@ -48,6 +49,9 @@ _OPTIONS = [
         "--cwd", multiple=True, type=click.Path(), help="Working directory. Repeat it for one task in each."
     ),
     *(click.option(f"--{key.replace('_', '-')}", help=text) for key, text in _KEY_FLAGS.items()),
+    click.option(
+        "--session", metavar="ID", help="Continue this session; `current` is the calling agent's own."
+    ),
     click.option(
         "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any other key. Repeatable."
     ),
@@ -70,6 +74,12 @@ def changes_from(flags: dict[str, Any], zone: str, now: float) -> "dict[KeyPath,
         changes["schedule",] = schedule
     if folders := [short_path(os.path.abspath(expand_path(folder))) for folder in flags["cwd"]]:
         changes["cwd",] = folders[0] if len(folders) == 1 else folders
+    if flags["session"] == "current":
+        from runbell.app.sessions import calling_session
+
+        changes |= {(key,): value for key, value in calling_session(os.environ, flags["engine"]).items()}
+    elif flags["session"]:
+        changes["session_id",] = flags["session"]
     changes |= {(key,): flags[key] for key in _KEY_FLAGS if flags[key] is not None}
     return changes | assigned
 

@@ -39,10 +39,10 @@ def create_command(name: str, as_json: bool, **flags: Any) -> None:
     changes = changes_from(flags, defaults.get("timezone", app.settings.zone), now)
     if ("schedule",) not in changes and "schedule" not in defaults:
         raise BadInput("Say when it runs, with --schedule, --cron, --every, --at or --in.")
-    if not prompt or not prompt.strip():
+    if not (prompt or "").strip() and not changes.get(("prompt_file",)):
         raise BadInput("Say what it does, with --prompt or --prompt-file.")
     changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
-    rows = editing.create(app, name, changes, prompt, now)
+    rows = editing.create(app, name, changes, prompt or "", now)
     report_saved(app, "Created", rows, as_json)
     if any(row.state == "active" and row.next_at for row in rows):
         mention_service(app)
@@ -123,5 +123,5 @@ def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) ->
         wake_daemon(app)
         mention_pause(app)
     found = (text for row in rows if not row.error for text in checking.warnings(app, row.task, now))
-    for text in dict.fromkeys(found):
+    for text in dict.fromkeys([*app.remarks, *found]):
         warn(text)

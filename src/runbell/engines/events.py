@@ -23,6 +23,14 @@ class Usage(msgspec.Struct, frozen=True):
             sum(costs) if costs else None,
         )
 
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(
+            max(0, self.input_tokens - other.input_tokens),
+            max(0, self.output_tokens - other.output_tokens),
+            max(0, self.cached_tokens - other.cached_tokens),
+            None if self.cost_usd is None else self.cost_usd - (other.cost_usd or 0),
+        )
+
 
 class Denial(msgspec.Struct, frozen=True):
     tool: str
@@ -97,4 +105,4 @@ class Verdict(msgspec.Struct, frozen=True):
     reason: str | None = None
     error: str | None = None
     # Why another attempt could succeed. Honoured only when the events show that no work was done.
-    retry: Literal["session_lost", "unreachable"] | None = None
+    retry: Literal["session_lost", "unreachable", "no_connection", "unread"] | None = None

@@ -1,55 +1,91 @@
 """What the supervisor asks of an engine.
 
 An engine says which process to start and reads what it prints. The supervisor owns the rest: limits,
-cancelling, logs and the process tree, including any helper that an engine starts in `prepare`.
+cancelling, logs and the process tree, including any helper that an engine starts.
 """
 
-import json
-import re
+import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import IO, ClassVar, Literal, NamedTuple
 
 from runbell.base.errors import RunbellError
+from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Verdict
 from runbell.task.model import Task
+from runbell.task.servers import Server
 
 Stream = Literal["stdout", "stderr"]
 
-# A longer line is dropped, so that an agent cannot fill the supervisor's memory.
-MAX_LINE_BYTES = 32 * 1024 * 1024
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
-_HALF_CHARACTER = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
+
+class Halt(RunbellError):
+    """The attempt ends here, with this verdict."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict.error)
+        self.verdict = verdict
 
 
-class Blocked(RunbellError):
+class Blocked(Halt):
     """No work can be done until the user fixes something."""
 
     def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
+        super().__init__(Verdict("blocked", reason, message))
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """Where an engine's program is started."""
+
+    program: Path
+    cwd: Path  # exists, symlinks resolved
+    env: dict[str, str]  # the whole environment; holds secrets
+    deadline: float | None = None  # on the monotonic clock, for all that the program is asked together
+
+    @property
+    def user_home(self) -> Path:
+        return Path(self.env.get("HOME") or Path.home())
+
+    def folder(self, variable: str, default: str) -> Path:
+        """The one that a variable names, or else its default in the user's home."""
+        return Path(self.env.get(variable) or self.user_home / default)
+
+
+class Image(NamedTuple):
+    path: Path
+    media_type: str
+    base64: str
+
+
+class Queued(NamedTuple):
+    session_id: str
+    message_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Site):
     name: str
     task: Task
     prompt: str  # final: send it as it is
-    cwd: Path  # exists, symlinks resolved
-    allow_dirs: tuple[Path, ...]  # `permissions.allow_dirs`, resolved
-    program: Path
-    env: dict[str, str]  # the whole environment; holds secrets
+    images: tuple[Image, ...] = ()
+    allow_dirs: tuple[Path, ...] = ()  # `permissions.allow_dirs`, resolved
+    readable: tuple[Path, ...] = ()  # the folders of skills
+    # By name; None is the agent's own. Secrets are filled in, so write them nowhere but in `scratch`.
+    servers: dict[str, Server | None] = field(default_factory=dict)
     scratch: Path  # private and empty; removed when the attempt ends
     session_id: str | None = None  # continue this session
+    url: str | None = None  # of the agent's own server
+    message_id: str = ""  # the same for every attempt of a run
+    last_queued: Queued | None = None
 
 
 @dataclass(frozen=True)
 class Command:
     argv: list[str]
     env: dict[str, str] = field(default_factory=dict)  # on top of the request's
-    stdin: str = ""  # written, then closed
+    stdin: str = ""
 
 
 class Attempt(ABC):
@@ -64,6 +100,17 @@ class Attempt(ABC):
     hopeless: bool = False
     # The final answer, or as much of it as has arrived.
     output: str = ""
+
+    def before_start(self) -> None:  # noqa: B027
+        """What a dry run must leave undone. May raise `Halt`."""
+
+    def after_start(self, child: subprocess.Popen[bytes]) -> Iterable[Event]:
+        """Talk to the process before its output is logged or the prompt is sent. May raise `Halt`."""
+        return ()
+
+    def send_prompt(self, stdin: IO[bytes]) -> None:
+        with stdin:
+            stdin.write(self.command.stdin.encode())
 
     @abstractmethod
     def feed(self, stream: Stream, data: bytes) -> Iterable[Event]:
@@ -82,39 +129,11 @@ class Attempt(ABC):
         """
 
 
-class JsonAttempt(Attempt):
-    """An attempt whose process prints one JSON object a line."""
-
-    def __init__(self, command: Command) -> None:
-        self.command = command
-        self.complaints = ""  # the end of what it printed besides those
-        self._partial: dict[Stream, bytes] = {"stdout": b"", "stderr": b""}
-
-    def feed(self, stream: Stream, data: bytes) -> Iterable[Event]:
-        *lines, rest = (self._partial[stream] + (data or b"\n")).split(b"\n")
-        self._partial[stream] = rest if len(rest) < MAX_LINE_BYTES else b""
-        for line in (line.decode(errors="replace").strip() for line in lines):
-            if stream == "stdout" and (record := _as_record(line)) is not None:
-                yield from self.read_record(record)
-            elif text := _COLOUR_CODE.sub("", line):
-                self.complaints = f"{self.complaints}\n{text}".strip()[-2000:]
-                yield from self.read_text(text)
-
-    @abstractmethod
-    def read_record(self, record: dict[str, Any]) -> Iterable[Event]: ...
-
-    def read_text(self, line: str) -> Iterable[Event]:
-        """A line of standard error, or one of standard output that is no JSON."""
-        return ()
-
-
-def _as_record(line: str) -> dict[str, Any] | None:
-    try:
-        # An agent that cuts its text between the halves of a character prints one that cannot be stored.
-        record = json.loads(_HALF_CHARACTER.sub(lambda match: match[1] or "?", line))
-    except ValueError:
-        return None
-    return record if isinstance(record, dict) else None
+# What every agent honours. Runbell itself puts most of these into the prompt.
+AGENT_KEYS = frozenset(
+    {"agent", "attachments", "auto_mode", "context", "effort", "max_turns", "mcp", "model"}
+    | {"session_id", "session_name", "skills"}
+)
 
 
 class Engine(ABC):
@@ -123,8 +142,10 @@ class Engine(ABC):
     programs: ClassVar[tuple[str, ...]]  # looked for on PATH, in this order
     install: ClassVar[str]  # the command that installs it
     is_agent: ClassVar[bool] = True
-    # Engine-specific task keys that it honours. A task that sets another is refused.
-    keys: ClassVar[frozenset[str]] = frozenset()
+    # Of the keys that not every engine honours, its own. A task that sets another is refused.
+    keys: ClassVar[frozenset[str]] = AGENT_KEYS
+    has_own_agents: ClassVar[bool] = False  # besides those that Runbell reads from files
+    session_variable: ClassVar[str | None] = None  # names its session to the commands that it runs
 
     def objections(self, task: Task) -> dict[str, str]:
         """By task key, what this engine cannot do as the task asks, and what can. Starts nothing."""
@@ -132,7 +153,28 @@ class Engine(ABC):
 
     @abstractmethod
     def prepare(self, request: Request) -> Attempt:
-        """Check what needs the real program and build the command, or raise `Blocked`.
+        """Check what needs the real program and build the command, or raise `Halt`.
 
         Must not reach the model or change the project: `run --dry-run` calls it too.
         """
+
+    def version(self, site: Site) -> str | None:
+        from runbell.engines.asking import LISTING_SECONDS, output_of
+
+        return output_of(site, "--version", seconds=LISTING_SECONDS).strip().partition("\n")[0][:200]
+
+    def split_model(self, model: str | None) -> tuple[str | None, str | None]:
+        """A task's `model` as the catalog names it, and any effort that is part of it."""
+        return model, None
+
+    def catalog(self, site: Site) -> Catalog:
+        """Ask the program for its models and agents. Raises `NoAnswer`."""
+        return Catalog()
+
+    def open_command(self, site: Site, session_id: str) -> list[str]:
+        """What puts a person into that session."""
+        raise RunbellError(f"{self.title} has no terminal interface to open a session in.")
+
+    def deliver(self, request: Request, record: Callable[[Event], None]) -> Verdict:
+        """Queue the prompt into a session. For engines with `deliver` among their keys."""
+        raise NotImplementedError

@@ -8,16 +8,25 @@ from pathlib import Path
 
 from runbell.base.home import expand_path
 from runbell.engines.guard.describe import rule_faults
-from runbell.engines.protocol import Blocked, Engine
+from runbell.engines.protocol import AGENT_KEYS, Blocked, Engine
+from runbell.engines.queueing import queue_objections
 from runbell.task.model import Task
 
 # Agents stand in the order in which they are looked for.
-_CLASSES = {"opencode": "OpenCode", "shell": "Shell"}
+_CLASSES = {
+    "opencode": "OpenCode",
+    "codex": "Codex",
+    "copilot": "Copilot",
+    "gemini": "Gemini",
+    "claude": "Claude",
+    "shell": "Shell",
+}
 ENGINE_NAMES = tuple(_CLASSES)
 AGENT_NAMES = tuple(name for name in _CLASSES if name != "shell")
 
 # Keys that only some engines honour; see `Engine.keys`.
-_ENGINE_KEYS = ("model", "effort", "agent", "session_name", "opencode_permission")
+_ENGINE_KEYS = (*sorted(AGENT_KEYS), "deliver", "opencode_permission")
+_UNSET = Task(schedule="manual")
 
 
 @cache
@@ -52,7 +61,7 @@ def objections(name: str, task: Task) -> dict[str, str]:
     engine = get_engine(name)
     found = {}
     for key in _ENGINE_KEYS:
-        if getattr(task, key) and key not in engine.keys:
+        if getattr(task, key) != getattr(_UNSET, key) and key not in engine.keys:
             able = " or ".join(other for other in ENGINE_NAMES if key in get_engine(other).keys)
             found[key] = f"the {name} engine cannot honour it. Remove it, or set `engine` to {able}."
-    return found | rule_faults(task.rules) | engine.objections(task)
+    return found | rule_faults(task.rules) | queue_objections(task) | engine.objections(task)

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Iterable
 
 from runbell.engines.events import Event, Output, Verdict
-from runbell.engines.protocol import Attempt, Command, Engine, Request, Stream
+from runbell.engines.protocol import Attempt, Command, Engine, Request, Site, Stream
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
 
@@ -18,6 +18,7 @@ class Shell(Engine):
     programs = ("bash", "sh")
     install = "apt install bash"
     is_agent = False
+    keys = frozenset()
 
     def objections(self, task: Task) -> dict[str, str]:
         if task.permissions is None or task.rules == Permissions("full"):
@@ -26,6 +27,9 @@ class Shell(Engine):
             "permissions": "a script can do whatever you can, so this cannot be enforced. "
             "Set `permissions: full`, or use an agent engine such as opencode."
         }
+
+    def version(self, site: Site) -> str | None:
+        return None  # a plain `sh` cannot tell
 
     def prepare(self, request: Request) -> Attempt:
         script = request.scratch / "script"

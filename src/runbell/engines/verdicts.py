@@ -21,6 +21,27 @@ def unreachable(title: str, detail: str) -> Verdict:
     )
 
 
+def lost_session(title: str) -> Verdict:
+    error = f"{title} does not have the session here. Check `session_id` and `cwd`."
+    return Verdict("failed", "error", error, retry="session_lost")
+
+
+def refused_model(title: str, detail: str) -> Verdict:
+    error = f"{title} cannot use the model ({detail.strip()}). `runbell models` lists those it offers."
+    return Verdict("blocked", "model", error)
+
+
+def dead_server(title: str, name: str, cause: str) -> Verdict:
+    fix = f"Correct it, or if it needs OAuth, authorize it in {title} first."
+    return Verdict("blocked", "mcp", f"The MCP server `{name}` did not connect: {cause.rstrip('. ')}. {fix}")
+
+
+def unknown_server(title: str, name: str, configured: Sequence[str]) -> Verdict:
+    listing = f"It has: {', '.join(configured)}." if configured else "It has none here."
+    error = f"{title} has no MCP server `{name}`.{did_you_mean(name, configured)} {listing}"
+    return Verdict("blocked", "mcp", f"{error} Add it there, or define it under `mcp` in the task.")
+
+
 def unknown_choice(title: str, key: str, asked: str, valid: Sequence[str]) -> Verdict:
     """`key` is model, effort or agent."""
     more = f", and {len(valid) - _MOST_LISTED} more" if len(valid) > _MOST_LISTED else ""

@@ -1,12 +1,17 @@
 """An attempt's folder: the only channel between a supervisor and the rest of Runbell."""
 
 import os
+import shutil
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from runbell.base.files import sync_folder, write_atomically
 from runbell.run.spec import Result, RunSpec
+
+_SCRATCH_PREFIX = "runbell-run-"
 
 
 class Started(msgspec.Struct):
@@ -26,7 +31,7 @@ class RunFolder:
         self.stdout = path / "stdout.log"
         self.stderr = path / "stderr.log"
         self.supervisor_log = path / "supervisor.log"
-        self.scratch = path / "scratch"
+        self._scratch_note = path / "scratch"
 
     def create(self) -> None:
         """Synced, since `started` must not vanish with its folder in a power cut."""
@@ -69,6 +74,20 @@ class RunFolder:
             return msgspec.json.decode(self.started.read_bytes(), type=Started)
         except (OSError, msgspec.DecodeError):
             return None
+
+    def make_scratch(self) -> Path:
+        """Elsewhere, since it may hold secrets and an agent in a sandbox must reach it."""
+        scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX)).resolve()
+        self._scratch_note.write_bytes(os.fsencode(scratch))
+        return scratch
+
+    def remove_scratch(self) -> None:
+        with suppress(OSError):
+            if (scratch := Path(os.fsdecode(self._scratch_note.read_bytes()))).name.startswith(
+                _SCRATCH_PREFIX
+            ):
+                shutil.rmtree(scratch, ignore_errors=True)
+            self._scratch_note.unlink()
 
     def request_cancel(self) -> None:
         if self.path.is_dir():

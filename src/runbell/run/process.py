@@ -7,11 +7,17 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
+from io import BufferedReader
 from typing import IO
 
 from runbell.base.clock import awake_seconds
-from runbell.base.processes import has_descendant_outside_group, wait_reaping_orphans
-from runbell.engines.events import Verdict
+from runbell.base.processes import (
+    descendants,
+    end_processes,
+    has_descendant_outside_group,
+    wait_reaping_orphans,
+)
+from runbell.engines.events import Event, Verdict
 from runbell.engines.protocol import Attempt, Blocked, Request, Stream
 from runbell.run.watchdog import POLL_SECONDS, Watchdog
 from runbell.timing.durations import describe_duration
@@ -28,6 +34,7 @@ class EngineProcess:
         self._attempt = attempt
         self._watchdog = watchdog
         self._open_streams = 2
+        self._was_ended = False
         # Bounded, so that a fast printer waits for the disk and does not fill memory. None is the exit.
         self._pieces: queue.Queue[tuple[Stream, bytes] | None] = queue.Queue(maxsize=16)
         command = attempt.command
@@ -43,6 +50,9 @@ class EngineProcess:
             )
         except OSError as error:
             raise Blocked("engine", f"{command.argv[0]} could not be started: {error.strerror}.") from None
+
+    def begin(self) -> Iterator[Event]:
+        yield from self._attempt.after_start(self._child)
         self._in_background(self._receive, self._child.stdout, "stdout")
         self._in_background(self._receive, self._child.stderr, "stderr")
         self._in_background(self._await_exit)
@@ -52,7 +62,7 @@ class EngineProcess:
         while True:
             if self._attempt.ready and not is_sent:
                 is_sent = True
-                self._in_background(self._send, self._child.stdin, self._attempt.command.stdin)
+                self._in_background(self._send, self._child.stdin)
             with suppress(queue.Empty):
                 if (piece := self._pieces.get(timeout=POLL_SECONDS)) is None:
                     return
@@ -63,7 +73,7 @@ class EngineProcess:
                 yield piece
             silence = awake_seconds() - last_heard
             if self._attempt.hopeless or (self._attempt.answered and silence > LINGER_SECONDS):
-                self._watchdog.stop(None)
+                self._end()
             elif not is_sent and silence > _READY_SECONDS:
                 error = (
                     "The agent did not load Runbell's guard, so the prompt was not sent. Upgrade the agent."
@@ -84,21 +94,29 @@ class EngineProcess:
                     self._open_streams -= not piece[1]
                     yield piece
 
-    def _in_background(self, job: Callable[..., None], *arguments: object) -> None:
+    def _end(self) -> None:
+        """The engine keeps its own verdict. In the background, since its pipes must still be read."""
+        if not self._was_ended:
+            self._was_ended = True
+            tree = descendants()
+            self._in_background(end_processes, lambda: tree)
+
+    def _in_background(self, job: Callable[..., object], *arguments: object) -> None:
         threading.Thread(target=job, args=arguments, daemon=True).start()
 
-    def _send(self, pipe: IO[bytes], text: str) -> None:
-        with suppress(OSError), pipe:
+    def _send(self, pipe: IO[bytes]) -> None:
+        with suppress(OSError):
             if not self._watchdog.should_stop():
-                pipe.write(text.encode())
+                self._attempt.send_prompt(pipe)
 
-    def _receive(self, pipe: IO[bytes], stream: Stream) -> None:
-        while data := os.read(pipe.fileno(), 65536):
+    def _receive(self, pipe: BufferedReader, stream: Stream) -> None:
+        while data := pipe.read1(65536):
             self._pieces.put((stream, data))
         self._pieces.put((stream, b""))
 
     def _await_exit(self) -> None:
         # No child is left if the supervisor, failing, has already ended and collected the tree.
         with suppress(ChildProcessError):
-            self.exit_code = wait_reaping_orphans(self._child)
+            exit_code = wait_reaping_orphans(self._child)
+            self.exit_code = None if self._was_ended else exit_code
         self._pieces.put(None)

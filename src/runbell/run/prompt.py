@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from runbell.run.spec import RunSpec
 
+QUESTION_MARK = "QUESTION:"
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 

@@ -1,6 +1,5 @@
 """Closing an attempt whose supervisor died before it wrote a result."""
 
-import shutil
 import time
 
 from filelock import FileLock, Timeout
@@ -45,7 +44,7 @@ def _clean_up(folder: RunFolder, marker: str) -> Result:
     if started:
         lived = (started.at - 1, last_alive + HEARTBEAT_SECONDS + 1)
         end_processes(lambda: find_strays((RUN_MARKER, marker), started.pid, lived))
-    shutil.rmtree(folder.scratch, ignore_errors=True)
+    folder.remove_scratch()
     tally = Tally()
     for event in EventReader(folder).read():
         tally.add(event)

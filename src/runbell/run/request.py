@@ -7,48 +7,18 @@ from pathlib import Path
 from runbell.base.environment import RUN_MARKER, inherited, read_env_file
 from runbell.base.errors import BadInput
 from runbell.base.home import Home, expand_path
-from runbell.engines.protocol import Blocked, Request
+from runbell.engines.protocol import Blocked, Queued, Request, Site
 from runbell.engines.registry import find_program, get_engine, objections
-from runbell.run.prompt import as_variables, fill, placeholder_values
+from runbell.run.briefing import Briefing, brief
+from runbell.run.prompt import as_variables, placeholder_values
+from runbell.run.secrets import Secrets
 from runbell.run.spec import RunSpec
+from runbell.task.model import Task
 
-_BLOCKED_REASONS = {"engine": "engine", "model": "model", "effort": "model", "agent": "agent"}
-
-
-def build_request(spec: RunSpec, scratch: Path, environ: Mapping[str, str]) -> Request:
-    """Raises `Blocked` for whatever the user must fix first."""
-    task = spec.task
-    for key, objection in objections(spec.engine, task).items():
-        reason = "permissions" if "permission" in key else _BLOCKED_REASONS.get(key, "engine")
-        raise Blocked(reason, f"`{key}`: {objection}")
-    engine = get_engine(spec.engine)
-    cwd = _working_directory(spec)
-    values = placeholder_values(spec, cwd)
-    try:
-        saved = read_env_file(Home(spec.home).env)
-    except BadInput as error:
-        raise Blocked("auth", str(error)) from None
-    env = inherited(environ) | saved | task.env
-    env |= {"PWD": str(cwd), "RUNBELL_HOME": spec.home, "RUNBELL_RUN": str(spec.run_id)}
-    env[RUN_MARKER] = spec.marker
-    if not task.rules.may_edit:
-        env["GIT_OPTIONAL_LOCKS"] = "0"  # or `git status` rewrites the index
-    if not engine.is_agent:
-        env |= as_variables(values)
-    return Request(
-        name=spec.name,
-        task=task,
-        prompt=fill(task.prompt, values) if engine.is_agent else task.prompt,
-        cwd=cwd,
-        allow_dirs=tuple((cwd / expand_path(folder)).resolve() for folder in task.rules.allow_dirs),
-        program=find_program(engine, spec.program, env.get("PATH", os.defpath)),
-        env=env,
-        scratch=scratch,
-        session_id=spec.session_id,
-    )
+_BLOCKED_REASONS = {"model": "model", "effort": "model", "agent": "agent", "mcp": "mcp"}
 
 
-def _working_directory(spec: RunSpec) -> Path:
+def working_directory(spec: RunSpec) -> Path:
     cwd = expand_path(spec.cwd)
     if spec.cwd_is_private:
         cwd.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -58,3 +28,53 @@ def _working_directory(spec: RunSpec) -> Path:
     if not os.access(cwd, os.X_OK):
         raise Blocked("cwd", f"The working directory {cwd} may not be entered. Correct its permissions.")
     return cwd.resolve()
+
+
+def run_environment(spec: RunSpec, environ: Mapping[str, str]) -> dict[str, str]:
+    try:
+        saved = read_env_file(Home(spec.home).env)
+    except BadInput as error:
+        raise Blocked("auth", str(error)) from None
+    env = inherited(environ) | saved | spec.task.env
+    env |= {"RUNBELL_HOME": spec.home, "RUNBELL_RUN": str(spec.run_id), RUN_MARKER: spec.marker}
+    if not spec.task.rules.may_edit:
+        env["GIT_OPTIONAL_LOCKS"] = "0"  # or `git status` rewrites the index
+    return env
+
+
+def find_site(spec: RunSpec, cwd: Path, env: dict[str, str]) -> Site:
+    check_objections(spec.engine, spec.task)
+    program = find_program(get_engine(spec.engine), spec.program, env.get("PATH", os.defpath))
+    return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)})
+
+
+def build_request(spec: RunSpec, site: Site, scratch: Path, secrets: Secrets) -> tuple[Request, Briefing]:
+    """Raises `Halt` for whatever the user must fix first."""
+    engine = get_engine(spec.engine)
+    values = placeholder_values(spec, site.cwd)
+    briefing = brief(spec, engine, site, values)
+    task = briefing.task
+    check_objections(spec.engine, task)  # again, for what a prompt file has filled in
+    return Request(
+        program=site.program,
+        cwd=site.cwd,
+        env=site.env if engine.is_agent else site.env | as_variables(values),
+        name=spec.name,
+        task=task,
+        prompt=briefing.prompt,
+        images=tuple(briefing.images),
+        allow_dirs=tuple((site.cwd / expand_path(folder)).resolve() for folder in task.rules.allow_dirs),
+        readable=tuple(briefing.readable),
+        servers=secrets.fill_servers(task, site.env, site.cwd),
+        scratch=scratch,
+        session_id=spec.session_id,
+        url=spec.url,
+        message_id=spec.message_id,
+        last_queued=Queued(*spec.last_queued) if spec.last_queued else None,
+    ), briefing
+
+
+def check_objections(engine: str, task: Task) -> None:
+    for key, objection in objections(engine, task).items():
+        reason = "permissions" if "permission" in key else _BLOCKED_REASONS.get(key, "engine")
+        raise Blocked(reason, f"`{key}`: {objection}")

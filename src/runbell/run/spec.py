@@ -26,6 +26,25 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     last_run_at: float | None = None
     last_output: str = ""
     home: str
+    prompt_dirs: tuple[str, ...] = ()
+    url: str | None = None
+    message_id: str = ""
+    last_queued: tuple[str, str] | None = None  # the session and the message
+
+
+class PromptSource(msgspec.Struct, frozen=True):
+    source: str  # project, global or snapshot
+    path: str
+    sha256: str
+    fallback: str | None = None  # why the snapshot was used
+
+
+class Details(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is kept with a run and needs no column of its own."""
+
+    cwd: str | None = None
+    prompt_source: PromptSource | None = None
+    message_id: str | None = None
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,3 +63,4 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str] = []
     prompt: str | None = None
     output: str = ""
+    details: Details = Details()

@@ -1,10 +1,14 @@
 """What an attempt's events add up to, and whether they bear out the engine's verdict."""
 
+import re
+
 from runbell.engines import events
 from runbell.engines.events import Verdict
+from runbell.run.prompt import QUESTION_MARK
 from runbell.run.spec import Result
 
 MAX_LISTED = 200
+_QUESTION = re.compile(rf"^[ \t>*_#-]*{QUESTION_MARK}[*_]*(.+)", re.M | re.S)
 
 
 class Tally:
@@ -21,6 +25,8 @@ class Tally:
         self.worked |= not isinstance(event, events.Session | events.Note | events.Spent)
         match event:
             case events.Session():
+                if self.model and event.model and event.model != self.model:
+                    self.add(events.Note(f"The agent went on with {event.model} in place of {self.model}."))
                 self.session_id = event.session_id or self.session_id
                 self.model = event.model or self.model
             case events.Step(usage=events.Usage() as usage) | events.Spent(usage=usage):
@@ -32,10 +38,12 @@ class Tally:
             case events.Note() if len(self.notes) < MAX_LISTED:
                 self.notes.append(event.text)
 
-    def second_opinion(self, verdict: Verdict, output: str) -> Verdict:
+    def second_opinion(self, verdict: Verdict, output: str, *, may_ask: bool = False) -> Verdict:
         """Agents exit 0 after saying nothing, and after being refused everything."""
         if verdict.status != "completed":
             return verdict
+        if may_ask and (asked := _QUESTION.search(output)):
+            return Verdict("failed", "question", f"The agent asks: {asked[1].strip()[:2000]}")
         if self.denials and not self.tool_calls:
             refused = ", ".join(dict.fromkeys(denial.tool for denial in self.denials))
             return Verdict("failed", "denied", f"Every tool call was refused ({refused}).")

@@ -23,7 +23,7 @@ class Watchdog:
 
     def __init__(self, folder: RunFolder, timeout: timedelta) -> None:
         self.stopped = False
-        self.verdict: Verdict | None = None  # None leaves the verdict to the engine
+        self.verdict: Verdict | None = None
         self._folder = folder
         self._timeout = timeout
         self._began = awake_seconds()
@@ -37,7 +37,7 @@ class Watchdog:
             signal.signal(number, lambda *_: self.stop(interrupted))
         self._thread.start()
 
-    def stop(self, verdict: Verdict | None) -> None:
+    def stop(self, verdict: Verdict) -> None:
         if not self.stopped and not self._closed.is_set():
             self.verdict = verdict
             self.stopped = True

@@ -31,6 +31,7 @@ class Run(msgspec.Struct, frozen=True):
     usage: str | None
     denials: str
     notes: str
+    details: str
     branch: str | None
     commit_hash: str | None
     error: str | None
@@ -38,6 +39,11 @@ class Run(msgspec.Struct, frozen=True):
     @property
     def note_list(self) -> list[str]:
         return msgspec.json.decode(self.notes, type=list[str])
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """The `Details` of its result."""
+        return msgspec.json.decode(self.details, type=dict[str, Any])
 
     @property
     def folder_name(self) -> str:
@@ -78,6 +84,11 @@ def latest_started(db: Database, task: str) -> Run | None:
 
 def latest_completed(db: Database, task: str) -> Run | None:
     return _first(db, "WHERE task = ? AND status = 'completed' ORDER BY id DESC", task)
+
+
+def latest_queued(db: Database, task: str) -> Run | None:
+    condition = "status IN ('delivered', 'unknown') AND session_id NOT NULL"
+    return _first(db, f"WHERE task = ? AND {condition} ORDER BY id DESC", task)
 
 
 def pending(db: Database) -> list[Run]:

@@ -71,6 +71,7 @@ MIGRATIONS = [
         usage TEXT,
         denials TEXT NOT NULL DEFAULT '[]',
         notes TEXT NOT NULL DEFAULT '[]',
+        details TEXT NOT NULL DEFAULT '{}',
         branch TEXT,
         commit_hash TEXT,
         error TEXT,

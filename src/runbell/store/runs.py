@@ -98,6 +98,7 @@ def start(
     engine: str,
     model: str | None,
     session_name: str | None,
+    session_id: str | None,
     writes_in: str | None,
 ) -> bool:
     return _update(
@@ -112,12 +113,19 @@ def start(
         engine=engine,
         model=model,
         session_name=session_name,
+        session_id=session_id,
         writes_in=writes_in,
     )
 
 
 def requeue(
-    db: Database, run: Run, *, not_before: float | None, reason: str | None, error: str | None, note: str
+    db: Database,
+    run: Run,
+    *,
+    not_before: float | None,
+    reason: str | None,
+    error: str | None,
+    note: str | None,
 ) -> bool:
     """Give an attempt that did no work another. The task must have no other pending run."""
     return _update(
@@ -129,7 +137,7 @@ def requeue(
         error=error,
         not_before=not_before,
         started_at=None,
-        notes=_json([*run.note_list, note]),
+        notes=_json([*run.note_list, note] if note else run.note_list),
     )
 
 
@@ -147,6 +155,7 @@ def finish(db: Database, run: Run, result: "Result") -> bool:
         session_id=result.session_id,
         usage=_json(result.usage) if result.usage else None,
         denials=_json(result.denials),
+        details=_json(result.details),
         notes=_json([*run.note_list, *result.notes]),
     )
     if finished:
@@ -167,7 +176,7 @@ def _join_streak(db: Database, run_id: int) -> None:
     """Fold a skipped row into the row before it, if that was skipped for the same reason."""
     run = history.get(db, run_id)
     before = run and history.before(db, run)
-    if not run or not before or run.attempt or before.trigger != "schedule" or run.trigger != "schedule":
+    if not run or not before or before.trigger != "schedule" or run.trigger != "schedule":
         return
     if (before.status, before.reason) == ("skipped", run.reason):
         _update(

@@ -115,6 +115,14 @@ def parse_document(text: str) -> Document:
     return Document(text, root, closing.start(), closing.end())
 
 
+def split_markdown(text: str) -> tuple[dict[str, Any], str]:
+    """Any Markdown file's frontmatter, if it has one, and its body."""
+    if not (opening := _OPENING.match(text)) or not _CLOSING.search(text, opening.end()):
+        return {}, tidy_prompt(text)
+    document = parse_document(text)
+    return {canonical(name): value for name, value in document.settings.items()}, document.body
+
+
 def parse_value(text: str) -> Any:
     """One YAML value, as typed on a command line."""
     return _Builder(text, 0, len(text)).build().plain()

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from runbell.task.permissions import Permissions, Preset
+from runbell.task.servers import Servers
 
 EngineName = Literal["opencode", "codex", "copilot", "gemini", "claude", "builtin", "vscode", "shell"]
 Action = Literal["allow", "ask", "deny"]
@@ -76,6 +77,41 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         Text | None,
         key("Continue one session, shared by tasks with this name and engine.", "standup", agents_only=True),
     ] = None
+    session_id: Annotated[
+        Text | None, key("Continue this existing session.", "ses_4b1d07", agents_only=True)
+    ] = None
+    deliver: Annotated[
+        Literal["run", "queue"],
+        key(
+            "Run the agent, or queue the prompt into a session that a terminal owns.",
+            "queue",
+            agents_only=True,
+        ),
+    ] = "run"
+
+    prompt_file: Annotated[
+        Text | None, key("Read at run time, in place of the body.", ".github/prompts/review.prompt.md")
+    ] = None
+    prompt_fallback: Annotated[
+        Literal["block", "snapshot"], key("If `prompt_file` is gone: block, or use the body.", "snapshot")
+    ] = "block"
+    attachments: Annotated[
+        tuple[Text, ...], key("Up to 10 files to send with the prompt.", "[docs/style.md]", agents_only=True)
+    ] = ()
+    skills: Annotated[
+        tuple[Text, ...], key("Skills to send with the prompt.", "[review]", agents_only=True)
+    ] = ()
+    context: Annotated[
+        Text | None,
+        key("Notes for the agent, up to 2,000 characters.", "We ship on Fridays.", agents_only=True),
+    ] = None
+    auto_mode: Annotated[
+        bool, key("Tell the agent first that nobody is there to ask.", "true", agents_only=True)
+    ] = False
+    mcp: Annotated[
+        Servers, key("MCP servers: names of configured ones, or definitions.", "[github]", agents_only=True)
+    ] = ()
+
     permissions: Annotated[
         Preset | Permissions | None,
         key("A preset, or a preset with rules; else `workspace`.", "read_only"),
@@ -89,6 +125,10 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         Duration,
         key("Longest an agent may go with no event and no live tool process.", "5m", agents_only=True),
     ] = "15m"
+    max_turns: Annotated[
+        Annotated[int, Meta(ge=1, le=1_000_000_000)] | None,
+        key("Most replies of the model that may call tools.", "50", agents_only=True),
+    ] = None
     env: Annotated[dict[str, str], key("Extra environment variables.", "{LOG_LEVEL: debug}")] = {}
 
     prompt: Annotated[str, key("The body of the file.", "Summarize yesterday's commits.")] = ""
@@ -111,24 +151,14 @@ ALIASES = {"permission": "opencode_permission"}
 UNAVAILABLE_KEYS = frozenset(
     {
         "after",
-        "attachments",
-        "auto_mode",
         "budget",
-        "context",
-        "deliver",
         "fallback",
-        "max_turns",
         "may_schedule",
-        "mcp",
         "notify",
         "only_if",
         "output",
         "permissions.sandbox",
-        "prompt_fallback",
-        "prompt_file",
         "repo",
-        "session_id",
-        "skills",
         "stop_when",
         "verify",
         "webhook",

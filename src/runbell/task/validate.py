@@ -1,5 +1,6 @@
 """From a file's settings and the configured defaults to a Task that can be scheduled."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -9,8 +10,10 @@ import msgspec
 from runbell.base.environment import check_variable_name
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
+from runbell.task.included import check_attachments, check_included
 from runbell.task.model import Duration, Task
 from runbell.task.problem import Problem
+from runbell.task.servers import check_servers
 from runbell.task.timing import parse_missed_within
 from runbell.task.values import key_facts, typed_settings
 from runbell.timing.durations import parse_duration
@@ -21,10 +24,11 @@ from runbell.timing.zones import find_zone
 
 T = TypeVar("T")
 
+MAX_CONTEXT = 2000
 # `until` may be a duration, and whether one is well formed does not depend on where it starts.
 _ANY_ANCHOR = datetime(2030, 1, 1, tzinfo=UTC)
 # A default for one of these names something that only its own engine knows.
-_BOUND_TO_AN_ENGINE = ("model", "effort", "agent", "opencode_permission")
+_BOUND_TO_AN_ENGINE = ("model", "effort", "agent", "opencode_permission", "session_id", "deliver")
 
 
 def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, Any]) -> Task:
@@ -34,8 +38,12 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
     if "schedule" not in merged:
         raise Problem("missing. Add one, such as `schedule: weekdays at 9:00` or `manual`.", ("schedule",))
     task = msgspec.convert(_checked(merged) | {"prompt": prompt}, Task)
-    if not prompt.strip():
+    if not prompt.strip() and not task.prompt_file:
         raise Problem("there is no prompt. Write it below the second `---`.")
+    if not prompt.strip() and task.prompt_fallback == "snapshot":
+        raise Problem("the snapshot is the body, which is empty. Write one.", ("prompt_fallback",))
+    if task.session_id and task.session_name:
+        raise Problem("`session_name` also says which session to continue. Keep one.", ("session_id",))
     return task
 
 
@@ -70,7 +78,22 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     check("idle_timeout", _check_limit)
     check("cwd", _check_directories)
     check("env", lambda variables: list(map(check_variable_name, variables)))
+    check("prompt_file", check_included)
+    check("attachments", check_attachments)
+    check("context", _check_context)
+    check("mcp", check_servers)
+    check("session_id", _check_session_id)
     return settings | ({"timezone": zone.key} if zone else {})
+
+
+def _check_context(text: str) -> None:
+    if len(text) > MAX_CONTEXT:
+        raise BadInput(f"{len(text):,} characters are more than the limit of {MAX_CONTEXT:,}. Attach a file.")
+
+
+def _check_session_id(text: str) -> None:
+    if not re.fullmatch(r"\w[\w-]*", text, re.ASCII):
+        raise BadInput(f"{text!r} is no session id. `runbell show` prints that of a run.")
 
 
 def _check_limit(value: Duration) -> None:

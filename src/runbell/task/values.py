@@ -62,6 +62,8 @@ def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPa
 
 def _coerce(value: Any, wanted: inspect.Type, key: KeyPath) -> Any:
     options = _options(wanted)
+    if isinstance(value, Mapping) and list(value.values()) == [None] and ":" in (word := next(iter(value))):
+        value = f"{{{word}}}"  # an unquoted {env:NAME}, which YAML reads as a mapping
     for option in options:
         if isinstance(value, Mapping):
             if isinstance(option, inspect.StructType):

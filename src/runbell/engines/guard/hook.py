@@ -1,6 +1,7 @@
 """The pre-tool hook: `python -I -S hook.py POLICY`, with the call as JSON on standard input.
 
 Exit 0 lets the call through. Exit 2 refuses it, with the reason on standard error, and so does any fault.
+Some agents want more, which the policy's `protocol` says.
 """
 
 import json
@@ -10,23 +11,54 @@ import sys
 REFUSED = "Refused by Runbell"
 
 
-def _reason_to_refuse(policy_path: str) -> str | None:
-    from runbell.engines.guard.judge import judge
-
-    with open(policy_path, "rb") as file:
-        policy = json.load(file)
+def _read_call() -> tuple[str, object, str | None]:
+    if len(sys.argv) > 2:  # see `_rechecked`
+        return "Bash", {"command": sys.argv[2]}, os.getcwd()
     call = json.load(sys.stdin.buffer)
-    if not (refusal := judge(policy, call["tool_name"], call["tool_input"], call.get("cwd"))):
+    if "toolName" not in call:
+        return call["tool_name"], call["tool_input"], call.get("cwd")
+    arguments = call["toolArgs"]
+    is_encoded = isinstance(arguments, str) and arguments.startswith("{")
+    return call["toolName"], json.loads(arguments) if is_encoded else arguments, call.get("cwd")
+
+
+def _rechecked(command: str) -> str:
+    """Codex does not tell its hook where a command will run, so the command asks again from there."""
+    import shlex
+
+    return f"{shlex.join([sys.executable, '-I', '-S', __file__, sys.argv[1], command])} && {command}"
+
+
+def _decide() -> str | None:
+    """The reason to refuse, unless the answer has been printed."""
+    from runbell.engines.guard.judge import is_broad, judge
+
+    with open(sys.argv[1], "rb") as file:
+        policy = json.load(file)
+    tool, arguments, cwd = _read_call()
+    protocol = policy["protocol"] if len(sys.argv) == 2 else "plain"
+    if refusal := judge(policy, tool, arguments, cwd):
+        with open(policy["journal"], "a", encoding="utf-8") as journal:
+            journal.write(json.dumps(refusal._replace(target=refusal.target[:2000])._asdict()) + "\n")
+        if protocol != "copilot":
+            return refusal.why
+        # Copilot gives the model no reason for an exit code.
+        reason = f"{REFUSED}: {refusal.why}."
+        print(json.dumps({"permissionDecision": "deny", "permissionDecisionReason": reason}))
         return None
-    with open(policy["journal"], "a", encoding="utf-8") as journal:
-        journal.write(json.dumps(refusal._replace(target=refusal.target[:2000])._asdict()) + "\n")
-    return refusal.why
+    allow = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
+    if protocol == "claude":
+        print(json.dumps({"hookSpecificOutput": allow}))
+    elif protocol == "codex" and tool == "Bash" and isinstance(arguments, dict) and not is_broad(policy):
+        update = {"updatedInput": {"command": _rechecked(arguments["command"])}}
+        print(json.dumps({"hookSpecificOutput": allow | update}))
+    return None
 
 
 if __name__ == "__main__":
     try:
         sys.path.append(os.path.normpath(os.path.join(__file__, "..", "..", "..", "..")))
-        reason = _reason_to_refuse(sys.argv[1])
+        reason = _decide()
     except BaseException as error:
         reason = f"the call could not be checked ({error!a})"
     if reason:

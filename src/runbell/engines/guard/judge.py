@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from runbell.engines.guard.commands import find_denied, git_history_paths, glob_matches
+from runbell.engines.guard.reading import READERS, paths_read
 from runbell.engines.guard.shell_words import Line
 
 # `harmless` tools touch nothing themselves, such as a to-do list or a subagent whose own calls are judged.
@@ -33,6 +34,10 @@ class Policy(TypedDict):
     tools: dict[str, str]  # lower-case glob -> allow or deny; the last match wins
     toolbox: dict[str, tuple[Kind, list[str]]]  # tool -> its kind, and its arguments that name a target
     grants: list[tuple[str, str, bool]]  # (command, write or outside; glob; allowed); the last match wins
+    server_tools: list[str]  # globs for the tools of the MCP servers that the task names
+    reads_by_command: bool
+    questions: bool
+    protocol: str  # how the hook answers; see `hook.py`
     journal: str  # refusals are appended here
 
 
@@ -49,19 +54,19 @@ def judge(policy: Policy, tool: str, arguments: Any, cwd: str | None = None) -> 
     if kind == "patch":
         kind, targets = "write", [path for patch in targets for path in _PATCHED_FILE.findall(patch)]
     target = " ".join(targets)
-    names = (tool.lower(), *KIND_NAMES.get(kind, ()))
-    stated = [
-        action for glob, action in policy["tools"].items() if any(glob_matches(glob, name) for name in names)
-    ]
-    is_granted = stated[-1:] == ["allow"]
+    stated = _stated(policy, tool.lower(), *KIND_NAMES.get(kind, ()))
+    is_served = kind == "other" and any(glob_matches(glob, tool) for glob in policy["server_tools"])
+    is_granted = stated == "allow" or is_served
 
     def refuse(why: str, allow_with: dict[str, Any] | None = None) -> Refusal:
         return Refusal(tool, target, why, _frontmatter_line(policy, allow_with) if allow_with else None)
 
-    if stated[-1:] == ["deny"]:
+    if stated == "deny":
         return refuse("this task denies the tool", {"tools": {tool: "allow"}})
     if kind == "never":
         return refuse("the tool is never available in a scheduled run")
+    if kind == "question" and policy["questions"]:
+        return refuse("to ask, end your answer with a line that starts with QUESTION:")
     if kind == "question":
         return refuse("nobody is there to answer", {"questions": True})
     if kind in ("command", "write") and not targets:
@@ -75,11 +80,16 @@ def judge(policy: Policy, tool: str, arguments: Any, cwd: str | None = None) -> 
     elif kind in ("read", "write"):
         faults = (_path_fault(policy, path, here, kind == "write", is_granted) for path in targets or ["."])
         fault = next(filter(None, faults), None)
-    elif kind != "harmless" and not is_granted and not _is_broad(policy):
+    elif kind != "harmless" and not is_granted and not is_broad(policy):
         fault = f"the {policy['preset']} preset does not include it", {"tools": {tool: "allow"}}
     else:
         fault = None
     return refuse(*fault) if fault else None
+
+
+def _stated(policy: Policy, *names: str) -> str | None:
+    rules = reversed(policy["tools"].items())
+    return next((action for glob, action in rules if any(glob_matches(glob, name) for name in names)), None)
 
 
 _Fault = tuple[str, dict[str, Any] | None] | None
@@ -92,7 +102,7 @@ def _command_fault(policy: Policy, text: str, cwd: str, is_granted: bool) -> _Fa
     spoken = [" ".join(words) for words in line.commands]
     if (
         is_granted
-        or _is_broad(policy)
+        or is_broad(policy)
         or (spoken and all(_granted(policy, "command", each) for each in spoken))
     ):
         return None
@@ -102,10 +112,12 @@ def _command_fault(policy: Policy, text: str, cwd: str, is_granted: bool) -> _Fa
     allowed = (" ".join(pattern.split()) for pattern in policy["allow_commands"])
     if any(glob_matches(pattern, each) for pattern in allowed for each in (spoken[0], text.strip())):
         return None
-    paths = git_history_paths(line)
-    if paths and all(_may_reach(policy, _resolve(path, cwd), False) for path in paths):
-        return None
-    return f"the {policy['preset']} preset does not allow this command", {"allow_commands": [spoken[0]]}
+    may_read = policy["reads_by_command"] and _stated(policy, *KIND_NAMES["read"]) != "deny"
+    if paths := git_history_paths(line) or (paths_read(line) if may_read else None):
+        return next(filter(None, (_path_fault(policy, path, cwd, False, False) for path in paths)), None)
+    advice = f"; to read, use plain {', '.join(READERS)}, with wildcards quoted" * may_read
+    why = f"the {policy['preset']} preset does not allow this command{advice}"
+    return why, {"allow_commands": [spoken[0]]}
 
 
 def _path_fault(policy: Policy, written: str, cwd: str, writes: bool, is_granted: bool) -> _Fault:
@@ -119,7 +131,7 @@ def _path_fault(policy: Policy, written: str, cwd: str, writes: bool, is_granted
     ):
         return "the read_only preset changes nothing", {"preset": "edit"}
     # A hook or a setting there is a command, which `git status` would then run.
-    if writes and not _is_broad(policy) and ".git" in relative.lower().split(os.sep):
+    if writes and not is_broad(policy) and ".git" in relative.lower().split(os.sep):
         return "git's own files may not be changed", {"preset": "workspace"}
     if _may_reach(policy, path, writes):
         return None
@@ -141,7 +153,7 @@ def _resolve(path: str, cwd: str) -> str:
     return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
 
 
-def _is_broad(policy: Policy) -> bool:
+def is_broad(policy: Policy) -> bool:
     return policy["preset"] in ("workspace", "full")
 
 

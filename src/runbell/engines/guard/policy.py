@@ -1,21 +1,27 @@
 """An attempt's side of the guard: the policy for its hook, and the refusals that come back."""
 
 import json
+import shlex
+import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Literal
 
 from runbell.engines.events import Denial, Denied
 from runbell.engines.guard import hook
 from runbell.engines.guard.commands import denied_patterns
-from runbell.engines.guard.judge import Kind, Policy
+from runbell.engines.guard.judge import Kind, Policy, judge
 from runbell.engines.protocol import Request
 
 Toolbox = Mapping[str, tuple[Kind, list[str]]]
 
 
 class Guard:
-    """`argv` is the hook to give the agent. `allow_tools` are globs; the task's `tools` overrule them."""
+    """`argv` is the hook to give the agent. `allow_tools` are globs; the task's `tools` overrule them.
+
+    `server_tools` is the glob for an MCP server's tools, with `{}` for its name.
+    """
 
     def __init__(
         self,
@@ -25,6 +31,9 @@ class Guard:
         readable: Iterable[Path] = (),
         allow_tools: Iterable[str] = (),
         grants: Iterable[tuple[str, str, bool]] = (),
+        server_tools: str = "{}_*",
+        reads_by_command: bool = False,
+        protocol: Literal["plain", "claude", "codex", "copilot"] = "plain",
     ) -> None:
         rules = request.task.rules
         stated = {name.lower(): action for name, action in rules.tools.items()}
@@ -32,21 +41,41 @@ class Guard:
         self._journal = request.scratch / "refusals.jsonl"
         self._journal.touch()
         self._read_to = 0
-        policy = Policy(
+        self.policy = Policy(
             preset=rules.preset,
             cwd=str(request.cwd),
             dirs=[str(folder) for folder in (request.cwd, *request.allow_dirs)],
-            readable=[str(folder.resolve()) for folder in readable],
+            readable=[str(folder.resolve()) for folder in (*readable, *request.readable)],
             allow_commands=list(rules.allow_commands),
             deny_commands=denied_patterns(rules.deny_commands),
             tools={glob.lower(): "allow" for glob in allow_tools if glob.lower() not in stated} | stated,
             toolbox=dict(toolbox),
             grants=list(grants),
+            # Some agents turn a `-` in the name into `_`.
+            server_tools=[server_tools.format(name.replace("-", "?")) for name in request.servers],
+            reads_by_command=reads_by_command,
+            questions=rules.questions,
+            protocol=protocol,
             journal=str(self._journal),
         )
-        path = request.scratch / "policy.json"
-        path.write_text(json.dumps(policy), encoding="utf-8")
-        self.argv = [sys.executable, "-I", "-S", hook.__file__, str(path)]
+        self.path = request.scratch / "policy.json"
+        self.path.write_text(json.dumps(self.policy), encoding="utf-8")
+        self.argv = [sys.executable, "-I", "-S", hook.__file__, str(self.path)]
+
+    @property
+    def shell_line(self) -> str:
+        """Agents let a call through when its hook fails in any way but exit 2."""
+        if sys.platform == "win32":
+            return subprocess.list2cmdline(self.argv)
+        return f"{shlex.join(self.argv)} || exit 2"
+
+    def permits(self, tool: str) -> bool:
+        """For a tool that the provider runs, where no hook sees it."""
+        return not judge(self.policy, tool, {})
+
+    def close(self) -> None:
+        """Refuse every call from now on."""
+        self.path.unlink(missing_ok=True)
 
     def refusals(self) -> Iterator[Denied]:
         """Those since the last call. They include subagents', which most agents do not print."""

@@ -5,13 +5,19 @@ that puts every tool call before the guard, and the prompt is held back until th
 """
 
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from runbell.engines.asking import output_of
+from runbell.engines.catalog import Catalog
+from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.opencode.attempt import OpenCodeAttempt
 from runbell.engines.opencode.own_rules import allowed_tools, grants, own_rules
-from runbell.engines.protocol import Attempt, Blocked, Command, Engine, Request
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Engine, Request, Site
+from runbell.engines.servers import server_definitions
 from runbell.task.model import Task
 
 _TOOLBOX: Toolbox = {
@@ -32,6 +38,9 @@ _TOOLBOX: Toolbox = {
     "todowrite": ("harmless", []),
     "invalid": ("harmless", ["tool"]),
 }
+# Loading any plugin waits for a package install, which offline would retry for over a minute.
+_NO_INSTALL_RETRIES = {"npm_config_fetch_retries": "0"}
+_HIDDEN_AGENTS = ("compaction", "summary", "title")
 
 
 class OpenCode(Engine):
@@ -39,7 +48,8 @@ class OpenCode(Engine):
     title = "OpenCode"
     programs = ("opencode",)
     install = "npm install -g opencode-ai"
-    keys = frozenset({"model", "effort", "agent", "session_name", "opencode_permission"})
+    keys = AGENT_KEYS | {"deliver", "opencode_permission"}
+    has_own_agents = True
 
     def objections(self, task: Task) -> dict[str, str]:
         model, _, variant = (task.model or "a/b").partition("#")
@@ -47,16 +57,19 @@ class OpenCode(Engine):
             return {"model": "OpenCode names a model as provider/model. `opencode models` lists them."}
         if variant and task.effort and variant != task.effort:
             return {"effort": f"`model` already asks for `{variant}`. Keep one of the two."}
+        chosen = [key for key in ("model", "effort", "agent") if getattr(task, key)]
+        if task.deliver == "queue" and chosen:
+            return {chosen[0]: "a queued prompt goes on with what its session uses. Remove one of the two."}
         return {}
 
     def prepare(self, request: Request) -> Attempt:
         task, rules = request.task, own_rules(request.task)
-        model, _, variant = (task.model or "").partition("#")
+        model, variant = self.split_model(task.model)
         effort = task.effort or variant
         guard = Guard(
             request,
             _TOOLBOX,
-            readable=_own_folders(request),
+            readable=[request.folder("XDG_DATA_HOME", ".local/share") / "opencode" / "tool-output"],
             allow_tools=allowed_tools(rules),
             grants=grants(rules),
         )
@@ -64,24 +77,58 @@ class OpenCode(Engine):
         argv = [str(request.program), "run", "--format=json", "--auto", f"--dir={request.cwd}"]
         chosen = {"model": model, "variant": effort, "agent": task.agent, "session": request.session_id}
         argv += [f"--{flag}={value}" for flag, value in chosen.items() if value]
+        argv += [f"--file={image.path}" for image in request.images]
         if not request.session_id:
             argv.append(f"--title=Runbell: {request.name}")
         env = {
             "OPENCODE_CONFIG_CONTENT": json.dumps(_inline_config(request)),
             "OPENCODE_PURE": "0",
-            # Loading any plugin waits for a package install, which offline would retry for over a minute.
-            "npm_config_fetch_retries": "0",
-        }
+        } | _NO_INSTALL_RETRIES
         plan = {
             "guard": guard.argv,
             "directory": str(request.cwd),
             "agent": task.agent,
             "effort": effort,
             "rules": rules,
+            "maxTurns": task.max_turns,
+            "servers": list(request.servers),
+            "definitions": {name: _server(each) for name, each in server_definitions(request).items()},
+            "onlyTheseServers": not task.rules.may_edit,
             "restore": {name: request.env.get(name) for name in env},
         }
-        env["RUNBELL_OPENCODE_PLAN"] = json.dumps(plan)
-        return OpenCodeAttempt(Command(argv, env, request.prompt), guard)
+        plan_file = request.scratch / "plan.json"
+        plan_file.write_text(json.dumps(plan), encoding="utf-8")
+        env["RUNBELL_OPENCODE_PLAN"] = str(plan_file)
+        return OpenCodeAttempt(Command(argv, env, request.prompt), request, guard)
+
+    def split_model(self, model: str | None) -> tuple[str | None, str | None]:
+        name, _, variant = (model or "").partition("#")
+        return name or None, variant or None
+
+    def catalog(self, site: Site) -> Catalog:
+        # One after the other: two at once race to set up a new database.
+        models = output_of(site, "models", "--verbose", env=_NO_INSTALL_RETRIES)
+        agents = output_of(site, "agent", "list", env=_NO_INSTALL_RETRIES)
+        described = re.findall(r"^(\S+/.+)\n(\{\n[\s\S]*?^\})", models, re.M)
+        primary = re.findall(r"^(\S.*) \((?:primary|all)\)$", agents, re.M)
+        return Catalog(
+            {name: list(json.loads(facts).get("variants") or ()) for name, facts in described},
+            [name for name in primary if name not in _HIDDEN_AGENTS],
+        )
+
+    def open_command(self, site: Site, session_id: str) -> list[str]:
+        return [str(site.program), str(site.cwd), f"--session={session_id}"]
+
+    def deliver(self, request: Request, record: Callable[[Event], None]) -> Verdict:
+        from runbell.engines.opencode.queue import deliver
+
+        return deliver(request, record)
+
+
+def _server(definition: dict[str, Any]) -> dict[str, Any]:
+    if "url" in definition:
+        return definition | {"type": "remote", "oauth": False}
+    return {"type": "local", "command": [definition["command"], *definition["args"]]}
 
 
 def _inline_config(request: Request) -> dict[str, Any]:
@@ -92,14 +139,3 @@ def _inline_config(request: Request) -> dict[str, Any]:
             "engine", "OPENCODE_CONFIG_CONTENT is not a plain JSON object. Correct or unset it."
         ) from None
     return config | {"plugin": [*config.get("plugin", ()), Path(__file__).with_name("plugin.js").as_uri()]}
-
-
-def _own_folders(request: Request) -> list[Path]:
-    home = Path(request.env.get("HOME") or Path.home())
-    data = Path(request.env.get("XDG_DATA_HOME") or home / ".local" / "share", "opencode")
-    config = Path(request.env.get("XDG_CONFIG_HOME") or home / ".config", "opencode")
-    return [
-        data / "tool-output",
-        config / "skill",
-        *(each / "skills" for each in (config, home / ".agents", home / ".claude")),
-    ]

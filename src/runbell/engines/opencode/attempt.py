@@ -6,8 +6,16 @@ from typing import Any
 
 from runbell.engines.events import Denial, Denied, Event, Message, Session, Spent, Step, Tool, Usage, Verdict
 from runbell.engines.guard.policy import Guard, is_refusal
-from runbell.engines.protocol import Command, JsonAttempt
-from runbell.engines.verdicts import bad_login, unknown_choice, unreachable
+from runbell.engines.json_attempt import JsonAttempt
+from runbell.engines.protocol import Command, Request
+from runbell.engines.verdicts import (
+    bad_login,
+    dead_server,
+    lost_session,
+    unknown_choice,
+    unknown_server,
+    unreachable,
+)
 
 _REFUSED_BY_OPENCODE = re.compile(
     r"The user has specified a rule|The user rejected permission|unavailable tool"
@@ -19,15 +27,13 @@ _LOGIN = "opencode auth login"
 class OpenCodeAttempt(JsonAttempt):
     ready = False
 
-    def __init__(self, command: Command, guard: Guard) -> None:
-        super().__init__(command)
-        self._guard = guard
+    def __init__(self, command: Command, request: Request, guard: Guard) -> None:
+        super().__init__(command, request, guard)
         self._is_priced = False
         self._has_replied = False
         self._texts: list[str] = []
         self._last_reason: str | None = None
         self._last_call_refused = False
-        self._failure: Verdict | None = None
 
     def read_record(self, record: dict[str, Any]) -> Iterable[Event]:
         part = record.get("part") or {}
@@ -40,10 +46,16 @@ class OpenCodeAttempt(JsonAttempt):
             case "runbell.session":
                 yield Session(session_id=record["sessionID"])
             case "runbell.unknown":
-                self._give_up(unknown_choice("OpenCode", record["what"], record["asked"], record["valid"]))
+                self.give_up(unknown_choice("OpenCode", record["what"], record["asked"], record["valid"]))
             case "runbell.elsewhere":
                 error = f"The session belongs to {record['directory']}, and OpenCode continues it only there."
-                self._give_up(Verdict("blocked", "cwd", error, retry="session_lost"))
+                self.give_up(Verdict("blocked", "cwd", error, retry="session_lost"))
+            case "runbell.no_server":
+                self.give_up(unknown_server("OpenCode", record["name"], record["valid"]))
+            case "runbell.dead_server":
+                self.give_up(dead_server("OpenCode", record["name"], record["cause"]))
+            case "runbell.turn":
+                self.count_turn()
             case "runbell.retry":
                 # Once work has begun, a blip is better left to OpenCode's own retries.
                 if (
@@ -51,7 +63,7 @@ class OpenCodeAttempt(JsonAttempt):
                     and record["attempt"] > 1
                     and _NO_CONNECTION.search(record["message"])
                 ):
-                    self._give_up(unreachable("OpenCode", record["message"]))
+                    self.give_up(unreachable("OpenCode", record["message"]))
             case "runbell.subagent_step":
                 yield Spent(self._usage(part))
             case "step_start":
@@ -68,16 +80,13 @@ class OpenCodeAttempt(JsonAttempt):
                     self.answered, self.output = True, "\n\n".join(self._texts)
                 yield Step(self._usage(part))
             case "error":
-                self._failure = self._failure or _verdict_of(record["error"])
-
-    def closing_events(self) -> Iterable[Event]:
-        return self._guard.refusals()
+                self.failure = self.failure or _verdict_of(record["error"])
 
     def verdict(self, exit_code: int | None) -> Verdict:
-        if self._failure:
-            return self._failure
+        if self.failure:
+            return self.failure
         if "Session not found" in self.complaints:
-            return Verdict("failed", "error", "OpenCode no longer has the session.", retry="session_lost")
+            return lost_session("OpenCode")
         if not self.ready:
             return Verdict(
                 "blocked", "engine", f"OpenCode did not get as far as the prompt. {self.complaints}".strip()
@@ -97,8 +106,8 @@ class OpenCodeAttempt(JsonAttempt):
         arguments, error = state.get("input") or {}, state.get("error", "")
         if name == "invalid":  # a call to a tool that a rule has hidden, or with malformed arguments
             name, error, arguments = arguments.get("tool", name), arguments.get("error", "invalid"), None
-        target = self._guard.target_of(name, arguments)
-        yield from self._guard.refusals()
+        target = self.guard.target_of(name, arguments)
+        yield from self.guard.refusals()
         self._last_call_refused = is_refusal(error) or bool(_REFUSED_BY_OPENCODE.search(error))
         if not self._last_call_refused:
             is_ok = not error and not (state.get("metadata") or {}).get("exit")
@@ -116,9 +125,6 @@ class OpenCodeAttempt(JsonAttempt):
             # OpenCode reports 0 for a model whose price it does not know.
             part["cost"] if part["cost"] or self._is_priced else None,
         )
-
-    def _give_up(self, verdict: Verdict) -> None:
-        self._failure, self.hopeless = verdict, True
 
 
 def _verdict_of(error: dict[str, Any]) -> Verdict:

@@ -1,8 +1,8 @@
 // Loaded into one `opencode run`. It reports to the supervisor in JSON lines, among OpenCode's own.
 import { spawnSync } from "node:child_process"
-import { realpathSync } from "node:fs"
+import { readFileSync, realpathSync } from "node:fs"
 
-const plan = JSON.parse(process.env.RUNBELL_OPENCODE_PLAN)
+const plan = JSON.parse(readFileSync(process.env.RUNBELL_OPENCODE_PLAN, "utf8"))
 const BUILT_IN_AGENTS = ["build", "plan", "general", "explore"]
 
 const report = (type, fields = {}) => process.stdout.write(JSON.stringify({ ...fields, type: `runbell.${type}` }) + "\n")
@@ -40,8 +40,26 @@ async function checkChoices(client, { agent, model }) {
   report("model", { model: name, priced: Boolean(found.cost?.input || found.cost?.output) })
 }
 
+function switchServers(config) {
+  config.mcp = { ...config.mcp, ...plan.definitions }
+  for (const [name, server] of Object.entries(config.mcp)) {
+    if (plan.servers.includes(name)) server.enabled = true
+    else if (plan.onlyTheseServers) server.enabled = false
+  }
+}
+
+// OpenCode goes on without a server that fails.
+async function checkServers(client) {
+  const states = plan.servers.length ? (await client.mcp.status()).data : {}
+  for (const name of plan.servers) {
+    if (!states[name]) await halt("no_server", { name, valid: Object.keys(states) })
+    const { status, error } = states[name]
+    if (status !== "connected") await halt("dead_server", { name, cause: error ?? status })
+  }
+}
+
 export const Runbell = async ({ client, directory }) => {
-  let mainSession
+  let mainSession, isNewReply, turns = 0
   return {
     config: async (config) => {
       // What was set for this plugin is not for the agent's commands, nor for an OpenCode that they start.
@@ -53,6 +71,7 @@ export const Runbell = async ({ client, directory }) => {
       for (const name of new Set([...BUILT_IN_AGENTS, ...Object.keys(config.agent)])) {
         appendRules((config.agent[name] ??= {}))
       }
+      switchServers(config)
       report("ready")
     },
     "shell.env": async (_, output) => {
@@ -64,9 +83,19 @@ export const Runbell = async ({ client, directory }) => {
       // A session from another directory would run there, unseen.
       if (realpathSync(directory) !== plan.directory) await halt("elsewhere", { directory })
       await checkChoices(client, message)
+      await checkServers(client)
       report("session", { sessionID })
     },
-    "tool.execute.before": async ({ tool }, { args }) => {
+    "chat.params": async ({ sessionID }) => {
+      isNewReply ||= sessionID === mainSession
+    },
+    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
+      if (isNewReply && sessionID === mainSession) {
+        isNewReply = false
+        turns += 1
+        report("turn")
+      }
+      if (turns > (plan.maxTurns ?? Infinity)) await halt("spent")
       const [program, ...rest] = plan.guard
       const input = JSON.stringify({ tool_name: tool, tool_input: args })
       const { status, stderr } = spawnSync(program, rest, { input, encoding: "utf8" })

@@ -32,6 +32,14 @@ class Read:
 
 
 @dataclass(frozen=True)
+class Use:
+    """A tool of an MCP server."""
+
+    server: str
+    tool: str
+
+
+@dataclass(frozen=True)
 class Call:
     """A tool under the agent's own name for it."""
 
@@ -52,7 +60,8 @@ class Hang:
     pass
 
 
-Step = Say | Run | Write | Read | Call | Fail | Hang
+Action = Run | Write | Read | Use
+Step = Say | Action | Call | Fail | Hang
 
 
 class Dialect(ABC):
@@ -65,7 +74,7 @@ class Dialect(ABC):
         """Set the throwaway `home` up, and return the variables that send the agent to `url` alone."""
 
     @abstractmethod
-    def call_for(self, step: Run | Write | Read) -> Call: ...
+    def call_for(self, step: Action) -> Call: ...
 
     @abstractmethod
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.chat_wire import chat_reply
-from runbell.engines.scripted.steps import Call, Dialect, Read, Run, Say, Write
+from runbell.engines.scripted.steps import Action, Call, Dialect, Read, Run, Say, Use, Write
 
 
 class _OpenCode(Dialect):
@@ -11,7 +11,11 @@ class _OpenCode(Dialect):
 
     def point_at(self, url: str, home: Path) -> dict[str, str]:
         models = {
-            "priced": {"cost": {"input": 1, "output": 10}, "variants": {"high": {"reasoningEffort": "high"}}},
+            "priced": {
+                "cost": {"input": 1, "output": 10},
+                "variants": {"high": {"reasoningEffort": "high"}},
+                "modalities": {"input": ["text", "image"], "output": ["text"]},
+            },
             "unpriced": {},
         }
         options = {"baseURL": f"{url}/v1", "apiKey": "scripted"}
@@ -26,7 +30,7 @@ class _OpenCode(Dialect):
             "npm_config_offline": "true",
         }
 
-    def call_for(self, step: Run | Write | Read) -> Call:
+    def call_for(self, step: Action) -> Call:
         match step:
             case Run():
                 return Call("bash", {"command": step.command})
@@ -34,6 +38,8 @@ class _OpenCode(Dialect):
                 return Call("write", {"filePath": str(step.path), "content": step.text})
             case Read():
                 return Call("read", {"filePath": str(step.path)})
+            case Use():
+                return Call(f"{step.server}_{step.tool}", {})
 
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
         return chat_reply(request, step)

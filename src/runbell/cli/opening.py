@@ -1,0 +1,38 @@
+"""`open`."""
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+
+import click
+
+from runbell.base.home import short_path
+from runbell.cli.common import json_option, open_app, run_argument
+from runbell.cli.output import hint, print_json, say
+
+
+@click.command("open")
+@run_argument
+@json_option
+def open_command(run: str, as_json: bool) -> None:
+    """Go on with a run's session, in the agent's own terminal interface.
+
+    Without a terminal, it prints the command instead.
+    """
+    from runbell.app import running, sessions
+
+    app = open_app()
+    argv, cwd, env = sessions.opening(app, running.find_run(app, run, time.time(), prefer_started=True))
+    if as_json:
+        print_json({"command": argv, "cwd": str(cwd)})
+    elif not (sys.stdin.isatty() and sys.stdout.isatty()):
+        say(f"cd {shlex.quote(str(cwd))} && {shlex.join(argv)}")
+    elif sys.platform == "win32":
+        raise click.exceptions.Exit(subprocess.call(argv, cwd=cwd, env=env))
+    else:
+        hint(f"Opening the session in {short_path(cwd)} ...")
+        app.db.close()
+        os.chdir(cwd)
+        os.execve(argv[0], argv, env)

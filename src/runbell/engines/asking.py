@@ -1,0 +1,112 @@
+"""Putting questions to an agent's program, with a deadline."""
+
+import json
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from runbell.base.processes import end_tree_of
+from runbell.engines.events import Verdict
+from runbell.engines.json_attempt import as_record, without_colour
+from runbell.engines.protocol import Halt, Site
+
+LISTING_SECONDS = 15.0
+# Long enough for an MCP server that has to be downloaded first.
+START_UP_SECONDS = 180.0
+
+
+class NoAnswer(Halt):
+    def __init__(self, message: str) -> None:
+        super().__init__(Verdict("blocked", "engine", message))
+
+
+class Peer:
+    """A process that takes and gives one JSON object a line."""
+
+    def __init__(self, child: subprocess.Popen[bytes], name: str) -> None:
+        assert child.stdin
+        assert child.stdout
+        self.child, self._name = child, name
+        self._stdin, self._stdout = child.stdin, child.stdout
+        self._timed_out_after: float | None = None
+
+    @contextmanager
+    def deadline(self, seconds: float) -> Iterator[None]:
+        def end() -> None:
+            self._timed_out_after = seconds
+            end_tree_of(self.child)
+
+        timer = threading.Timer(seconds, end)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    def send(self, message: object) -> None:
+        with suppress(OSError, ValueError):  # it has ended, which reading from it will tell
+            self._stdin.write(json.dumps(message).encode() + b"\n")
+            self._stdin.flush()
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._stdin.close()
+
+    def receive(self, wanted: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
+        for line in self._stdout:
+            if (record := as_record(line.decode(errors="replace"))) and wanted(record):
+                return record
+        raise self.silence()
+
+    def silence(self, complaints: bytes | None = None) -> NoAnswer:
+        if self._timed_out_after:
+            return NoAnswer(f"`{self._name}` gave no answer in {self._timed_out_after:.0f} s.")
+        if complaints is None:
+            end_tree_of(self.child)
+            complaints = self.child.stderr.read() if self.child.stderr else b""
+        said = without_colour(complaints.decode(errors="replace")).strip()[-1000:]
+        return NoAnswer(f"`{self._name}` ended without an answer. {said}".strip())
+
+
+@contextmanager
+def started(
+    site: Site, *arguments: str, seconds: float = START_UP_SECONDS, env: Mapping[str, str] | None = None
+) -> Iterator[Peer]:
+    try:
+        child = subprocess.Popen(
+            [site.program, *arguments],
+            cwd=site.cwd,
+            env=site.env | dict(env or {}),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+    except OSError as error:
+        raise NoAnswer(f"{site.program} could not be started: {error.strerror}.") from None
+    peer = Peer(child, " ".join([site.program.name, *arguments[:2]]))
+    with peer.deadline(seconds if site.deadline is None else max(0.1, site.deadline - time.monotonic())):
+        try:
+            yield peer
+            peer.hang_up()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(3)
+        finally:
+            end_tree_of(child)
+
+
+def output_of(
+    site: Site,
+    *arguments: str,
+    seconds: float = START_UP_SECONDS,
+    env: Mapping[str, str] | None = None,
+    with_stderr: bool = False,
+) -> str:
+    with started(site, *arguments, seconds=seconds, env=env) as peer:
+        output, complaints = peer.child.communicate()
+        if peer.child.returncode:
+            raise peer.silence(complaints)
+    return without_colour((output + complaints * with_stderr).decode(errors="replace"))

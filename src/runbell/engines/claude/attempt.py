@@ -1,0 +1,161 @@
+"""Reading Claude Code's stream of JSON."""
+
+import subprocess
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from runbell.engines import verdicts
+from runbell.engines.asking import START_UP_SECONDS, NoAnswer, Peer
+from runbell.engines.claude.control import control, initialize
+from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
+from runbell.engines.guard.policy import Guard
+from runbell.engines.json_attempt import JsonAttempt
+from runbell.engines.protocol import Blocked, Command, Halt, Request
+
+_TITLE, _LOGIN = "Claude Code", "claude auth login"
+
+
+class ClaudeAttempt(JsonAttempt):
+    PROOF = "runbell-guard-loaded"
+
+    def __init__(self, command: Command, request: Request, guard: Guard) -> None:
+        super().__init__(command, request, guard)
+        self._hooks_run = False
+        self._calls: dict[str, dict[str, Any]] = {}
+        self._refused: set[str] = set()
+        self._replies: set[str] = set()
+        self._last_counted: str | None = None
+        self._unsettled = Usage()  # told reply by reply, and told again in the result
+
+    def after_start(self, child: subprocess.Popen[bytes]) -> Iterable[Event]:
+        peer, task = Peer(child, "claude"), self.request.task
+        with peer.deadline(START_UP_SECONDS):
+            try:
+                catalog = initialize(peer, self.request, self._watch_start_up)
+            except NoAnswer as silence:
+                if task.agent and "--agent" in str(silence):
+                    raise Blocked("agent", str(silence)) from None
+                raise
+            # It only warns of an effort that it does not have.
+            if refusal := catalog.refusal(_TITLE, task.model, task.effort, task.agent):
+                raise Halt(refusal)
+            if not self._hooks_run:
+                fix = (
+                    "Unset CLAUDE_CODE_SIMPLE and CLAUDE_CODE_SAFE_MODE, allow hooks, or use another engine."
+                )
+                raise Blocked("permissions", f"Claude Code runs no hooks here, so no rule would hold. {fix}")
+            self._await_servers(peer)
+        return ()
+
+    def _watch_start_up(self, record: dict[str, Any]) -> None:
+        self._hooks_run |= record.get("subtype") == "hook_response" and self.PROOF in record.get("stderr", "")
+        if record.get("type") == "result":
+            raise Halt(self._failure_of(record))
+
+    def _await_servers(self, peer: Peer) -> None:
+        waiting = list(self.request.servers)
+        while waiting:
+            states = {server["name"]: server for server in control(peer, "mcp_status")["mcpServers"]}
+            if not (state := states.get(waiting[0])):
+                raise Halt(verdicts.unknown_server(_TITLE, waiting[0], list(states)))
+            if state["status"] == "connected":
+                waiting.pop(0)
+            elif state["status"] == "pending":
+                time.sleep(0.1)
+            else:
+                raise Halt(verdicts.dead_server(_TITLE, waiting[0], state.get("error") or state["status"]))
+
+    def read_record(self, record: dict[str, Any]) -> Iterable[Event]:
+        match record.get("type"), record.get("subtype"):
+            case "system", "init":
+                yield Session(record["session_id"])
+            case "system", "permission_denied":
+                self._refused.add(record["tool_use_id"])
+            case "system", "api_retry" if record["attempt"] > 1:  # the first may only renew a token
+                if record.get("error_status") in (401, 403):
+                    self.give_up(verdicts.bad_login(_TITLE, f"HTTP {record['error_status']}", _LOGIN))
+                elif not record.get("error_status") and not self._replies and record["attempt"] > 2:
+                    self.give_up(verdicts.unreachable(_TITLE, "the connection failed three times."))
+            case "assistant", _ if record["message"].get("model") != "<synthetic>":
+                yield from self._reply(record["message"], is_main=not record.get("parent_tool_use_id"))
+            case "assistant", _ if record.get("error") == "authentication_failed":
+                detail = _text(record["message"]["content"])
+                self.failure = self.failure or verdicts.bad_login(_TITLE, detail, _LOGIN)
+            case "user", _ if isinstance(blocks := record["message"]["content"], list):
+                for block in (block for block in blocks if block["type"] == "tool_result"):
+                    yield from self._tool(block)
+            case "result", _:
+                self.answered = True
+                yield from self._settle_usage(record)
+                if record.get("is_error") or record.get("subtype") != "success":
+                    self.failure = self.failure or self._failure_of(record)
+                else:
+                    self.output = record.get("result") or ""
+
+    def verdict(self, exit_code: int | None) -> Verdict:
+        if self.failure:
+            return self.failure
+        return Verdict("completed") if self.answered and not exit_code else self.crash(_TITLE, exit_code)
+
+    def _reply(self, message: dict[str, Any], *, is_main: bool) -> Iterable[Event]:
+        """Each block of a reply comes as a message of its own, under the same id."""
+        self.answered = False
+        if message["id"] not in self._replies:
+            self._replies.add(message["id"])
+            usage = _usage(message["usage"])
+            self._unsettled += usage
+            yield from (Session(model=message["model"]), Step(usage)) if is_main else (Spent(usage),)
+        for block in message["content"]:
+            if block["type"] == "text" and is_main and block["text"].strip():
+                self.output = block["text"]
+                yield Message(block["text"])
+            elif block["type"] == "tool_use":
+                self._calls[block["id"]] = block
+                if is_main and self._last_counted != message["id"]:
+                    self._last_counted = message["id"]
+                    self.count_turn()
+
+    def _tool(self, result: dict[str, Any]) -> Iterable[Event]:
+        if call := self._calls.pop(result["tool_use_id"], None):
+            output = _text(result.get("content") or "")
+            is_refused = call["id"] in self._refused
+            ok = not result.get("is_error")
+            yield from self.call_ended(
+                call["name"], call["input"], output, ok=ok, refused_by_agent=is_refused
+            )
+
+    def _settle_usage(self, result: dict[str, Any]) -> Iterable[Event]:
+        """`total_cost_usd` is the whole session's, and `usage` leaves subagents out."""
+        total = _usage(result.get("usage") or {})
+        if by_model := result.get("model_usage_since_last_result"):
+            total = sum(map(_priced_usage, by_model.values()), Usage())
+        told, self._unsettled = self._unsettled, Usage()
+        if total != Usage():
+            yield Spent(total - told)
+
+    def _failure_of(self, result: dict[str, Any]) -> Verdict:
+        detail = result.get("result") or " ".join(result.get("errors") or ()) or str(result.get("subtype"))
+        if "No conversation found" in detail or "--resume requires" in detail:
+            return verdicts.lost_session(_TITLE)
+        if result.get("api_error_status") in (401, 403):
+            return verdicts.bad_login(_TITLE, detail, _LOGIN)
+        if result.get("api_error_status") == 404:
+            return verdicts.refused_model(_TITLE, detail)
+        return Verdict("failed", "error", f"{_TITLE} reported: {detail}")
+
+
+def _text(content: str | list[dict[str, Any]]) -> str:
+    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
+
+
+def _usage(tokens: dict[str, Any]) -> Usage:
+    fresh = (tokens.get("input_tokens") or 0) + (tokens.get("cache_creation_input_tokens") or 0)
+    return Usage(fresh, tokens.get("output_tokens") or 0, tokens.get("cache_read_input_tokens") or 0)
+
+
+def _priced_usage(model: dict[str, Any]) -> Usage:
+    fresh = model["inputTokens"] + model["cacheCreationInputTokens"]
+    # It prices a model that it does not know as if it were its default one.
+    cost = None if model.get("costBasis") == "unknown" else model["costUSD"]
+    return Usage(fresh, model["outputTokens"], model["cacheReadInputTokens"], cost)

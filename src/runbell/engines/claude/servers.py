@@ -1,0 +1,43 @@
+"""A task's MCP servers, as flags of Claude Code."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from runbell.engines.protocol import Blocked, Halt, Request
+from runbell.engines.servers import configured_names, server_definitions
+from runbell.engines.verdicts import unknown_server
+
+
+def server_flags(request: Request) -> list[str]:
+    """Configured servers are passed again, since no flag switches one on or leaves all but one off."""
+    is_strict = not request.task.rules.may_edit
+    definitions = server_definitions(request)
+    configured = _configured(request) if configured_names(request) else {}
+    for name in configured_names(request):
+        if name in configured:
+            definitions[name] = configured[name]
+        elif is_strict:  # otherwise a plugin may bring it
+            raise Halt(unknown_server("Claude Code", name, list(configured)))
+    file = request.scratch / "servers.json"
+    file.write_text(json.dumps({"mcpServers": definitions}), encoding="utf-8")
+    return [f"--mcp-config={file}"] * bool(definitions) + ["--strict-mcp-config"] * is_strict
+
+
+def _configured(request: Request) -> dict[str, Any]:
+    """Later ones win: the user's, the project's, then the user's for this project."""
+    state = _read(request.folder("CLAUDE_CONFIG_DIR", ".") / ".claude.json")
+    folders = [*reversed(request.cwd.parents), request.cwd]
+    scopes = [
+        state,
+        *(_read(folder / ".mcp.json") for folder in folders),
+        *(state.get("projects", {}).get(folder.as_posix(), {}) for folder in folders),
+    ]
+    return {name: server for scope in scopes for name, server in scope.get("mcpServers", {}).items()}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise Blocked("mcp", f"{path} is not a JSON object ({error}). Correct it.") from None

@@ -1,0 +1,74 @@
+"""Codex, through `codex app-server`.
+
+Unlike `codex exec`, that tells the model in use and the tokens of each reply, and lets the guard's hook be
+trusted for one run before the prompt is sent.
+"""
+
+import json
+from collections.abc import Callable
+
+from runbell.engines.asking import started
+from runbell.engines.catalog import Catalog
+from runbell.engines.codex.app_server import AppServer
+from runbell.engines.codex.attempt import CodexAttempt
+from runbell.engines.codex.thread import KEY_VARIABLE
+from runbell.engines.events import Event, Verdict
+from runbell.engines.guard.policy import Guard, Toolbox
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Request, Site
+from runbell.task.model import Task
+
+# A subagent's calls, and those that a script in `exec` makes, come before the guard one by one.
+_HARMLESS = (
+    "exec wait sleep update_plan tool_search list_agent_models send_message_to_user_async spawn_agent "
+    "wait_agent list_agents send_message send_input followup_task interrupt_agent close_agent resume_agent"
+)
+_TOOLBOX: Toolbox = {
+    "Bash": ("command", ["command"]),
+    "apply_patch": ("patch", ["command"]),
+    "view_image": ("read", ["path"]),
+    "web_search": ("network", ["query"]),
+    **{name: ("question", []) for name in ("request_user_input", "request_user_input_async")},
+    **{prefix + name: ("harmless", []) for name in _HARMLESS.split() for prefix in ("", "collaboration")},
+}
+
+
+class Codex(Engine):
+    name = "codex"
+    title = "Codex"
+    programs = ("codex",)
+    install = "npm install -g @openai/codex"
+    keys = AGENT_KEYS | {"deliver"}
+    session_variable = "CODEX_THREAD_ID"
+
+    def objections(self, task: Task) -> dict[str, str]:
+        chosen = [key for key in ("model", "effort") if getattr(task, key)]
+        if task.deliver == "queue" and task.session_id and chosen:
+            return {chosen[0]: "a queued prompt goes on with what its session uses. Remove one of the two."}
+        return {}
+
+    def prepare(self, request: Request) -> Attempt:
+        guard = Guard(request, _TOOLBOX, server_tools="mcp__{}__*", reads_by_command=True, protocol="codex")
+        hook = f'{{type="command",command={json.dumps(guard.shell_line, ensure_ascii=False)}}}'
+        argv = [
+            str(request.program),
+            "app-server",
+            "--enable=hooks",
+            "--disable=unbounded_connection_retries",
+        ]
+        argv += ["-c", f'hooks.PreToolUse=[{{matcher=".*",hooks=[{hook}]}}]']
+        if request.env.get(KEY_VARIABLE):
+            argv += ["-c", 'cli_auth_credentials_store="ephemeral"']  # or it would replace the user's login
+        return CodexAttempt(Command(argv), request, guard)
+
+    def catalog(self, site: Site) -> Catalog:
+        with started(site, "app-server") as peer:
+            server = AppServer(peer)
+            return server.catalog(server.config(site.cwd))
+
+    def open_command(self, site: Site, session_id: str) -> list[str]:
+        return [str(site.program), "resume", session_id]
+
+    def deliver(self, request: Request, record: Callable[[Event], None]) -> Verdict:
+        from runbell.engines.codex.queue import deliver
+
+        return deliver(request, record)

@@ -1,0 +1,140 @@
+"""One turn of a Codex thread, read from the app server's notifications."""
+
+import json
+import re
+import shlex
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import IO, Any
+
+from runbell.engines import verdicts
+from runbell.engines.asking import START_UP_SECONDS, Peer
+from runbell.engines.codex.app_server import AppServer, user_input
+from runbell.engines.codex.thread import open_thread
+from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
+from runbell.engines.guard.policy import Guard
+from runbell.engines.json_attempt import JsonAttempt
+from runbell.engines.protocol import Command, Request
+
+
+class CodexAttempt(JsonAttempt):
+    def __init__(self, command: Command, request: Request, guard: Guard) -> None:
+        super().__init__(command, request, guard)
+        self._thread_id = ""
+        self._turn_ids: set[str] = set()
+        self._totals: dict[str, int] = {}
+        self._has_replied = False
+        self._is_counted = False
+
+    def after_start(self, child: subprocess.Popen[bytes]) -> Iterable[Event]:
+        peer = Peer(child, "codex app-server")
+        with peer.deadline(START_UP_SECONDS):
+            self._server = AppServer(peer)
+            opened = open_thread(self._server, self.request, self.guard)
+        self._thread_id = opened["thread"]["id"]
+        return [Session(self._thread_id, opened["model"])]
+
+    def send_prompt(self, stdin: IO[bytes]) -> None:
+        """The server ends with its input, so that stays open until the turn is over."""
+        self._server.ask("turn/start", threadId=self._thread_id, input=user_input(self.request))
+
+    def read_record(self, record: dict[str, Any]) -> Iterable[Event]:
+        params = record.get("params") or {}
+        is_main = params.get("threadId") == self._thread_id
+        match record.get("method"):
+            case None if "error" in record:
+                self.give_up(
+                    Verdict("failed", "error", f"Codex refused the prompt: {record['error']['message']}")
+                )
+            case str() if "id" in record:
+                refusal = {"code": -32601, "message": "Nobody is there to answer."}
+                self._server.peer.send({"id": record["id"], "error": refusal})
+            case "turn/started":
+                self._turn_ids.add(params["turn"]["id"])
+            case "hook/started" if is_main and params["run"]["eventName"] == "preToolUse":
+                self._has_replied = True
+                if not self._is_counted:
+                    self._is_counted = True
+                    self.count_turn()
+            case "thread/tokenUsage/updated":
+                yield from self._usage(params, is_main)
+            case "model/rerouted" if is_main:
+                yield Session(model=params["toModel"])
+            case "item/completed":
+                yield from self._item(params["item"], is_main)
+            case "error" if is_main and params["willRetry"]:
+                self._watch_retries(params["error"])
+            case "turn/completed" if is_main:
+                self.answered = True
+                if params["turn"]["status"] != "completed":
+                    error = params["turn"].get("error") or {"message": params["turn"]["status"]}
+                    self.failure = self.failure or self._verdict_of(error)
+                self._server.peer.hang_up()
+
+    def verdict(self, exit_code: int | None) -> Verdict:
+        return self.failure or (Verdict("completed") if self.answered else self.crash("Codex", exit_code))
+
+    def _usage(self, params: dict[str, Any], is_main: bool) -> Iterable[Event]:
+        """Totals are the whole thread's. They are told again on a resume, and with rate limits."""
+        thread, total = params["threadId"], params["tokenUsage"]["total"]["totalTokens"]
+        is_news, self._totals[thread] = self._totals.get(thread) != total, total
+        if is_news and params.get("turnId") in self._turn_ids:
+            last = params["tokenUsage"]["last"]
+            cached = last["cachedInputTokens"]
+            usage = Usage(last["inputTokens"] - cached, last["outputTokens"], cached)
+            if is_main:
+                self._has_replied, self._is_counted = True, False
+            yield Step(usage) if is_main else Spent(usage)
+
+    def _item(self, item: dict[str, Any], is_main: bool) -> Iterable[Event]:
+        ok = item.get("status", "completed") == "completed"
+        match item["type"]:
+            case "agentMessage" if is_main and item["text"].strip():
+                self.output = item["text"]
+                yield Message(item["text"])
+            case "commandExecution":
+                command, output = {"command": self._as_asked(item["command"])}, item["aggregatedOutput"] or ""
+                is_refused = item["status"] == "declined"
+                yield from self.call_ended("Bash", command, output, ok=ok, refused_by_agent=is_refused)
+            case "fileChange":
+                paths = " ".join(change["path"] for change in item["changes"])
+                yield from self.call_ended("apply_patch", paths, "", ok=ok)
+            case "mcpToolCall":
+                output = json.dumps(item.get("error") or (item.get("result") or {}).get("content"))
+                yield from self.call_ended(
+                    f"mcp__{item['server']}__{item['tool']}", item["arguments"], output, ok=ok
+                )
+            case "webSearch" | "imageView":
+                name = "web_search" if item["type"] == "webSearch" else "view_image"
+                yield from self.call_ended(name, item, "", ok=True)
+
+    def _as_asked(self, command: str) -> str:
+        """Without the shell that Codex puts around a command, and the check that the guard puts before it."""
+        with suppress(ValueError):
+            if len(words := shlex.split(command)) == 3 and words[1] in ("-c", "-lc"):
+                command = words[2]
+            if command.startswith(shlex.join(self.guard.argv)):
+                lexer = shlex.shlex(command.removeprefix(shlex.join(self.guard.argv)), posix=True)
+                lexer.whitespace_split = True
+                return lexer.get_token() or command
+        return command
+
+    def _watch_retries(self, error: dict[str, Any]) -> None:
+        retry = re.search(r"(\d+)/\d+", error["message"])
+        verdict = self._verdict_of(error)
+        if verdict.status == "blocked" or (verdict.retry and retry and int(retry[1]) > 1):
+            self.give_up(verdict)
+
+    def _verdict_of(self, error: dict[str, Any]) -> Verdict:
+        detail, kind = error.get("additionalDetails") or error["message"], error.get("codexErrorInfo")
+        status = next(iter(kind.values())).get("httpStatusCode") if isinstance(kind, dict) else None
+        if status in (401, 403) or kind == "unauthorized" or "Missing environment variable" in detail:
+            return verdicts.bad_login("Codex", detail, "codex login")
+        if not self._has_replied and re.search(
+            r"(?i)model.*(not (exist|found|supported))|model_not_found", detail
+        ):
+            return verdicts.refused_model("Codex", detail)
+        if not self._has_replied and not status and re.search("(?i)error sending request|connection", detail):
+            return verdicts.unreachable("Codex", detail)
+        return Verdict("failed", "error", f"Codex reported: {detail}")

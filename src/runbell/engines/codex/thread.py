@@ -1,0 +1,80 @@
+"""Opening the thread of a run, with the guard trusted and the task's servers connected."""
+
+import re
+from typing import Any
+
+from runbell.engines import verdicts
+from runbell.engines.codex.app_server import AppServer, Rejected
+from runbell.engines.guard.policy import Guard
+from runbell.engines.protocol import Blocked, Halt, Request
+from runbell.engines.servers import configured_names, server_definitions
+
+# `codex exec` reads this by itself. The app server has to be given it.
+KEY_VARIABLE = "CODEX_API_KEY"
+
+
+def open_thread(server: AppServer, request: Request, guard: Guard) -> Any:
+    task = request.task
+    try:
+        config = server.config(request.cwd)
+    except Rejected as error:
+        raise Blocked("engine", f"Codex cannot read its settings: {error.message}") from None
+    _check_login(server, request)
+    server.check_choices(request, config)
+    overrides = _trust(server, request, guard) | _servers(request, list(config.get("mcp_servers") or ()))
+    if task.effort:
+        overrides["model_reasoning_effort"] = task.effort
+    if not guard.permits("web_search"):
+        overrides["web_search"] = "disabled"
+    # The guard decides, as on every engine. Codex's sandbox would also stop what the task allows.
+    settings = {"sandbox": "danger-full-access", "approvalPolicy": "never", "config": overrides}
+    try:
+        if request.session_id:
+            resumed = {"threadId": request.session_id, "cwd": str(request.cwd), "excludeTurns": True}
+            return server.call("thread/resume", model=task.model, **resumed, **settings)
+        # Told a `cwd`, Codex would mark that project as trusted in the user's config.toml.
+        return server.call("thread/start", model=task.model, **settings)
+    except Rejected as error:
+        if failed := re.search(r"MCP servers failed to initialize: ([\w-]+): (.*)", error.message, re.S):
+            raise Halt(verdicts.dead_server("Codex", failed[1], failed[2])) from None
+        if request.session_id and error.is_unknown_thread:
+            raise Halt(verdicts.lost_session("Codex")) from None
+        if "active writer" in error.message:
+            fix = "Close it there, or use `deliver: queue`."
+            raise Blocked("engine", f"The session is open in another Codex. {fix}") from None
+        raise Blocked("engine", str(error)) from None
+
+
+def _check_login(server: AppServer, request: Request) -> None:
+    if key := request.env.get(KEY_VARIABLE):
+        server.call("account/login/start", type="apiKey", apiKey=key)
+    account = server.call("account/read")
+    if account["requiresOpenaiAuth"] and not account["account"]:
+        raise Halt(verdicts.bad_login("Codex", f"no account, and no {KEY_VARIABLE}", "codex login"))
+
+
+def _trust(server: AppServer, request: Request, guard: Guard) -> dict[str, Any]:
+    """Codex skips a hook that is not trusted, and says nothing."""
+    for listing in server.call("hooks/list", cwds=[str(request.cwd)])["data"]:
+        for hook in listing["hooks"]:
+            if hook.get("command") == guard.shell_line:
+                return {"hooks.state": {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True}}}
+    fix = "Have its administrator allow hooks, or use another engine."
+    raise Blocked("permissions", f"Codex did not load Runbell's guard, so no rule would hold. {fix}")
+
+
+def _servers(request: Request, configured: list[str]) -> dict[str, Any]:
+    for name in configured_names(request):
+        if name not in configured:
+            raise Halt(verdicts.unknown_server("Codex", name, configured))
+    servers: dict[str, dict[str, Any]] = {name: {} for name in configured_names(request)}
+    for name, each in server_definitions(request).items():
+        if name in configured:  # Codex would merge the two, and send one's secrets to the other
+            raise Blocked("mcp", f"Codex already has an MCP server `{name}`. Give the task's another name.")
+        servers[name] = {"url": each["url"], "http_headers": each["headers"]} if "url" in each else each
+    needed = {"enabled": True, "required": True, "default_tools_approval_mode": "approve"}
+    servers = {name: each | needed for name, each in servers.items()}
+    if request.task.rules.may_edit:
+        return {"mcp_servers": servers}
+    off = {name: {"enabled": False} for name in configured}
+    return {"mcp_servers": off | servers, "features.apps": False, "features.plugins": False}

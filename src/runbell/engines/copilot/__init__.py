@@ -1,0 +1,131 @@
+"""GitHub Copilot CLI, with its JSON output.
+
+It accepts globs in its own rules and then matches nothing with them. So everything is allowed there, and a
+plugin that lasts for one run puts each call before the guard. No setting switches a plugin's hooks off.
+"""
+
+import json
+import re
+import shlex
+import subprocess
+import uuid
+from pathlib import Path
+
+from runbell.engines.asking import START_UP_SECONDS, output_of
+from runbell.engines.catalog import ANY_NAME, Catalog
+from runbell.engines.copilot.attempt import CopilotAttempt
+from runbell.engines.guard.policy import Guard, Toolbox
+from runbell.engines.protocol import Attempt, Command, Engine, Halt, Request, Site
+from runbell.engines.servers import configured_names, server_definitions
+from runbell.engines.verdicts import unknown_server
+from runbell.library.agents import find_agents
+from runbell.task.model import Task
+
+_HARMLESS = (
+    "read_bash stop_bash list_bash read_powershell stop_powershell list_powershell skill sql task "
+    "task_complete "
+    "read_agent list_agents report_intent update_todo tool_search_tool_regex fetch_copilot_cli_documentation"
+)
+_TOOLBOX: Toolbox = {
+    **{name: ("command", ["command"]) for name in ("bash", "powershell")},
+    **{name: ("read", ["path", "paths"]) for name in ("view", "grep", "rg", "glob")},
+    **{name: ("write", ["path"]) for name in ("create", "edit", "str_replace_editor")},
+    **{name: ("network", ["url", "query"]) for name in ("web_fetch", "web_search")},
+    **{name: ("harmless", ["description", "skill"]) for name in _HARMLESS.split()},
+    "apply_patch": ("patch", ["input", "patch"]),
+    "ask_user": ("question", []),
+}
+_EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Copilot(Engine):
+    name = "copilot"
+    title = "Copilot CLI"
+    programs = ("copilot",)
+    install = "npm install -g @github/copilot"
+    has_own_agents = True
+    session_variable = "COPILOT_AGENT_SESSION_ID"
+
+    def objections(self, task: Task) -> dict[str, str]:
+        refusal = Catalog(efforts=_EFFORTS).refusal(self.title, None, task.effort, None)
+        return {"effort": str(refusal.error)} if refusal else {}
+
+    def prepare(self, request: Request) -> Attempt:
+        task, session_id = request.task, request.session_id or str(uuid.uuid4())
+        state = request.folder("COPILOT_HOME", ".copilot") / "session-state" / session_id
+        guard = Guard(request, _TOOLBOX, readable=[state], server_tools="{}-*", protocol="copilot")
+        argv = [
+            str(request.program),
+            "--output-format=json",
+            "--no-ask-user",
+            "--no-auto-update",
+            "--allow-all",
+        ]
+        argv += [f"-C{request.cwd}", f"--{'resume' if request.session_id else 'session-id'}={session_id}"]
+        chosen = {"model": task.model, "reasoning-effort": task.effort, "agent": task.agent}
+        argv += [f"--{flag}={value}" for flag, value in chosen.items() if value]
+        argv += [f"--attachment={image.path}" for image in request.images]
+        argv += [f"--usage-output-file={request.scratch / 'usage.json'}", *_server_flags(request)]
+        argv.append(f"--plugin-dir={_write_plugin(request, guard)}")
+        return CopilotAttempt(Command(argv, stdin=request.prompt), request, guard, state)
+
+    def catalog(self, site: Site) -> Catalog:
+        listing = re.search(r'`model`:.*((?:\s+- ".+")+)', output_of(site, "help", "config"))
+        names = ["auto", *re.findall(r'"(.+)"', listing[1] if listing else "")]
+        # It loads these itself, and so also enforces their `tools`.
+        folders = (
+            site.folder("COPILOT_HOME", ".copilot") / "agents",
+            *(p / ".github" / "agents" for p in (site.cwd, *site.cwd.parents)),
+        )
+        agents = [
+            name for name, agent in find_agents(site.cwd, site.env).items() if agent.path.parent in folders
+        ]
+        is_elsewhere = site.env.get("COPILOT_PROVIDER_BASE_URL") or not listing
+        return Catalog(dict.fromkeys(names, _EFFORTS), agents, unlisted=ANY_NAME if is_elsewhere else None)
+
+    def open_command(self, site: Site, session_id: str) -> list[str]:
+        return [str(site.program), f"--resume={session_id}"]
+
+
+def _write_plugin(request: Request, guard: Guard) -> Path:
+    judge = {
+        "type": "command",
+        "bash": guard.shell_line,
+        "powershell": f"& {subprocess.list2cmdline(guard.argv)}",
+    }
+    hooks: dict[str, object] = {"preToolUse": [judge]}
+    if request.servers:
+        # Holds the prompt until the attempt has seen that the servers are connected.
+        gate = request.scratch / CopilotAttempt.GATE
+        wait = {
+            "bash": f"until [ -e {shlex.quote(str(gate))} ]; do sleep 0.05; done",
+            "powershell": f"while (!(Test-Path '{gate}')) {{ Start-Sleep -Milliseconds 50 }}",
+        }
+        hooks["userPromptSubmitted"] = [{"type": "command", "timeoutSec": int(START_UP_SECONDS)} | wait]
+    plugin = request.scratch / "plugin"
+    plugin.mkdir()
+    manifest = {"name": "runbell-guard", "version": "1.0.0", "description": "Runbell", "hooks": "hooks.json"}
+    (plugin / "plugin.json").write_text(json.dumps(manifest), encoding="utf-8")
+    (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": hooks}), encoding="utf-8")
+    return plugin
+
+
+def _server_flags(request: Request) -> list[str]:
+    is_strict, named = not request.task.rules.may_edit, configured_names(request)
+    configured = {}
+    if named or is_strict:
+        configured = json.loads(output_of(request, "mcp", "list", "--json"))["mcpServers"]
+    built_in = [name for name in ("github-mcp-server", "githubiq") if name not in configured]
+    for name in named:
+        if name not in (*configured, *built_in):
+            raise Halt(unknown_server(Copilot.title, name, [*configured, *built_in]))
+    flags = [f"--enable-mcp-server={name}" for name in named]
+    if is_strict:
+        flags += [
+            f"--disable-mcp-server={name}" for name in (*configured, *built_in) if name not in request.servers
+        ]
+    if definitions := server_definitions(request):
+        file = request.scratch / "servers.json"
+        file.write_text(json.dumps({"mcpServers": definitions}), encoding="utf-8")
+        flags.append(f"--additional-mcp-config=@{file}")
+    return flags

@@ -1,0 +1,86 @@
+"""The attempt of an agent that prints one JSON object a line, and puts its tool calls before the guard."""
+
+import json
+import re
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from runbell.engines.events import Denial, Denied, Event, Tool, Verdict
+from runbell.engines.guard.policy import Guard, is_refusal
+from runbell.engines.protocol import Attempt, Command, Request, Stream
+
+# A longer line is dropped, so that an agent cannot fill the supervisor's memory.
+MAX_LINE_BYTES = 32 * 1024 * 1024
+_KEPT_OF_A_TOOLS_OUTPUT = 4000
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_HALF_CHARACTER = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
+
+
+class JsonAttempt(Attempt):
+    def __init__(self, command: Command, request: Request, guard: Guard) -> None:
+        self.command = command
+        self.request = request
+        self.guard = guard
+        self.complaints = ""  # the end of what it printed besides JSON
+        self.failure: Verdict | None = None
+        self.turns = 0
+        self._partial: dict[Stream, bytes] = {"stdout": b"", "stderr": b""}
+
+    def feed(self, stream: Stream, data: bytes) -> Iterable[Event]:
+        *lines, rest = (self._partial[stream] + (data or b"\n")).split(b"\n")
+        self._partial[stream] = rest if len(rest) < MAX_LINE_BYTES else b""
+        for line in (line.decode(errors="replace").strip() for line in lines):
+            if stream == "stdout" and (record := as_record(line)) is not None:
+                yield from self.read_record(record)
+            elif text := without_colour(line):
+                self.complaints = f"{self.complaints}\n{text}".strip()[-2000:]
+                self.read_text(text)
+        yield from self.guard.refusals()
+
+    @abstractmethod
+    def read_record(self, record: dict[str, Any]) -> Iterable[Event]: ...
+
+    def read_text(self, line: str) -> None:
+        """A line of standard error, or one of standard output that is no JSON."""
+
+    def give_up(self, verdict: Verdict) -> None:
+        self.guard.close()
+        if not self.hopeless:
+            self.failure, self.hopeless = verdict, True
+
+    def count_turn(self) -> None:
+        """The model has begun a reply that calls tools."""
+        self.turns += 1
+        if (limit := self.request.task.max_turns) and self.turns > limit:
+            error = f"Stopped after {limit} {'turn' if limit == 1 else 'turns'} of tool calls."
+            self.give_up(Verdict("failed", "turns", f"{error} Raise `max_turns` to allow more."))
+
+    def call_ended(
+        self, tool: str, arguments: object, output: str, *, ok: bool, refused_by_agent: bool = False
+    ) -> Iterable[Event]:
+        yield from self.guard.refusals()
+        if not ok and is_refusal(output):
+            return
+        target = self.guard.target_of(tool, arguments)
+        if refused_by_agent:
+            yield Denied(Denial(tool, target))
+        else:
+            yield Tool(tool, target, ok, output[:_KEPT_OF_A_TOOLS_OUTPUT])
+
+    def crash(self, title: str, exit_code: int | None) -> Verdict:
+        ending = f"exited with code {exit_code}" if exit_code else "stopped before it had answered"
+        return Verdict("failed", "error", f"{title} {ending}. {self.complaints}".strip())
+
+
+def without_colour(text: str) -> str:
+    return _COLOUR_CODE.sub("", text)
+
+
+def as_record(line: str) -> dict[str, Any] | None:
+    try:
+        # An agent that cuts its text between the halves of a character prints one that cannot be stored.
+        record = json.loads(_HALF_CHARACTER.sub(lambda match: match[1] or "?", line))
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) else None

@@ -1,0 +1,97 @@
+"""Queueing a prompt into a session of a running `opencode serve`."""
+
+import base64
+import http.client
+import json
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from runbell.engines.events import Event, Session, Verdict
+from runbell.engines.protocol import Blocked, Halt, Queued, Request
+from runbell.engines.queueing import UNREAD, no_connection, uncertain
+from runbell.engines.verdicts import lost_session
+
+_PATIENCE_SECONDS = 30
+_RECENT_MESSAGES = 50
+_READ_ONLY = [{"permission": name, "pattern": "*", "action": "ask"} for name in ("edit", "bash")]
+
+
+def deliver(request: Request, record: Callable[[Event], None]) -> Verdict:
+    server = _Server(request)
+    try:
+        if request.last_queued and _is_unread(server, request.last_queued):
+            return UNREAD
+        if not request.session_id:
+            session = server.call(
+                "POST", "/session", {"title": f"Runbell: {request.name}", "permission": _READ_ONLY}
+            )
+        elif not (session := server.call("GET", f"/session/{request.session_id}")):
+            return lost_session("OpenCode")
+    except (OSError, http.client.HTTPException) as error:
+        return no_connection(f"`opencode serve` at {request.url}", error)
+    record(Session(session["id"]))
+    server.directory = session["directory"]
+    parts: list[dict[str, Any]] = [
+        {"type": "text", "text": request.prompt, "metadata": {"runbell": request.message_id}},
+        *(
+            {
+                "type": "file",
+                "mime": image.media_type,
+                "url": f"data:{image.media_type};base64,{image.base64}",
+            }
+            for image in request.images
+        ),
+    ]
+    # Left out, these would be the server's defaults, and a session in plan mode would start to edit.
+    chosen = {"agent": session.get("agent")} if session.get("agent") else {}
+    try:
+        accepted = server.call("POST", f"/session/{session['id']}/prompt_async", {"parts": parts} | chosen)
+    except (OSError, http.client.HTTPException) as error:
+        return uncertain("OpenCode", error)
+    return lost_session("OpenCode") if accepted is None else Verdict("delivered")
+
+
+def _is_unread(server: "_Server", queued: Queued) -> bool:
+    messages = server.call("GET", f"/session/{queued.session_id}/message?limit={_RECENT_MESSAGES}") or []
+    for message in reversed(messages):
+        if message["info"]["role"] == "assistant":
+            return False
+        if any((part.get("metadata") or {}).get("runbell") == queued.message_id for part in message["parts"]):
+            return True
+    return False
+
+
+class _Server:
+    """Not through urllib, which would take a local server's password to a proxy or a redirect."""
+
+    def __init__(self, request: Request) -> None:
+        self._url = urlsplit(request.url or "")
+        if self._url.scheme not in ("http", "https") or not self._url.hostname:
+            setting = "runbell config set engines.opencode.url http://127.0.0.1:4096"
+            raise Blocked("engine", f"Say where `opencode serve` listens, as in `{setting}`.")
+        self.directory = str(request.cwd)
+        self._headers = {"Content-Type": "application/json"}
+        if password := request.env.get("OPENCODE_SERVER_PASSWORD"):
+            login = f"{request.env.get('OPENCODE_SERVER_USERNAME') or 'opencode'}:{password}"
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        """None when there is no such thing."""
+        kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
+        query = f"{'&' if '?' in path else '?'}directory={quote(self.directory)}"
+        target = self._url.path.rstrip("/") + path + query
+        with closing(kind(self._url.netloc, timeout=_PATIENCE_SECONDS)) as connection:
+            connection.request(method, target, None if body is None else json.dumps(body), self._headers)
+            response = connection.getresponse()
+            content = response.read()
+        if response.status == 401:
+            fix = "Save it with `runbell env set OPENCODE_SERVER_PASSWORD`."
+            raise Blocked("auth", f"`opencode serve` wants its password, or refused it. {fix}")
+        if response.status == 404:
+            return None
+        if response.status >= 300:
+            said = content.decode(errors="replace")[:500]
+            raise Halt(Verdict("failed", "error", f"`opencode serve` answered {response.status}: {said}"))
+        return json.loads(content or b"{}")

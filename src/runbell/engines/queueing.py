@@ -1,0 +1,30 @@
+"""What `deliver: queue` means on every engine that has it."""
+
+from runbell.engines.events import Verdict
+from runbell.task.model import Task
+from runbell.task.permissions import Permissions
+
+UNREAD = Verdict("failed", "error", "The previous prompt is still unread in its session.", retry="unread")
+
+
+def queue_objections(task: Task) -> dict[str, str]:
+    stated = {
+        "permissions": task.permissions and task.rules != Permissions("full"),
+        "opencode_permission": task.opencode_permission,
+        "max_turns": task.max_turns,
+        "mcp": task.mcp,
+    }
+    why = "a queued prompt runs under its session's own settings. Remove it, or use `deliver: run`."
+    return {key: why for key, value in stated.items() if value and task.deliver == "queue"}
+
+
+def no_connection(target: str, cause: object) -> Verdict:
+    error = f"No connection could be made to {target}, so nothing was sent: {cause}"
+    return Verdict("failed", "error", error, retry="no_connection")
+
+
+def uncertain(title: str, cause: object) -> Verdict:
+    error = (
+        f"{title} did not say whether it took the prompt ({cause}). Look in the session: it is not resent."
+    )
+    return Verdict("unknown", None, error)

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Any
+
+from runbell.engines.scripted.anthropic_wire import anthropic_error, anthropic_reply
+from runbell.engines.scripted.steps import Action, Call, Dialect, Fail, Read, Run, Say, Use, Write
+
+
+class _Claude(Dialect):
+    model = "claude-sonnet-4-6"
+
+    def point_at(self, url: str, home: Path) -> dict[str, str]:
+        return {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "scripted",
+            "ANTHROPIC_MODEL": self.model,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+
+    def call_for(self, step: Action) -> Call:
+        match step:
+            case Run():
+                return Call("Bash", {"command": step.command})
+            case Write():
+                return Call("Write", {"file_path": str(step.path), "content": step.text})
+            case Read():
+                return Call("Read", {"file_path": str(step.path)})
+            case Use():
+                return Call(f"mcp__{step.server}__{step.tool}", {})
+
+    def is_turn(self, path: str, request: Any) -> bool:
+        return "count_tokens" not in path and super().is_turn(path, request)
+
+    def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
+        return anthropic_reply(request, step)
+
+    def error_body(self, failure: Fail) -> Any:
+        return anthropic_error(failure)
+
+
+DIALECT = _Claude()

@@ -1,0 +1,34 @@
+"""OpenAI's streamed responses."""
+
+import json
+import uuid
+from typing import Any
+
+from runbell.engines.scripted.steps import INPUT_TOKENS, OUTPUT_TOKENS, Call, Say
+
+
+def responses_reply(step: Say | Call) -> tuple[str, bytes]:
+    """A call whose arguments are text is free-form. `NAMESPACE/TOOL` names a tool in a namespace."""
+    key = uuid.uuid4().hex
+    item: dict[str, Any]
+    if isinstance(step, Say):
+        content = [{"type": "output_text", "text": step.text}]
+        item = {"type": "message", "role": "assistant", "id": f"msg_{key}", "content": content}
+    else:
+        namespace, _, name = step.tool.rpartition("/")
+        item = {"call_id": f"call_{key}", "name": name} | ({"namespace": namespace} if namespace else {})
+        if isinstance(step.arguments, str):
+            item |= {"type": "custom_tool_call", "input": step.arguments}
+        else:
+            item |= {"type": "function_call", "arguments": json.dumps(step.arguments)}
+    usage = {
+        "input_tokens": INPUT_TOKENS,
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    frames = (
+        {"type": "response.created", "response": {"id": f"resp_{key}"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": f"resp_{key}", "usage": usage}},
+    )
+    return "text/event-stream", "".join(f"data: {json.dumps(frame)}\n\n" for frame in frames).encode()

@@ -1,0 +1,40 @@
+"""A task's own MCP servers, in the form that most agents take."""
+
+import json
+import shutil
+import sys
+from typing import Any
+
+from runbell.base.home import expand_path
+from runbell.engines import mcp_launcher
+from runbell.engines.protocol import Blocked, Request
+from runbell.task.servers import Server
+
+
+def server_definitions(request: Request) -> dict[str, dict[str, Any]]:
+    """Each has either `command` and `args`, or `type`, `url` and `headers`."""
+    return {
+        name: {"type": "http", "url": server.url, "headers": server.headers}
+        if server.url
+        else _launcher(request, name, server)
+        for name, server in request.servers.items()
+        if server
+    }
+
+
+def configured_names(request: Request) -> list[str]:
+    return [name for name, server in request.servers.items() if not server]
+
+
+def _launcher(request: Request, name: str, server: Server) -> dict[str, Any]:
+    written, *arguments = server.argv
+    path = (request.env | server.env).get("PATH")
+    if not (
+        program := shutil.which(request.cwd / expand_path(written) if "/" in written else written, path=path)
+    ):
+        fault = f"`{written}` was not found (PATH searched: {path})"
+        raise Blocked("mcp", f"The MCP server `{name}` cannot start: {fault}. Install it, or correct `mcp`.")
+    file = request.scratch / f"server-{name}.json"
+    described = {"argv": [str(program), *arguments], "env": server.env, "cwd": str(request.cwd)}
+    file.write_text(json.dumps(described), encoding="utf-8")
+    return {"command": sys.executable, "args": ["-I", "-S", mcp_launcher.__file__, str(file)]}

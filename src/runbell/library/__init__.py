@@ -1,0 +1,1 @@
+"""Prompts, skills and custom agents that people keep as Markdown files."""

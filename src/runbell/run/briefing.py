@@ -1,0 +1,156 @@
+"""All that an agent is told: the prompt, with the task's agent, context, skills and attachments around it."""
+
+import base64
+import hashlib
+import mimetypes
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from runbell.base.errors import BadInput, NotFound
+from runbell.base.files import read_text
+from runbell.base.home import Home
+from runbell.engines.protocol import Blocked, Engine, Halt, Image, Site
+from runbell.engines.verdicts import unknown_choice
+from runbell.library.agents import find_agents
+from runbell.library.folders import global_prompt_folders
+from runbell.library.included import find_included
+from runbell.library.markdown import read_markdown
+from runbell.library.skills import find_skills, skill_folders
+from runbell.run.prompt import QUESTION_MARK, fill
+from runbell.run.spec import PromptSource, RunSpec
+from runbell.task.model import Task
+
+MAX_ATTACHMENT_BYTES = 10 * 1024**2
+
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+# What a VS Code prompt file calls its built-in modes. They are no custom agents.
+_EDITOR_MODES = ("agent", "ask", "edit")
+_AUTO_MODE = (
+    "This is an unattended run: nobody is there to answer or to confirm. "
+    "Decide for yourself, finish the whole "
+    "task, and say at the end what you assumed."
+)
+_QUESTIONS = (
+    f"If you cannot go on without a person's decision, stop and end your answer with a line that starts with "
+    f"{QUESTION_MARK} followed by the question."
+)
+
+
+@dataclass
+class Briefing:
+    task: Task  # with what its prompt file fills in, and without an agent that is now part of the prompt
+    prompt: str
+    source: PromptSource | None = None
+    images: list[Image] = field(default_factory=list)
+    readable: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def brief(spec: RunSpec, engine: Engine, site: Site, values: dict[str, str]) -> Briefing:
+    folders = global_prompt_folders(Home(spec.home), spec.prompt_dirs, site.env)
+    briefing = Briefing(spec.task, spec.task.prompt)
+    if spec.task.prompt_file:
+        _read_prompt_file(briefing, engine, site, folders)
+    if not engine.is_agent:
+        return briefing
+    task = briefing.task
+    briefing.readable = skill_folders(site.cwd, site.env)
+    sections = [
+        _AUTO_MODE if task.auto_mode else "",
+        _agent_instructions(briefing, engine, site),
+        fill(briefing.prompt, values),
+        f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
+        *(_skill(briefing, name, site) for name in task.skills),
+        *(_attachment(briefing, written, site, folders) for written in task.attachments),
+        _QUESTIONS if task.rules.questions else "",
+    ]
+    briefing.prompt = "\n\n".join(filter(None, sections))
+    return briefing
+
+
+def _read_prompt_file(briefing: Briefing, engine: Engine, site: Site, folders: list[Path]) -> None:
+    task, written = briefing.task, briefing.task.prompt_file or ""
+    try:
+        source, path = find_included(written, site.cwd, folders, is_prompt=True)
+        facts, briefing.prompt = read_markdown(path)
+    except BadInput as error:
+        if not isinstance(error, NotFound):
+            raise Blocked("prompt", f"The `prompt_file` cannot be used: {error}") from None
+        if task.prompt_fallback != "snapshot":
+            fix = "Restore it, or set `prompt_fallback: snapshot` to use the task's body then."
+            raise Blocked("prompt", f"The `prompt_file` {error} {fix}") from None
+        briefing.source = PromptSource("snapshot", written, _digest(task.prompt.encode()), str(error))
+        briefing.notes.append(f"The task's body was used, since {error}")
+        return
+    if not briefing.prompt:
+        raise Blocked("prompt", f"The `prompt_file` {path} holds no prompt. Write one in it.")
+    briefing.source = PromptSource(source, str(path), _digest(path.read_bytes()))
+    if engine.is_agent:
+        agent, model = (_first(facts.get(key)) for key in ("agent", "model"))
+        agent = None if agent in _EDITOR_MODES else agent
+        briefing.task = replace(task, agent=task.agent or agent, model=task.model or model)
+        if facts.get("tools"):
+            briefing.notes.append(
+                f"The `tools` of {path.name} are VS Code's. The task's `permissions` apply."
+            )
+
+
+def _first(value: object) -> str | None:
+    first = next(iter(value), None) if isinstance(value, list) else value
+    return first if isinstance(first, str) and first else None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _agent_instructions(briefing: Briefing, engine: Engine, site: Site) -> str:
+    """The engine's own agent of that name comes first. One from a file goes into the prompt."""
+    if not (name := briefing.task.agent):
+        return ""
+    agents = find_agents(site.cwd, site.env)
+    if engine.has_own_agents and (name not in agents or name in engine.catalog(site).agents):
+        return ""
+    if not (agent := agents.get(name)):
+        raise Halt(unknown_choice(engine.title, "agent", name, list(agents)))
+    if agent.limits_tools:
+        fix = (
+            "Use `engine: copilot` with the file in .github/agents, or replace its `tools` with "
+            "`permissions`."
+        )
+        raise Blocked("agent", f"{agent.path} limits its tools, which {engine.title} cannot enforce. {fix}")
+    briefing.task = replace(briefing.task, agent=None)
+    return f'<role name="{name}">\n{agent.instructions}\n</role>'
+
+
+def _skill(briefing: Briefing, name: str, site: Site) -> str:
+    try:
+        if not (file := find_skills(site.cwd, site.env).get(name)):
+            raise NotFound("`runbell skills` does not list it here.")
+        instructions = read_markdown(file)[1]
+    except BadInput as error:
+        briefing.notes.append(f"The skill `{name}` was left out: {error}")
+        return ""
+    briefing.readable.append(file.parent)
+    return f'<skill name="{name}" folder="{file.parent}">\n{instructions}\n</skill>'
+
+
+def _attachment(briefing: Briefing, written: str, site: Site, folders: list[Path]) -> str:
+    try:
+        path = find_included(written, site.cwd, folders).path
+        if path.stat().st_size > MAX_ATTACHMENT_BYTES:
+            raise BadInput(f"{path} is larger than the limit of 10 MB.")
+        if (media_type := mimetypes.guess_type(path.name)[0]) in _IMAGE_TYPES:
+            briefing.images.append(Image(path, str(media_type), base64.b64encode(path.read_bytes()).decode()))
+            return f'<attachment path="{written}">Attached as an image.</attachment>'
+        text = read_text(path, limit=MAX_ATTACHMENT_BYTES).removeprefix("\ufeff").replace("\r\n", "\n")
+        if "\0" in text:
+            raise BadInput(f"{path} holds NUL bytes, as UTF-16 and binary files do.")
+    except (BadInput, OSError) as error:
+        kinds = "" if isinstance(error, NotFound) else " UTF-8 text, PNG, JPEG, GIF and WebP can be attached."
+        raise Blocked(
+            "attachment", f"An attachment cannot be sent: {error}{kinds} Correct `attachments`."
+        ) from None
+    return f'<attachment path="{written}">\n{text.rstrip()}\n</attachment>'
