@@ -75,15 +75,12 @@ def install(home: Home, manager: Manager, service: Service) -> DaemonInfo:
         return daemon_control.start_service(home, service)
     except BaseException as error:
         with suppress(RunbellError, OSError):
-            record_path(home).unlink(missing_ok=True)
-            manager.unregister(service)
-            if earlier:
-                _register(home, manager, earlier)
+            _put_back(home, manager, service, earlier)
         if stopped:
             with suppress(RunbellError):
                 daemon_control.start(home)
         if isinstance(error, RunbellError):
-            kept = " The earlier one was kept." if installed_service(home) else ""
+            kept = " The earlier one was kept." if earlier and manager.is_registered(earlier) else ""
             raise RunbellError(f"The service was not installed.{kept} {error}") from None
         raise
 
@@ -114,3 +111,12 @@ def _register(home: Home, manager: Manager, service: Service) -> None:
     write_atomically(file, manager.render(service), mode=0o644)
     save_record(home, service)
     manager.register(service)
+
+
+def _put_back(home: Home, manager: Manager, failed: Service, earlier: Service | None) -> None:
+    # The same file is only written back: a manager that has just refused may not register it again.
+    if not earlier or earlier.file != failed.file:
+        record_path(home).unlink(missing_ok=True)
+        manager.unregister(failed)
+    if earlier:
+        _register(home, manager, earlier)
