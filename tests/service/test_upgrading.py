@@ -1,0 +1,74 @@
+"""A new release is put in the old one's place under a running daemon and a running run."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from runbell.store.migrations import MIGRATIONS
+from tests.service.scenes import copy_of_runbell, install, release, start_held
+from tests.support import is_alive, wait_for
+
+pytestmark = pytest.mark.slow
+
+
+def upgrade(folder, *, with_migration):
+    shutil.rmtree(folder)
+    copy_of_runbell(folder, "99.0.0")
+    if with_migration:
+        with (folder / "runbell/store/migrations.py").open("a") as file:
+            file.write('MIGRATIONS.append("CREATE TABLE added (value)")\n')
+
+
+@pytest.mark.parametrize("with_migration", [False, True])
+@pytest.mark.parametrize("with_service", [False, True])
+def test_an_upgrade_loses_neither_the_daemon_nor_the_run(
+    systemd_user, tmp_path, with_service, with_migration
+):
+    user = systemd_user
+    user.env |= copy_of_runbell(tmp_path / "site")
+    if with_service:
+        install(user)
+    user.save("later", schedule="every 1h")
+    script, old = start_held(user), user.json("status")
+
+    upgrade(tmp_path / "site", with_migration=with_migration)
+    # Even a command that only reads has to migrate. Otherwise it takes one that gives the daemon work.
+    user(*(["list"] if with_migration else ["enable", "later"]))
+    new = user.json("status")
+    assert (new["running"], new["version"], new["next_run"]) == (True, "99.0.0", old["next_run"])
+    wait_for(lambda: not is_alive(old["pid"]), "the old daemon to leave")
+    if with_service:
+        assert new["pid"] == int((user.user_home / "runbell.service.pid").read_text())
+    assert release(user)["output"] == "the answer\n"
+    assert user.appeared("starts") == str(script)
+    with closing(sqlite3.connect(user.home / "runbell.db")) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (len(MIGRATIONS) + with_migration,)
+
+
+def test_until_it_is_replaced_the_old_daemon_goes_on_starting_runs(user, tmp_path):
+    user.env |= copy_of_runbell(tmp_path / "site")
+    old = user.json("start")["pid"]
+    upgrade(tmp_path / "site", with_migration=True)
+    user.save("a", "echo ran > ran", schedule="once", cwd=user.project)
+    user.appeared("ran")
+    assert is_alive(old)
+    assert user.finished("a")["status"] == "completed"
+
+
+def test_a_run_ends_well_although_the_release_that_started_it_is_gone(user, tmp_path):
+    start_held(user, **copy_of_runbell(tmp_path / "site"))
+    user("stop")
+    shutil.rmtree(tmp_path / "site")
+    assert release(user)["output"] == "the answer\n"
+
+
+def test_a_service_that_starts_an_older_copy_is_passed_over_and_reported(systemd_user, tmp_path):
+    user = systemd_user
+    install(user, **copy_of_runbell(tmp_path / "site", "0.0.1"))
+    assert "Version 0.0.1 is running" in user("doctor", expect=1).stdout
+    assert user.json("start")["version"] != "0.0.1"
+    assert "It starts an older or broken copy" in user("doctor", expect=1).stdout
+    install(user)
+    user("doctor")
