@@ -89,7 +89,8 @@ def test_where_no_file_may_grow_changes_are_refused_and_what_was_stored_stays(us
 
 
 def end_on_a_full_disk(user, last_command):
-    job = f"echo the answer; echo $$ > pid; until [ -e go ]; do sleep 0.02; done; {last_command}"
+    # The answer is long, so that it does not fit in the room that the run's own scratch files give back.
+    job = f"printf %50000s 'the answer'; echo $$ > pid; until [ -e go ]; do sleep 0.02; done; {last_command}"
     user.save("a", job, cwd=user.project)
     user("run", "a")
     script = int(user.appeared("pid"))
@@ -104,12 +105,12 @@ def end_on_a_full_disk(user, last_command):
 
 def test_a_result_is_held_until_there_is_room_for_it(small_home):
     run = end_on_a_full_disk(small_home, "true")
-    assert (run["status"], run["output"]) == ("completed", "the answer\n")
+    assert (run["status"], run["output"]) == ("completed", "the answer".rjust(50000))
 
 
 def test_a_run_whose_log_cannot_be_written_fails_and_says_why(small_home):
     run = end_on_a_full_disk(small_home, "printf %99999s more; sleep 900")
-    assert (run["status"], run["output"]) == ("failed", "the answer\n")
+    assert (run["status"], run["output"].split()) == ("failed", ["the", "answer"])
     assert "No space left" in run["error"]
 
 

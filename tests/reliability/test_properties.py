@@ -137,7 +137,8 @@ def test_the_history_settles_each_slot_once_and_agrees_with_the_jobs(clock, monk
         latest = max(latest, from_epoch(clock.now))
         end_runs(chance=0.6)
         leap, restarted = random_leap(dice, (wake_at or clock.now) - clock.now)
-        clock.now += leap.total_seconds()
+        # In whole microseconds, or a hair before a slot would be rounded up to it in `latest` alone.
+        clock.now = (from_epoch(clock.now) + leap).timestamp()
         if restarted:
             clock.app.db.close()
             clock.restart(from_epoch(clock.now).isoformat())
