@@ -47,14 +47,24 @@ def test_an_upgrade_loses_neither_the_daemon_nor_the_run(
         assert db.execute("PRAGMA user_version").fetchone() == (len(MIGRATIONS) + with_migration,)
 
 
-def test_until_it_is_replaced_the_old_daemon_goes_on_starting_runs(user, tmp_path):
+def test_until_it_is_replaced_the_old_daemon_goes_on_without_the_new_releases_code(user, tmp_path):
     user.env |= copy_of_runbell(tmp_path / "site")
     old = user.json("start")["pid"]
     upgrade(tmp_path / "site", with_migration=True)
-    user.save("a", "echo ran > ran", schedule="once", cwd=user.project)
-    user.appeared("ran")
+    # Half of one release need not fit half of another.
+    for module in (tmp_path / "site").rglob("*.py"):
+        with module.open("a") as file:
+            file.write('assert "serve" not in __import__("sys").orig_argv\n')
+    user.save("agent", engine="opencode", schedule="once", until="2040-01-01")
+    for name, schedule in {
+        "cron": "0 0 1 1 *",
+        "rule": "RRULE:FREQ=YEARLY",
+        "words": "daily at 9:00",
+    }.items():
+        user.save(name, f"echo ran > {name}", schedule=schedule, start_now="true", cwd=user.project)
+        user.appeared(name)
     assert is_alive(old)
-    assert user.finished("a")["status"] == "completed"
+    assert "held up" not in (user.home / "daemon.log").read_text()
 
 
 def test_a_run_ends_well_although_the_release_that_started_it_is_gone(user, tmp_path):

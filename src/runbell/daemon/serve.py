@@ -15,7 +15,9 @@ from filelock import FileLock, Timeout
 
 # Loaded now, though used later: after an upgrade on disk they would be another version's.
 import runbell.app.reindex
-import runbell.run.recovery  # noqa: F401
+import runbell.run.recovery
+import runbell.timing.cron
+import runbell.timing.recurrence  # noqa: F401
 from runbell import __version__
 from runbell.app import index, retention
 from runbell.app.context import App
