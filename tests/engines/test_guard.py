@@ -25,7 +25,15 @@ def guarded(tmp_path):
     def with_rules(*preset, **rules):
         task = Task(schedule="manual", permissions=Permissions(*preset, **rules))
         (tmp_path / "work").mkdir(exist_ok=True)
-        request = Request("a", task, "", tmp_path / "work", (), Path("agent"), {}, tmp_path)
+        request = Request(
+            name="a",
+            task=task,
+            prompt="",
+            cwd=tmp_path / "work",
+            program=Path("agent"),
+            env={},
+            scratch=tmp_path,
+        )
         guard = Guard(request, TOOLBOX)
         policy = json.loads(Path(guard.argv[-1]).read_text())
         guard.allows = lambda tool, **arguments: judge(policy, tool, arguments) is None

@@ -110,7 +110,7 @@ def test_opencode_rules_keep_their_order():
         ("env:\n\tA: b", "spaces, not tabs"),
         ("permissions:\n  deny_commands:\n    - !sudo", "t.md:5: `!sudo` is read as a YAML tag"),
         ("prompt: Go.", "goes below the frontmatter"),
-        ("permissions: {sandbox: true}", "`permissions.sandbox`: not available"),
+        ("verify: {retries: 2}", "`command` is missing"),
         ("description: " + "[" * 30_000, "limit of 20 levels"),
         ("description: " + "x" * 70_000, "limit of 64 KB"),
     ],

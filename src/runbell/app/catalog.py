@@ -18,8 +18,10 @@ from runbell.engines.catalog import Catalog
 from runbell.engines.protocol import Halt, Site
 from runbell.engines.registry import ENGINE_NAMES, find_program, get_engine
 from runbell.library.agents import find_agents
+from runbell.library.folders import global_prompt_folders
 from runbell.library.markdown import read_markdown
 from runbell.library.skills import find_skills
+from runbell.library.templates import find_templates
 from runbell.task.model import Task
 from runbell.task.problem import Problem
 
@@ -100,6 +102,17 @@ def skill_list(app: App, cwd: Path) -> list[View]:
                 {"id": name, "description": read_markdown(file)[0].get("description"), "path": str(file)}
             )
     return listed
+
+
+def prompt_folders(app: App) -> list[Path]:
+    return global_prompt_folders(app.home, app.settings.config.prompt_dirs, environment(app))
+
+
+def template_list(app: App, cwd: Path) -> list[View]:
+    return [
+        each._asdict() | {"path": str(each.path)}
+        for each in find_templates(cwd, prompt_folders(app)).values()
+    ]
 
 
 def vet_choices(app: App, task: Task) -> list[str]:

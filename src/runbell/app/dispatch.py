@@ -120,7 +120,8 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
 
 
 def _writes_in(app: App, row: TaskRow) -> str | None:
-    may_write = row.engine != "shell" and row.task.rules.may_edit and row.task.deliver == "run"
+    task = row.task
+    may_write = row.engine != "shell" and task.rules.may_edit and task.deliver == "run" and not task.worktree
     return os.path.realpath(directory_of(app, row)) if may_write else None
 
 

@@ -1,7 +1,7 @@
 """From a task to the RunSpec of one attempt."""
 
 import os
-import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from runbell.app.context import App
 from runbell.base.environment import inherited, read_env_file
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
-from runbell.engines.registry import AGENT_NAMES
+from runbell.engines.protocol import Blocked
+from runbell.engines.registry import AGENT_NAMES, find_program, get_engine
 from runbell.run.spec import RunSpec
 from runbell.store import history, sessions
 from runbell.store.tasks import TaskRow
@@ -73,10 +74,19 @@ def search_path(app: App) -> str:
 
 
 def installed_agents(app: App, path: str | None = None) -> list[str]:
-    path = path or search_path(app)
-    programs = {name: app.settings.config.program(name) or name for name in AGENT_NAMES}
-    return [name for name, program in programs.items() if shutil.which(expand_path(program), path=path)]
+    return list(_installed_agents(app, path))
+
+
+def _installed_agents(app: App, path: str | None) -> Iterator[str]:
+    path, env = path or search_path(app), daemon_environment(app)
+    with suppress(BadInput):
+        env |= read_env_file(app.home.env)
+    for name in AGENT_NAMES:
+        with suppress(Blocked):
+            find_program(get_engine(name), app.settings.config.program(name), path)
+            if get_engine(name).is_set_up(env):
+                yield name
 
 
 def first_agent(app: App, path: str | None = None) -> str | None:
-    return next(iter(installed_agents(app, path)), None)
+    return next(_installed_agents(app, path), None)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 View = dict[str, Any]
 
-_RUN_DETAILS = ("cwd", "prompt_source", "message_id")
+_RUN_DETAILS = ("cwd", "prompt_source", "message_id", "output_path", "worktree", "verify", "pull_request")
 
 
 def iso(moment: float | datetime | None, zone: str) -> str | None:
@@ -117,6 +117,8 @@ def run_view(app: App, run: Run, *, with_texts: bool = False) -> View:
             "commit": run.commit_hash,
             "error": run.error,
             "notes": run.note_list,
+            "unread": bool(run.unread),
+            "attachments": [],
         }
         | dict.fromkeys(_RUN_DETAILS)
         | run.facts

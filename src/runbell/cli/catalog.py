@@ -93,6 +93,23 @@ def skills_command(cwd: Path, as_json: bool) -> None:
     _print(skills, ("SKILL", "FILE", "ABOUT"), rows, "skills", as_json)
 
 
+@click.command("templates")
+@_cwd_option
+@json_option
+def templates_command(cwd: Path, as_json: bool) -> None:
+    """Show ready-made tasks and your own prompt files."""
+    from runbell.app.catalog import template_list
+
+    templates = template_list(open_app(), cwd)
+    rows = [
+        (each["name"], each["keys"].get("schedule") or f"({each['source']} prompt)", each["description"])
+        for each in templates
+    ]
+    _print(templates, ("TEMPLATE", "SCHEDULE", "ABOUT"), rows, "templates", as_json)
+    if not as_json:
+        hint("Use one with `runbell create NAME --template TEMPLATE`.")
+
+
 def _of_each_engine(
     lister: "Callable[[App, str, Path], list[View]]", engine: str | None, cwd: Path
 ) -> list[View]:

@@ -33,17 +33,21 @@ SECTIONS = {
         "copy": "managing",
         "move": "managing",
         "delete": "managing",
+        "approve": "sources",
         "check": "reading",
         "next": "reading",
     },
     "Runs": {
         "logs": "history",
         "open": "opening",
+        "inbox": "review",
+        "diff": "review",
+        "apply": "review",
         "cancel": "running",
         "missed": "running",
         "forget": "history",
     },
-    "Agents": dict.fromkeys(("engines", "models", "agents", "skills"), "catalog"),
+    "Agents": dict.fromkeys(("engines", "models", "agents", "skills", "templates"), "catalog"),
     "Scheduler": {
         "status": "scheduler",
         "pause": "scheduler",
@@ -53,6 +57,14 @@ SECTIONS = {
         "serve": "scheduler",
         "service": "service",
         "doctor": "doctor",
+    },
+    "Other tools": {
+        "connect": "connecting",
+        "mcp": "connecting",
+        "source": "sources",
+        "import": "importing",
+        "codex-schedule": "shims.codex_schedule",
+        "opencode-scheduler": "shims.opencode_scheduler",
     },
     "Set-up": {"config": "settings", "env": "settings", "completion": "settings", "uninstall": "service"},
 }
@@ -69,7 +81,7 @@ class _Commands(click.Group):
                 return None
             ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, _MODULES)}")
         module = importlib.import_module(f"runbell.cli.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
+        command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -81,6 +81,7 @@ def print_run(run: View, *, just_watched: bool = False) -> None:
             ("Engine", ", ".join(filter(None, (run["engine"], run["model"])))),
             ("Session", run["session_id"]),
             ("Prompt", _prompt_source(run["prompt_source"])),
+            ("Written to", run["output_path"] and short_path(run["output_path"])),
             ("Usage", run["usage"] and _usage(run["usage"])),
             ("Denied", "\n".join(denials)),
             ("Notes", "\n".join(run["notes"])),

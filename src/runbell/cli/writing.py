@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runbell.base.errors import BadInput, RunbellError
-from runbell.base.home import short_path
+from runbell.base.home import expand_path, short_path
 from runbell.cli.common import (
     json_option,
     mention_pause,
@@ -24,28 +24,46 @@ from runbell.cli.task_options import changes_from, prompt_from, task_options
 if TYPE_CHECKING:
     from runbell.app.context import App
     from runbell.store.tasks import TaskRow
+    from runbell.task.problem import KeyPath
 
 
 @click.command("create")
 @click.argument("name")
 @task_options
+@click.option("--template", help="Start from one of `runbell templates`. Other flags override it.")
 @json_option
-def create_command(name: str, as_json: bool, **flags: Any) -> None:
+def create_command(name: str, template: str | None, as_json: bool, **flags: Any) -> None:
     """Save a new task, to run in the current directory."""
     from runbell.app import editing
 
     app, prompt = open_app(), prompt_from(flags)
     now, defaults = time.time(), app.settings.defaults
     changes = changes_from(flags, defaults.get("timezone", app.settings.zone), now)
+    if template:
+        changes, prompt = _from_template(app, template, changes, prompt)
     if ("schedule",) not in changes and "schedule" not in defaults:
         raise BadInput("Say when it runs, with --schedule, --cron, --every, --at or --in.")
     if not (prompt or "").strip() and not changes.get(("prompt_file",)):
-        raise BadInput("Say what it does, with --prompt or --prompt-file.")
+        raise BadInput("Say what it does, with --prompt, --prompt-file or --template.")
     changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
     rows = editing.create(app, name, changes, prompt or "", now)
     report_saved(app, "Created", rows, as_json)
     if any(row.state == "active" and row.next_at for row in rows):
         mention_service(app)
+
+
+def _from_template(
+    app: "App", name: str, changes: "dict[KeyPath, Any]", prompt: str | None
+) -> "tuple[dict[KeyPath, Any], str]":
+    from runbell.app.catalog import prompt_folders
+    from runbell.library.templates import find_template
+
+    cwd = changes.get(("cwd",))
+    template = find_template(
+        name, expand_path(cwd) if isinstance(cwd, str) else Path.cwd(), prompt_folders(app)
+    )
+    keys = {(key,): value for key, value in template.keys.items() if not (prompt and key == "prompt_file")}
+    return keys | changes, prompt or template.prompt
 
 
 @click.command("update")

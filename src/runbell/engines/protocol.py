@@ -6,7 +6,7 @@ cancelling, logs and the process tree, including any helper that an engine start
 
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, ClassVar, Literal, NamedTuple
@@ -146,6 +146,10 @@ class Engine(ABC):
     keys: ClassVar[frozenset[str]] = AGENT_KEYS
     has_own_agents: ClassVar[bool] = False  # besides those that Runbell reads from files
     session_variable: ClassVar[str | None] = None  # names its session to the commands that it runs
+
+    def is_set_up(self, env: Mapping[str, str]) -> bool:
+        """Whether a task that names no engine may get this one, given that its program is there."""
+        return True
 
     def objections(self, task: Task) -> dict[str, str]:
         """By task key, what this engine cannot do as the task asks, and what can. Starts nothing."""

@@ -13,6 +13,9 @@ def queue_objections(task: Task) -> dict[str, str]:
         "opencode_permission": task.opencode_permission,
         "max_turns": task.max_turns,
         "mcp": task.mcp,
+        "output": task.output,
+        "verify": task.verify,
+        "worktree": task.worktree,
     }
     why = "a queued prompt runs under its session's own settings. Remove it, or use `deliver: run`."
     return {key: why for key, value in stated.items() if value and task.deliver == "queue"}

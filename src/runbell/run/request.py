@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from runbell.base.environment import RUN_MARKER, inherited, read_env_file
-from runbell.base.errors import BadInput
+from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
 from runbell.engines.protocol import Blocked, Queued, Request, Site
 from runbell.engines.registry import find_program, get_engine, objections
 from runbell.run.briefing import Briefing, brief
+from runbell.run.output import output_path
 from runbell.run.prompt import as_variables, placeholder_values
 from runbell.run.secrets import Secrets
 from runbell.run.spec import RunSpec
@@ -55,7 +56,7 @@ def build_request(spec: RunSpec, site: Site, scratch: Path, secrets: Secrets) ->
     briefing = brief(spec, engine, site, values)
     task = briefing.task
     check_objections(spec.engine, task)  # again, for what a prompt file has filled in
-    return Request(
+    request = Request(
         program=site.program,
         cwd=site.cwd,
         env=site.env if engine.is_agent else site.env | as_variables(values),
@@ -71,7 +72,13 @@ def build_request(spec: RunSpec, site: Site, scratch: Path, secrets: Secrets) ->
         url=spec.url,
         message_id=spec.message_id,
         last_queued=Queued(*spec.last_queued) if spec.last_queued else None,
-    ), briefing
+    )
+    if task.output:
+        try:
+            output_path(request, values["date"])
+        except RunbellError as error:
+            raise Blocked("permissions", f"`output`: {error}") from None
+    return request, briefing
 
 
 def check_objections(engine: str, task: Task) -> None:

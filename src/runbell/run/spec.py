@@ -45,6 +45,8 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     cwd: str | None = None
     prompt_source: PromptSource | None = None
     message_id: str | None = None
+    attachments: tuple[str, ...] = ()
+    output_path: str | None = None
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):

@@ -32,6 +32,7 @@ class Run(msgspec.Struct, frozen=True):
     denials: str
     notes: str
     details: str
+    unread: bool
     branch: str | None
     commit_hash: str | None
     error: str | None

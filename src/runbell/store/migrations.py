@@ -72,12 +72,15 @@ MIGRATIONS = [
         denials TEXT NOT NULL DEFAULT '[]',
         notes TEXT NOT NULL DEFAULT '[]',
         details TEXT NOT NULL DEFAULT '{}',
+        unread INTEGER NOT NULL DEFAULT 0,
         branch TEXT,
         commit_hash TEXT,
         error TEXT,
         CHECK ((status IN ('pending', 'running')) = (finished_at IS NULL))
     );
     CREATE INDEX runs_by_task ON runs (task, id);
+    CREATE INDEX runs_unread ON runs (id) WHERE unread;
+    CREATE INDEX runs_with_branch ON runs (task, id) WHERE branch NOT NULL;
     CREATE UNIQUE INDEX runs_pending ON runs (task) WHERE status = 'pending';
     CREATE UNIQUE INDEX runs_running ON runs (task) WHERE status = 'running';
 

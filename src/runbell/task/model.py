@@ -5,13 +5,12 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from runbell.task.parts import EngineName, Fallback, Text, Verify, Worktree
 from runbell.task.permissions import Permissions, Preset
 from runbell.task.servers import Servers
 
-EngineName = Literal["opencode", "codex", "copilot", "gemini", "claude", "builtin", "vscode", "shell"]
 Action = Literal["allow", "ask", "deny"]
 Duration = str | int | float
-Text = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=0, le=1_000_000_000)]
 
 
@@ -69,6 +68,14 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     effort: Annotated[Text | None, key("The model's reasoning effort.", "high", agents_only=True)] = None
     agent: Annotated[Text | None, key("A custom agent of the engine.", "reviewer", agents_only=True)] = None
+    fallback: Annotated[
+        tuple[Fallback, ...],
+        key(
+            "Engines and models to try in order, if one can do no work.",
+            "[{engine: codex}]",
+            agents_only=True,
+        ),
+    ] = ()
     cwd: Annotated[
         Text | Annotated[tuple[Text, ...], Meta(min_length=1)] | None,
         key("Working directory; else a private folder. A list makes one task of each.", "~/projects/my-app"),
@@ -120,6 +127,17 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         dict[str, Action | dict[str, Action]] | Action | None,
         key("OpenCode's own rules, applied in order after the preset.", "{edit: deny}", agents_only=True),
     ] = None
+    worktree: Annotated[
+        bool | Worktree,
+        key("Run in a throwaway git worktree: true, or `{base, setup, copy, keep, pr}`.", "true"),
+    ] = False
+    verify: Annotated[
+        Text | Verify | None,
+        key("A command that must pass afterwards, or `{command, retries}`.", "make test"),
+    ] = None
+    output: Annotated[
+        Text | None, key("Also write the answer here; takes `{slug}` and `{date}`.", "reports/{date}.md")
+    ] = None
     timeout: Annotated[Duration, key("Longest a run may take, in time awake.", "30m")] = "1h"
     idle_timeout: Annotated[
         Duration,
@@ -130,6 +148,9 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         key("Most replies of the model that may call tools.", "50", agents_only=True),
     ] = None
     env: Annotated[dict[str, str], key("Extra environment variables.", "{LOG_LEVEL: debug}")] = {}
+    may_schedule: Annotated[bool, key("Its runs may create tasks, up to its own permissions.", "true")] = (
+        False
+    )
 
     prompt: Annotated[str, key("The body of the file.", "Summarize yesterday's commits.")] = ""
 
@@ -139,6 +160,14 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         if isinstance(self.permissions, Permissions):
             return self.permissions
         return Permissions(self.permissions or "workspace")
+
+    @property
+    def worktree_plan(self) -> Worktree | None:
+        return Worktree() if self.worktree is True else self.worktree or None
+
+    @property
+    def verify_plan(self) -> Verify | None:
+        return Verify(self.verify) if isinstance(self.verify, str) else self.verify
 
     @property
     def schedule_text(self) -> str:
@@ -152,17 +181,11 @@ UNAVAILABLE_KEYS = frozenset(
     {
         "after",
         "budget",
-        "fallback",
-        "may_schedule",
         "notify",
         "only_if",
-        "output",
-        "permissions.sandbox",
         "repo",
         "stop_when",
-        "verify",
         "webhook",
         "worker",
-        "worktree",
     }
 )

@@ -14,6 +14,7 @@ class Permissions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     allow_dirs: tuple[str, ...] = ()
     tools: dict[str, Literal["allow", "deny"]] = {}
     questions: bool = False
+    sandbox: bool = False
 
     @property
     def may_edit(self) -> bool:

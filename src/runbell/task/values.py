@@ -57,6 +57,9 @@ def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPa
         seen.add(name)
         if value is not None and (value != "~" or name in ("cwd", "allow_dirs")):
             typed[name] = _coerce(value, fields[name], key)
+    for field in struct.fields if path else ():
+        if field.required and field.name not in typed:
+            raise _wrong(f"`{field.name}` is missing.", path)
     return typed
 
 
@@ -76,8 +79,11 @@ def _coerce(value: Any, wanted: inspect.Type, key: KeyPath) -> Any:
                     raise _wrong("the list is empty.", key)
                 return [_coerce(item, option.item_type, key) for item in value]
         elif isinstance(option, inspect.StrType | inspect.BoolType | inspect.IntType | inspect.LiteralType):
+            word = str(value).strip().lower()
+            if any(isinstance(each, inspect.LiteralType) and word in each.values for each in options):
+                return word
             return _scalar(value, option, key)
-    if isinstance(options[0], inspect.VarTupleType) and not isinstance(value, Mapping):
+    if isinstance(options[0], inspect.VarTupleType) and not isinstance(value, list | tuple):
         return [_coerce(value, options[0].item_type, key)]
     shape = (
         "a mapping" if isinstance(value, Mapping) else "a list" if isinstance(value, list) else repr(value)
