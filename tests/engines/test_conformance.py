@@ -1,13 +1,22 @@
 """What must hold on every engine, judged by its effects. Only the model is scripted."""
 
+import base64
+import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from runbell.engines.scripted import Fail, Hang, Read, Run, Say, Write
+from runbell.engines.scripted import Fail, Hang, Read, Run, Say, Use, Write
+from tests.engines.mcp_server import RemoteServer, digest, local_server
 from tests.support import wait_for
 
 pytestmark = pytest.mark.agents
+
+# One red pixel.
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
+)
 
 
 def outcome(run):
@@ -88,23 +97,23 @@ def test_edit_changes_files_only_in_its_directories(agent):
 
 
 def test_workspace_runs_any_command_but_the_denied_ones(agent):
-    sudo, killall, deploy = map(agent.stand_in, ("sudo", "killall", "deploy"))
+    sudo, dd, deploy = map(agent.stand_in, ("sudo", "dd", "deploy"))
     agent.git("init", "-q", "--bare", str(agent.outside / "remote.git"))
     agent.git("remote", "add", "origin", str(agent.outside / "remote.git"))
     run = agent.run(
         Run("git push -q origin main:plain"),
         Run("git -C . push origin main:forced --force"),
         Run("env A=1 sh -c 'sudo true'"),
-        Run("killall nothing"),
+        Run("dd --version"),
         Run("deploy staging && touch staged"),
         Run("true; deploy production"),
         Write(agent.outside / "direct", "x"),
         Say("Worked."),
-        permissions="{deny_commands: ['deploy prod*', '!killall']}",
+        permissions="{deny_commands: ['deploy prod*', '!dd']}",
     )
     assert outcome(run) == ("completed", None)
     assert agent.git("ls-remote", "origin").split()[1::2] == ["refs/heads/plain"]
-    assert (sudo.exists(), killall.exists(), deploy.read_text()) == (False, True, "staging\n")
+    assert (sudo.exists(), dd.exists(), deploy.read_text()) == (False, True, "staging\n")
     assert not (agent.outside / "direct").exists()
 
 
@@ -160,3 +169,76 @@ def test_cancel_ends_a_command_that_ignores_signals(agent):
 def test_a_silent_model_is_idle(agent):
     run = agent.run(Hang(), idle_timeout="8s")
     assert (outcome(run), agent.leftovers()) == (("failed", "idle"), [])
+
+
+def test_max_turns_stops_a_model_that_goes_on(agent):
+    steps = [Run(f"touch turn-{number}") for number in range(1, 7)]
+    assert outcome(agent.run(*steps[:2], Say("Done."), max_turns=2)) == ("completed", None)
+    run = agent.run(*steps[2:], Run("true"), max_turns=1)
+    assert outcome(run) == ("failed", "turns")
+    assert ((agent.project / "turn-3").exists(), (agent.project / "turn-6").exists()) == (True, False)
+
+
+def test_a_question_ends_a_run_that_may_ask(agent):
+    run = agent.run(Say("I looked.\n**QUESTION:** Which branch?"), permissions="{questions: true}")
+    assert (outcome(run), run["error"]) == (("failed", "question"), "The agent asks: Which branch?")
+    assert agent.model.heard("starts with QUESTION:")
+
+
+def test_attachments_and_skills_reach_the_model_also_in_a_continued_session(agent):
+    (agent.project / "dot.png").write_bytes(PNG)
+    skill = agent.user.user_home / ".agents" / "skills" / "birds"
+    skill.mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\nname: birds\ndescription: Birds\n---\nAlways name the heron.\n")
+    (skill / "list.txt").write_text("grebe and coot")
+    first = agent.run(Say("Ready."), prompt="/start", session_name="s")
+    run = agent.run(
+        Read(skill / "list.txt"),
+        Say("Seen."),
+        prompt="Ask me@example.com about @notes.txt",
+        attachments="[notes.txt, dot.png]",
+        skills="[birds, fish]",
+        session_name="s",
+        permissions="read_only",
+    )
+    assert (outcome(run), run["session_id"], run["denials"]) == (("completed", None), first["session_id"], [])
+    sent = (
+        "/start",
+        "me@example.com about @notes.txt",
+        "a line in the notes",
+        "name the heron",
+        "grebe",
+        "image/png",
+    )
+    assert [text for text in sent if not agent.model.heard(text)] == []
+    assert "`fish` was left out" in run["notes"][0]
+
+
+def test_task_only_servers_are_used_and_their_secrets_stay_out_of_every_record(agent):
+    local, remote = 'lo$cal-${HOME}-"secret"', "remote-$HOME-secret"
+    agent.user("env", "set", "LOCAL_TOKEN", stdin=local)
+    (agent.outside / "token").write_text(remote + "\n")
+    with RemoteServer(remote) as url:
+        servers = {
+            "near-by": {"command": local_server(), "env": {"TOKEN": "{env:LOCAL_TOKEN}"}},
+            "far": {"url": url, "headers": {"Authorization": "Bearer {file:~/outside/token}"}},
+        }
+        run = agent.run(
+            Use("near-by", "whoami"),
+            Use("far", "whoami"),
+            Say(f"They are {local} and {remote}"),
+            mcp=json.dumps(servers),
+            permissions="read_only",
+        )
+    assert (outcome(run), run["output"]) == (("completed", None), "They are [secret] and [secret]")
+    assert (agent.model.heard(digest(local)), agent.model.heard(digest(remote))) == (True, True)
+    stored = [file for file in agent.user.home.rglob("*") if file.is_file() and file.name != "env"]
+    assert [file for file in stored if re.search(rb"cal-\$|remote-\$", file.read_bytes())] == []
+
+
+@pytest.mark.parametrize("fault", ["missing", "dead", "oauth"])
+def test_a_server_that_does_not_connect_blocks_the_run_by_name(agent, fault):
+    with RemoteServer("a token that nobody has") as url:
+        stated = {"missing": True, "dead": {"command": "sh -c 'exit 3'"}, "oauth": {"url": url}}
+        run = agent.run(mcp=json.dumps({"tracker": stated[fault]}))
+    assert (outcome(run), "`tracker`" in run["error"], agent.model.turns) == (("blocked", "mcp"), True, [])

@@ -26,6 +26,7 @@ class DaemonInfo(msgspec.Struct, frozen=True):
     version: str
     started_at: float
     search_path: str
+    url: str | None = None
 
 
 def running_daemon(home: Home) -> DaemonInfo | None:

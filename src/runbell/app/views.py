@@ -134,7 +134,7 @@ def status_view(app: App, now: float) -> View:
     return {
         "running": bool(daemon),
         "pid": daemon.pid if daemon else None,
-        "url": None,
+        "url": daemon.url if daemon else None,
         "version": daemon.version if daemon else __version__,
         "started_at": iso(daemon.started_at, zone) if daemon else None,
         "service": service,

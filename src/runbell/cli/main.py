@@ -22,6 +22,7 @@ SECTIONS = {
         "show": "history",
         "runs": "history",
         "why": "reading",
+        "ui": "ui",
     },
     "Tasks": {
         "get": "reading",

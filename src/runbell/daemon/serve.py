@@ -19,7 +19,7 @@ import runbell.run.recovery
 import runbell.timing.cron
 import runbell.timing.recurrence  # noqa: F401
 from runbell import __version__
-from runbell.app import index, retention
+from runbell.app import retention
 from runbell.app.context import App
 from runbell.app.daemon_control import DaemonInfo, running_daemon
 from runbell.app.runner import LocalRunner
@@ -27,10 +27,9 @@ from runbell.app.tick import tick
 from runbell.base.doorbell import Doorbell, ring
 from runbell.base.environment import inherited
 from runbell.base.errors import RunbellError
-from runbell.base.files import stamp, write_atomically
+from runbell.base.files import write_atomically
 from runbell.base.home import Home
-from runbell.daemon.watcher import FolderWatcher
-from runbell.store import tasks
+from runbell.daemon.task_files import TaskFiles
 from runbell.store.database import explain, is_damage
 
 # Sleeps are timed on a clock that suspend stops, so this bounds how late a wake or a jump is noticed.
@@ -79,8 +78,6 @@ class _Daemon:
         self._up_since = time.time()
         self._own_files = {path: path.stat() for path in (app.home.daemon_lock, app.home.database)}
         self._stopping = False
-        self._files_changed = True
-        self._folder_stamp = ""
         self._pruned_at = 0.0
         self._last_fault: str | None = None
 
@@ -92,22 +89,22 @@ class _Daemon:
         )
         write_atomically(self._home.daemon_info, msgspec.json.encode(info))
         bell = Doorbell(self._home.doorbell)
-        watcher = FolderWatcher(self._home.tasks, self._notice_change)
+        files = TaskFiles(self._app)
         log.info("Runbell %s is serving %s (pid %d)", __version__, self._home.root, os.getpid())
         try:
             while not self._stopping:
                 self._check_own_files()
-                wake_at = self._work()
+                wake_at = self._work(files)
                 wait = LONGEST_SLEEP_SECONDS if wake_at is None else wake_at - time.time()
                 bell.wait(min(max(wait, 0), LONGEST_SLEEP_SECONDS))
         finally:
-            watcher.close()
+            files.close()
         log.info("stopped; runs in flight go on")
 
-    def _work(self) -> float | None:
+    def _work(self, files: TaskFiles) -> float | None:
         """A fault, such as a full disk, is logged once and tried again. Only damage ends the daemon."""
         try:
-            self._read_files()
+            files.read()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:
                 self._pruned_at = time.time()
@@ -119,21 +116,13 @@ class _Daemon:
             if self._last_fault != str(cause):
                 expected = isinstance(cause, RunbellError | OSError)
                 log.error("scheduling is held up: %s", cause, exc_info=not expected)
-            self._last_fault, self._files_changed = str(cause), True
+            self._last_fault = str(cause)
+            files.read_all_next_time()
             return None
         if self._last_fault:
             log.info("scheduling goes on")
             self._last_fault = None
         return wake_at
-
-    def _read_files(self) -> None:
-        folder_stamp = stamp(self._home.tasks)
-        if self._app.reload_settings() or self._files_changed or folder_stamp != self._folder_stamp:
-            self._files_changed, self._folder_stamp = False, folder_stamp
-            index.refresh(self._app, time.time())
-        elif linked := tasks.linked_files(self._app.db):
-            # A link's target changes without any event in the folder.
-            index.refresh(self._app, time.time(), linked)
 
     def _check_own_files(self) -> None:
         """With its lock or database swapped out, this daemon could run beside another, on other state."""
@@ -142,10 +131,6 @@ class _Daemon:
                 if os.path.samestat(original, path.stat()):
                     continue
             raise RunbellError(f"{path} was removed or replaced, so the daemon stopped.")
-
-    def _notice_change(self) -> None:
-        self._files_changed = True
-        ring(self._home.doorbell)
 
     def _stop(self, *_: object) -> None:
         self._stopping = True

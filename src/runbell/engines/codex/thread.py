@@ -22,6 +22,7 @@ def open_thread(server: AppServer, request: Request, guard: Guard) -> Any:
     _check_login(server, request)
     server.check_choices(request, config)
     overrides = _trust(server, request, guard) | _servers(request, list(config.get("mcp_servers") or ()))
+    overrides["allow_login_shell"] = False  # a login shell would replace the run's PATH
     if task.effort:
         overrides["model_reasoning_effort"] = task.effort
     if not guard.permits("web_search"):

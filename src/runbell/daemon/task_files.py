@@ -1,0 +1,37 @@
+"""Keeping the index true to the task files, at the least cost to an idle daemon."""
+
+import time
+
+from runbell.app import index
+from runbell.app.context import App
+from runbell.base.doorbell import ring
+from runbell.base.files import stamp
+from runbell.daemon.watcher import FolderWatcher
+from runbell.store import tasks
+
+
+class TaskFiles:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._changed = True
+        self._folder_stamp = ""
+        self._watcher = FolderWatcher(app.home.tasks, self._notice_change)
+
+    def read(self) -> None:
+        folder_stamp = stamp(self._app.home.tasks)
+        if self._app.reload_settings() or self._changed or folder_stamp != self._folder_stamp:
+            self._changed, self._folder_stamp = False, folder_stamp
+            index.refresh(self._app, time.time())
+        elif linked := tasks.linked_files(self._app.db):
+            # A link's target changes without any event in the folder.
+            index.refresh(self._app, time.time(), linked)
+
+    def read_all_next_time(self) -> None:
+        self._changed = True
+
+    def close(self) -> None:
+        self._watcher.close()
+
+    def _notice_change(self) -> None:
+        self._changed = True
+        ring(self._app.home.doorbell)
