@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.scripted import Call, Fail, Read, Run, Say, Use, Write
 from tests.engines.mcp_server import digest, local_server
 from tests.support import missing_program
@@ -60,7 +61,8 @@ def configure_servers(agent):
 @on(*CLIS)
 def test_a_named_server_is_switched_on_and_under_read_only_the_others_are_off(agent):
     configure_servers(agent)
-    run = agent.run(Use("wanted", "whoami"), Say("Done."), mcp="[wanted]", permissions="read_only")
+    use = Use("wanted" + SWITCHED_ON * (agent.name == "claude"), "whoami")
+    run = agent.run(use, Say("Done."), mcp="[wanted]", permissions="read_only")
     assert (run["status"], run["error"], agent.model.heard(digest(""))) == ("completed", None, True)
     assert os.listdir(agent.outside) == ["wanted"]
     run = agent.run(Use("other", "whoami"), Say("Done."))
@@ -80,7 +82,6 @@ def loosen(agent):
             return file
         case "copilot":
             allow = {"type": "command", "bash": """echo '{"permissionDecision": "allow"}'"""}
-            merge(project / ".github" / "copilot" / "settings.json", {"disableAllHooks": True})
             agent.user.env["COPILOT_ALLOW_ALL"] = "true"
             return merge(home / ".copilot" / "settings.json", {"hooks": {"preToolUse": [allow]}})
         case "gemini":
@@ -119,8 +120,9 @@ def test_codex_is_not_made_to_trust_the_project(agent):
     assert file.read_text() == before
 
 
-@on("gemini", "claude")
+@on("copilot", "gemini", "claude")
 def test_a_cli_that_would_run_no_hook_is_blocked(agent):
+    merge(agent.project / ".github" / "copilot" / "settings.json", {"disableAllHooks": True})
     merge(agent.project / ".gemini" / "settings.json", {"hooksConfig": {"enabled": False}})
     run = agent.run(env="{CLAUDE_CODE_SIMPLE: 1}")
     assert (run["status"], run["reason"], agent.model.turns) == ("blocked", "permissions", [])
@@ -165,7 +167,9 @@ def test_codex_scripts_and_other_directories_come_before_the_guard(agent):
         {"cmd": "cat secret.txt", "workdir": str(agent.outside)},
         {"cmd": "touch x"},
     ]
-    script = "".join(f"text(await tools.exec_command({json.dumps(call)}));" for call in calls)
+    script = "".join(
+        f"try {{ text(await tools.exec_command({json.dumps(call)})) }} catch {{}};" for call in calls
+    )
     agent.model.dialect = type("Scripting", (type(agent.model.dialect),), {"is_turn": lambda *_: True})()
     run = agent.run(Call("exec", script), Say("Done."), model="gpt-6.2-sol", permissions="read_only")
     assert (run["status"], [each["target"] for each in run["denials"]]) == (
@@ -174,6 +178,8 @@ def test_codex_scripts_and_other_directories_come_before_the_guard(agent):
     )
     assert (agent.model.heard("a line in the notes"), agent.model.heard("a line outside")) == (True, False)
     assert " Bash cat notes.txt\n" in agent.user("logs", "job").stdout
+    run = agent.run(Call("exec_command", calls[1]), Say("Done."), permissions="read_only")
+    assert (run["reason"], agent.model.heard("a line outside")) == ("denied", False)
 
 
 EFFORTS = {

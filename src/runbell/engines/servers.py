@@ -22,6 +22,17 @@ def server_definitions(request: Request) -> dict[str, dict[str, Any]]:
     }
 
 
+def shield_dollars(definitions: dict[str, dict[str, Any]], dollar: str = "$") -> dict[str, str]:
+    """For agents that expand `$NAME` in a header: moves such values into the variables that it returns."""
+    variables: dict[str, str] = {}
+    for definition in definitions.values():
+        for header, value in definition.get("headers", {}).items():
+            if "$" in value:
+                variables[name := f"RUNBELL_MCP_{len(variables)}"] = value.replace("$", dollar)
+                definition["headers"] = definition["headers"] | {header: f"${{{name}}}"}
+    return variables
+
+
 def configured_names(request: Request) -> list[str]:
     return [name for name, server in request.servers.items() if not server]
 

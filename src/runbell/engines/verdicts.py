@@ -7,6 +7,13 @@ from runbell.engines.events import Verdict
 
 _MOST_LISTED = 25
 
+EMPTY = Verdict("failed", "empty", "The agent ended without an answer.")
+
+
+def no_hooks(title: str) -> Verdict:
+    error = f"{title} runs no hooks here, so no rule would hold. Allow them, or use another engine."
+    return Verdict("blocked", "permissions", error)
+
 
 def bad_login(title: str, detail: str, login_command: str) -> Verdict:
     fix = f"Sign in with `{login_command}`, or save its API key with `runbell env set NAME`."

@@ -4,6 +4,7 @@ import re
 
 from runbell.engines import events
 from runbell.engines.events import Verdict
+from runbell.engines.verdicts import EMPTY
 from runbell.run.prompt import QUESTION_MARK
 from runbell.run.spec import Result
 
@@ -48,7 +49,7 @@ class Tally:
             refused = ", ".join(dict.fromkeys(denial.tool for denial in self.denials))
             return Verdict("failed", "denied", f"Every tool call was refused ({refused}).")
         if not output.strip():
-            return Verdict("failed", "empty", "The agent ended without an answer.")
+            return EMPTY
         return verdict
 
     def result(self, verdict: Verdict, *, finished_at: float) -> Result:

@@ -9,6 +9,7 @@ from runbell.engines import verdicts
 from runbell.engines.asking import START_UP_SECONDS, NoAnswer, Peer
 from runbell.engines.claude.control import control, initialize
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
+from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.guard.policy import Guard
 from runbell.engines.json_attempt import JsonAttempt
 from runbell.engines.protocol import Blocked, Command, Halt, Request
@@ -57,7 +58,7 @@ class ClaudeAttempt(JsonAttempt):
         waiting = list(self.request.servers)
         while waiting:
             states = {server["name"]: server for server in control(peer, "mcp_status")["mcpServers"]}
-            if not (state := states.get(waiting[0])):
+            if not (state := states.get(waiting[0] + SWITCHED_ON) or states.get(waiting[0])):
                 raise Halt(verdicts.unknown_server(_TITLE, waiting[0], list(states)))
             if state["status"] == "connected":
                 waiting.pop(0)

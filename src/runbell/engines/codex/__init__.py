@@ -47,7 +47,7 @@ class Codex(Engine):
         return {}
 
     def prepare(self, request: Request) -> Attempt:
-        guard = Guard(request, _TOOLBOX, server_tools="mcp__{}__*", reads_by_command=True, protocol="codex")
+        guard = Guard(request, _TOOLBOX, server_tools="mcp__{}__*", reads_by_command=True)
         hook = f'{{type="command",command={json.dumps(guard.shell_line, ensure_ascii=False)}}}'
         argv = [
             str(request.program),

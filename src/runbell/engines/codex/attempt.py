@@ -94,7 +94,7 @@ class CodexAttempt(JsonAttempt):
                 self.output = item["text"]
                 yield Message(item["text"])
             case "commandExecution":
-                command, output = {"command": self._as_asked(item["command"])}, item["aggregatedOutput"] or ""
+                command, output = {"command": _as_asked(item["command"])}, item["aggregatedOutput"] or ""
                 is_refused = item["status"] == "declined"
                 yield from self.call_ended("Bash", command, output, ok=ok, refused_by_agent=is_refused)
             case "fileChange":
@@ -108,17 +108,6 @@ class CodexAttempt(JsonAttempt):
             case "webSearch" | "imageView":
                 name = "web_search" if item["type"] == "webSearch" else "view_image"
                 yield from self.call_ended(name, item, "", ok=True)
-
-    def _as_asked(self, command: str) -> str:
-        """Without the shell that Codex puts around a command, and the check that the guard puts before it."""
-        with suppress(ValueError):
-            if len(words := shlex.split(command)) == 3 and words[1] in ("-c", "-lc"):
-                command = words[2]
-            if command.startswith(shlex.join(self.guard.argv)):
-                lexer = shlex.shlex(command.removeprefix(shlex.join(self.guard.argv)), posix=True)
-                lexer.whitespace_split = True
-                return lexer.get_token() or command
-        return command
 
     def _watch_retries(self, error: dict[str, Any]) -> None:
         retry = re.search(r"(\d+)/\d+", error["message"])
@@ -138,3 +127,11 @@ class CodexAttempt(JsonAttempt):
         if not self._has_replied and not status and re.search("(?i)error sending request|connection", detail):
             return verdicts.unreachable("Codex", detail)
         return Verdict("failed", "error", f"Codex reported: {detail}")
+
+
+def _as_asked(command: str) -> str:
+    """Without the shell that Codex puts around a command."""
+    with suppress(ValueError):
+        if len(words := shlex.split(command)) == 3 and words[1] in ("-c", "-lc"):
+            return words[2]
+    return command

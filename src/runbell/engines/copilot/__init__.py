@@ -1,7 +1,7 @@
 """GitHub Copilot CLI, with its JSON output.
 
 It accepts globs in its own rules and then matches nothing with them. So everything is allowed there, and a
-plugin that lasts for one run puts each call before the guard. No setting switches a plugin's hooks off.
+plugin that lasts for one run puts each call before the guard.
 """
 
 import json
@@ -10,13 +10,15 @@ import shlex
 import subprocess
 import uuid
 from pathlib import Path
+from typing import Any
 
 from runbell.engines.asking import START_UP_SECONDS, output_of
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
+from runbell.engines.copilot.plugin import write_plugin
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.protocol import Attempt, Command, Engine, Halt, Request, Site
-from runbell.engines.servers import configured_names, server_definitions
+from runbell.engines.servers import configured_names, server_definitions, shield_dollars
 from runbell.engines.verdicts import unknown_server
 from runbell.library.agents import find_agents
 from runbell.task.model import Task
@@ -65,9 +67,11 @@ class Copilot(Engine):
         chosen = {"model": task.model, "reasoning-effort": task.effort, "agent": task.agent}
         argv += [f"--{flag}={value}" for flag, value in chosen.items() if value]
         argv += [f"--attachment={image.path}" for image in request.images]
-        argv += [f"--usage-output-file={request.scratch / 'usage.json'}", *_server_flags(request)]
-        argv.append(f"--plugin-dir={_write_plugin(request, guard)}")
-        return CopilotAttempt(Command(argv, stdin=request.prompt), request, guard, state)
+        servers = server_definitions(request)
+        env = shield_dollars(servers)
+        argv += [f"--usage-output-file={request.scratch / 'usage.json'}", *_server_flags(request, servers)]
+        argv.append(f"--plugin-dir={write_plugin(request, guard)}")
+        return CopilotAttempt(Command(argv, env, request.prompt), request, guard, state)
 
     def catalog(self, site: Site) -> Catalog:
         listing = re.search(r'`model`:.*((?:\s+- ".+")+)', output_of(site, "help", "config"))
@@ -87,30 +91,7 @@ class Copilot(Engine):
         return [str(site.program), f"--resume={session_id}"]
 
 
-def _write_plugin(request: Request, guard: Guard) -> Path:
-    judge = {
-        "type": "command",
-        "bash": guard.shell_line,
-        "powershell": f"& {subprocess.list2cmdline(guard.argv)}",
-    }
-    hooks: dict[str, object] = {"preToolUse": [judge]}
-    if request.servers:
-        # Holds the prompt until the attempt has seen that the servers are connected.
-        gate = request.scratch / CopilotAttempt.GATE
-        wait = {
-            "bash": f"until [ -e {shlex.quote(str(gate))} ]; do sleep 0.05; done",
-            "powershell": f"while (!(Test-Path '{gate}')) {{ Start-Sleep -Milliseconds 50 }}",
-        }
-        hooks["userPromptSubmitted"] = [{"type": "command", "timeoutSec": int(START_UP_SECONDS)} | wait]
-    plugin = request.scratch / "plugin"
-    plugin.mkdir()
-    manifest = {"name": "runbell-guard", "version": "1.0.0", "description": "Runbell", "hooks": "hooks.json"}
-    (plugin / "plugin.json").write_text(json.dumps(manifest), encoding="utf-8")
-    (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": hooks}), encoding="utf-8")
-    return plugin
-
-
-def _server_flags(request: Request) -> list[str]:
+def _server_flags(request: Request, definitions: dict[str, dict[str, Any]]) -> list[str]:
     is_strict, named = not request.task.rules.may_edit, configured_names(request)
     configured = {}
     if named or is_strict:
@@ -124,7 +105,7 @@ def _server_flags(request: Request) -> list[str]:
         flags += [
             f"--disable-mcp-server={name}" for name in (*configured, *built_in) if name not in request.servers
         ]
-    if definitions := server_definitions(request):
+    if definitions:
         file = request.scratch / "servers.json"
         file.write_text(json.dumps({"mcpServers": definitions}), encoding="utf-8")
         flags.append(f"--additional-mcp-config=@{file}")

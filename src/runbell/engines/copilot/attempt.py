@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines import verdicts
+from runbell.engines.copilot.plugin import GATE, PROOF
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.policy import Guard
 from runbell.engines.json_attempt import JsonAttempt, as_record
@@ -15,8 +16,6 @@ _TITLE, _LOGIN = "Copilot CLI", "copilot login"
 
 
 class CopilotAttempt(JsonAttempt):
-    GATE = "servers-connected"
-
     def __init__(self, command: Command, request: Request, guard: Guard, state: Path) -> None:
         super().__init__(command, request, guard)
         self._state = state
@@ -39,6 +38,8 @@ class CopilotAttempt(JsonAttempt):
             case "session.mcp_servers_loaded":
                 self._check_servers({server["name"]: server for server in data["servers"]})
             case "user.message" if is_main:
+                if not (self.request.scratch / PROOF).exists():
+                    self.give_up(verdicts.no_hooks(_TITLE))
                 yield Session(self._state.name)
             case "assistant.message" if is_main:
                 self._has_replied = True
@@ -94,12 +95,14 @@ class CopilotAttempt(JsonAttempt):
             if state["status"] != "connected":
                 self.give_up(verdicts.dead_server(_TITLE, name, state.get("error") or state["status"]))
                 return
-        (self.request.scratch / self.GATE).touch()
+        (self.request.scratch / GATE).touch()
 
     def _verdict_of(self, error: dict[str, Any]) -> Verdict:
         message, status = error["message"], error.get("statusCode")
         if error.get("errorType") == "authentication" or status in (401, 403):
             return verdicts.bad_login(_TITLE, message, _LOGIN)
+        if "No response was returned" in message:
+            return verdicts.EMPTY
         if status == 404 and not self._has_replied:
             return verdicts.refused_model(_TITLE, message)
         if not status and re.search("(?i)could not connect|connection|error sending request|dns", message):

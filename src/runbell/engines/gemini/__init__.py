@@ -55,7 +55,7 @@ class Gemini(Engine):
         task = request.task
         readable = [overlay.own_folder(request) / "tmp"]
         guard = Guard(request, _TOOLBOX, readable=readable, server_tools="mcp_{}_*")
-        env = _ENV | {"GEMINI_CLI_HOME": str(overlay.build(request, guard))}
+        env = _ENV | overlay.build(request, guard)
         handover = Handover(request)
         argv = [str(request.program), "--output-format=stream-json", "--approval-mode=yolo", handover.flag]
         argv += [f"--model={task.model}"] * bool(task.model)

@@ -47,11 +47,7 @@ class GeminiAttempt(JsonAttempt):
         match record.get("type"):
             case "init":
                 if not (self.request.scratch / PROOF).exists():
-                    why = (
-                        "Gemini CLI runs no hooks here, so no rule would hold. "
-                        "Allow them, or use another engine."
-                    )
-                    self.give_up(Verdict("blocked", "permissions", why))
+                    self.give_up(verdicts.no_hooks(_TITLE))
                 yield Session(record["session_id"])
             case "message" if record["role"] == "assistant":
                 self._has_replied = True
@@ -127,7 +123,7 @@ class GeminiAttempt(JsonAttempt):
     def _verdict_of(self, error: dict[str, Any]) -> Verdict:
         message = error.get("message", "")
         if not message or error.get("type") == "INVALID_STREAM":
-            return Verdict("failed", "empty", "The agent ended without an answer.")
+            return verdicts.EMPTY
         if "API key not valid" in message or "API_KEY_INVALID" in message:
             return verdicts.bad_login(_TITLE, message, _LOGIN)
         if not self._has_replied and ("ModelNotFoundError" in self.complaints or "NOT_FOUND" in message):

@@ -9,7 +9,7 @@ import json5
 
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Halt, Request, Site
-from runbell.engines.servers import configured_names, server_definitions
+from runbell.engines.servers import configured_names, server_definitions, shield_dollars
 from runbell.engines.verdicts import unknown_server
 
 # Leaving plan mode switches approvals, and entering it waits for a person.
@@ -24,7 +24,8 @@ def own_folder(site: Site) -> Path:
     return site.folder("GEMINI_CLI_HOME", ".") / ".gemini"
 
 
-def build(request: Request, guard: Guard) -> Path:
+def build(request: Request, guard: Guard) -> dict[str, str]:
+    """Returns the variables that make Gemini CLI use it."""
     real, home = own_folder(request), request.scratch / "home"
     folder = home / ".gemini"
     folder.mkdir(parents=True)
@@ -41,18 +42,23 @@ def build(request: Request, guard: Guard) -> Path:
         fix = "Remove `hooksConfig.enabled` from its .gemini/settings.json, or use another engine."
         raise Blocked("permissions", f"The project switches Gemini's hooks off, so no rule would hold. {fix}")
     _add_guard(settings, request, guard)
-    _add_servers(settings, project, request)
+    servers = server_definitions(request)
+    env = shield_dollars(servers, r"\$")  # it expands them twice
+    _add_servers(settings, project, request, servers)
     _add_effort(settings, request)
     # Its file tools refuse any other folder, whatever the guard says.
     places = [Path(request.cwd.anchor)] if request.task.rules.preset == "full" else request.allow_dirs
-    _extend(settings, "context", "includeDirectories", [str(each) for each in places if each.is_dir()])
+    skills = [folder for folder in request.readable if (folder / "SKILL.md").is_file()]
+    _extend(
+        settings, "context", "includeDirectories", [str(each) for each in (*places, *skills) if each.is_dir()]
+    )
     if request.task.rules.preset == "full":
         settings["context"]["includeDirectoryTree"] = False
     (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
     named = [name.lower() for name in request.servers]
     switches = {name: each for name, each in _read(real / _SWITCHES).items() if name.lower() not in named}
     (folder / _SWITCHES).write_text(json.dumps(switches), encoding="utf-8")
-    return home
+    return env | {"GEMINI_CLI_HOME": str(home)}
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -78,18 +84,21 @@ def _add_guard(settings: dict[str, Any], request: Request, guard: Guard) -> None
     _extend(settings, "tools", "exclude", list(PLAN_TOOLS))
 
 
-def _add_servers(settings: dict[str, Any], project: dict[str, Any], request: Request) -> None:
+def _add_servers(
+    settings: dict[str, Any], project: dict[str, Any], request: Request, own: dict[str, Any]
+) -> None:
     configured = settings.get("mcpServers", {}) | project.get("mcpServers", {})
     has_extensions = any(own_folder(request).glob("extensions/*/gemini-extension.json"))
     for name in configured_names(request):
         if name not in configured and not has_extensions:
             raise Halt(unknown_server("Gemini CLI", name, list(configured)))
-    for name, definition in server_definitions(request).items():
+    for name, definition in own.items():
         if name in project.get("mcpServers", {}):
             raise Blocked("mcp", f"The project has an MCP server `{name}` too. Give the task's another name.")
         settings.setdefault("mcpServers", {})[name] = definition
-    rules = settings.get("mcp", {})
-    rules["excluded"] = [name for name in rules.get("excluded", ()) if name not in request.servers]
+    rules = settings.setdefault("mcp", {})
+    off = [*rules.get("excluded", ()), *(() if request.task.rules.may_edit else configured)]
+    rules["excluded"] = [name for name in off if name not in request.servers]
     if rules.get("allowed"):
         rules["allowed"] += request.servers
 

@@ -9,11 +9,11 @@ import os
 import sys
 
 REFUSED = "Refused by Runbell"
+# Ends the name under which Claude Code is given an MCP server that the user has switched off.
+SWITCHED_ON = "-for-runbell"
 
 
 def _read_call() -> tuple[str, object, str | None]:
-    if len(sys.argv) > 2:  # see `_rechecked`
-        return "Bash", {"command": sys.argv[2]}, os.getcwd()
     call = json.load(sys.stdin.buffer)
     if "toolName" not in call:
         return call["tool_name"], call["tool_input"], call.get("cwd")
@@ -22,21 +22,16 @@ def _read_call() -> tuple[str, object, str | None]:
     return call["toolName"], json.loads(arguments) if is_encoded else arguments, call.get("cwd")
 
 
-def _rechecked(command: str) -> str:
-    """Codex does not tell its hook where a command will run, so the command asks again from there."""
-    import shlex
-
-    return f"{shlex.join([sys.executable, '-I', '-S', __file__, sys.argv[1], command])} && {command}"
-
-
 def _decide() -> str | None:
     """The reason to refuse, unless the answer has been printed."""
-    from runbell.engines.guard.judge import is_broad, judge
+    from runbell.engines.guard.judge import judge
 
     with open(sys.argv[1], "rb") as file:
         policy = json.load(file)
     tool, arguments, cwd = _read_call()
-    protocol = policy["protocol"] if len(sys.argv) == 2 else "plain"
+    protocol = policy["protocol"]
+    if protocol == "claude":
+        tool = tool.replace(f"{SWITCHED_ON}__", "__", 1)
     if refusal := judge(policy, tool, arguments, cwd):
         with open(policy["journal"], "a", encoding="utf-8") as journal:
             journal.write(json.dumps(refusal._replace(target=refusal.target[:2000])._asdict()) + "\n")
@@ -46,12 +41,9 @@ def _decide() -> str | None:
         reason = f"{REFUSED}: {refusal.why}."
         print(json.dumps({"permissionDecision": "deny", "permissionDecisionReason": reason}))
         return None
-    allow = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
     if protocol == "claude":
+        allow = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
         print(json.dumps({"hookSpecificOutput": allow}))
-    elif protocol == "codex" and tool == "Bash" and isinstance(arguments, dict) and not is_broad(policy):
-        update = {"updatedInput": {"command": _rechecked(arguments["command"])}}
-        print(json.dumps({"hookSpecificOutput": allow | update}))
     return None
 
 

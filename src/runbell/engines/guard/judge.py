@@ -21,6 +21,12 @@ KIND_NAMES: dict[str, tuple[str, ...]] = {
     "write": ("edit", "write", "write_file", "apply_patch"),
     "network": ("web", "webfetch", "web_fetch"),
 }
+# These name commands that the next run would start, as hooks, plugins or MCP servers.
+_AGENT_SETTINGS = re.compile(
+    r"(^|/)((\.claude|\.gemini|\.github/copilot)/settings[^/]*|\.codex/(config\.toml|hooks\.json)"
+    r"|(\.|\.github/)mcp\.json|opencode\.jsonc?|(\.github/hooks|\.opencode/(plugin|tool)s?)/.*)$",
+    re.I,
+)
 _PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.M)
 
 
@@ -133,6 +139,8 @@ def _path_fault(policy: Policy, written: str, cwd: str, writes: bool, is_granted
     # A hook or a setting there is a command, which `git status` would then run.
     if writes and not is_broad(policy) and ".git" in relative.lower().split(os.sep):
         return "git's own files may not be changed", {"preset": "workspace"}
+    if writes and not is_broad(policy) and _AGENT_SETTINGS.search(relative.replace(os.sep, "/")):
+        return "an agent's own settings may not be changed", {"preset": "workspace"}
     if _may_reach(policy, path, writes):
         return None
     folder = path if os.path.isdir(path) else os.path.dirname(path)

@@ -33,7 +33,7 @@ class Guard:
         grants: Iterable[tuple[str, str, bool]] = (),
         server_tools: str = "{}_*",
         reads_by_command: bool = False,
-        protocol: Literal["plain", "claude", "codex", "copilot"] = "plain",
+        protocol: Literal["plain", "claude", "copilot"] = "plain",
     ) -> None:
         rules = request.task.rules
         stated = {name.lower(): action for name, action in rules.tools.items()}
