@@ -6,13 +6,10 @@ plugin that lasts for one run puts each call before the guard.
 
 import json
 import re
-import shlex
-import subprocess
 import uuid
-from pathlib import Path
 from typing import Any
 
-from runbell.engines.asking import START_UP_SECONDS, output_of
+from runbell.engines.asking import START_UP_SECONDS as START_UP_SECONDS, output_of
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
 from runbell.engines.copilot.plugin import write_plugin
