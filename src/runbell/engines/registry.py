@@ -19,6 +19,7 @@ _CLASSES = {
     "copilot": "Copilot",
     "gemini": "Gemini",
     "claude": "Claude",
+    "builtin": "Builtin",
     "shell": "Shell",
 }
 ENGINE_NAMES = tuple(_CLASSES)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 # What every reply claims to have cost.
 INPUT_TOKENS = 100
@@ -67,7 +67,7 @@ Step = Say | Action | Call | Fail | Hang
 class Dialect(ABC):
     """One agent's wire format and tool names. Each is `DIALECT` in `agents/NAME.py`."""
 
-    model: ClassVar[str]  # the scripted model, as a task names it
+    model: str  # the scripted model, as a task names it
 
     @abstractmethod
     def point_at(self, url: str, home: Path) -> dict[str, str]:

@@ -1,0 +1,73 @@
+"""What a provider's error means for the run."""
+
+import math
+import os
+import re
+
+from pydantic_ai import exceptions as errors
+
+from runbell.engines import verdicts
+from runbell.engines.builtin.job import TITLE
+from runbell.engines.builtin.providers import Choice, saving_advice
+from runbell.engines.events import Verdict
+
+
+class CutShort(errors.AgentRunError):
+    """The reply ended before the provider had said that it was whole."""
+
+
+def may_pass(error: errors.AgentRunError) -> bool:
+    """Whether asking again at once could help."""
+    if _is_limit(error) or isinstance(error, errors.ModelTimeoutError):
+        return False
+    passing = CutShort | errors.ModelConnectionError | errors.ModelInvalidResponseError
+    return isinstance(error, passing | errors.ModelUnavailableError) or _status(error) >= 500
+
+
+def verdict_for(error: errors.AgentRunError, choice: Choice) -> Verdict:
+    said = _words(error, os.environ.get(choice.key_variable, "").strip())
+    if _is_limit(error):
+        wait = getattr(error, "retry_after", None)
+        retry = f" Retry-After: {math.ceil(wait)}" if wait else ""
+        return Verdict("failed", "error", f"{choice.model} is at a rate limit or quota ({said}).{retry}")
+    if isinstance(error, errors.ModelAuthenticationError) or _status(error) in (401, 403):
+        advice = saving_advice(choice.key_variable, os.environ)
+        return Verdict("blocked", "auth", f"{choice.key_variable} was refused ({said}). {advice}")
+    if isinstance(error, errors.ModelNotFoundError) or _status(error) == 404:
+        return verdicts.refused_model(TITLE, said)
+    if isinstance(error, errors.ModelContextWindowExceededError):
+        fix = "Attach less, narrow the task, or start afresh under another `session_name`."
+        return Verdict("failed", "error", f"The conversation is too long for {choice.model} ({said}). {fix}")
+    if isinstance(error, errors.ModelTimeoutError) and not _never_connected(error):
+        return Verdict("failed", "idle", f"{choice.model} fell silent. Raise `idle_timeout` if it is slow.")
+    if _never_connected(error):
+        return verdicts.unreachable(TITLE, f"{choice.model}: {said}")
+    if isinstance(error, errors.ModelEmptyResponseError):
+        return Verdict("failed", "empty", "The agent ended without an answer.")
+    return Verdict("failed", "error", f"{choice.model} gave no usable reply: {said}")
+
+
+def _status(error: Exception) -> int:
+    return error.status_code if isinstance(error, errors.ModelHTTPError) else 0
+
+
+def _is_limit(error: Exception) -> bool:
+    limits = errors.ModelRateLimitError | errors.ModelQuotaExceededError
+    return isinstance(error, limits) or _status(error) == 429
+
+
+def _never_connected(error: BaseException | None) -> bool:
+    """By name, since the SDKs do not share one HTTP library."""
+    while error and type(error).__name__ not in ("ConnectError", "ConnectTimeout", "ProxyError"):
+        error = error.__cause__
+    return error is not None
+
+
+def _words(error: errors.AgentRunError, key: str) -> str:
+    text = error.message
+    if isinstance(error, errors.ModelHTTPError):
+        body = error.body.get("error", error.body) if isinstance(error.body, dict) else error.body
+        text = f"HTTP {error.status_code}: {body.get('message', body) if isinstance(body, dict) else body}"
+    # Some servers repeat the key that they refuse.
+    text = re.sub(rf"\b{re.escape(key)}\b", "[secret]", text) if len(key) > 11 else text
+    return " ".join(text.split())[:1500]

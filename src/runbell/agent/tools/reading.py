@@ -1,0 +1,136 @@
+"""Tools that only look."""
+
+import fnmatch
+import os
+import re
+import time
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from runbell.agent.rules import Rules
+from runbell.agent.tools.calling import MAX_RESULT_CHARACTERS
+from runbell.agent.tools.notes import Note
+from runbell.base.errors import BadInput
+
+MAX_LISTED = 200
+PAGE_CHARACTERS = MAX_RESULT_CHARACTERS - 1000
+_LINES_PER_FILE = 3
+# How `output` begins its files. Gemini Scribe's begin the same way.
+_AN_ANSWER = re.compile(rb"(\xef\xbb\xbf)?---\r?\nscheduled_task:")
+
+
+class Reading:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+
+    def read_file(self, path: str, offset: int = 0) -> str:
+        """Read a text file. A long one comes in pages; `offset` is the character to start at."""
+        text, start = Note.read(self._existing(path)).plain, max(0, offset)
+        end = start + PAGE_CHARACTERS
+        more = f"\n[{len(text) - end:,} more characters: continue with offset={end}]" * (end < len(text))
+        return text[start:end] + more
+
+    def list_files(self, path: str = ".", recursive: bool = False, offset: int = 0) -> str:
+        """List a folder, or with `recursive` every file below it. `offset` skips that many entries."""
+        if recursive:
+            return _listing(map(self._shown, self._files(path)), offset)
+        entries = sorted(self._existing(path).iterdir())
+        return _listing((self._shown(entry) + "/" * os.path.isdir(entry) for entry in entries), offset)
+
+    def find_files_by_name(self, pattern: str, path: str = ".", offset: int = 0) -> str:
+        """Find files whose path contains `pattern`, in any case, or whose name or path matches it as a glob."""
+        wanted = _folded(pattern)
+        glob = wanted.replace("**/", "*")
+
+        def matches(shown: str) -> bool:
+            name = _folded(shown)
+            return wanted in name or any(fnmatch.fnmatchcase(each, glob) for each in (name, Path(name).name))
+
+        return _listing(filter(matches, map(self._shown, self._files(path))), offset)
+
+    def find_files_by_content(self, query: str, path: str = ".", regex: bool = False, offset: int = 0) -> str:
+        """Find text files that contain `query`, in any case, and show their first matching lines."""
+        query = unicodedata.normalize("NFC", query)
+        try:
+            wanted = re.compile(query if regex else re.escape(query), re.I)
+        except re.error as error:
+            raise BadInput(f"The query is no regular expression: {error}.") from None
+        found, unread = [], 0
+        for file in self._files(path):
+            try:
+                lines = unicodedata.normalize("NFC", Note.read(file).plain).split("\n")
+            except BadInput:
+                unread += 1
+                continue
+            hits = [(number, hit) for number, line in enumerate(lines, 1) if (hit := wanted.search(line))]
+            found += [
+                f"{self._shown(file)}:{number}: {hit.string[max(0, hit.start() - 80) :][:200].strip()}"
+                for number, hit in hits[:_LINES_PER_FILE]
+            ]
+            if len(hits) > _LINES_PER_FILE:
+                found[-1] += f" [and {len(hits) - _LINES_PER_FILE:,} more lines in this file]"
+        skipped = f"\n[Not searched, being over 10 MB or not UTF-8 text: {unread:,} files]" * bool(unread)
+        return _listing(found, offset) + skipped
+
+    def recent_files(self, hours: float = 24, path: str = ".", offset: int = 0) -> str:
+        """List files changed in the last `hours`, newest first, without the answers of scheduled tasks."""
+        since, changed = time.time() - hours * 3600, []
+        for file in self._files(path):
+            with suppress(OSError):
+                if (moment := file.stat().st_mtime) >= since and not _is_an_answer(file):
+                    changed.append((moment, self._shown(file)))
+        zone = self._rules.zone
+        newest_first = sorted(changed, reverse=True)
+        return _listing((f"{datetime.fromtimestamp(at, zone):%F %R} {name}" for at, name in newest_first), offset)
+
+    def _existing(self, written: str) -> Path:
+        if not os.path.lexists(path := self._rules.path(written)):
+            raise BadInput(f"{written} does not exist. find_files_by_name may find it.")
+        return path
+
+    def _files(self, written: str) -> Iterator[Path]:
+        """Without hidden ones, packages, and whatever a link would bring in from outside."""
+        if (top := self._existing(written)).is_file():
+            yield top
+        seen = {os.path.realpath(top)}
+        for folder, folders, names in os.walk(top, followlinks=True):
+            entered = []
+            for name in sorted(folders):
+                real = os.path.realpath(path := Path(folder, name))
+                is_repeat = real in seen or (path.is_symlink() and Path(real).is_relative_to(top.resolve()))
+                if name != "node_modules" and not is_repeat and self._is_visible(path):
+                    seen.add(real)
+                    entered.append(name)
+            folders[:] = entered
+            yield from filter(self._is_visible, (Path(folder, name) for name in sorted(names)))
+
+    def _is_visible(self, path: Path) -> bool:
+        return not path.name.startswith(".") and (not path.is_symlink() or self._rules.may_read(path))
+
+    def _shown(self, path: Path) -> str:
+        return str(path).removeprefix(os.path.join(self._rules.cwd, ""))
+
+
+def _folded(text: str) -> str:
+    """macOS stores an accented letter as two characters."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _is_an_answer(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(_AN_ANSWER.match(file.read(32)))
+
+
+def _listing(entries: Iterable[str], offset: int) -> str:
+    every, start = list(entries), max(0, offset)
+    page = every[start : start + MAX_LISTED]
+    while len(page) > 1 and sum(map(len, page)) + len(page) > PAGE_CHARACTERS:
+        page.pop()
+    if (end := start + len(page)) < len(every):
+        page.append(f"[{len(every) - end:,} more of {len(every):,}: narrow it, or continue with offset={end}]")
+    return "\n".join(page) or "Nothing was found."
