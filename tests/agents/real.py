@@ -5,8 +5,10 @@ import subprocess
 from pathlib import Path
 
 import psutil
+import pytest
 
 from runbell.engines.scripted import ScriptedModel
+from runbell.engines.scripted.agents.builtin import BuiltinDialect
 from tests.support import is_alive, missing_program
 
 MODULES = Path(__file__).with_name("node_modules")
@@ -17,6 +19,13 @@ PROGRAMS = {
     "copilot": "@github/copilot/npm-loader.js",
     "gemini": ".bin/gemini",
     "claude": "@anthropic-ai/claude-code-*-*/claude",
+}
+# The built-in agent, through each provider's own SDK.
+BUILTIN = {
+    "builtin-google": "google/gemini-2.5-flash",
+    "builtin-openai": "openai-responses/gpt-5",
+    "builtin-anthropic": "anthropic/claude-sonnet-4-5",
+    "builtin-ollama": "ollama/qwen3",
 }
 
 
@@ -31,12 +40,15 @@ class Agent:
     """The user's project is a git repository, and `outside` is a folder beside it."""
 
     def __init__(self, user, name):
-        self.user, self.name, self.project = user, name, user.project
+        self.user, self.name, self.project = user, name.partition("-")[0], user.project
         self.outside = user.user_home / "outside"
         self.outside.mkdir()
-        (user.bin / name).symlink_to(program(name))
-        (user.bin / "node").symlink_to(shutil.which("node"))
-        self.model = ScriptedModel(name)
+        self.model = ScriptedModel(self.name)
+        if name in BUILTIN:
+            self.model.dialect = BuiltinDialect(BUILTIN[name])
+        else:
+            (user.bin / name).symlink_to(program(name))
+            (user.bin / "node").symlink_to(shutil.which("node"))
         user.env |= self.model.environment(user.user_home)
         (self.project / "notes.txt").write_text("a line in the notes\n")
         self.git("init", "-q", "-b", "main")
@@ -76,3 +88,8 @@ class Agent:
             ):
                 found.append(process.info["cmdline"])
         return found
+
+
+def on(*names):
+    """Limits a test that takes the `agent` fixture to these."""
+    return pytest.mark.parametrize("agent", names, indirect=True)

@@ -10,6 +10,7 @@ import pexpect
 import pytest
 
 from runbell.engines.scripted import Say
+from tests.agents.real import on
 from tests.support import wait_for
 from tests.user import PROGRAM
 
@@ -17,10 +18,6 @@ pytestmark = pytest.mark.agents
 
 # What a real terminal answers when it is asked where its cursor is, and what it can do.
 REPLIES = {"\x1b[6n": "\x1b[1;1R", "\x1b[c": "\x1b[?62c", "\x1b[0c": "\x1b[?62c"}
-
-
-def on(*names):
-    return pytest.mark.parametrize("agent", names, indirect=True)
 
 
 def outcome(run):
@@ -43,15 +40,17 @@ class Terminal:
         self.shown = ""
 
     def wait_until(self, condition, what):
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 25
         while not condition():
-            assert time.monotonic() < deadline, f"Gave up waiting for {what}: {self.shown[-1500:]}"
+            assert time.monotonic() < deadline, (
+                f"Gave up waiting for {what}: {self.shown.replace('─', '')[-1500:]}"
+            )
             try:
                 data = self.child.read_nonblocking(65536, 0.1)
             except pexpect.TIMEOUT:
                 continue
             except pexpect.EOF:
-                pytest.fail(f"It ended before {what}: {self.shown[-1500:]}")
+                pytest.fail(f"It ended before {what}: {self.shown.replace('─', '')[-1500:]}")
             self.child.write("".join(reply for question, reply in REPLIES.items() if question in data))
             self.shown += re.sub(r"\x1b\[[0-9;?>]*[ -/]*[@-~]|\s", "", data)
 

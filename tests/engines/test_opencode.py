@@ -8,7 +8,7 @@ from tests.support import wait_for
 pytestmark = [pytest.mark.agents, pytest.mark.parametrize("agent", ["opencode"], indirect=True)]
 
 
-def configure(agent, **config):
+def configure(agent, /, **config):
     (agent.project / "opencode.json").write_text(json.dumps(config))
 
 

@@ -9,16 +9,13 @@ import pytest
 
 from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.scripted import Call, Fail, Read, Run, Say, Use, Write
+from tests.agents.real import on
 from tests.engines.mcp_server import digest, local_server
 from tests.support import missing_program
 from tests.user import PROGRAM
 
 CLIS = ["opencode", "codex", "copilot", "gemini", "claude"]
 pytestmark = pytest.mark.agents
-
-
-def on(*names):
-    return pytest.mark.parametrize("agent", names, indirect=True)
 
 
 def merge(path, settings):

@@ -57,7 +57,12 @@ def test_a_run_keeps_where_its_prompt_came_from(user):
     run = user.json("run", "a", "--wait")
     digest = hashlib.sha256(file.read_bytes()).hexdigest()
     assert run["output"] == "from the file\n"
-    assert run["prompt_source"] == {"source": "project", "path": str(file), "sha256": digest, "fallback": None}
+    assert run["prompt_source"] == {
+        "source": "project",
+        "path": str(file),
+        "sha256": digest,
+        "fallback": None,
+    }
 
     file.unlink()
     run = user.json("run", "a", "--wait", expect=1)
@@ -80,7 +85,18 @@ def test_the_parts_of_a_prompt_stand_in_order(person):
 
 @pytest.mark.parametrize(
     "name",
-    [".env", ".env.local", "a.pem", "A.KEY", "a.pfx", "a.p12", "id_rsa.pub", "id_ed25519", "secrets/a", ".ssh/a"],
+    [
+        ".env",
+        ".env.local",
+        "a.pem",
+        "A.KEY",
+        "a.pfx",
+        "a.p12",
+        "id_rsa.pub",
+        "id_ed25519",
+        "secrets/a",
+        ".ssh/a",
+    ],
 )
 def test_a_file_of_secrets_is_never_attached_even_through_a_link(person, name):
     (person.project / "harmless.txt").symlink_to(write(person.project / name, "x"))

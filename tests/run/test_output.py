@@ -26,7 +26,10 @@ def test_a_place_outside_blocks_the_run_before_it_costs_anything(user, path):
     user.save("a", "touch ran", cwd=user.project, output=path)
     run = user.json("run", "a", "--wait", expect=1)
     assert (run["status"], "`output`" in run["error"]) == ("blocked", True)
-    assert (list(user.user_home.rglob("a.md")), (user.project / "ran").exists()) == ([user.tasks / "a.md"], False)
+    assert (list(user.user_home.rglob("a.md")), (user.project / "ran").exists()) == (
+        [user.tasks / "a.md"],
+        False,
+    )
 
 
 @pytest.mark.parametrize("obstacle", ["touch out", "ln -s .. out"])

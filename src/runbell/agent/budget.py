@@ -31,5 +31,7 @@ class Budget:
         return f"Turns of tool calls that remain: {left}. Wrap up and answer." if left <= _WARN_AT else None
 
     def failure(self) -> Verdict:
-        error = f"The agent used up its turns of tool calls (cap {self.cap}, ran {self.used}) without answering."
+        error = (
+            f"The agent used up its turns of tool calls (cap {self.cap}, ran {self.used}) without answering."
+        )
         return Verdict("failed", "turns", f"{error} Raise `max_turns` to allow more.")

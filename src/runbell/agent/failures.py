@@ -43,7 +43,7 @@ def verdict_for(error: errors.AgentRunError, choice: Choice) -> Verdict:
     if _never_connected(error):
         return verdicts.unreachable(TITLE, f"{choice.model}: {said}")
     if isinstance(error, errors.ModelEmptyResponseError):
-        return Verdict("failed", "empty", "The agent ended without an answer.")
+        return verdicts.EMPTY
     return Verdict("failed", "error", f"{choice.model} gave no usable reply: {said}")
 
 

@@ -46,7 +46,9 @@ class Model:
     def can_search(self) -> bool:
         return not _speaks_chat(self.choice)
 
-    async def ask(self, messages: Sequence[ModelMessage], offer: models.ModelRequestParameters) -> ModelResponse:
+    async def ask(
+        self, messages: Sequence[ModelMessage], offer: models.ModelRequestParameters
+    ) -> ModelResponse:
         for wait in _RETRY_WAITS:
             try:
                 return await self._ask_once(messages, offer)
@@ -96,7 +98,9 @@ class Model:
 def known_models(providers: Iterable[str]) -> list[str]:
     names = (name.replace(":", "/", 1) for name in models.known_model_names())
     wanted = tuple(f"{provider}/" for provider in providers)
-    return [name for name in names if name.startswith(wanted) and "image" not in name and "banana" not in name]
+    return [
+        name for name in names if name.startswith(wanted) and "image" not in name and "banana" not in name
+    ]
 
 
 def _speaks_chat(choice: Choice) -> bool:

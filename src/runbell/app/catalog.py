@@ -28,7 +28,12 @@ from runbell.task.problem import Problem
 
 def environment(app: App) -> dict[str, str]:
     """As a run would have it."""
-    return {"PATH": os.defpath} | daemon_environment(app) | read_env_file(app.home.env)
+    return (
+        {"PATH": os.defpath}
+        | daemon_environment(app)
+        | read_env_file(app.home.env)
+        | {"RUNBELL_HOME": str(app.home.root)}
+    )
 
 
 def site_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Site:

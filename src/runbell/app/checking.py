@@ -92,13 +92,19 @@ def warnings(app: App, task: Task, now: float) -> list[str]:
     engine = get_engine(name)
     try:
         find_program(engine, app.settings.config.program(name), task.env.get("PATH") or search_path(app))
-    except Blocked as blocked:
+        engine.check_login(task, environment(app) | task.env, app.settings.config.url(name))
+    except (Blocked, BadInput) as blocked:
         found.append(f"Runs will be blocked: {blocked}")
     if isinstance(task.cwd, str) and not os.path.isdir(expand_path(task.cwd)):
         found.append(f"Runs will be blocked until the directory {task.cwd} exists.")
     elif task.prompt_file or task.attachments or task.skills:
         with suppress(BadInput):  # a broken env file
             found += _missing_files(app, task)
+    if task.worktree or task.rules.sandbox:
+        try:
+            check_isolation(task, _directory(app, task), environment(app) | task.env)
+        except (Blocked, BadInput) as error:
+            found.append(f"Runs will be blocked: {error}")
     if task.deliver == "queue" and name == "opencode" and not app.settings.config.url(name):
         found.append("Runs will be blocked until `engines.opencode.url` says where `opencode serve` listens.")
     slots = _as_if_new(app, task, now).upcoming(from_epoch(now), 5)
@@ -107,8 +113,23 @@ def warnings(app: App, task: Task, now: float) -> list[str]:
     return found
 
 
+def check_isolation(task: Task, cwd: Path, env: dict[str, str]) -> None:
+    """Raises `Blocked` where there can be no worktree or no sandbox."""
+    from runbell.run.sandbox import find_bubblewrap
+    from runbell.run.worktree.creating import find_repository
+
+    if task.worktree_plan:
+        find_repository(task.worktree_plan, cwd, env)
+    if task.rules.sandbox:
+        find_bubblewrap(env)
+
+
+def _directory(app: App, task: Task) -> Path:
+    return expand_path(task.cwd) if isinstance(task.cwd, str) else app.home.work_folders
+
+
 def _missing_files(app: App, task: Task) -> list[str]:
-    cwd = expand_path(task.cwd) if isinstance(task.cwd, str) else app.home.work_folders
+    cwd = _directory(app, task)
     env = environment(app) | task.env
     folders = global_prompt_folders(app.home, app.settings.config.prompt_dirs, env)
     skills = find_skills(cwd, env)

@@ -112,8 +112,6 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
         return f"The task's file was invalid: {row.error}"
     if not row.on_host:
         return "The task is for another machine."
-    if row.state == "needs_approval":
-        return "The task had changed, and was not approved."
     if run.forced:
         return None
     if holiday.get(app.db):

@@ -4,11 +4,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from runbell.app.checking import check_isolation
 from runbell.app.context import App
 from runbell.app.running import runnable_row
 from runbell.app.specs import build_spec, daemon_environment
 from runbell.app.views import rules_in_effect
 from runbell.engines.registry import get_engine
+from runbell.run.place import Place
 from runbell.run.request import build_request, find_site, run_environment, working_directory
 from runbell.run.secrets import Secrets
 
@@ -19,7 +21,8 @@ def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
     spec = build_spec(app, row, run_id=0, marker="dry-run", scheduled_at=now)
     with tempfile.TemporaryDirectory() as scratch:
         site = find_site(spec, working_directory(spec), run_environment(spec, daemon_environment(app)))
-        request, briefing = build_request(spec, site, Path(scratch), Secrets())
+        request, briefing = build_request(spec, Place.plain(spec, site), Path(scratch), Secrets())
+        check_isolation(spec.task, site.cwd, site.env)
         is_queued = spec.task.deliver == "queue"
         argv = [] if is_queued else get_engine(spec.engine).prepare(request).command.argv
     return {
@@ -27,7 +30,8 @@ def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
         "engine": spec.engine,
         "cwd": str(request.cwd),
         "command": argv,
-        "notes": briefing.notes,
+        "notes": briefing.notes
+        + ["The run takes place in a new worktree of that directory."] * bool(spec.task.worktree),
         "session_id": spec.session_id,
         "rules": rules_in_effect(spec.task),
         "prompt": request.prompt,

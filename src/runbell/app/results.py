@@ -12,6 +12,7 @@ from runbell.store.database import transaction
 from runbell.store.history import Run
 
 MAX_ATTEMPTS = 8
+NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 # A laptop that has just woken needs a while to find its network.
 NETWORK_RETRY_SECONDS = (30, 60, 120)
 _UNREACHABLE = "The model could not be reached, and no work was done."
@@ -59,11 +60,20 @@ def _record(app: App, run: Run, result: Result, now: float) -> None:
     if result.retry in _QUEUE_WAITS and _hold_prompt(app, run, result, now):
         return
     if not _try_again(app, run, result, now):
-        runs.finish(app.db, run, result)
+        runs.finish(app.db, run, result, unread=_is_worth_reading(app, run, result))
         log.info("run %d of %r: %s %s", run.id, run.task, result.status, result.reason or "")
         if result.session_id and run.engine and run.session_name and not result.retry:
             sessions.remember(app.db, run.engine, run.session_name, result.session_id)
         _count_failure(app, run, result)
+
+
+def _is_worth_reading(app: App, run: Run, result: Result) -> bool:
+    if result.branch or result.denials or result.status in ("failed", "unknown"):
+        return True
+    if result.status == "blocked":  # once for each cause
+        before = history.started_before(app.db, run)
+        return not before or (before.status, before.error) != ("blocked", result.error)
+    return result.status == "completed" and result.output.strip(" \t\r\n*`.") not in ("", NOTHING_TO_REPORT)
 
 
 def _hold_prompt(app: App, run: Run, result: Result, now: float) -> bool:

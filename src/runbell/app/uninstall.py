@@ -2,21 +2,22 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from runbell.app.changes import details_of
 from runbell.app.context import App
 from runbell.app.service.installing import is_default_home
 from runbell.app.service.record import installed_service, record_path
 from runbell.base.errors import BadInput, RunbellError
-from runbell.base.home import Home, expand_path
+from runbell.base.files import remove_tree
+from runbell.base.home import Home
 from runbell.run.folder import RunFolder
 from runbell.run.recovery import recover
-from runbell.store import history, tasks
+from runbell.store import history
 from runbell.task.names import is_task_file
 
 _CANCEL_PATIENCE_SECONDS = 45
@@ -34,9 +35,14 @@ def kept_branches(home: Home) -> list[Branch]:
     if not home.database.exists():
         return []
     with closing(App(home).db) as db:
-        folders = {row.name: str(expand_path(row.cwd)) for row in tasks.listing(db) if row.cwd}
-        runs = (run for run in history.recent(db, None, -1) if run.branch)
-        return sorted({Branch(run.branch or "", run.task, folders.get(run.task)) for run in runs}, key=str)
+        runs = ((run, details_of(run).origin) for run in history.recent(db, None, -1) if run.branch)
+        return sorted(
+            {
+                Branch(str(run.branch), run.task, origin.repository if origin else None)
+                for run, origin in runs
+            },
+            key=str,
+        )
 
 
 def check_is_home(home: Home) -> None:
@@ -73,12 +79,12 @@ def end_runs(home: Home) -> int:
 def purge(home: Home, work: Iterable[Path]) -> list[Path]:
     """Returns what is left in the home. Of a link, only the link is removed."""
     for folder in work:
-        _remove_tree(folder)
+        remove_tree(folder)
         with suppress(OSError):
             folder.parent.rmdir()
     if not home.runs.is_symlink():
         for folder in _run_folders(home):
-            _remove_tree(folder)
+            remove_tree(folder)
     for file in list(_own_files(home)):
         if file.is_symlink() or not file.is_dir():
             file.unlink(missing_ok=True)
@@ -101,15 +107,3 @@ def _own_files(home: Home) -> Iterator[Path]:
     for pattern in _BESIDE_OWN_FILES:
         yield from home.root.glob(pattern)
     yield from (path for path in vars(home).values() if isinstance(path, Path) and path.parent == home.root)
-
-
-def _remove_tree(folder: Path) -> None:
-    if folder.is_symlink():
-        folder.unlink()
-        return
-    # Tools such as Go leave folders read-only.
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink():
-                path.chmod(0o700)
-    shutil.rmtree(folder)

@@ -21,7 +21,17 @@ if TYPE_CHECKING:
 
 View = dict[str, Any]
 
-_RUN_DETAILS = ("cwd", "prompt_source", "message_id", "output_path", "worktree", "verify", "pull_request")
+_RUN_DETAILS = (
+    "cwd",
+    "prompt_source",
+    "message_id",
+    "output_path",
+    "origin",
+    "worktree",
+    "changes",
+    "verify",
+    "pull_request",
+)
 
 
 def iso(moment: float | datetime | None, zone: str) -> str | None:
@@ -73,11 +83,12 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
 
 
 def rules_in_effect(task: "Task") -> list[str]:
+    from runbell.engines.guard.describe import describe_rules, describe_sandbox
+
     if task.engine == "shell":
-        return ["A script can do whatever you can."]
+        return describe_sandbox(task.rules) or ["A script can do whatever you can."]
     if task.deliver == "queue":
         return ["A queued prompt runs under its session's own settings."]
-    from runbell.engines.guard.describe import describe_rules
     from runbell.task.servers import named_servers
 
     rules = list(describe_rules(task.rules))

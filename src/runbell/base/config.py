@@ -1,7 +1,7 @@
 """`config.toml`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 
@@ -9,23 +9,12 @@ from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.files import read_text
 
 MAX_CONFIG_BYTES = 1024**2
-UNAVAILABLE_SETTINGS = ("budget", "cluster", "worker")
+UNAVAILABLE_SETTINGS = ("budget", "cluster", "language", "mcp", "web", "worker")
 
 
 class EngineConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     program: str | None = None
     url: str | None = None
-
-
-class McpConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    write_tools: bool = True
-    max_permissions: Literal["read_only", "edit", "workspace", "full"] = "workspace"
-
-
-class WebConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    host: str = "127.0.0.1"
-    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
-    public_url: str | None = None
 
 
 class Config(msgspec.Struct, frozen=True):
@@ -34,11 +23,8 @@ class Config(msgspec.Struct, frozen=True):
     keep_runs: Annotated[int, msgspec.Meta(ge=1, le=10**9)] = 1000
     keep_logs_days: Annotated[int, msgspec.Meta(ge=1, le=10**6)] = 30
     prompt_dirs: tuple[str, ...] = ()
-    language: Literal["en", "ja"] | None = None
     defaults: dict[str, Any] = {}
     engines: dict[str, EngineConfig] = {}
-    mcp: McpConfig = McpConfig()
-    web: WebConfig = WebConfig()
 
     def program(self, engine: str) -> str | None:
         return self.engines.get(engine, EngineConfig()).program

@@ -61,3 +61,18 @@ def stamp(path: str | Path) -> str:
     except OSError as error:
         return f"errno {error.errno}"
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def remove_tree(folder: Path) -> None:
+    """Of a link, only the link."""
+    import shutil
+
+    if folder.is_symlink():
+        folder.unlink()
+        return
+    # Tools such as Go leave folders read-only.
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            if not path.is_symlink():
+                path.chmod(0o700)
+    shutil.rmtree(folder)

@@ -46,6 +46,11 @@ class Home:
         data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
         return Path(data, "runbell", self.fingerprint)
 
+    @property
+    def worktrees(self) -> Path:
+        """No task's name starts with a dot."""
+        return self.work_folders / ".worktrees"
+
 
 def expand_path(text: str) -> Path:
     """A path as people write it, starting with `~` or `$HOME`."""

@@ -1,14 +1,18 @@
 """Commands that read and clear the history of runs."""
 
+import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from runbell.base.errors import RunbellError
 from runbell.cli.common import json_option, open_app, optional_name_argument, run_argument
-from runbell.cli.output import clean, hint, one_line, outcome, print_json, print_table, say, when
+from runbell.cli.output import clean, hint, one_line, outcome, print_json, print_table, say, warn, when
 from runbell.cli.showing import duration, print_event, print_run, watch_run
+
+if TYPE_CHECKING:
+    from runbell.store.history import Run
 
 
 @click.command("runs")
@@ -42,6 +46,7 @@ def _row(run: dict[str, Any]) -> tuple[object, ...]:
     note = (
         run["error"]
         or denied
+        or run["changes"]
         or next(iter(run["notes"]), None)
         or (run["trigger"] != "schedule" and run["trigger"])
     )
@@ -126,9 +131,10 @@ def logs_command(run: str, follow: bool, raw: bool, as_json: bool) -> None:
 @click.command("forget")
 @run_argument
 @click.option("--all", "every", is_flag=True, help="RUN is a task: forget its whole history.")
+@click.option("--yes", is_flag=True, help="Remove their branches without asking.")
 @json_option
-def forget_command(run: str, every: bool, as_json: bool) -> None:
-    """Remove a run, or a task's history, with the logs."""
+def forget_command(run: str, every: bool, yes: bool, as_json: bool) -> None:
+    """Remove a run, or a task's history, with its logs and branch."""
     from runbell.app import retention, running, views
     from runbell.store import history
     from runbell.task.names import normal_name
@@ -141,6 +147,7 @@ def forget_command(run: str, every: bool, as_json: bool) -> None:
         raise RunbellError(
             f"Run {chosen[0].id} has not ended. Cancel it first: `runbell cancel {chosen[0].id}`."
         )
+    _remove_branches([each for each in finished if each.branch], ask=not yes and sys.stdin.isatty())
     retention.forget(app, finished)
     if as_json:
         print_json({"forgotten": [each.id for each in finished]})
@@ -150,3 +157,19 @@ def forget_command(run: str, every: bool, as_json: bool) -> None:
             if len(finished) == 1
             else f"Forgot {len(finished):,} runs of {run}"
         )
+
+
+def _remove_branches(runs: "list[Run]", *, ask: bool) -> None:
+    from runbell.app import changes
+
+    for run in runs:
+        kept = changes.details_of(run).worktree
+        commit = f" (commit {run.commit_hash[:12]})" if run.commit_hash else ""
+        hint(
+            f"This removes the branch {run.branch}{commit}" + (f" and the worktree {kept}." if kept else ".")
+        )
+    if runs and ask:
+        click.confirm("Go on?", abort=True, err=True)
+    for run in runs:
+        for remark in changes.remove_branch(run):
+            warn(remark)

@@ -22,7 +22,6 @@ SECTIONS = {
         "show": "history",
         "runs": "history",
         "why": "reading",
-        "ui": "ui",
     },
     "Tasks": {
         "get": "reading",
@@ -34,7 +33,6 @@ SECTIONS = {
         "copy": "managing",
         "move": "managing",
         "delete": "managing",
-        "approve": "sources",
         "check": "reading",
         "next": "reading",
     },
@@ -58,14 +56,6 @@ SECTIONS = {
         "serve": "scheduler",
         "service": "service",
         "doctor": "doctor",
-    },
-    "Other tools": {
-        "connect": "connecting",
-        "mcp": "connecting",
-        "source": "sources",
-        "import": "importing",
-        "codex-schedule": "shims.codex_schedule",
-        "opencode-scheduler": "shims.opencode_scheduler",
     },
     "Set-up": {"config": "settings", "env": "settings", "completion": "settings", "uninstall": "service"},
 }

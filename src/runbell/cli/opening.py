@@ -24,11 +24,16 @@ def open_command(run: str, as_json: bool) -> None:
     from runbell.app import running, sessions
 
     app = open_app()
-    argv, cwd, env = sessions.opening(app, running.find_run(app, run, time.time(), prefer_started=True))
+    found = running.find_run(app, run, time.time(), prefer_started=True)
+    command, site, is_new = sessions.opening(app, found)
+    argv, cwd, env = command.argv, site.cwd, site.env | command.env
+    if is_new:
+        hint(f"The worktree of run {found.id} is gone, so this is a new session that is given its result.")
     if as_json:
-        print_json({"command": argv, "cwd": str(cwd)})
+        print_json({"command": argv, "cwd": str(cwd), "env": command.env, "new_session": is_new})
     elif not (sys.stdin.isatty() and sys.stdout.isatty()):
-        say(f"cd {shlex.quote(str(cwd))} && {shlex.join(argv)}")
+        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in command.env.items())
+        say(f"cd {shlex.quote(str(cwd))} && {variables}{shlex.join(argv)}")
     elif sys.platform == "win32":
         raise click.exceptions.Exit(subprocess.call(argv, cwd=cwd, env=env))
     else:

@@ -3,6 +3,7 @@
 import sys
 import time
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -49,6 +50,7 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("Directory", task["cwd"] and short_path(task["cwd"])),
         ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
         ("Permissions", permissions),
+        ("Worktree", "a fresh one for each run" if task.get("worktree") else None),
         ("File", short_path(task["path"])),
     ]
 
@@ -81,7 +83,13 @@ def print_run(run: View, *, just_watched: bool = False) -> None:
             ("Engine", ", ".join(filter(None, (run["engine"], run["model"])))),
             ("Session", run["session_id"]),
             ("Prompt", _prompt_source(run["prompt_source"])),
-            ("Written to", run["output_path"] and short_path(run["output_path"])),
+            ("Written to", run["output_path"] and _written_to(run)),
+            ("Branch", run["branch"] and f"{run['branch']}, from {run['origin']['base']}"),
+            ("Commit", run["commit"] and ": ".join(filter(None, (run["commit"][:12], run["changes"])))),
+            ("Changes", "none" if run["origin"] and not run["commit"] else None),
+            ("Worktree", run["worktree"] and f"kept in {short_path(run['worktree'])}"),
+            ("Verify", run["verify"] and _verification(run["verify"])),
+            ("Pull request", run["pull_request"]),
             ("Usage", run["usage"] and _usage(run["usage"])),
             ("Denied", "\n".join(denials)),
             ("Notes", "\n".join(run["notes"])),
@@ -138,6 +146,18 @@ def _prompt_source(source: View | None) -> str | None:
         if source
         else None
     )
+
+
+def _written_to(run: View) -> str:
+    path = Path(run["output_path"])
+    if run["origin"] and path.is_relative_to(run["cwd"]):
+        return f"{path.relative_to(run['cwd'])}, on the run's branch"
+    return short_path(path)
+
+
+def _verification(verify: View) -> str:
+    tries = f" at try {verify['tries']}" * (verify["tries"] > 1)
+    return f"{'passed' if verify['passed'] else 'failed'}{tries}: {one_line(verify['command'])}"
 
 
 def _usage(usage: View) -> str:

@@ -78,7 +78,7 @@ def started(
 ) -> Iterator[Peer]:
     try:
         child = subprocess.Popen(
-            [site.program, *arguments],
+            [*site.wrapper, site.program, *arguments],
             cwd=site.cwd,
             env=site.env | dict(env or {}),
             stdin=subprocess.PIPE,

@@ -42,6 +42,7 @@ class Site:
     program: Path
     cwd: Path  # exists, symlinks resolved
     env: dict[str, str]  # the whole environment; holds secrets
+    wrapper: tuple[str, ...] = ()  # goes before every command: the sandbox
     deadline: float | None = None  # on the monotonic clock, for all that the program is asked together
 
     @property
@@ -68,6 +69,7 @@ class Queued(NamedTuple):
 class Request(Site):
     name: str
     task: Task
+    zone: str = "UTC"
     prompt: str  # final: send it as it is
     images: tuple[Image, ...] = ()
     allow_dirs: tuple[Path, ...] = ()  # `permissions.allow_dirs`, resolved
@@ -151,6 +153,10 @@ class Engine(ABC):
         """Whether a task that names no engine may get this one, given that its program is there."""
         return True
 
+    def check_login(self, task: Task, env: Mapping[str, str], url: str | None) -> None:
+        """Raises `Blocked` where the environment alone shows that a run would be."""
+        return
+
     def objections(self, task: Task) -> dict[str, str]:
         """By task key, what this engine cannot do as the task asks, and what can. Starts nothing."""
         return {}
@@ -175,9 +181,29 @@ class Engine(ABC):
         """Ask the program for its models and agents. Raises `NoAnswer`."""
         return Catalog()
 
+    def state_folders(self, site: Site) -> list[Path]:
+        """Where it keeps logins, sessions and caches. A sandbox leaves these writable."""
+        return []
+
+    def settings_files(self, site: Site) -> list[Path]:
+        """Those in its state folders that can name a command. A sandbox makes them read-only."""
+        return []
+
+    def open_afresh(self, site: Site, context: Path) -> Command:
+        """What puts a person into a new session that knows this file's text, asking the model nothing.
+
+        The file's folder is the engine's to use.
+        """
+        raise self._no_terminal()
+
     def open_command(self, site: Site, session_id: str) -> list[str]:
         """What puts a person into that session."""
-        raise RunbellError(f"{self.title} has no terminal interface to open a session in.")
+        raise self._no_terminal()
+
+    def _no_terminal(self) -> RunbellError:
+        return RunbellError(
+            f"The {self.name} engine has no terminal interface. `runbell show` has the answer."
+        )
 
     def deliver(self, request: Request, record: Callable[[Event], None]) -> Verdict:
         """Queue the prompt into a session. For engines with `deliver` among their keys."""

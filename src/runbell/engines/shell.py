@@ -21,12 +21,19 @@ class Shell(Engine):
     keys = frozenset()
 
     def objections(self, task: Task) -> dict[str, str]:
-        if task.permissions is None or task.rules == Permissions("full"):
-            return {}
-        return {
-            "permissions": "a script can do whatever you can, so this cannot be enforced. "
-            "Set `permissions: full`, or use an agent engine such as opencode."
-        }
+        found = {}
+        rules, plan = task.rules, task.verify_plan
+        confined = [
+            Permissions(preset, allow_dirs=rules.allow_dirs, sandbox=True) for preset in ("workspace", "full")
+        ]
+        if task.permissions and rules not in (Permissions("full"), *confined):
+            found["permissions"] = (
+                "a script can do whatever you can, so this cannot be enforced. Set `permissions: full` or "
+                "`{sandbox: true}`, or use an agent engine such as opencode."
+            )
+        if plan and plan.retries:
+            found["verify.retries"] = "a script cannot be asked to fix a failure. Remove it, or use an agent."
+        return found
 
     def version(self, site: Site) -> str | None:
         return None  # a plain `sh` cannot tell
@@ -38,10 +45,10 @@ class Shell(Engine):
         if request.prompt.startswith("#!"):
             # Read as the kernel would, which refuses to when the home is mounted noexec.
             interpreter = request.prompt[2:].partition("\n")[0].strip().split(maxsplit=1) or interpreter
-        return _Script(Command([*interpreter, str(script)]))
+        return Script(Command([*interpreter, str(script)]))
 
 
-class _Script(Attempt):
+class Script(Attempt):
     def __init__(self, command: Command) -> None:
         self.command = command
         self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in KEPT_CHARACTERS}

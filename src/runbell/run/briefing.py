@@ -1,6 +1,7 @@
 """All that an agent is told: the prompt, with the task's agent, context, skills and attachments around it."""
 
 import base64
+import dataclasses
 import hashlib
 import mimetypes
 from dataclasses import dataclass, field
@@ -48,7 +49,9 @@ class Briefing:
     notes: list[str] = field(default_factory=list)
 
 
-def brief(spec: RunSpec, engine: Engine, site: Site, values: dict[str, str]) -> Briefing:
+def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[str, str]) -> Briefing:
+    """Files are read from `origin`, the task's own directory: a worktree lacks those not yet pushed."""
+    run_site, site = site, dataclasses.replace(site, cwd=origin)
     folders = global_prompt_folders(Home(spec.home), spec.prompt_dirs, site.env)
     briefing = Briefing(spec.task, spec.task.prompt)
     if spec.task.prompt_file:
@@ -59,7 +62,7 @@ def brief(spec: RunSpec, engine: Engine, site: Site, values: dict[str, str]) -> 
     briefing.readable = skill_folders(site.cwd, site.env)
     sections = [
         _AUTO_MODE if task.auto_mode else "",
-        _agent_instructions(briefing, engine, site),
+        _agent_instructions(briefing, engine, run_site, origin),
         fill(briefing.prompt, values),
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
         *(_skill(briefing, name, site) for name in task.skills),
@@ -106,11 +109,11 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _agent_instructions(briefing: Briefing, engine: Engine, site: Site) -> str:
+def _agent_instructions(briefing: Briefing, engine: Engine, site: Site, origin: Path) -> str:
     """The engine's own agent of that name comes first. One from a file goes into the prompt."""
     if not (name := briefing.task.agent):
         return ""
-    agents = find_agents(site.cwd, site.env)
+    agents = find_agents(origin, site.env)
     if engine.has_own_agents and (name not in agents or name in engine.catalog(site).agents):
         return ""
     if not (agent := agents.get(name)):

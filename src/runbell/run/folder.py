@@ -31,6 +31,7 @@ class RunFolder:
         self.stdout = path / "stdout.log"
         self.stderr = path / "stderr.log"
         self.supervisor_log = path / "supervisor.log"
+        self.worktree = path / "worktree.json"
         self._scratch_note = path / "scratch"
 
     def create(self) -> None:

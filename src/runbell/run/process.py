@@ -40,7 +40,7 @@ class EngineProcess:
         command = attempt.command
         try:
             self._child = subprocess.Popen(
-                command.argv,
+                [*request.wrapper, *command.argv],
                 cwd=request.cwd,
                 env=request.env | command.env,
                 stdin=subprocess.PIPE,

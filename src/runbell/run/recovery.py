@@ -1,5 +1,6 @@
 """Closing an attempt whose supervisor died before it wrote a result."""
 
+import os
 import time
 
 from filelock import FileLock, Timeout
@@ -13,6 +14,7 @@ from runbell.run.logs import EventReader
 from runbell.run.spec import Result
 from runbell.run.tally import Tally
 from runbell.run.watchdog import HEARTBEAT_SECONDS
+from runbell.run.worktree.finishing import finish_worktree
 
 _UNKNOWN = Verdict(
     "unknown",
@@ -49,4 +51,5 @@ def _clean_up(folder: RunFolder, marker: str) -> Result:
     for event in EventReader(folder).read():
         tally.add(event)
     began = started.at if started else last_alive
-    return replace(tally.result(_UNKNOWN, finished_at=max(began, last_alive)), started_at=began)
+    result = replace(tally.result(_UNKNOWN, finished_at=max(began, last_alive)), started_at=began)
+    return finish_worktree(folder, os.environ, result)

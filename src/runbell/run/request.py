@@ -11,6 +11,7 @@ from runbell.engines.protocol import Blocked, Queued, Request, Site
 from runbell.engines.registry import find_program, get_engine, objections
 from runbell.run.briefing import Briefing, brief
 from runbell.run.output import output_path
+from runbell.run.place import Place
 from runbell.run.prompt import as_variables, placeholder_values
 from runbell.run.secrets import Secrets
 from runbell.run.spec import RunSpec
@@ -49,24 +50,26 @@ def find_site(spec: RunSpec, cwd: Path, env: dict[str, str]) -> Site:
     return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)})
 
 
-def build_request(spec: RunSpec, site: Site, scratch: Path, secrets: Secrets) -> tuple[Request, Briefing]:
+def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) -> tuple[Request, Briefing]:
     """Raises `Halt` for whatever the user must fix first."""
-    engine = get_engine(spec.engine)
+    engine, site = get_engine(spec.engine), place.site
     values = placeholder_values(spec, site.cwd)
-    briefing = brief(spec, engine, site, values)
+    briefing = brief(spec, engine, site, place.origin, values)
     task = briefing.task
     check_objections(spec.engine, task)  # again, for what a prompt file has filled in
     request = Request(
         program=site.program,
         cwd=site.cwd,
         env=site.env if engine.is_agent else site.env | as_variables(values),
+        wrapper=site.wrapper,
         name=spec.name,
+        zone=spec.zone,
         task=task,
         prompt=briefing.prompt,
         images=tuple(briefing.images),
-        allow_dirs=tuple((site.cwd / expand_path(folder)).resolve() for folder in task.rules.allow_dirs),
+        allow_dirs=place.allow_dirs,
         readable=tuple(briefing.readable),
-        servers=secrets.fill_servers(task, site.env, site.cwd),
+        servers=secrets.fill_servers(task, site.env, place.origin),
         scratch=scratch,
         session_id=spec.session_id,
         url=spec.url,

@@ -39,6 +39,24 @@ class PromptSource(msgspec.Struct, frozen=True):
     fallback: str | None = None  # why the snapshot was used
 
 
+class Origin(msgspec.Struct, frozen=True):
+    """Where a worktree came from."""
+
+    repository: str
+    subdirectory: str
+    remote: str | None
+    base: str
+    base_commit: str
+
+
+class Verification(msgspec.Struct, frozen=True):
+    command: str
+    passed: bool
+    exit_code: int | None
+    output: str
+    tries: int
+
+
 class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     """What is kept with a run and needs no column of its own."""
 
@@ -47,6 +65,11 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     message_id: str | None = None
     attachments: tuple[str, ...] = ()
     output_path: str | None = None
+    origin: Origin | None = None
+    worktree: str | None = None  # only one that was kept
+    changes: str | None = None
+    verify: Verification | None = None
+    pull_request: str | None = None
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,4 +88,6 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str] = []
     prompt: str | None = None
     output: str = ""
+    branch: str | None = None
+    commit: str | None = None
     details: Details = Details()

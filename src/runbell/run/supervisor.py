@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from runbell.base.doorbell import ring
+from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import adopt_orphans
 from runbell.engines.events import Verdict
@@ -58,20 +59,29 @@ def _attempt(folder: RunFolder, spec: RunSpec) -> Result:
             recorder.close()
     except Halt as halt:
         verdict = halt.verdict
-    except OSError as error:
-        verdict = Verdict("failed", "error", f"The run could not go on: {error}.")
+    except (OSError, RunbellError) as error:
+        verdict = Verdict("failed", "error", f"The run could not go on: {str(error).rstrip('.')}.")
     except Exception as error:
         with suppress(OSError):
             traceback.print_exc()
         where = folder.supervisor_log
         verdict = Verdict("failed", "error", f"A fault in Runbell: {error!r}. Details are in {where}.")
     watchdog.close()
-    work.end_tree()
+    work.driver.end_tree()
     folder.remove_scratch()
     # A stop explains whatever else went wrong, such as a check whose helper it killed. It cannot take back
     # a prompt that a session may have accepted.
     if verdict.status not in ("delivered", "unknown"):
         verdict = watchdog.verdict or verdict
     result = recorder.tally.result(verdict, finished_at=time.time())
-    texts = {"prompt": work.prompt, "output": work.output}
-    return recorder.secrets.hide(replace(result, **texts, details=work.details, slept=watchdog.machine_slept))
+    texts = {"prompt": work.prompt, "output": work.driver.output}
+    result = recorder.secrets.hide(
+        replace(result, **texts, details=work.details, slept=watchdog.machine_slept)
+    )
+    if folder.worktree.exists():
+        from runbell.run.pull_request import propose_if_asked
+        from runbell.run.worktree.finishing import finish_worktree
+
+        result = propose_if_asked(spec, work.env, finish_worktree(folder, work.env, result))
+        work.driver.end_tree()
+    return replace(result, finished_at=time.time())

@@ -101,6 +101,15 @@ def running(db: Database) -> list[Run]:
     return _select(db, "INDEXED BY runs_running WHERE status = 'running' ORDER BY id")
 
 
+def unread(db: Database) -> list[Run]:
+    """Newest first."""
+    return _select(db, "WHERE unread ORDER BY id DESC")
+
+
+def started_before(db: Database, run: Run) -> Run | None:
+    return _first(db, "WHERE task = ? AND id < ? AND started_at NOT NULL ORDER BY id DESC", run.task, run.id)
+
+
 def pending_of(db: Database, task: str) -> Run | None:
     return _first(db, "INDEXED BY runs_pending WHERE status = 'pending' AND task = ?", task)
 

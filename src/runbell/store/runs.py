@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from runbell.store import history
-from runbell.store.database import Database
+from runbell.store.database import Database, transaction
 from runbell.store.history import Run
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def requeue(
     )
 
 
-def finish(db: Database, run: Run, result: "Result") -> bool:
+def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
     finished = _update(
         db,
         run,
@@ -156,11 +156,23 @@ def finish(db: Database, run: Run, result: "Result") -> bool:
         usage=_json(result.usage) if result.usage else None,
         denials=_json(result.denials),
         details=_json(result.details),
+        branch=result.branch,
+        commit_hash=result.commit,
+        unread=unread,
         notes=_json([*run.note_list, *result.notes]),
     )
     if finished:
         db.execute("INSERT INTO run_texts VALUES (?, ?, ?)", (run.id, result.prompt, result.output))
     return finished
+
+
+def mark_read(db: Database, read: list[Run]) -> None:
+    with transaction(db):
+        db.executemany("UPDATE runs SET unread = 0 WHERE id = ?", [(run.id,) for run in read])
+
+
+def add_detail(db: Database, run: Run, name: str, value: str) -> None:
+    db.execute("UPDATE runs SET details = json_set(details, ?, ?) WHERE id = ?", (f"$.{name}", value, run.id))
 
 
 def _update(db: Database, run: Run, expected: str, **values: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from runbell.task.parts import EngineName, Fallback, Text, Verify, Worktree
+from runbell.task.parts import EngineName, Text, Verify, Worktree
 from runbell.task.permissions import Permissions, Preset
 from runbell.task.servers import Servers
 
@@ -68,14 +68,6 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     effort: Annotated[Text | None, key("The model's reasoning effort.", "high", agents_only=True)] = None
     agent: Annotated[Text | None, key("A custom agent of the engine.", "reviewer", agents_only=True)] = None
-    fallback: Annotated[
-        tuple[Fallback, ...],
-        key(
-            "Engines and models to try in order, if one can do no work.",
-            "[{engine: codex}]",
-            agents_only=True,
-        ),
-    ] = ()
     cwd: Annotated[
         Text | Annotated[tuple[Text, ...], Meta(min_length=1)] | None,
         key("Working directory; else a private folder. A list makes one task of each.", "~/projects/my-app"),
@@ -148,10 +140,6 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         key("Most replies of the model that may call tools.", "50", agents_only=True),
     ] = None
     env: Annotated[dict[str, str], key("Extra environment variables.", "{LOG_LEVEL: debug}")] = {}
-    may_schedule: Annotated[bool, key("Its runs may create tasks, up to its own permissions.", "true")] = (
-        False
-    )
-
     prompt: Annotated[str, key("The body of the file.", "Summarize yesterday's commits.")] = ""
 
     @property
@@ -181,6 +169,8 @@ UNAVAILABLE_KEYS = frozenset(
     {
         "after",
         "budget",
+        "fallback",
+        "may_schedule",
         "notify",
         "only_if",
         "repo",

@@ -24,8 +24,3 @@ class Worktree(_Part, frozen=True):
 class Verify(_Part, frozen=True):
     command: Text
     retries: Annotated[int, Meta(ge=0, le=100)] = 0
-
-
-class Fallback(_Part, frozen=True):
-    engine: EngineName | None = None
-    model: Text | None = None

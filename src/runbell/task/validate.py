@@ -10,7 +10,7 @@ import msgspec
 from runbell.base.environment import check_variable_name
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
-from runbell.task.included import check_attachments, check_included
+from runbell.task.included import as_path, check_attachments, check_included
 from runbell.task.model import Duration, Task
 from runbell.task.problem import Problem
 from runbell.task.servers import check_servers
@@ -82,6 +82,7 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     check("attachments", check_attachments)
     check("context", _check_context)
     check("mcp", check_servers)
+    check("worktree", _check_worktree)
     check("session_id", _check_session_id)
     return settings | ({"timezone": zone.key} if zone else {})
 
@@ -89,6 +90,15 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
 def _check_context(text: str) -> None:
     if len(text) > MAX_CONTEXT:
         raise BadInput(f"{len(text):,} characters are more than the limit of {MAX_CONTEXT:,}. Attach a file.")
+
+
+def _check_worktree(plan: bool | dict[str, Any]) -> None:
+    for pattern in plan.get("copy", ()) if isinstance(plan, dict) else ():
+        path = as_path(pattern)
+        if re.match(r"[/\\~]|[A-Za-z]:", pattern) or not path.parts or {"..", ".git"} & set(path.parts):
+            raise BadInput(f"`copy` takes files and folders below `cwd`, such as .env, and not {pattern}.")
+        if any("**" in part and part != "**" for part in path.parts):
+            raise BadInput(f"in {pattern}, `**` must stand alone between slashes, as in **/.env.")
 
 
 def _check_session_id(text: str) -> None:

@@ -1,6 +1,7 @@
 """What the model can do. A tool is a method, whose signature and docstring are what the model sees."""
 
-from collections.abc import Mapping
+import os
+from zoneinfo import ZoneInfo
 
 from runbell.agent.model import Emit, Model
 from runbell.agent.rules import Rules
@@ -12,15 +13,15 @@ from runbell.agent.tools.skills import skill_tools
 from runbell.agent.tools.web import Fetching, Searching
 
 
-def own_tools(rules: Rules, env: Mapping[str, str], model: Model | None, emit: Emit) -> list[Tool]:
-    reading, changing = Reading(rules), Changing(rules)
+def own_tools(rules: Rules, zone: ZoneInfo, model: Model, emit: Emit) -> list[Tool]:
+    reading, changing = Reading(rules, zone), Changing(rules)
     tools = [
         as_tool(reading.read_file),
         as_tool(reading.list_files),
         as_tool(reading.find_files_by_name),
         as_tool(reading.find_files_by_content),
         as_tool(reading.recent_files),
-        *skill_tools(rules.cwd, env),
+        *skill_tools(rules.cwd, os.environ),
         as_tool(changing.write_file),
         as_tool(changing.append_content),
         as_tool(changing.update_frontmatter),
@@ -30,7 +31,7 @@ def own_tools(rules: Rules, env: Mapping[str, str], model: Model | None, emit: E
         as_tool(Fetching(rules).fetch_url),
         as_tool(Commands(rules.cwd).run_shell_command),
     ]
-    if model and model.can_search:
+    if model.can_search:
         name = "google_search" if model.choice.provider == "google" else "web_search"
         tools.append(as_tool(Searching(model, emit).search, name=name))
     return tools

@@ -20,6 +20,7 @@ from runbell.engines.guard.hook import REFUSED
 from runbell.engines.protocol import Halt
 
 MAX_RESULT_CHARACTERS = 30_000
+PAGE_CHARACTERS = MAX_RESULT_CHARACTERS - 1000
 _KEPT_IN_THE_LOG = 4000
 
 Arguments = dict[str, Any]
@@ -79,6 +80,13 @@ class Toolkit:
         if refusal := self._rules.refusal(call.tool_name, arguments):
             raise Refused(refusal)
         return await tool.run(arguments)
+
+
+def page_of(text: str, offset: int) -> str:
+    start = max(0, offset)
+    end = start + PAGE_CHARACTERS
+    more = f"\n[{len(text) - end:,} more characters: continue with offset={end}]" * (end < len(text))
+    return text[start:end] + more
 
 
 def bounded(text: str) -> str:

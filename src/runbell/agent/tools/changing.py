@@ -31,7 +31,9 @@ class Changing:
         note.append(content)
         return self._save(path, note)
 
-    def update_frontmatter(self, path: str, key: str, value: str | bool | int | float | list[str] | None) -> str:
+    def update_frontmatter(
+        self, path: str, key: str, value: str | bool | int | float | list[str] | None
+    ) -> str:
         """Set one property in a note's YAML frontmatter and leave the rest as it is. Null removes it."""
         note = Note.read(self._rules.path(path))
         note.set_property(key, value)

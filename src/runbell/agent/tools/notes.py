@@ -30,7 +30,9 @@ class Note:
     def read(cls, path: Path) -> Self:
         text = read_text(path, limit=MAX_NOTE_BYTES)
         if "\0" in text:
-            raise BadInput(f"{path}: holds NUL bytes, as UTF-16 and binary files do. Only UTF-8 text is read.")
+            raise BadInput(
+                f"{path}: holds NUL bytes, as UTF-16 and binary files do. Only UTF-8 text is read."
+            )
         return cls(text.removeprefix(_BOM), _BOM * text.startswith(_BOM))
 
     @property

@@ -9,29 +9,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from runbell.agent.rules import Rules
-from runbell.agent.tools.calling import MAX_RESULT_CHARACTERS
+from runbell.agent.tools.calling import PAGE_CHARACTERS, page_of
 from runbell.agent.tools.notes import Note
 from runbell.base.errors import BadInput
 
 MAX_LISTED = 200
-PAGE_CHARACTERS = MAX_RESULT_CHARACTERS - 1000
 _LINES_PER_FILE = 3
 # How `output` begins its files. Gemini Scribe's begin the same way.
 _AN_ANSWER = re.compile(rb"(\xef\xbb\xbf)?---\r?\nscheduled_task:")
 
 
 class Reading:
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, zone: ZoneInfo) -> None:
+        self._rules, self._zone = rules, zone
 
     def read_file(self, path: str, offset: int = 0) -> str:
         """Read a text file. A long one comes in pages; `offset` is the character to start at."""
-        text, start = Note.read(self._existing(path)).plain, max(0, offset)
-        end = start + PAGE_CHARACTERS
-        more = f"\n[{len(text) - end:,} more characters: continue with offset={end}]" * (end < len(text))
-        return text[start:end] + more
+        return page_of(Note.read(self._existing(path)).plain, offset)
 
     def list_files(self, path: str = ".", recursive: bool = False, offset: int = 0) -> str:
         """List a folder, or with `recursive` every file below it. `offset` skips that many entries."""
@@ -41,7 +38,7 @@ class Reading:
         return _listing((self._shown(entry) + "/" * os.path.isdir(entry) for entry in entries), offset)
 
     def find_files_by_name(self, pattern: str, path: str = ".", offset: int = 0) -> str:
-        """Find files whose path contains `pattern`, in any case, or whose name or path matches it as a glob."""
+        """Find files whose path contains `pattern`, in any case, or that match it as a glob."""
         wanted = _folded(pattern)
         glob = wanted.replace("**/", "*")
 
@@ -82,9 +79,10 @@ class Reading:
             with suppress(OSError):
                 if (moment := file.stat().st_mtime) >= since and not _is_an_answer(file):
                     changed.append((moment, self._shown(file)))
-        zone = self._rules.zone
         newest_first = sorted(changed, reverse=True)
-        return _listing((f"{datetime.fromtimestamp(at, zone):%F %R} {name}" for at, name in newest_first), offset)
+        return _listing(
+            (f"{datetime.fromtimestamp(at, self._zone):%F %R} {name}" for at, name in newest_first), offset
+        )
 
     def _existing(self, written: str) -> Path:
         if not os.path.lexists(path := self._rules.path(written)):
@@ -132,5 +130,7 @@ def _listing(entries: Iterable[str], offset: int) -> str:
     while len(page) > 1 and sum(map(len, page)) + len(page) > PAGE_CHARACTERS:
         page.pop()
     if (end := start + len(page)) < len(every):
-        page.append(f"[{len(every) - end:,} more of {len(every):,}: narrow it, or continue with offset={end}]")
+        page.append(
+            f"[{len(every) - end:,} more of {len(every):,}: narrow it, or continue with offset={end}]"
+        )
     return "\n".join(page) or "Nothing was found."

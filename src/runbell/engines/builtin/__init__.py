@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -38,6 +39,9 @@ class Builtin(Engine):
     def is_set_up(self, env: Mapping[str, str]) -> bool:
         return bool(providers.default_model(env))
 
+    def check_login(self, task: Task, env: Mapping[str, str], url: str | None) -> None:
+        _choose(task, env, url)
+
     def objections(self, task: Task) -> dict[str, str]:
         found = {}
         if task.model and (fault := providers.name_fault(task.model)):
@@ -45,29 +49,33 @@ class Builtin(Engine):
         if task.effort and task.effort not in EFFORTS:
             found["effort"] = f"the built-in agent has {', '.join(EFFORTS)}."
         if bare := [name for name, server in named_servers(task.mcp).items() if not server]:
-            found["mcp"] = f"the built-in agent has no servers of its own. Give `{bare[0]}` a `command` or `url`."
+            found["mcp"] = (
+                f"the built-in agent has no servers of its own. Give `{bare[0]}` a `command` or `url`."
+            )
         return found
 
     def prepare(self, request: Request) -> Attempt:
         task = request.task
-        own_server = dict.fromkeys(("OPENAI_BASE_URL", "OLLAMA_BASE_URL"), request.url) if request.url else {}
         guard = Guard(request, TOOLBOX, server_tools="mcp__{}__*")
         job = Job(
-            choice=providers.choose(task.model, request.env | own_server | task.env),
+            choice=_choose(task, request.env, request.url),
             effort=task.effort,
             prompt=request.prompt,
             images=[(image.media_type, image.base64) for image in request.images],
-            zone=task.timezone,
+            zone=request.zone,
             max_turns=task.max_turns or DEFAULT_MAX_TURNS,
             idle_seconds=parse_duration(task.idle_timeout).total_seconds() or None,
             policy=guard.policy,
             servers=server_definitions(request),
-            sessions=str(request.folder("XDG_DATA_HOME", ".local/share") / "runbell" / "sessions"),
+            sessions=str(self.state_folders(request)[0]),
             session_id=request.session_id,
             keeps_session=bool(task.session_name or task.session_id),
         )
         command = Command([str(request.program), *_AGENT], stdin=msgspec.json.encode(job).decode())
         return _BuiltinAttempt(command, request, guard)
+
+    def state_folders(self, site: Site) -> list[Path]:
+        return [site.folder("XDG_DATA_HOME", ".local/share") / "runbell" / "sessions"]
 
     def version(self, site: Site) -> str | None:
         return f"{__version__}, with {providers.choose(None, site.env).model}"
@@ -86,6 +94,11 @@ class Builtin(Engine):
             unlisted=f"({'|'.join(map(re.escape, providers.PROVIDERS))})/.+",
             efforts=EFFORTS,
         )
+
+
+def _choose(task: Task, env: Mapping[str, str], url: str | None) -> providers.Choice:
+    own_server = dict.fromkeys(("OPENAI_BASE_URL", "OLLAMA_BASE_URL"), url) if url else {}
+    return providers.choose(task.model, {**env, **own_server, **task.env})
 
 
 class _BuiltinAttempt(JsonAttempt):

@@ -18,7 +18,7 @@ class Job(msgspec.Struct, kw_only=True):
     effort: str | None
     prompt: str
     images: list[tuple[str, str]]  # media type and base64
-    zone: str | None
+    zone: str
     max_turns: int
     idle_seconds: float | None
     policy: Policy

@@ -43,7 +43,9 @@ def full_name(model: str) -> str:
     """As `provider/model`, where the provider can be told."""
     if "/" in model:
         return f"google/{model.partition('/')[2]}" if model.startswith("gemini/") else model
-    return next((f"{owner}/{model}" for start, owner in _BARE_NAMES.items() if model.startswith(start)), model)
+    return next(
+        (f"{owner}/{model}" for start, owner in _BARE_NAMES.items() if model.startswith(start)), model
+    )
 
 
 def name_fault(model: str) -> str | None:

@@ -4,6 +4,7 @@ It runs in `dontAsk` mode, so a call goes ahead only if the guard allows it. The
 """
 
 import json
+from pathlib import Path
 
 from runbell.engines.asking import started
 from runbell.engines.catalog import Catalog
@@ -74,6 +75,16 @@ class Claude(Engine):
         quiet = ("--strict-mcp-config", "--no-session-persistence", '--settings={"disableAllHooks":true}')
         with started(site, *_STREAMING, *quiet) as peer:
             return initialize(peer, site)
+
+    def state_folders(self, site: Site) -> list[Path]:
+        return [site.folder("CLAUDE_CONFIG_DIR", ".claude")]
+
+    def settings_files(self, site: Site) -> list[Path]:
+        (own,) = self.state_folders(site)
+        return [own / "settings.json", *own.glob("settings.local.json"), *own.glob(".claude.json")]
+
+    def open_afresh(self, site: Site, context: Path) -> Command:
+        return Command([str(site.program), f"--append-system-prompt-file={context}"])
 
     def open_command(self, site: Site, session_id: str) -> list[str]:
         return [str(site.program), f"--resume={session_id}"]

@@ -6,6 +6,7 @@ trusted for one run before the prompt is sent.
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 
 from runbell.engines.asking import started
 from runbell.engines.catalog import Catalog
@@ -64,6 +65,19 @@ class Codex(Engine):
         with started(site, "app-server") as peer:
             server = AppServer(peer)
             return server.catalog(server.config(site.cwd))
+
+    def state_folders(self, site: Site) -> list[Path]:
+        return [site.folder("CODEX_HOME", ".codex")]
+
+    def settings_files(self, site: Site) -> list[Path]:
+        return [self.state_folders(site)[0] / name for name in ("config.toml", "hooks.json", ".env")]
+
+    def open_afresh(self, site: Site, context: Path) -> Command:
+        with started(site, "app-server") as peer:
+            server = AppServer(peer)
+            thread_id = server.call("thread/start")["thread"]["id"]
+            server.inject(thread_id, context.read_text("utf-8"))
+        return Command(self.open_command(site, thread_id))
 
     def open_command(self, site: Site, session_id: str) -> list[str]:
         return [str(site.program), "resume", session_id]

@@ -56,6 +56,11 @@ class AppServer:
             items += page["data"]
         return items
 
+    def inject(self, thread_id: str, text: str) -> None:
+        """Adds a message and asks the model nothing. A thread with nothing in it is not saved."""
+        item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
+        self.call("thread/inject_items", threadId=thread_id, items=[item])
+
     def config(self, cwd: Path) -> dict[str, Any]:
         return dict(self.call("config/read", cwd=str(cwd))["config"])
 

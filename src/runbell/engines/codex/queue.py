@@ -53,9 +53,8 @@ def _new_thread(request: Request, record: Callable[[Event], None]) -> str:
         )
         thread_id = str(opened["thread"]["id"])
         record(Session(thread_id, opened["model"]))
-        # A thread with nothing in it is not saved.
-        label = f"[Runbell] This session was opened for the scheduled task `{request.name}`."
-        item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": label}]}
-        server.call("thread/inject_items", threadId=thread_id, items=[item])
+        server.inject(
+            thread_id, f"[Runbell] This session was opened for the scheduled task `{request.name}`."
+        )
         server.call("thread/name/set", threadId=thread_id, name=f"Runbell: {request.name}")
     return thread_id

@@ -7,9 +7,10 @@ plugin that lasts for one run puts each call before the guard.
 import json
 import re
 import uuid
+from pathlib import Path
 from typing import Any
 
-from runbell.engines.asking import START_UP_SECONDS as START_UP_SECONDS, output_of
+from runbell.engines.asking import output_of
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
 from runbell.engines.copilot.plugin import write_plugin
@@ -83,6 +84,22 @@ class Copilot(Engine):
         ]
         is_elsewhere = site.env.get("COPILOT_PROVIDER_BASE_URL") or not listing
         return Catalog(dict.fromkeys(names, _EFFORTS), agents, unlisted=ANY_NAME if is_elsewhere else None)
+
+    def state_folders(self, site: Site) -> list[Path]:
+        return [site.folder("COPILOT_HOME", ".copilot"), site.folder("XDG_CACHE_HOME", ".cache") / "copilot"]
+
+    def settings_files(self, site: Site) -> list[Path]:
+        own = self.state_folders(site)[0]
+        return [own / "settings.json", *own.glob("*config.json")]
+
+    def open_afresh(self, site: Site, context: Path) -> Command:
+        folder = context.parent / ".github" / "instructions"
+        folder.mkdir(parents=True, exist_ok=True)
+        text = f'---\napplyTo: "**"\n---\n{context.read_text("utf-8")}'
+        (folder / "run.instructions.md").write_text(text, encoding="utf-8")
+        variable = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
+        folders = filter(None, (site.env.get(variable), str(context.parent)))
+        return Command([str(site.program)], {variable: ",".join(folders)})
 
     def open_command(self, site: Site, session_id: str) -> list[str]:
         return [str(site.program), f"--resume={session_id}"]

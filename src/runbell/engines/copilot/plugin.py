@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from runbell.engines.asking import START_UP_SECONDS
@@ -27,7 +28,11 @@ def write_plugin(request: Request, guard: Guard) -> Path:
         "powershell": f"while (!(Test-Path '{gate}')) {{ Start-Sleep -Milliseconds 50 }}",
         "timeoutSec": int(START_UP_SECONDS),
     }
-    commands = {"preToolUse": [judge], "userPromptSubmitted": [report, wait] if request.servers else [report]}
+    on_prompt: list[Mapping[str, object]] = [report, wait] if request.servers else [report]
+    commands: dict[str, list[Mapping[str, object]]] = {
+        "preToolUse": [judge],
+        "userPromptSubmitted": on_prompt,
+    }
     hooks = {event: [{"type": "command", **each} for each in listed] for event, listed in commands.items()}
     plugin = request.scratch / "plugin"
     plugin.mkdir()

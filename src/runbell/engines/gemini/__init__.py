@@ -6,13 +6,14 @@ Its ACP mode is no use here: that runs tools without their hooks.
 
 import json
 import uuid
+from pathlib import Path
 from typing import Any
 
 from runbell.engines.asking import output_of
 from runbell.engines.catalog import Catalog
 from runbell.engines.gemini import overlay
 from runbell.engines.gemini.attempt import GeminiAttempt
-from runbell.engines.gemini.history import Handover
+from runbell.engines.gemini.history import Handover, history_lines
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
 from runbell.task.model import Task
@@ -72,6 +73,18 @@ class Gemini(Engine):
             {name: _EFFORTS if name.startswith("gemini-") else [] for name in names},
             unlisted=r"(gemini|gemma|auto)-.+|pro|flash|flash-lite",
         )
+
+    def state_folders(self, site: Site) -> list[Path]:
+        return [overlay.own_folder(site)]
+
+    def settings_files(self, site: Site) -> list[Path]:
+        own = overlay.own_folder(site)
+        return [own / "settings.json", *own.glob(".env"), *own.glob("trusted*.json")]
+
+    def open_afresh(self, site: Site, context: Path) -> Command:
+        file = context.with_name("session.jsonl")
+        file.write_text(history_lines([{"text": context.read_text("utf-8")}], is_new=True), encoding="utf-8")
+        return Command([str(site.program), f"--session-file={file}"])
 
     def open_command(self, site: Site, session_id: str) -> list[str]:
         return [str(site.program), f"--resume={session_id}"]

@@ -38,20 +38,13 @@ class Handover:
     def write(self) -> None:
         if self._is_plain:
             return
-        request, now = self._request, datetime.now(UTC).isoformat()
+        request = self._request
         images = [
             {"inlineData": {"mimeType": each.media_type, "data": each.base64}} for each in request.images
         ]
-        content = [{"text": self._text}, *images]
-        records = [{"id": str(uuid.uuid4()), "timestamp": now, "type": "user", "content": content}]
-        if not request.session_id:
-            records.insert(
-                0, {"sessionId": "new", "projectHash": "new", "startTime": now, "lastUpdated": now}
-            )
-        with (self._session_file() if request.session_id else self._new_session).open(
-            "a", encoding="utf-8"
-        ) as file:
-            file.writelines(json.dumps(record) + "\n" for record in records)
+        path = self._session_file() if request.session_id else self._new_session
+        with path.open("a", encoding="utf-8") as file:
+            file.write(history_lines([{"text": self._text}, *images], is_new=not request.session_id))
 
     def _session_file(self) -> Path:
         request = self._request
@@ -62,6 +55,14 @@ class Handover:
                 if ours:
                     return max(ours, key=lambda file: file.stat().st_size)
         raise Halt(lost_session("Gemini CLI"))
+
+
+def history_lines(content: list[object], *, is_new: bool) -> str:
+    """A message of the user's, as a session's file holds it."""
+    now = datetime.now(UTC).isoformat()
+    header = {"sessionId": "new", "projectHash": "new", "startTime": now, "lastUpdated": now}
+    message = {"id": str(uuid.uuid4()), "timestamp": now, "type": "user", "content": content}
+    return (json.dumps(header) + "\n") * is_new + json.dumps(message) + "\n"
 
 
 def _session_of(file: Path) -> str | None:

@@ -18,7 +18,13 @@ def describe_rules(rules: "Permissions") -> list[str]:
         f"Web and other tools: {'allowed' if rules.may_run_any_command else 'denied'}",
         f"Questions: {'one ends the run' if rules.questions else 'denied'}",
     ]
-    return lines + [f"Tool {name}: {action}" for name, action in rules.tools.items()]
+    lines += [f"Tool {name}: {action}" for name, action in rules.tools.items()]
+    return lines + describe_sandbox(rules)
+
+
+def describe_sandbox(rules: "Permissions") -> list[str]:
+    places = ", ".join(["the directory", *rules.allow_dirs, "the engine's own state"])
+    return [f"Sandbox: nothing can write outside {places}"] * rules.sandbox
 
 
 def rule_faults(rules: "Permissions") -> dict[str, str]:

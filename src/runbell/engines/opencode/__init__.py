@@ -81,7 +81,9 @@ class OpenCode(Engine):
         if not request.session_id:
             argv.append(f"--title=Runbell: {request.name}")
         env = {
-            "OPENCODE_CONFIG_CONTENT": json.dumps(_inline_config(request)),
+            "OPENCODE_CONFIG_CONTENT": _inline_config(
+                request, "plugin", Path(__file__).with_name("plugin.js").as_uri()
+            ),
             "OPENCODE_PURE": "0",
         } | _NO_INSTALL_RETRIES
         plan = {
@@ -116,6 +118,22 @@ class OpenCode(Engine):
             [name for name in primary if name not in _HIDDEN_AGENTS],
         )
 
+    def state_folders(self, site: Site) -> list[Path]:
+        places = {
+            "XDG_DATA_HOME": ".local/share",
+            "XDG_STATE_HOME": ".local/state",
+            "XDG_CACHE_HOME": ".cache",
+        }
+        return [site.folder(*place) / "opencode" for place in places.items()]
+
+    def settings_files(self, site: Site) -> list[Path]:
+        # Its settings are in no state folder, but it does not start unless their own is there.
+        return [site.folder("XDG_CONFIG_HOME", ".config") / "opencode" / ".gitignore"]
+
+    def open_afresh(self, site: Site, context: Path) -> Command:
+        config = _inline_config(site, "instructions", str(context))
+        return Command([str(site.program), str(site.cwd)], {"OPENCODE_CONFIG_CONTENT": config})
+
     def open_command(self, site: Site, session_id: str) -> list[str]:
         return [str(site.program), str(site.cwd), f"--session={session_id}"]
 
@@ -131,11 +149,11 @@ def _server(definition: dict[str, Any]) -> dict[str, Any]:
     return {"type": "local", "command": [definition["command"], *definition["args"]]}
 
 
-def _inline_config(request: Request) -> dict[str, Any]:
+def _inline_config(site: Site, key: str, addition: str) -> str:
     try:
-        config = dict(json.loads(request.env.get("OPENCODE_CONFIG_CONTENT") or "{}"))
+        config = dict(json.loads(site.env.get("OPENCODE_CONFIG_CONTENT") or "{}"))
     except (ValueError, TypeError):
         raise Blocked(
             "engine", "OPENCODE_CONFIG_CONTENT is not a plain JSON object. Correct or unset it."
         ) from None
-    return config | {"plugin": [*config.get("plugin", ()), Path(__file__).with_name("plugin.js").as_uri()]}
+    return json.dumps(config | {key: [*config.get(key, ()), addition]})

@@ -7,12 +7,12 @@ from typing import Any
 from runbell.engines.scripted.steps import INPUT_TOKENS, OUTPUT_TOKENS, Call, Say
 
 
-def responses_reply(step: Say | Call) -> tuple[str, bytes]:
+def responses_reply(step: Say | Call, *, model: str = "scripted") -> tuple[str, bytes]:
     """A call whose arguments are text is free-form. `NAMESPACE/TOOL` names a tool in a namespace."""
     key = uuid.uuid4().hex
     item: dict[str, Any]
     if isinstance(step, Say):
-        content = [{"type": "output_text", "text": step.text}]
+        content = [{"type": "output_text", "text": step.text, "annotations": []}]
         item = {"type": "message", "role": "assistant", "id": f"msg_{key}", "content": content}
     else:
         namespace, _, name = step.tool.rpartition("/")
@@ -26,9 +26,18 @@ def responses_reply(step: Say | Call) -> tuple[str, bytes]:
         "output_tokens": OUTPUT_TOKENS,
         "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
     }
-    frames = (
-        {"type": "response.created", "response": {"id": f"resp_{key}"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": f"resp_{key}", "usage": usage}},
-    )
+    response = {"id": f"resp_{key}", "object": "response", "created_at": 1, "model": model, "output": []}
+    frames: list[dict[str, Any]] = [{"type": "response.created", "response": response}]
+    if isinstance(step, Say):
+        place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+        frames.append(
+            {"type": "response.output_item.added", "item": item | {"content": []}, "output_index": 0}
+        )
+        frames.append({"type": "response.output_text.delta", "delta": step.text, **place})
+    else:
+        item["id"] = f"fc_{key}"
+        frames.append({"type": "response.output_item.added", "item": item, "output_index": 0})
+    whole = response | {"status": "completed", "usage": usage, "output": [item]}
+    frames.append({"type": "response.output_item.done", "item": item, "output_index": 0})
+    frames.append({"type": "response.completed", "response": whole})
     return "text/event-stream", "".join(f"data: {json.dumps(frame)}\n\n" for frame in frames).encode()

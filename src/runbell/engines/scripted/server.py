@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
-from runbell.engines.scripted.steps import Call, Dialect, Fail, Hang, Say, Step
+from runbell.engines.scripted.steps import Call, Cut, Dialect, Fail, Hang, Say, Step
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -64,6 +64,10 @@ class _Handler(BaseHTTPRequestHandler):
         match step := self.server.take_step(request):
             case Hang():
                 self.server.closing.wait()
+            case Cut():
+                kind, whole = dialect.reply(self.path, request, Say(step.text))
+                end = whole.index(b"\n\n", whole.index(json.dumps(step.text).encode())) + 2
+                self._send(200, kind, whole[:end].replace(b', "finishReason": "STOP"', b""))
             case Fail():
                 body = json.dumps(step.body or dialect.error_body(step)).encode()
                 self._send(step.status, "application/json", body, step.headers)

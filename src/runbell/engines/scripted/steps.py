@@ -56,12 +56,19 @@ class Fail:
 
 
 @dataclass(frozen=True)
+class Cut:
+    """The stream ends in good order, but before the provider has said that the reply is whole."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Hang:
     pass
 
 
 Action = Run | Write | Read | Use
-Step = Say | Action | Call | Fail | Hang
+Step = Say | Action | Call | Fail | Cut | Hang
 
 
 class Dialect(ABC):

@@ -1,0 +1,85 @@
+"""A run's changes in git: showing them, proposing them, and removing their branch."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from runbell.app.context import App
+from runbell.base.environment import read_env_file
+from runbell.base.errors import RunbellError
+from runbell.base.git import Git, ToolFailed
+from runbell.run import pull_request
+from runbell.run.spec import Details, Origin
+from runbell.store import history, runs
+from runbell.store.history import Run
+
+
+class Changes(NamedTuple):
+    git: Git
+    origin: Origin
+    commit: str
+
+
+def details_of(run: Run) -> Details:
+    return msgspec.json.decode(run.details, type=Details)
+
+
+def changes_of(run: Run) -> Changes:
+    details = details_of(run)
+    if run.finished_at is None:
+        raise RunbellError(f"Run {run.id} has not ended. Follow it with `runbell logs -f {run.id}`.")
+    if not details.origin:
+        raise RunbellError(
+            f"Run {run.id} had no worktree, so no changes were recorded. Set `worktree: true`."
+        )
+    if not run.commit_hash:
+        kept = f" Its worktree is kept in {details.worktree}." if details.worktree else ""
+        raise RunbellError(f"Run {run.id} committed no changes.{kept}")
+    git = Git(Path(details.origin.repository), os.environ)
+    if not git.commit_of(run.commit_hash):
+        raise RunbellError(f"Commit {run.commit_hash[:12]} of run {run.id} is no longer in {git.cwd}.")
+    return Changes(git, details.origin, run.commit_hash)
+
+
+def diff(run: Run, *options: str) -> str:
+    git, origin, commit = changes_of(run)
+    plain = ("--no-color", "--no-ext-diff", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
+    return git("-c", "core.quotePath=false", "diff", *plain, *options, origin.base_commit, commit)
+
+
+def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, str | None]:
+    """Push the run's branch and open a pull request. Returns its URL, and any remark."""
+    _, origin, commit = changes_of(run)
+    answer = history.texts(app.db, run.id).output or ""
+    title, body = pull_request.describe(run.task, run.id, answer, details_of(run).verify)
+    proposal = pull_request.Proposal(origin, commit, str(run.branch), title, body, is_draft)
+    url, remark = pull_request.publish(proposal, read_env_file(app.home.env) | dict(os.environ))
+    runs.add_detail(app.db, run, "pull_request", url)
+    return url, remark
+
+
+def remove_branch(run: Run) -> Iterator[str]:
+    """With any worktree that it kept. What a person has gone on working in stays, and is told."""
+    details = details_of(run)
+    if not run.branch or not details.origin or not os.path.isdir(details.origin.repository):
+        return
+    git = Git(Path(details.origin.repository), os.environ)
+    if not (tip := git.commit_of(f"refs/heads/{run.branch}")):
+        return
+    if tip != (run.commit_hash or details.origin.base_commit):
+        yield f"Kept {run.branch}, which has had commits since the run."
+        return
+    try:
+        if details.worktree:
+            # One that was deleted by hand may or may not be known to git still.
+            remove = git if os.path.isdir(details.worktree) else git.maybe
+            remove("worktree", "remove", details.worktree)
+            with suppress(OSError):
+                Path(details.worktree).parent.rmdir()
+        git("branch", "--delete", "--force", run.branch)
+    except ToolFailed as error:
+        yield f"Kept {run.branch}, since {error}"

@@ -1,0 +1,114 @@
+"""Commands for the morning after: what is new, what it changed, and taking that in."""
+
+import os
+import sys
+import time
+from typing import Any
+
+import click
+
+from runbell.base.home import short_path
+from runbell.cli.common import json_option, open_app, run_argument
+from runbell.cli.output import clean, coloured, hint, one_line, outcome, print_json, relative, say, warn
+
+_ANSWER_LINES = 3
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command("inbox")
+@click.option("--peek", is_flag=True, help="Leave them unread.")
+@json_option
+def inbox_command(peek: bool, as_json: bool) -> None:
+    """Show unread results and failures, and mark them read."""
+    from runbell.app import views
+    from runbell.store import history, runs
+
+    app, now = open_app(), time.time()
+    views.take_in_results(app, now)
+    unread = history.unread(app.db)
+    shown = [views.run_view(app, run) | {"output": history.texts(app.db, run.id).output} for run in unread]
+    if as_json:
+        print_json(shown)
+    elif not shown:
+        say("Nothing is unread.")
+    else:
+        for run in shown:
+            _print_entry(run, now)
+        hint(
+            "`runbell show RUN` has the whole answer."
+            + " Then `diff RUN` and `apply RUN`." * any(r.commit_hash for r in unread)
+        )
+    if not peek:  # last, so that nothing is marked that was not printed
+        runs.mark_read(app.db, unread)
+
+
+def _print_entry(run: dict[str, Any], now: float) -> None:
+    heading = click.style(clean(f"{run['id']} {run['task']}"), bold=True)
+    status = coloured(str(outcome(run["status"], run["reason"])))
+    click.echo(f"{heading}  {status}, {relative(run['finished_at'], now)}")
+    answer = [line for line in (run["output"] or "").splitlines() if line.strip()]
+    more = len(answer) - _ANSWER_LINES
+    lines = [
+        run["error"],
+        *answer[:_ANSWER_LINES],
+        more > 0 and f"({more:,} more {'line' if more == 1 else 'lines'})",
+        run["commit"] and f"{run['changes'] or 'Commits'} on {run['branch']}",
+        run["verify"] and run["verify"]["passed"] and f"Passed: {run['verify']['command']}",
+        run["pull_request"],
+        run["denials"] and f"Denied: {', '.join(each['target'] or each['tool'] for each in run['denials'])}",
+    ]
+    say("".join(f"  {one_line(line, 200)}\n" for line in lines if line))
+
+
+@click.command("diff")
+@run_argument
+@click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
+@json_option
+def diff_command(run: str, stat: bool, as_json: bool) -> None:
+    """Show what a run changed in its worktree."""
+    from runbell.app import changes, running
+
+    found = running.find_run(open_app(), run, time.time(), prefer_started=True)
+    is_unchanged = bool(changes.details_of(found).origin) and not found.commit_hash
+    is_piped = not sys.stdout.isatty() and not as_json
+    options = ["--stat"] if stat else ["--binary"] * is_piped
+    text = "" if is_unchanged else changes.diff(found, *options)
+    if as_json:
+        patch = text.encode(errors="replace").decode()
+        print_json({"id": found.id, "branch": found.branch, "commit": found.commit_hash, "diff": patch})
+    elif not text:
+        hint(f"Run {found.id} committed no changes.")
+    elif is_piped:  # byte for byte, as `git apply` needs it
+        sys.stdout.buffer.write(os.fsencode(text) + b"\n")
+    else:
+        lines = clean(text).split("\n")
+        click.echo("\n".join(click.style(line, fg=_DIFF_COLOURS.get(line[:1])) for line in lines))
+
+
+@click.command("apply")
+@run_argument
+@click.option("--pr", is_flag=True, help="Push its branch and open a pull request instead, through gh.")
+@click.option("--draft", is_flag=True, help="As --pr, but as a draft.")
+@json_option
+def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
+    """Bring a run's changes into its repository's current branch."""
+    from runbell.app import applying, changes, running
+
+    app = open_app()
+    found = running.find_run(app, run, time.time(), prefer_started=True)
+    if pr or draft:
+        url, remark = changes.propose(app, found, is_draft=draft)
+        print_json({"id": found.id, "pull_request": url}) if as_json else say(url)
+        if remark:
+            warn(remark)
+    else:
+        applied = applying.apply(found)
+        place = f"{applied.branch} in {short_path(applied.repository)}"
+        if as_json:
+            print_json({"id": found.id} | applied._asdict())
+        elif applied.was_there_already:
+            say(f"The changes of run {found.id} are on {place} already.")
+        else:
+            say(f"Applied run {found.id} to {place}, which is now at {applied.commit[:12]}.")
+    if found.status != "completed":
+        warn(f"Run {found.id} was {outcome(found.status, found.reason)}, so its work may not be whole.")

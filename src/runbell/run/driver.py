@@ -1,0 +1,90 @@
+"""Running an attempt's processes, one after another: its engine, and its `setup` and `verify` commands."""
+
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import Iterable
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from runbell.base.environment import RUN_MARKER
+from runbell.base.processes import end_own_tree
+from runbell.engines.events import Message, Verdict
+from runbell.engines.protocol import Attempt, Command, Halt, Request, Stream
+from runbell.engines.registry import get_engine
+from runbell.engines.shell import Script
+from runbell.run.process import EngineProcess
+from runbell.run.prompt import as_variables, placeholder_values
+from runbell.run.recorder import Recorder
+from runbell.run.spec import RunSpec
+from runbell.run.watchdog import Watchdog
+from runbell.timing.durations import parse_duration
+
+_KEPT_OF_A_COMMAND = 20_000
+
+
+class Ran(NamedTuple):
+    exit_code: int | None
+    output: str
+
+    def told(self, what: str) -> str:
+        last_lines = "\n".join(self.output.strip().splitlines()[-10:])[-1500:]
+        return f"{what} exited with code {self.exit_code}.\n{last_lines}".strip()
+
+
+class Driver:
+    def __init__(self, spec: RunSpec, recorder: Recorder, watchdog: Watchdog) -> None:
+        self._spec = spec
+        self._recorder = recorder
+        self._watchdog = watchdog
+        self._attempts: list[Attempt] = []
+
+    @property
+    def output(self) -> str:
+        """The answer, followed by those to any failed check."""
+        return "\n\n---\n\n".join(attempt.output for attempt in self._attempts if attempt.output)
+
+    def run_engine(self, request: Request) -> Verdict:
+        engine = get_engine(self._spec.engine)
+        request = dataclasses.replace(request, scratch=Path(tempfile.mkdtemp(dir=request.scratch)))
+        self._attempts.append(attempt := engine.prepare(request))
+        attempt.before_start()
+        idle_timeout = parse_duration(request.task.idle_timeout) if engine.is_agent else None
+        verdict = attempt.verdict(self._to_its_end(attempt, request, idle_timeout))
+        if not engine.is_agent:
+            return verdict
+        return self._recorder.tally.second_opinion(
+            verdict, attempt.output, may_ask=request.task.rules.questions
+        )
+
+    def run_command(self, command: str, request: Request) -> Ran:
+        shell = shutil.which("bash", path=request.env.get("PATH")) or "/bin/sh"
+        variables = as_variables(placeholder_values(self._spec, request.cwd))
+        script = Script(Command([shell, "-c", f"exec 2>&1\n{command}"], variables))
+        exit_code = self._to_its_end(script, request, None)
+        self._stop_if_told()
+        return Ran(exit_code, self._recorder.secrets.hide(Message(script.output)).text[-_KEPT_OF_A_COMMAND:])
+
+    def end_tree(self) -> None:
+        if survivors := end_own_tree((RUN_MARKER, self._spec.marker)):
+            self._recorder.note(f"These processes could not be ended: {', '.join(map(str, survivors))}.")
+
+    def _to_its_end(self, attempt: Attempt, request: Request, idle_timeout: timedelta | None) -> int | None:
+        self._stop_if_told()
+        process = EngineProcess(attempt, request, self._watchdog)
+        self._recorder.events(process.begin())
+        self._read(attempt, process.until_exit(idle_timeout))
+        self.end_tree()
+        self._read(attempt, process.remainder())
+        self._recorder.events(attempt.closing_events())
+        return process.exit_code
+
+    def _stop_if_told(self) -> None:
+        if self._watchdog.should_stop():
+            raise Halt(Verdict("cancelled"))
+
+    def _read(self, attempt: Attempt, pieces: Iterable[tuple[Stream, bytes]]) -> None:
+        for stream, data in pieces:
+            self._recorder.raw(stream, data)
+            self._recorder.events(attempt.feed(stream, data))

@@ -1,0 +1,54 @@
+"""Where an attempt works: the task's directory or a worktree of it, in a sandbox or not."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from runbell.base.home import Home, expand_path
+from runbell.engines.protocol import Site
+from runbell.engines.registry import get_engine
+from runbell.run.spec import RunSpec
+
+if TYPE_CHECKING:
+    from runbell.run.worktree.state import Checkout
+
+
+@dataclass(frozen=True)
+class Place:
+    site: Site
+    origin: Path  # the task's own directory
+    allow_dirs: tuple[Path, ...]
+    checkout: "Checkout | None" = None
+
+    @classmethod
+    def plain(cls, spec: RunSpec, site: Site) -> Self:
+        folders = ((site.cwd / expand_path(folder)).resolve() for folder in spec.task.rules.allow_dirs)
+        return cls(site, site.cwd, tuple(folders))
+
+    def in_worktree(self, checkout: "Checkout") -> Self:
+        from runbell.base.git import LOCATING_VARIABLES, Git
+
+        def moved(folder: Path) -> Path:
+            is_inside = folder.is_relative_to(checkout.repository)
+            return checkout.path / folder.relative_to(checkout.repository) if is_inside else folder
+
+        env = {name: value for name, value in self.site.env.items() if name not in LOCATING_VARIABLES}
+        env |= Git(checkout.cwd, env).missing_identity() | {"PWD": str(checkout.cwd)}
+        site = replace(self.site, cwd=checkout.cwd, env=env)
+        return replace(self, site=site, allow_dirs=tuple(map(moved, self.allow_dirs)), checkout=checkout)
+
+    def in_sandbox(self, spec: RunSpec, scratch: Path) -> Self:
+        from runbell.run.sandbox import sandbox_command
+
+        home = Home(spec.home)
+        wrapper = sandbox_command(
+            get_engine(spec.engine),
+            self.site,
+            writable=[*self.allow_dirs, scratch],
+            readable=[home.prompts] * bool(spec.task.attachments),  # some agents open an image themselves
+            home=home.root,
+            checkout=self.checkout,
+        )
+        if self.checkout:
+            self.checkout.wrapper = list(wrapper)
+        return replace(self, site=replace(self.site, wrapper=wrapper))

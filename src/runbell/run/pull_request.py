@@ -1,0 +1,103 @@
+"""Pushing a run's commit and opening a pull request for it. Nothing else in Runbell pushes."""
+
+import json
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from runbell.base.errors import RunbellError
+from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
+from runbell.run.spec import Origin, Result, RunSpec, Verification
+from runbell.run.worktree.state import branch_folder
+
+_LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters
+
+
+class Proposal(NamedTuple):
+    origin: Origin
+    commit: str
+    head: str  # the branch on the remote
+    title: str
+    body: str
+    is_draft: bool
+
+
+def obstacle(remote: str | None, env: Mapping[str, str]) -> str | None:
+    if not remote:
+        return "A pull request needs a remote, and the repository has none. Add one with `git remote add`."
+    if not shutil.which("gh", path=env.get("PATH")):
+        return "A pull request needs `gh`, which is not on the PATH. Install it, then use `gh auth login`."
+    return None
+
+
+def propose_if_asked(spec: RunSpec, env: Mapping[str, str], result: Result) -> Result:
+    """`worktree.pr`. A task's runs all go to one branch of the remote, and so to one pull request."""
+    plan, origin = spec.task.worktree_plan, result.details.origin
+    if not (plan and plan.pr and origin and result.commit and result.status == "completed"):
+        return result
+    title, body = describe(spec.name, spec.run_id, result.output, result.details.verify)
+    head = f"{branch_folder(spec.name)}/latest"
+    try:
+        url, remark = publish(Proposal(origin, result.commit, head, title, body, plan.pr == "draft"), env)
+    except RunbellError as error:
+        told = f"The changes are on {result.branch}, but in no pull request. {error}"
+        return replace(result, status="failed", reason="error", error=told)
+    notes = [*result.notes, remark] if remark else result.notes
+    return replace(result, notes=notes, details=replace(result.details, pull_request=url))
+
+
+def describe(task: str, run_id: int, answer: str, verification: Verification | None) -> tuple[str, str]:
+    """The title and the body. The answer is fenced, so that it mentions nobody and closes no issue."""
+
+    def fenced(text: str) -> str:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        return f"{fence}text\n{text.strip()}\n{fence}"
+
+    parts = ["Made by a scheduled run of Runbell. Its answer:", fenced(answer[:_LONGEST_ANSWER])]
+    if verification:
+        parts += [
+            f"This check {'passed' if verification.passed else 'FAILED'}:",
+            fenced(verification.command),
+        ]
+    return f"{task}: changes of run {run_id}", "\n\n".join(parts)
+
+
+def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, str | None]:
+    """Updates the open pull request from `head`, or opens one. Returns its URL, and any remark."""
+    origin = proposal.origin
+    if fault := obstacle(origin.remote, env):
+        raise RunbellError(fault)
+    git, remote = Git(Path(origin.repository), env), str(origin.remote)
+    # Among several remotes, gh would choose `upstream`.
+    repo = [f"--repo={git('remote', 'get-url', remote)}"] if len(git("remote").split()) > 1 else []
+    listing = git.gh(
+        "pr", "list", *repo, f"--head={proposal.head}", "--state=open", "--json=url,isCrossRepository"
+    )
+    url = next(
+        (each["url"] for each in json.loads(listing or "[]") if not each.get("isCrossRepository")), None
+    )
+    _push(git, remote, proposal, url)
+    text = (f"--title={proposal.title}", "--body-file=-")
+    if not url:
+        branches = (f"--head={proposal.head}", f"--base={origin.base}", *["--draft"] * proposal.is_draft)
+        return git.gh("pr", "create", *repo, *branches, *text, stdin=proposal.body).rpartition("\n")[2], None
+    try:
+        git.gh("pr", "edit", url, *text, stdin=proposal.body)
+    except ToolFailed as error:
+        return url, f"The pull request has the new commits but its old description, since {error}"
+    return url, None
+
+
+def _push(git: Git, remote: str, proposal: Proposal, open_url: str | None) -> None:
+    ref, record = f"refs/heads/{proposal.head}", f"refs/runbell/pushed/{proposal.head}"
+    there = git("ls-remote", remote, ref, seconds=NETWORK_SECONDS).partition("\t")[0]
+    if open_url and there not in ("", proposal.commit, git.commit_of(record)):
+        raise RunbellError(f"Someone else has pushed to {open_url}, so it is left alone. Merge or close it.")
+    # With the person's hooks, which may scan for secrets or upload large files.
+    lease = f"--force-with-lease={ref}:{there}"
+    git("push", "--no-follow-tags", lease, remote, f"{proposal.commit}:{ref}", seconds=600, hooks=True)
+    git("update-ref", record, proposal.commit)

@@ -1,0 +1,1 @@
+"""A run's throwaway git worktree, from choosing its base to committing and removing it."""

@@ -1,0 +1,76 @@
+"""Choosing the commit that a worktree starts from."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from runbell.base.errors import did_you_mean
+from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
+from runbell.engines.protocol import Blocked
+
+_QUIET_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+
+
+class Base(NamedTuple):
+    remote: str | None
+    name: str
+    commit: str
+
+
+def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Base:
+    remote, name = _remote_and_branch(git, asked)
+    if remote:
+        try:
+            if fetched := _fetch(git, remote, name):
+                return fetched
+            if name:
+                note(f"{remote} has no branch `{name}`, so the local one was used.")
+        except ToolFailed as error:
+            note(f"The run began from the last known state of {remote}, since {error}")
+            known = name or _known_default(git, remote)
+            if known and (commit := git.commit_of(f"refs/remotes/{remote}/{known}")):
+                return Base(remote, known, commit)
+    if name:
+        if commit := git.commit_of(f"refs/heads/{name}") or git.commit_of(name):
+            return Base(remote, name, commit)
+        hint = did_you_mean(name, git("for-each-ref", "--format=%(refname:short)").split())
+        raise Blocked("worktree", f"{git.cwd} has no branch `{name}`.{hint} Correct `worktree.base`.")
+    current = git.maybe("symbolic-ref", "--short", "HEAD") or "HEAD"
+    for each in (*_usual_names(git), current):
+        if commit := git.commit_of(each if each == "HEAD" else f"refs/heads/{each}"):
+            return Base(remote, each, commit)
+    # A worktree needs a commit, and this repository has none yet.
+    return Base(remote, current, git("commit-tree", git("mktree"), "-m", "Start with an empty repository"))
+
+
+def _remote_and_branch(git: Git, asked: str | None) -> tuple[str | None, str | None]:
+    remotes = git("remote").split()
+    prefix, _, rest = (asked or "").partition("/")
+    if rest and prefix in remotes:
+        return prefix, rest
+    return "origin" if "origin" in remotes else next(iter(remotes), None), asked
+
+
+def _fetch(git: Git, remote: str, name: str | None) -> Base | None:
+    """None when the remote has no such branch."""
+    wanted = f"refs/heads/{name}" if name else "HEAD"
+    if not (listing := git("ls-remote", "--symref", remote, wanted, seconds=NETWORK_SECONDS)):
+        # Its HEAD may name a branch that nobody ever pushed.
+        usual = (_fetch(git, remote, each) for each in (() if name else _usual_names(git)))
+        return next(filter(None, usual), None)
+    default = re.search(r"^ref: refs/heads/(\S+)\tHEAD$", listing, re.M)
+    name = name or (default[1] if default else _known_default(git, remote))
+    tracking = f"refs/remotes/{remote}/{name}"
+    git(*_QUIET_FETCH, remote, f"+refs/heads/{name}:{tracking}", seconds=NETWORK_SECONDS)
+    return Base(remote, str(name), git("rev-parse", tracking))
+
+
+def _known_default(git: Git, remote: str) -> str | None:
+    prefix = f"refs/remotes/{remote}/"
+    if target := git.maybe("symbolic-ref", f"{prefix}HEAD"):
+        return target.removeprefix(prefix)
+    return next((name for name in _usual_names(git) if git.commit_of(prefix + name)), None)
+
+
+def _usual_names(git: Git) -> list[str]:
+    return list(dict.fromkeys(filter(None, (git.maybe("config", "init.defaultBranch"), "main", "master"))))
