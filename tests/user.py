@@ -1,6 +1,8 @@
 """Runbell as a person has it: the installed command, a throwaway HOME and no inherited variables."""
 
 import json
+import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support import wait_for
+from tests.support import missing_program, wait_for
 
 PROGRAM = Path(sys.executable).with_name("runbell")
 
@@ -72,6 +74,29 @@ class User:
     def execute(self, statement, *values):
         with closing(sqlite3.connect(self.home / "runbell.db")) as db, db:
             db.execute(statement, values)
+
+    def git(self, *arguments, cwd=None):
+        """With an identity that only these calls have."""
+        settings = ("user.name=Test", "user.email=test@example.com", "protocol.file.allow=always")
+        command = ["git", *(word for each in settings for word in ("-c", each)), *map(str, arguments)]
+        done = subprocess.run(command, cwd=cwd or self.project, env=self.env, capture_output=True, text=True)
+        assert not done.returncode, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def commit(self, message, files=None, cwd=None):
+        for name, text in (files or {}).items():
+            (path := (cwd or self.project) / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        self.git("add", ".", cwd=cwd)
+        self.git("commit", "-qm", message, cwd=cwd)
+        return self.git("rev-parse", "HEAD", cwd=cwd)
+
+    def install(self, *programs, package=None):
+        """Puts more of the machine's programs on this user's PATH."""
+        for name in programs:
+            if not (found := shutil.which(name, path=os.defpath) or shutil.which(name)):
+                missing_program(name, f"apt install {package or name}")
+            (self.bin / name).symlink_to(found)
 
     def appeared(self, filename):
         path = self.project / filename

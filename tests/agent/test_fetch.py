@@ -52,11 +52,13 @@ def site(rules):
         server.shutdown()
 
 
-@pytest.mark.parametrize(
-    "address",
-    "127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 ::1 :: fe80::1 fd00::1 "  # noqa: SIM905
-    "fec0::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a01:203 2002:a01:203::1".split(),
+NOT_PUBLIC = (
+    "127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 ::1 :: fe80::1 "
+    "fd00::1 fec0::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a01:203 2002:a01:203::1"
 )
+
+
+@pytest.mark.parametrize("address", NOT_PUBLIC.split())
 def test_an_address_that_is_not_public(address):
     assert not web.is_public(address)
 

@@ -1,7 +1,6 @@
 """The pinned agent CLIs, and a user who has one of them pointed at the scripted model."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import psutil
@@ -51,17 +50,9 @@ class Agent:
             (user.bin / "node").symlink_to(shutil.which("node"))
         user.env |= self.model.environment(user.user_home)
         (self.project / "notes.txt").write_text("a line in the notes\n")
+        self.git = user.git
         self.git("init", "-q", "-b", "main")
-        self.git("add", ".")
-        self.git(
-            "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "the first commit"
-        )
-
-    def git(self, *arguments):
-        command = ["git", *arguments]
-        return subprocess.run(
-            command, cwd=self.project, env=self.user.env, check=True, capture_output=True, text=True
-        ).stdout
+        user.commit("the first commit")
 
     def stand_in(self, name):
         """A harmless program of that name. Returns the file to which it adds its arguments."""

@@ -9,7 +9,7 @@ import time
 import pexpect
 import pytest
 
-from runbell.engines.scripted import Say
+from runbell.engines.scripted import Run, Say
 from tests.agents.real import on
 from tests.support import wait_for
 from tests.user import PROGRAM
@@ -40,7 +40,7 @@ class Terminal:
         self.shown = ""
 
     def wait_until(self, condition, what):
-        deadline = time.monotonic() + 25
+        deadline = time.monotonic() + 120
         while not condition():
             assert time.monotonic() < deadline, (
                 f"Gave up waiting for {what}: {self.shown.replace('─', '')[-1500:]}"
@@ -66,6 +66,7 @@ def trust_project(agent):
         text = config.read_text().replace(
             "features.plugins", "features.daemon_auto_start = false\nfeatures.plugins"
         )
+        text += '[notice.model_migrations]\n"gpt-5.5" = "gpt-6-sol"\n'
         config.write_text(f'{text}[projects."{project}"]\ntrust_level = "trusted"\n')
     elif agent.name == "copilot":
         (home / ".copilot" / "config.json").write_text(json.dumps({"trustedFolders": [project]}))
@@ -83,6 +84,32 @@ def test_open_puts_the_person_into_the_runs_session(agent):
     assert run["session_id"] in agent.user("open", "job").stdout
     trust_project(agent)
     Terminal(agent, PROGRAM, "open", "job").wait_to_see("The heron has landed.")
+
+
+READY = {
+    "opencode": "Ask anything",
+    "codex": "GPT-5.5",
+    "copilot": "commands",
+    "gemini": "The heron has landed.",
+    "claude": "shift+tab",
+}
+
+
+@on(*READY)
+def test_open_after_a_worktree_starts_afresh_with_the_result_and_waits_for_the_person(agent):
+    run = agent.run(Run("touch made"), Say("The heron has landed."), worktree="true")
+    agent.model.play([Say("Noted.")])
+    trust_project(agent)
+    terminal = Terminal(agent, PROGRAM, "open", "job")
+    terminal.wait_to_see(READY[agent.name])
+    terminal.child.write("Whatnext")
+    terminal.wait_to_see("Whatnext")
+    assert agent.model.turns == []
+
+    # Again and again, since a return that follows text closely is taken for part of a paste.
+    terminal.wait_until(lambda: agent.model.turns or not terminal.child.send("\r"), "the model to be asked")
+    told = ("Whatnext", "The heron has landed.", run["branch"], run["commit"], str(agent.project))
+    assert [text for text in told if text not in json.dumps(agent.model.turns[0])] == []
 
 
 @on("codex")

@@ -155,6 +155,7 @@ def test_what_an_engine_cannot_enforce_fails_the_check_and_blocks_the_run(user, 
 
 
 def test_every_template_makes_a_task_that_passes_the_check(person):
+    person.git("init")
     write(person.project / ".github/prompts/mine.prompt.md", "---\ndescription: My own\n---\nLook.")
     listed = {each["name"]: each for each in person.json("templates")}
     assert listed.pop("mine")["description"] == "My own"

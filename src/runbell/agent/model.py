@@ -12,6 +12,7 @@ from pydantic_ai import models
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from runbell.agent.failures import CutShort, may_pass
@@ -122,15 +123,19 @@ def _connect(choice: Choice) -> models.Model:
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
         return AnthropicModel(choice.name, provider=AnthropicProvider(api_key=key, base_url=choice.address))
+    # Otherwise a stream that is cut off passes for a whole answer.
+    whole_replies = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
     if choice.provider == "ollama":
         from pydantic_ai.models.ollama import OllamaModel
         from pydantic_ai.providers.ollama import OllamaProvider
 
-        return OllamaModel(choice.name, provider=OllamaProvider(choice.address or _OLLAMA, key))
+        return OllamaModel(
+            choice.name, provider=OllamaProvider(choice.address or _OLLAMA, key), profile=whole_replies
+        )
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
     provider = OpenAIProvider(base_url=choice.address, api_key=key)
     if _speaks_chat(choice):
-        return OpenAIChatModel(choice.name, provider=provider)
+        return OpenAIChatModel(choice.name, provider=provider, profile=whole_replies)
     return OpenAIResponsesModel(choice.name, provider=provider)

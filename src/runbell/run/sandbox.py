@@ -59,12 +59,16 @@ def sandbox_command(
     mounts = [*_from_real_tmp(site, checkout), *_bound("--bind-try", [*open_, *state])]
     mounts += _git_mounts(site, open_, checkout)
     mounts += _bound("--ro-bind-try", fixed)
-    for hidden in (home.resolve(), (site.user_home / ".ssh").resolve()):
-        if hidden.is_dir() or any(hidden.is_relative_to(folder) for folder in open_):
-            mounts.append((hidden, ["--tmpfs", str(hidden)]))
+    hidden = [
+        path
+        for path in (home.resolve(), (site.user_home / ".ssh").resolve())
+        if path.is_dir() or any(path.is_relative_to(folder) for folder in open_)
+    ]
+    mounts += [(path, ["--tmpfs", str(path)]) for path in hidden]
     # A mount covers those below it, so the shallow ones go first. Of two at one path, the later wins.
     ordered = (word for _, words in sorted(mounts, key=lambda mount: len(mount[0].parts)) for word in words)
-    command = (program, *_START.split(), *ordered, "--setenv", "TMPDIR", "/tmp", "--")
+    sealed = (word for path in hidden for word in ("--remount-ro", str(path)))
+    command = (program, *_START.split(), *ordered, *sealed, "--setenv", "TMPDIR", "/tmp", "--")
     _try_out(command, site)
     return command
 

@@ -23,7 +23,7 @@ def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Bas
         try:
             if fetched := _fetch(git, remote, name):
                 return fetched
-            if name:
+            if name and git.commit_of(f"refs/heads/{name}"):
                 note(f"{remote} has no branch `{name}`, so the local one was used.")
         except ToolFailed as error:
             note(f"The run began from the last known state of {remote}, since {error}")
@@ -33,7 +33,8 @@ def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Bas
     if name:
         if commit := git.commit_of(f"refs/heads/{name}") or git.commit_of(name):
             return Base(remote, name, commit)
-        hint = did_you_mean(name, git("for-each-ref", "--format=%(refname:short)").split())
+        refs = git("for-each-ref", "--format=%(refname:short)").split()
+        hint = did_you_mean(name, (ref.removeprefix(f"{remote}/") for ref in refs))
         raise Blocked("worktree", f"{git.cwd} has no branch `{name}`.{hint} Correct `worktree.base`.")
     current = git.maybe("symbolic-ref", "--short", "HEAD") or "HEAD"
     for each in (*_usual_names(git), current):

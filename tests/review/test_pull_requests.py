@@ -1,0 +1,79 @@
+import pytest
+
+from tests.review.github import github_for
+
+pytestmark = pytest.mark.slow
+
+LATEST = "schedule/job/latest"
+
+
+@pytest.fixture
+def pulls(repo):
+    repo.other = repo.add_remote()
+    # To gh it is on GitHub, while git reaches the folder through this stand-in for ssh.
+    ssh = repo.user.bin / "ssh"
+    ssh.write_text(f"""#!/bin/bash
+if [ "$1" = -G ]; then echo hostname github.com; exit; fi
+read -r service _ <<< "${{@: -1}}"
+exec git "${{service#git-}}" "{repo.remote}"
+""")
+    ssh.chmod(0o755)
+    repo.git("remote", "set-url", "origin", "git@github.com:acme/app.git")
+    with github_for(repo.user) as opened:
+        yield opened
+
+
+def pushed(repo):
+    return dict(
+        line.split()[::-1]
+        for line in repo.git("ls-remote", "--heads", repo.remote, "schedule/*").splitlines()
+    )
+
+
+def test_apply_pr_pushes_the_runs_branch_and_the_answer_stays_text(repo, pulls):
+    run = repo.run("echo x > x; echo '``` Closes #1 @everyone'")
+    assert pushed(repo) == {}
+    url = repo.user.json("apply", "job", "--pr")["pull_request"]
+
+    assert (pushed(repo), repo.user.json("show", "job")["pull_request"]) == (
+        {f"refs/heads/{run['branch']}": run["commit"]},
+        url,
+    )
+    assert [(pull["url"], pull["headRefName"], pull["baseRefName"]) for pull in pulls] == [
+        (url, run["branch"], "main")
+    ]
+    assert "````text\n``` Closes #1 @everyone\n````" in pulls[0]["body"]
+    assert (repo.user("apply", "job", "--pr").stdout.strip(), len(pulls)) == (url, 1)
+
+
+def test_a_task_keeps_one_pull_request_up_to_date_once_its_check_passes(repo, pulls):
+    keys = {"worktree": {"pr": "draft"}, "verify": "test ! -e bad"}
+    assert [repo.run(script, **keys)["pull_request"] for script in ("true", "touch bad")] == [None, None]
+    assert (pushed(repo), pulls) == ({}, [])
+
+    first, second = (repo.run(f"echo {word} > x; echo {word}", **keys) for word in ("monday", "tuesday"))
+    assert (first["error"], second["error"], second["notes"]) == (None, None, [])
+    assert [(pull["url"], pull["draft"], "tuesday" in pull["body"]) for pull in pulls] == [
+        (first["pull_request"], True, True)
+    ]
+    assert (second["pull_request"], pushed(repo)) == (
+        first["pull_request"],
+        {f"refs/heads/{LATEST}": second["commit"]},
+    )
+
+    repo.git("fetch", cwd=repo.other)
+    repo.git("switch", LATEST, cwd=repo.other)
+    theirs = repo.user.commit("a reviewer's fix", {"y": "y"}, cwd=repo.other)
+    repo.git("push", cwd=repo.other)
+    run = repo.run("echo x > x", **keys)
+    assert (run["status"], "Someone else" in run["error"], bool(run["commit"])) == ("failed", True, True)
+    assert list(pushed(repo).values()) == [theirs]
+
+    pulls[0]["state"] = "MERGED"
+    assert repo.run("echo x > x", **keys)["pull_request"] == pulls[1]["url"]
+
+
+def test_with_no_gh_the_run_is_blocked_before_any_work(repo):
+    repo.add_remote()
+    run = repo.run("echo x > x", worktree={"pr": True})
+    assert (run["status"], run["reason"], "`gh`" in run["error"]) == ("blocked", "worktree", True)
