@@ -11,6 +11,8 @@ import pytest
 from tests.support import is_alive, wait_for
 from tests.user import PROGRAM, task_text
 
+pytestmark = pytest.mark.slow
+
 HELD = "echo $PPID > supervisor; echo $$ >> starts; until [ -e go ]; do sleep 0.02; done; echo the answer"
 
 
@@ -29,7 +31,6 @@ def test_a_file_saved_under_a_running_daemon_runs_at_its_slot(user):
     assert datetime.fromisoformat(run["started_at"]) >= datetime.fromisoformat(slot)
 
 
-@pytest.mark.slow
 def test_changes_behind_links_are_noticed(user, tmp_path):
     user.tasks.rmdir()
     for folder in ("old", "new"):

@@ -38,6 +38,7 @@ def test_a_key_or_a_name_chooses_the_model(model, env, chosen):
 def test_a_missing_key_names_its_variable_and_the_env_file(user, model, variable):
     user.save("a", engine="builtin", model=model)
     assert variable in user("check").stdout
+    assert f"task a: The built-in agent needs {variable}" in user("doctor", expect=1).stdout
     run = user.json("run", "a", "--wait", expect=1)
     assert (outcome(run), variable in run["error"], "~/.runbell/env" in run["error"]) == (
         ("blocked", "auth"),
@@ -71,7 +72,11 @@ def test_a_digest_is_filed_under_read_only_with_its_cost(agent):
     assert (agent.project / "digest" / "job.md").read_text().endswith("---\n\nOne note changed.\n")
     assert all(map(agent.model.heard, (zone.key, "Wrong arguments", " notes.txt")))
     assert any(map(agent.model.heard, dates))
-    assert bool(run["usage"]["cost_usd"]) == (not run["model"].startswith("ollama/"))
+    assert (
+        bool(run["usage"]["cost_usd"])
+        == run["usage"]["cost_is_estimate"]
+        == (not run["model"].startswith("ollama/"))
+    )
 
 
 @agents

@@ -75,7 +75,7 @@ def test_read_only_reads_files_and_history_and_runs_only_allowed_commands(agent)
         name for name in ("chained", "redirected", "optioned", "written") if (agent.project / name).exists()
     ]
     assert len(run["denials"]) == 6
-    assert 'allow_commands: ["gh pr merge 1"]' in agent.user("show", "job").stdout
+    assert 'allow_commands: ["gh pr list*", "gh pr merge 1"]' in agent.user("show", "job").stdout
 
 
 def test_edit_changes_files_only_in_its_directories(agent):

@@ -3,11 +3,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from msgspec.structs import asdict
 
 from runbell.engines.guard.describe import rule_faults
 from runbell.engines.guard.judge import judge
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Request
+from runbell.task.file import parse_task
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
 
@@ -162,3 +164,23 @@ def test_removing_a_default_that_is_none_is_a_fault():
     assert (
         "removes nothing" in rule_faults(Permissions(deny_commands=("!sudoo",)))["permissions.deny_commands"]
     )
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Bash", {"command": "make"}),
+        ("Fetch", {"url": "u"}),
+        ("Write", {"path": "a"}),
+        ("Read", {"path": "/a/b"}),
+    ],
+)
+def test_the_line_that_would_allow_a_call_does_and_drops_no_other_rule(guarded, tool, arguments):
+    stated = {"allow_commands": ("ls",), "tools": {"Fetch": "deny", "F*": "deny"}, "sandbox": True}
+    line = judge(guarded("read_only", **stated).policy, tool, arguments).allow_with
+    rules = parse_task(f"---\nschedule: manual\n{line}\n---\nx", Path("a.md"), {}).rules
+
+    assert (rules.sandbox, rules.allow_commands[0], rules.tools["F*"]) == (True, "ls", "deny")
+    policy = guarded(**asdict(rules)).policy
+    policy["dirs"] += rules.allow_dirs
+    assert judge(policy, tool, arguments) is None

@@ -7,6 +7,8 @@ import pytest
 
 from runbell.library.templates import find_templates
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def person(offline_user):

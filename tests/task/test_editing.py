@@ -97,3 +97,19 @@ def test_assignments_are_text_unless_they_look_like_a_list_or_map():
     assert parse_assignment("description=a: b #c") == (("description",), "a: b #c")
     assert parse_assignment("Hosts=[a, b]") == (("hosts",), ["a", "b"])
     assert parse_assignment("env.A=1=2") == (("env", "A"), "1=2")
+
+
+@pytest.mark.parametrize(
+    ("before", "key", "value", "after"),
+    [
+        ("verify: make test", "verify.retries", "2", 'verify: {command: "make test", retries: 2}'),
+        ("permissions: edit", "permissions.sandbox", "true", "permissions: {preset: edit, sandbox: true}"),
+        ("worktree: true", "worktree.keep", "true", "worktree: {keep: true}"),
+        ("worktree: {keep: true}", "worktree.keep", None, "worktree: true"),
+        ("worktree:\n  keep: true", "worktree.keep", None, "worktree: true"),
+        ("worktree: true", "worktree.keep", None, "worktree: true"),
+        ("worktree: {keep: true, base: dev}", "worktree.keep", None, "worktree: {base: dev}"),
+    ],
+)
+def test_changing_one_option_keeps_what_the_short_form_said(before, key, value, after):
+    assert rewrite(f"---\n{before}\n---\n", {tuple(key.split(".")): value}) == f"---\n{after}\n---\n"

@@ -196,3 +196,16 @@ def test_editor_litter_is_no_task(litter):
 def test_a_name_cannot_leave_the_folder_or_confuse(name):
     with pytest.raises(BadInput, match="cannot be used"):
         check_new_name(name)
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("worktree:\n  # base: dev", "has no value"),
+        ("worktree: {copy: ../.env}", "below `cwd`"),
+        ("worktree: {copy: 'a**'}", "alone"),
+    ],
+)
+def test_a_worktree_that_cannot_be_meant_is_refused(line, told):
+    with pytest.raises(BadInput, match=told):
+        parse_task(f"---\nschedule: manual\n{line}\n---\nx", Path("a.md"), {})

@@ -64,7 +64,8 @@ class Model:
         if not used.input_tokens and not used.output_tokens:
             return None
         fresh = used.input_tokens - used.cache_read_tokens
-        return Usage(fresh, used.output_tokens, used.cache_read_tokens, self._cost(reply))
+        cost = self._cost(reply)
+        return Usage(fresh, used.output_tokens, used.cache_read_tokens, cost, cost is not None)
 
     async def _ask_once(
         self, messages: Sequence[ModelMessage], offer: models.ModelRequestParameters

@@ -6,7 +6,7 @@ from typing import Any
 
 from runbell.engines.builtin.toolbox import DESTRUCTIVE, SEARCH, TOOLBOX
 from runbell.engines.guard.commands import glob_matches
-from runbell.engines.guard.judge import KIND_NAMES, Policy, Refusal, is_broad, judge
+from runbell.engines.guard.judge import KIND_NAMES, Policy, Refusal, frontmatter_line, is_broad, judge
 from runbell.library.folders import project_folders
 
 PROTECTED = (".git", ".obsidian")
@@ -29,7 +29,7 @@ class Rules:
         return self._policy["tools"].get(PRIVATE_ADDRESSES) == "allow"
 
     def allow_with(self, tool: str) -> str:
-        return f'permissions: {{preset: {self._policy["preset"]}, tools: {{"{tool}": "allow"}}}}'
+        return frontmatter_line(self._policy, {"tools": {tool: "allow"}})
 
     def path(self, written: str) -> Path:
         """As the guard reads it."""

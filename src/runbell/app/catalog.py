@@ -54,7 +54,7 @@ def engine_list(app: App) -> list[View]:
             path = str(site.program)
             version = engine.version(site)
         except Halt as fault:
-            error = str(fault)
+            error, path = str(fault), path if engine.is_set_up(env) else None
         facts = {
             "name": name,
             "title": engine.title,

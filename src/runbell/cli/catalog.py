@@ -39,7 +39,7 @@ def engines_command(as_json: bool) -> None:
     rows = [
         (
             each["name"],
-            "ok" if each["available"] else "error" if each["path"] else "not found",
+            "ok" if each["available"] else "error" if each["path"] else "not set up",
             each["version"],
             short_path(each["path"]) if each["path"] else each["install"],
         )

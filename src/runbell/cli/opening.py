@@ -17,7 +17,7 @@ from runbell.cli.output import hint, print_json, say
 @run_argument
 @json_option
 def open_command(run: str, as_json: bool) -> None:
-    """Go on with a run's session, in the agent's own terminal interface.
+    """Go on with a run's session, in the agent's own interface.
 
     Without a terminal, it prints the command instead.
     """

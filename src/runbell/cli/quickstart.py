@@ -77,7 +77,7 @@ def _explain_no_agent(*, found_any: bool) -> None:
     from runbell.engines.registry import AGENT_NAMES, get_engine
 
     say("No agent is usable yet." if found_any else "No agent was found on this machine.")
-    say("Install one, sign in to it, and run this again:")
+    say("Install one and sign in to it, or save an API key for the built-in one. Then run this again:")
     for engine in map(get_engine, AGENT_NAMES):
         say(f"  {engine.title + ':':<16}{engine.install}")
     say()

@@ -97,7 +97,7 @@ def service_run() -> None:
 @click.option("--purge", is_flag=True, help="Also cancel runs, and delete tasks, history and saved keys.")
 @click.option("--yes", is_flag=True, help="Purge without asking.")
 def uninstall_command(purge: bool, yes: bool) -> None:
-    """Remove the service and stop the daemon; with --purge, all data too."""
+    """Remove the service and daemon; with --purge, all data too."""
     from runbell.app import daemon_control, uninstall
     from runbell.app.service.installing import refuse_inside_run
     from runbell.app.service.location import removal_command

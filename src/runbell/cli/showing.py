@@ -163,4 +163,5 @@ def _verification(verify: View) -> str:
 def _usage(usage: View) -> str:
     cached = f", {usage['cached_tokens']:,} cached" if usage["cached_tokens"] else ""
     cost = "cost unknown" if usage["cost_usd"] is None else f"${usage['cost_usd']:.4f}"
+    cost = f"about {cost}" if usage["cost_is_estimate"] else cost
     return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out; {cost}"

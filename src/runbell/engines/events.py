@@ -13,6 +13,7 @@ class Usage(msgspec.Struct, frozen=True):
     output_tokens: int = 0
     cached_tokens: int = 0
     cost_usd: float | None = None
+    cost_is_estimate: bool = False  # from a price list, and not from the agent
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
@@ -21,6 +22,7 @@ class Usage(msgspec.Struct, frozen=True):
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
             sum(costs) if costs else None,
+            self.cost_is_estimate or other.cost_is_estimate,
         )
 
     def __sub__(self, other: "Usage") -> "Usage":

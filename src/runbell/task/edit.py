@@ -1,6 +1,7 @@
 """Changing a task file's text. Only the changed value is rewritten; every other byte stays."""
 
 import io
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -13,12 +14,20 @@ from runbell.task.problem import KeyPath, Problem
 Changes = Mapping[KeyPath, Any]  # None removes the key
 
 EMPTY_FILE = "---\n---\n"
+# The key that a plain value stands for, where it may be a mapping too.
+_SHORT_FOR = {"permissions": "preset", "verify": "command"}
 _LINE_END = re.compile(r"[^\r\n]*(\r\n|\r|\n)")
 
 
 def rewrite(text: str, changes: Changes, prompt: str | None = None) -> str:
     for key, value in changes.items():
         document = parse_document(text)
+        if key[0] == "worktree" and key[1:] and value is None:
+            # Losing its last option must not switch it off.
+            if not (node := document.root.child("worktree")) or not node.child(key[1]):
+                continue
+            if len(node.plain()) == 1:
+                key, value = key[:1], "true"
         text = _change(document, key, value)
         _confirm(text, _with(document.settings, key, _as_typed(value)), key)
     if prompt is not None:
@@ -52,6 +61,8 @@ def _change(document: Document, key: KeyPath, value: Any) -> str:
     node = parent.child(name)
     if deeper:
         value = _with({name: node.plain()} if node else {}, (name, *deeper), value).get(name)
+        if value and name in (*_SHORT_FOR, "worktree"):
+            value = {option: _unquoted(each) for option, each in value.items()}
     if not node or not node.key:
         return text if value is None else _append(document, parent, f"{_render(name)}: {_render(value)}")
     after_colon = text.index(":", node.key.end) + 1
@@ -64,6 +75,15 @@ def _change(document: Document, key: KeyPath, value: Any) -> str:
     beside_key = text[after_colon : _line_end(text, after_colon)].rstrip()
     comment = beside_key if beside_key.lstrip().startswith("#") and end > after_colon else ""
     return f"{text[:after_colon]} {_render(value)}{comment}{text[end:]}"
+
+
+def _unquoted(value: Any) -> Any:
+    """A switch or a count, so that it is written as one."""
+    return (
+        json.loads(value)
+        if isinstance(value, str) and re.fullmatch("true|false|0|[1-9][0-9]{0,8}", value)
+        else value
+    )
 
 
 def _append(document: Document, parent: Node, entry: str) -> str:
@@ -115,8 +135,8 @@ def _with(settings: Any, key: KeyPath, value: Any) -> dict[str, Any]:
     name = key[0] if key[0] in changed else next(alike, key[0])
     if key[1:]:
         inner = changed.get(name)
-        if key[0] == "permissions" and isinstance(inner, str):
-            inner = {"preset": inner}
+        if key[0] in _SHORT_FOR and isinstance(inner, str):
+            inner = {_SHORT_FOR[key[0]]: inner}
         value = _with(inner, key[1:], value) or None
     if value is None:
         changed.pop(name, None)

@@ -10,6 +10,7 @@ import msgspec
 from runbell.base.environment import check_variable_name
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
+from runbell.task.frontmatter import canonical
 from runbell.task.included import as_path, check_attachments, check_included
 from runbell.task.model import Duration, Task
 from runbell.task.problem import Problem
@@ -34,6 +35,9 @@ _BOUND_TO_AN_ENGINE = ("model", "effort", "agent", "opencode_permission", "sessi
 def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, Any]) -> Task:
     """`defaults` come from `checked_defaults`."""
     own = typed_settings(settings)
+    if "worktree" not in own and "worktree" in map(canonical, settings):
+        # As when its options are commented out. Guessing `false` would let the agent into the checkout.
+        raise Problem("has no value. Write `worktree: true` or `false`.", ("worktree",))
     merged = _applicable(defaults, own) | own | {"env": defaults.get("env", {}) | own.get("env", {})}
     if "schedule" not in merged:
         raise Problem("missing. Add one, such as `schedule: weekdays at 9:00` or `manual`.", ("schedule",))

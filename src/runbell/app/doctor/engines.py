@@ -31,7 +31,7 @@ def check(home: Home, in_use: dict[str, Task]) -> list[Finding]:
     users: dict[tuple[str, str], list[str]] = {(name, env["PATH"]): [] for name in ENGINE_NAMES}
     for task_name, task in in_use.items():
         path = task.env.get("PATH", env["PATH"])
-        users.setdefault((task.engine or _first_agent(config, path), path), []).append(task_name)
+        users.setdefault((task.engine or _first_agent(config, path, env), path), []).append(task_name)
     with ThreadPoolExecutor(len(ENGINE_NAMES)) as pool:
         checks = [
             pool.submit(_check_engine, name, config.program(name), env | {"PATH": path}, task_names)
@@ -51,11 +51,12 @@ def _run_environment(home: Home) -> dict[str, str]:
     return env
 
 
-def _first_agent(config: Config, path: str) -> str:
+def _first_agent(config: Config, path: str, env: dict[str, str]) -> str:
     for name in AGENT_NAMES:
         with suppress(Blocked):
             find_program(get_engine(name), config.program(name), path)
-            return name
+            if get_engine(name).is_set_up(env):
+                return name
     return AGENT_NAMES[0]
 
 
@@ -63,6 +64,12 @@ def _check_engine(name: str, configured: str | None, env: dict[str, str], users:
     engine = get_engine(name)
     try:
         program = find_program(engine, configured, env["PATH"])
+        if name == "builtin":  # what it needs is a key, which depends on the task
+            if not engine.is_set_up(env) and not users:
+                return Finding(
+                    "note", "engine", "No API key, and no task uses it.", f"`{engine.install}`", name
+                )
+            return Finding("ok", "engine", "It comes with Runbell.", subject=name)
     except Blocked as error:
         found = Finding.from_error("engine", error, name)
         if not users and not configured:

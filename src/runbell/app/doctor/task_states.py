@@ -6,8 +6,11 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from runbell.app import daemon_control, pausing, running
+from runbell.app.catalog import environment
 from runbell.app.context import App
 from runbell.app.doctor.finding import Finding
+from runbell.base.errors import RunbellError
+from runbell.engines.registry import get_engine
 from runbell.store import history, holiday
 from runbell.store.tasks import TaskRow
 
@@ -58,6 +61,13 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
             f"Its last run was blocked ({last.reason}): {last.error}",
             f"Once that is fixed, try it with `runbell run {name} --wait`.",
         )
+    elif row.engine == "builtin":
+        try:
+            get_engine(row.engine).check_login(
+                row.task, environment(app) | row.task.env, app.settings.config.url(row.engine)
+            )
+        except RunbellError as fault:
+            yield Finding.from_error("task", fault, row.name)
     if pausing.is_stranded(row, now):
         yield error(
             f"The clock was set back, so nothing runs until {_clock(row.next_at or now, row.zone)}.",

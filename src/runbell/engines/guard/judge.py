@@ -43,6 +43,7 @@ class Policy(TypedDict):
     server_tools: list[str]  # globs for the tools of the MCP servers that the task names
     reads_by_command: bool
     questions: bool
+    written: dict[str, Any]  # the rules that the task states
     protocol: str  # how the hook answers; see `hook.py`
     journal: str  # refusals are appended here
 
@@ -65,7 +66,7 @@ def judge(policy: Policy, tool: str, arguments: Any, cwd: str | None = None) -> 
     is_granted = stated == "allow" or is_served
 
     def refuse(why: str, allow_with: dict[str, Any] | None = None) -> Refusal:
-        return Refusal(tool, target, why, _frontmatter_line(policy, allow_with) if allow_with else None)
+        return Refusal(tool, target, why, frontmatter_line(policy, allow_with) if allow_with else None)
 
     if stated == "deny":
         return refuse("this task denies the tool", {"tools": {tool: "allow"}})
@@ -180,8 +181,15 @@ def _targets(arguments: Any, fields: list[str]) -> Iterator[str]:
         )
 
 
-def _frontmatter_line(policy: Policy, change: dict[str, Any]) -> str:
-    rules = {"preset": policy["preset"]} | change
+def frontmatter_line(policy: Policy, change: dict[str, Any]) -> str:
+    """The task's whole `permissions` with the change, so that pasting it drops no other rule."""
+    rules: dict[str, Any] = {"preset": policy["preset"], **policy["written"]}
+    for key, value in change.items():
+        if isinstance(value, list):
+            value = [*rules.get(key, ()), *value]
+        elif isinstance(value, dict):  # the last match wins
+            value = {name: each for name, each in rules.get(key, {}).items() if name not in value} | value
+        rules[key] = value
     preset = rules.pop("preset")
     rest = "".join(f", {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in rules.items())
     return f"permissions: {{preset: {preset}{rest}}}" if rest else f"permissions: {preset}"

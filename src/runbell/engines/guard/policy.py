@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import asdict
+
 from runbell.engines.events import Denial, Denied
 from runbell.engines.guard import hook
 from runbell.engines.guard.commands import denied_patterns
@@ -55,6 +57,7 @@ class Guard:
             server_tools=[server_tools.format(name.replace("-", "?")) for name in request.servers],
             reads_by_command=reads_by_command,
             questions=rules.questions,
+            written={key: value for key, value in asdict(rules).items() if value},
             protocol=protocol,
             journal=str(self._journal),
         )
