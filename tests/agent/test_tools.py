@@ -77,7 +77,7 @@ def test_a_deleted_note_can_be_recovered_and_a_move_overwrites_nothing(tools, va
     for text in ("first", "second"):
         write(vault / "sub" / "a.md", text)
         call("delete_file", path="sub/a.md")
-    assert sorted(file.read_text() for file in (vault / ".trash").iterdir()) == ["first", "second"]
+    assert sorted(file.read_text() for file in (vault / ".trash").glob("*.md")) == ["first", "second"]
 
     write(vault / "a.md", "a")
     write(vault / "b.md", "b")
@@ -163,3 +163,9 @@ def test_the_budget_warns_extends_once_and_ends():
     assert (told[0], "remain: 3" in told[1], "get 3 more" in told[4]) == (None, True, True)
     assert ("remain: 1" in told[6], "No turns" in told[7], budget.is_spent) == (True, True, True)
     assert "cap 5, ran 8" in budget.failure().error
+
+
+def test_searches_enter_dot_folders_but_not_tools_own_or_secrets(tools, vault):
+    for name in (".github/ci.yml", ".git/config", ".obsidian/app.json", "node_modules/a.js", ".env"):
+        write(vault / name, "heron")
+    assert tools("read_only")("find_files_by_content", query="heron") == ".github/ci.yml:1: heron"

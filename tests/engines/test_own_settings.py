@@ -263,5 +263,7 @@ def test_doctor_proves_the_permissions_for_a_user_who_is_not_root(agent):
     done = subprocess.run(
         [*as_user, PROGRAM, "doctor", "--prove", "--json"], env=agent.user.env, capture_output=True
     )
-    (proof,) = [each for each in json.loads(done.stdout) if each["topic"] == "proof"]
-    assert (proof["level"], proof["subject"], agent.model.turns) == ("ok", agent.name, []), proof["message"]
+    # An API key that is set for a CLI brings the built-in agent in too.
+    proofs = {each["subject"]: each for each in json.loads(done.stdout) if each["topic"] == "proof"}
+    assert (agent.name in proofs, agent.model.turns) == (True, [])
+    assert [each for each in proofs.values() if each["level"] != "ok"] == []

@@ -70,7 +70,21 @@ def test_a_task_keeps_one_pull_request_up_to_date_once_its_check_passes(repo, pu
     assert list(pushed(repo).values()) == [theirs]
 
     pulls[0]["state"] = "MERGED"
-    assert repo.run("echo x > x", **keys)["pull_request"] == pulls[1]["url"]
+    run = repo.run("echo x > x", **keys)
+    assert (run["pull_request"], theirs in run["notes"][0]) == (pulls[1]["url"], True)
+
+
+def test_what_is_private_is_never_pushed(repo, pulls):
+    (repo.path / ".env").write_text("SECRET=1")
+    run = repo.run("git add -A; git commit -qm all", worktree={"pr": True, "copy": ".env"})
+    assert (run["status"], ".env" in run["error"]) == ("failed", True)
+
+    repo.git("switch", "-c", "private")
+    repo.user.commit("not pushed")
+    assert repo.run("touch x", worktree={"pr": True, "base": "private"})["status"] == "blocked"
+    repo.run("touch x", worktree={"base": "private"})
+    assert "Push it" in repo.user("apply", "job", "--pr", expect=1).stderr
+    assert (pushed(repo), pulls) == ({}, [])
 
 
 def test_with_no_gh_the_run_is_blocked_before_any_work(repo):

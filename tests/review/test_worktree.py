@@ -64,6 +64,8 @@ def test_it_starts_from_the_latest_of_the_remote_or_else_the_last_known(repo):
     repo.git("symbolic-ref", "HEAD", "refs/heads/trunk", cwd=repo.remote)
     assert repo.run("cat a.txt")["output"] == "trunk\n"
     assert repo.run("cat a.txt", worktree={"base": "origin/release"})["output"] == "release\n"
+    repo.git("tag", "v2", "trunk", cwd=repo.remote)
+    assert repo.run("cat a.txt", worktree={"base": "v2"})["output"] == "trunk\n"
     run = repo.run("cat a.txt", worktree={"base": "relaese"})
     assert (outcome(run), "release" in run["error"]) == (("blocked", "worktree"), True)
 
@@ -151,7 +153,7 @@ def test_what_copy_setup_and_verify_bring_is_no_change(repo):
         None,
         True,
     )
-    assert repo.changed_by(repo.run("echo more >> both; echo more >> .env", **keys)) == ["A", "both"]
+    assert repo.changed_by(repo.run("echo more >> both; git add -A", **keys)) == ["A", "both"]
 
     run = repo.run("touch ran", worktree={"setup": "touch made; echo no network; exit 3"})
     assert (outcome(run), run["branch"], "no network" in run["error"]) == (
@@ -162,13 +164,51 @@ def test_what_copy_setup_and_verify_bring_is_no_change(repo):
     assert repo.worktrees() == NONE
 
 
+def test_a_copied_file_is_neither_lost_nor_passed_on(repo):
+    (repo.path / "draft").write_text("private\n")
+    run = repo.run("echo more >> draft; echo x > x; git add -A", worktree={"copy": "draft"})
+    assert (outcome(run), repo.changed_by(run)) == (("failed", "error"), ["A", "x"])
+    assert Path(run["worktree"], "draft").read_text() == "private\nmore\n"
+
+    repo.run("git add -A; git commit -qm all; git rm -q draft", worktree={"copy": "draft"})
+    for flags in ((), ("--pr",)):
+        assert "committed draft" in repo.user("apply", "job", *flags, expect=1).stderr
+
+
+def test_history_that_is_not_the_runs_own_is_told_and_never_applied(repo):
+    repo.user.commit("second", {"a.txt": "second\n"})
+    repo.add_remote()
+    repo.git("switch", "-c", "private")
+    repo.user.commit("not pushed", {"private": "x"})
+
+    for script, told in {
+        "git checkout -q HEAD~; touch x": "undo",
+        "git merge private; touch x": "never pushed",
+    }.items():
+        assert told in repo.run(script)["notes"][0]
+        assert told in repo.user("apply", "job", expect=1).stderr
+    side = "git switch -qc side; touch x; git add x; git commit -qm x; git switch -q -"
+    for script, told in {
+        "git checkout -q --detach private": "left its branch",
+        side: "committed to side",
+    }.items():
+        run = repo.run(script)
+        assert (run["branch"], told in run["notes"][0]) == (None, True)
+
+
+def test_an_answer_file_is_committed_under_a_free_name_even_where_git_ignores_it(repo):
+    names = [repo.changed_by(repo.run("echo answer", output="out/{slug}.log")) for _ in range(2)]
+    assert names == [["A", "out/job.log"], ["A", "out/job-1.log"]]
+
+
 def test_a_failed_check_keeps_its_output_and_the_changes(repo):
     run = repo.run("echo bad > a.txt", verify="'cat a.txt; echo on stderr >&2; exit 4'")
     assert (outcome(run), repo.changed_by(run)) == (("failed", "verify"), ["M", "a.txt"])
     assert (run["verify"]["output"], run["verify"]["exit_code"]) == ("bad\non stderr\n", 4)
     assert "on stderr" in repo.user("show", "job").stdout
     assert repo.run("true", worktree=False, verify="test -e a.txt")["verify"]["passed"]
-    assert outcome(repo.run("true", verify="sleep 600", timeout="3s")) == ("failed", "timeout")
+    run = repo.run("true", verify="touch report; sleep 600", timeout="3s")
+    assert (outcome(run), run["branch"]) == (("failed", "timeout"), None)
 
 
 def test_submodules_are_filled_and_work_inside_one_is_kept_on_disk(repo):
@@ -190,6 +230,26 @@ def test_submodules_are_filled_and_work_inside_one_is_kept_on_disk(repo):
         assert ("vendor/lib" in run["error"], run["worktree"] in run["error"]) == (True, True)
         assert Path(run["worktree"], "vendor/lib/lib.txt").read_text() == "changed\n"
     assert repo.snapshot() == before
+
+    kept = repo.run("true", worktree={"keep": True, "setup": "touch built"})["worktree"]
+    repo.user("forget", "job")
+    assert not os.path.exists(kept)
+
+
+def test_work_in_a_submodule_that_the_person_never_filled_is_kept_too(repo):
+    repo.user.install("basename", "sed", "uname")
+    library = repo.user.user_home / "library"
+    repo.git("init", "-q", library)
+    repo.user.commit("library", {"lib.txt": "lib\n"}, cwd=library)
+    repo.git("submodule", "add", library, "lib")
+    repo.user.commit("with a library")
+    repo.git("submodule", "deinit", "lib")
+    filled = {"setup": "git -c protocol.file.allow=always submodule update --init"}
+
+    assert repo.run("test -e lib/lib.txt", worktree=filled)["status"] == "completed"
+    for plan in (True, filled):
+        run = repo.run("echo mine > lib/lib.txt", worktree=plan)
+        assert (run["status"], Path(run["worktree"], "lib/lib.txt").read_text()) == ("failed", "mine\n")
 
 
 def test_work_that_git_refuses_is_kept_on_disk(repo):

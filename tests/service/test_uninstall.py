@@ -29,12 +29,14 @@ def test_purge_ends_runs_removes_all_data_and_lists_the_branches_that_stay(syste
     (work / "read-only" / "inner").mkdir(parents=True)
     (work / "read-only").chmod(0o500)
     (work / "link").symlink_to(user.project)
+    user.git("init")
+    user.save("edit", "touch made", cwd=user.project, worktree="true")
+    user("run", "edit", "--wait")
     script = start_held(user)
-    user.execute("UPDATE runs SET branch = 'runbell/held-2' WHERE task = 'held'")
 
     said = user("uninstall", "--purge", "--yes").stdout
     assert "Cancelled 1 run." in said
-    assert "runbell/held-2 (task held, in ~/my project)" in said
+    assert "schedule/edit/run-2 (task edit, in ~/my project)" in said
     assert (is_alive(script), units(user)) == (False, [])
     assert not user.home.exists()
     assert not (user.user_home / ".local/share/runbell").exists()

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from runbell.app.changes import Changes, changes_of
+from runbell.app.changes import Changes, sound_changes_of
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed, listed
 from runbell.store.history import Run
@@ -20,7 +20,7 @@ class Applied(NamedTuple):
 
 
 def apply(run: Run) -> Applied:
-    changes = changes_of(run)
+    changes = sound_changes_of(run)
     git = changes.git.with_identity()
     try:
         branch, head = _clean_branch(git), git.commit_of("HEAD")

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import msgspec
 
 from runbell.app.context import App
+from runbell.app.runner import attempt_folder
 from runbell.base.environment import read_env_file
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed
 from runbell.run import pull_request
 from runbell.run.spec import Details, Origin
+from runbell.run.worktree.finishing import discard_kept
 from runbell.store import history, runs
 from runbell.store.history import Run
 
@@ -45,24 +47,33 @@ def changes_of(run: Run) -> Changes:
     return Changes(git, details.origin, run.commit_hash)
 
 
+def sound_changes_of(run: Run) -> Changes:
+    """Those that may be applied or pushed."""
+    if caution := details_of(run).caution:
+        raise RunbellError(
+            f"{caution} See `runbell diff {run.id}`, and take what you want from {run.branch} with git."
+        )
+    return changes_of(run)
+
+
 def diff(run: Run, *options: str) -> str:
     git, origin, commit = changes_of(run)
     plain = ("--no-color", "--no-ext-diff", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
     return git("-c", "core.quotePath=false", "diff", *plain, *options, origin.base_commit, commit)
 
 
-def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, str | None]:
-    """Push the run's branch and open a pull request. Returns its URL, and any remark."""
-    _, origin, commit = changes_of(run)
+def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, list[str]]:
+    """Push the run's branch and open a pull request. Returns its URL, and any remarks."""
+    _, origin, commit = sound_changes_of(run)
     answer = history.texts(app.db, run.id).output or ""
     title, body = pull_request.describe(run.task, run.id, answer, details_of(run).verify)
     proposal = pull_request.Proposal(origin, commit, str(run.branch), title, body, is_draft)
-    url, remark = pull_request.publish(proposal, read_env_file(app.home.env) | dict(os.environ))
+    url, remarks = pull_request.publish(proposal, read_env_file(app.home.env) | dict(os.environ))
     runs.add_detail(app.db, run, "pull_request", url)
-    return url, remark
+    return url, remarks
 
 
-def remove_branch(run: Run) -> Iterator[str]:
+def remove_branch(app: App, run: Run) -> Iterator[str]:
     """With any worktree that it kept. What a person has gone on working in stays, and is told."""
     details = details_of(run)
     if not run.branch or not details.origin or not os.path.isdir(details.origin.repository):
@@ -75,11 +86,13 @@ def remove_branch(run: Run) -> Iterator[str]:
         return
     try:
         if details.worktree:
-            # One that was deleted by hand may or may not be known to git still.
+            discard_kept(attempt_folder(app.home, run), os.environ)
+            # Git decides once the logs are pruned. One that was deleted may or may not be known to it still.
             remove = git if os.path.isdir(details.worktree) else git.maybe
             remove("worktree", "remove", details.worktree)
             with suppress(OSError):
                 Path(details.worktree).parent.rmdir()
         git("branch", "--delete", "--force", run.branch)
     except ToolFailed as error:
-        yield f"Kept {run.branch}, since {error}"
+        place = f" and {details.worktree}" if details.worktree else ""
+        yield f"Kept {run.branch}{place}, for you to remove with git. {error}"

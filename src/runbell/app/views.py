@@ -29,6 +29,7 @@ _RUN_DETAILS = (
     "origin",
     "worktree",
     "changes",
+    "caution",
     "verify",
     "pull_request",
 )

@@ -12,6 +12,7 @@ from runbell.cli.output import clean, hint, one_line, outcome, print_json, print
 from runbell.cli.showing import duration, print_event, print_run, watch_run
 
 if TYPE_CHECKING:
+    from runbell.app.context import App
     from runbell.store.history import Run
 
 
@@ -147,7 +148,7 @@ def forget_command(run: str, every: bool, yes: bool, as_json: bool) -> None:
         raise RunbellError(
             f"Run {chosen[0].id} has not ended. Cancel it first: `runbell cancel {chosen[0].id}`."
         )
-    _remove_branches([each for each in finished if each.branch], ask=not yes and sys.stdin.isatty())
+    _remove_branches(app, [each for each in finished if each.branch], ask=not yes and sys.stdin.isatty())
     retention.forget(app, finished)
     if as_json:
         print_json({"forgotten": [each.id for each in finished]})
@@ -159,7 +160,7 @@ def forget_command(run: str, every: bool, yes: bool, as_json: bool) -> None:
         )
 
 
-def _remove_branches(runs: "list[Run]", *, ask: bool) -> None:
+def _remove_branches(app: "App", runs: "list[Run]", *, ask: bool) -> None:
     from runbell.app import changes
 
     for run in runs:
@@ -171,5 +172,5 @@ def _remove_branches(runs: "list[Run]", *, ask: bool) -> None:
     if runs and ask:
         click.confirm("Go on?", abort=True, err=True)
     for run in runs:
-        for remark in changes.remove_branch(run):
+        for remark in changes.remove_branch(app, run):
             warn(remark)

@@ -54,6 +54,7 @@ def _print_entry(run: dict[str, Any], now: float) -> None:
         more > 0 and f"({more:,} more {'line' if more == 1 else 'lines'})",
         run["commit"] and f"{run['changes'] or 'Commits'} on {run['branch']}",
         run["verify"] and run["verify"]["passed"] and f"Passed: {run['verify']['command']}",
+        run["caution"],
         run["pull_request"],
         run["denials"] and f"Denied: {', '.join(each['target'] or each['tool'] for each in run['denials'])}",
     ]
@@ -97,9 +98,9 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
     app = open_app()
     found = running.find_run(app, run, time.time(), prefer_started=True)
     if pr or draft:
-        url, remark = changes.propose(app, found, is_draft=draft)
+        url, remarks = changes.propose(app, found, is_draft=draft)
         print_json({"id": found.id, "pull_request": url}) if as_json else say(url)
-        if remark:
+        for remark in remarks:
             warn(remark)
     else:
         applied = applying.apply(found)

@@ -2,8 +2,9 @@
 
 import json
 import os
+from collections.abc import Callable
 from datetime import datetime
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
 
 from runbell.base.errors import RunbellError
@@ -30,12 +31,15 @@ def output_path(request: Request, date: str) -> Path:
     return path
 
 
-def write_output(request: Request, date: str, ran_at: datetime, answer: str) -> Path:
+def write_output(
+    request: Request, date: str, ran_at: datetime, answer: str, is_taken: Callable[[Path], bool]
+) -> Path:
     path = output_path(request, date)
     header = {"scheduled_task": request.name, "ran_at": ran_at.isoformat(timespec="seconds")}
     lines = "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in header.items())
     path.parent.mkdir(parents=True, exist_ok=True)
-    names = (path.with_stem(f"{path.stem}-{number}") if number else path for number in count())
+    numbered = (path.with_stem(f"{path.stem}-{number}") if number else path for number in count())
+    names = filterfalse(is_taken, numbered)
     while True:
         try:
             file = (target := next(names)).open("x", encoding="utf-8")

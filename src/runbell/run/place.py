@@ -1,5 +1,6 @@
 """Where an attempt works: the task's directory or a worktree of it, in a sandbox or not."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -37,9 +38,24 @@ class Place:
         site = replace(self.site, cwd=checkout.cwd, env=env)
         return replace(self, site=site, allow_dirs=tuple(map(moved, self.allow_dirs)), checkout=checkout)
 
+    def is_taken_elsewhere(self, file: Path) -> bool:
+        """Whether that name in a worktree would clash with the checkout, or with another run of the task."""
+        from runbell.base.git import Git
+
+        if not self.checkout or not file.is_relative_to(self.checkout.path):
+            return False
+        git, path = Git(Path(self.checkout.repository), self.site.env), file.relative_to(self.checkout.path)
+        branches = f"--branches={self.checkout.branch.rpartition('/')[0]}/"
+        return (git.cwd / path).exists() or bool(
+            git("rev-list", "-1", branches, "--", f":(literal){path.as_posix()}")
+        )
+
     def in_sandbox(self, spec: RunSpec, scratch: Path) -> Self:
         from runbell.run.sandbox import sandbox_command
 
+        for folder in self.allow_dirs:  # nothing inside could create it
+            with suppress(OSError):
+                folder.mkdir(parents=True)
         home = Home(spec.home)
         wrapper = sandbox_command(
             get_engine(spec.engine),

@@ -34,19 +34,37 @@ def obstacle(remote: str | None, env: Mapping[str, str]) -> str | None:
     return None
 
 
+def unshared_base(git: Git, remote: str | None, base: str, commit: str) -> str | None:
+    """Pushing what grew from it would publish the person's own commits too."""
+    if git.is_ancestor(commit, f"refs/remotes/{remote}/{base}"):
+        return None
+    return (
+        f"The run's base, `{base}`, is not a branch as {remote} has it. Push it, or correct `worktree.base`."
+    )
+
+
 def propose_if_asked(spec: RunSpec, env: Mapping[str, str], result: Result) -> Result:
     """`worktree.pr`. A task's runs all go to one branch of the remote, and so to one pull request."""
     plan, origin = spec.task.worktree_plan, result.details.origin
-    if not (plan and plan.pr and origin and result.commit and result.status == "completed"):
+    if not (
+        plan
+        and plan.pr
+        and origin
+        and result.commit
+        and result.details.changes
+        and result.status == "completed"
+    ):
         return result
     title, body = describe(spec.name, spec.run_id, result.output, result.details.verify)
     head = f"{branch_folder(spec.name)}/latest"
     try:
-        url, remark = publish(Proposal(origin, result.commit, head, title, body, plan.pr == "draft"), env)
+        if result.details.caution:
+            raise RunbellError(result.details.caution)
+        url, remarks = publish(Proposal(origin, result.commit, head, title, body, plan.pr == "draft"), env)
     except RunbellError as error:
         told = f"The changes are on {result.branch}, but in no pull request. {error}"
         return replace(result, status="failed", reason="error", error=told)
-    notes = [*result.notes, remark] if remark else result.notes
+    notes = [*result.notes, *remarks]
     return replace(result, notes=notes, details=replace(result.details, pull_request=url))
 
 
@@ -66,12 +84,12 @@ def describe(task: str, run_id: int, answer: str, verification: Verification | N
     return f"{task}: changes of run {run_id}", "\n\n".join(parts)
 
 
-def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, str | None]:
-    """Updates the open pull request from `head`, or opens one. Returns its URL, and any remark."""
+def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]:
+    """Updates the open pull request from `head`, or opens one. Returns its URL, and any remarks."""
     origin = proposal.origin
-    if fault := obstacle(origin.remote, env):
-        raise RunbellError(fault)
     git, remote = Git(Path(origin.repository), env), str(origin.remote)
+    if fault := obstacle(origin.remote, env) or unshared_base(git, remote, origin.base, origin.base_commit):
+        raise RunbellError(fault)
     # Among several remotes, gh would choose `upstream`.
     repo = [f"--repo={git('remote', 'get-url', remote)}"] if len(git("remote").split()) > 1 else []
     listing = git.gh(
@@ -80,24 +98,30 @@ def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, str | None
     url = next(
         (each["url"] for each in json.loads(listing or "[]") if not each.get("isCrossRepository")), None
     )
-    _push(git, remote, proposal, url)
+    remarks = _push(git, remote, proposal, url)
     text = (f"--title={proposal.title}", "--body-file=-")
     if not url:
         branches = (f"--head={proposal.head}", f"--base={origin.base}", *["--draft"] * proposal.is_draft)
-        return git.gh("pr", "create", *repo, *branches, *text, stdin=proposal.body).rpartition("\n")[2], None
+        return git.gh("pr", "create", *repo, *branches, *text, stdin=proposal.body).rpartition("\n")[
+            2
+        ], remarks
     try:
         git.gh("pr", "edit", url, *text, stdin=proposal.body)
     except ToolFailed as error:
-        return url, f"The pull request has the new commits but its old description, since {error}"
-    return url, None
+        remarks.append(f"The pull request has the new commits but its old description, since {error}")
+    return url, remarks
 
 
-def _push(git: Git, remote: str, proposal: Proposal, open_url: str | None) -> None:
+def _push(git: Git, remote: str, proposal: Proposal, open_url: str | None) -> list[str]:
     ref, record = f"refs/heads/{proposal.head}", f"refs/runbell/pushed/{proposal.head}"
     there = git("ls-remote", remote, ref, seconds=NETWORK_SECONDS).partition("\t")[0]
-    if open_url and there not in ("", proposal.commit, git.commit_of(record)):
+    is_anothers = there not in ("", proposal.commit, git.commit_of(record))
+    if is_anothers and open_url:
         raise RunbellError(f"Someone else has pushed to {open_url}, so it is left alone. Merge or close it.")
     # With the person's hooks, which may scan for secrets or upload large files.
     lease = f"--force-with-lease={ref}:{there}"
     git("push", "--no-follow-tags", lease, remote, f"{proposal.commit}:{ref}", seconds=600, hooks=True)
     git("update-ref", record, proposal.commit)
+    return [
+        f"This replaced commit {there} on {proposal.head}, which was in no open pull request."
+    ] * is_anothers

@@ -68,6 +68,7 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     origin: Origin | None = None
     worktree: str | None = None  # only one that was kept
     changes: str | None = None
+    caution: str | None = None  # why its commit is neither applied nor pushed
     verify: Verification | None = None
     pull_request: str | None = None
 

@@ -69,7 +69,11 @@ class Work:
         verdict = self.driver.run_engine(request)
         if task.verify_plan and verdict.status == "completed":
             verdict = self._verify(task.verify_plan, place, request)
-        return self._save_answer(request, began) if task.output and verdict.status == "completed" else verdict
+        return (
+            self._save_answer(place, request, began)
+            if task.output and verdict.status == "completed"
+            else verdict
+        )
 
     def _make_place(self, scratch: Path) -> Place:
         spec, cwd = self._spec, working_directory(self._spec)
@@ -119,17 +123,23 @@ class Work:
         return Verdict("failed", "verify", ran.told("`verify`"))
 
     def _not_counting(self, place: Place) -> AbstractContextManager[None]:
-        return place.checkout.not_counting(self._folder, self.env) if place.checkout else nullcontext()
+        if not place.checkout:
+            return nullcontext()
+        from runbell.run.worktree.inspecting import Inspector
 
-    def _save_answer(self, request: Request, began: datetime) -> Verdict:
+        return Inspector(place.checkout, self.env).not_counting(self._folder)
+
+    def _save_answer(self, place: Place, request: Request, began: datetime) -> Verdict:
         date = placeholder_values(self._spec, request.cwd)["date"]
+        answer = self._recorder.secrets.hide(Message(self.driver.output)).text
         try:
-            path = write_output(
-                request, date, began, self._recorder.secrets.hide(Message(self.driver.output)).text
-            )
+            path = write_output(request, date, began, answer, place.is_taken_elsewhere)
         except (RunbellError, OSError) as error:
             return Verdict(
                 "failed", "error", f"The answer is kept here, but `output` could not be written: {error}"
             )
+        if place.checkout and path.is_relative_to(place.checkout.path):
+            place.checkout.answer_file = path.relative_to(place.checkout.path).as_posix()
+            place.checkout.save(self._folder)
         self.details = replace(self.details, output_path=str(path))
         return Verdict("completed")

@@ -52,7 +52,9 @@ class Changing:
         self._rules.check("delete_file", trash)
         names = (f"{source.stem}-{number}{source.suffix}" if number else source.name for number in count())
         name = next(name for name in names if not os.path.lexists(trash / name))
-        trash.mkdir(exist_ok=True)
+        if not trash.exists():
+            trash.mkdir()
+            (trash / ".gitignore").write_text("*\n", encoding="utf-8")  # or a commit would take it along
         shutil.move(source, trash / name)
         return f"Moved {path} to {TRASH}/{name}."
 

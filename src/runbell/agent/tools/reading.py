@@ -15,9 +15,11 @@ from runbell.agent.rules import Rules
 from runbell.agent.tools.calling import PAGE_CHARACTERS, page_of
 from runbell.agent.tools.notes import Note
 from runbell.base.errors import BadInput
+from runbell.task.included import may_hold_secrets
 
 MAX_LISTED = 200
 _LINES_PER_FILE = 3
+_PASSED_OVER = (".git", ".obsidian", ".trash", ".venv", ".DS_Store", "node_modules", "__pycache__")
 # How `output` begins its files. Gemini Scribe's begin the same way.
 _AN_ANSWER = re.compile(rb"(\xef\xbb\xbf)?---\r?\nscheduled_task:")
 
@@ -90,7 +92,7 @@ class Reading:
         return path
 
     def _files(self, written: str) -> Iterator[Path]:
-        """Without hidden ones, packages, and whatever a link would bring in from outside."""
+        """Without tools' own folders, files of secrets, and whatever a link would bring in from outside."""
         if (top := self._existing(written)).is_file():
             yield top
         seen = {os.path.realpath(top)}
@@ -99,14 +101,16 @@ class Reading:
             for name in sorted(folders):
                 real = os.path.realpath(path := Path(folder, name))
                 is_repeat = real in seen or (path.is_symlink() and Path(real).is_relative_to(top.resolve()))
-                if name != "node_modules" and not is_repeat and self._is_visible(path):
+                if not is_repeat and self._is_visible(path):
                     seen.add(real)
                     entered.append(name)
             folders[:] = entered
             yield from filter(self._is_visible, (Path(folder, name) for name in sorted(names)))
 
     def _is_visible(self, path: Path) -> bool:
-        return not path.name.startswith(".") and (not path.is_symlink() or self._rules.may_read(path))
+        if path.name in _PASSED_OVER or may_hold_secrets(Path(path.name)):
+            return False
+        return not path.is_symlink() or self._rules.may_read(path)
 
     def _shown(self, path: Path) -> str:
         return str(path).removeprefix(os.path.join(self._rules.cwd, ""))

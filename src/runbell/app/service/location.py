@@ -13,7 +13,7 @@ def cache_holding(prefix: Path, package: Path) -> Path | None:
     temporary = {Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")}
     prefix, package = prefix.resolve(), package.resolve()
     # From the parents up: virtualenvs tag themselves as caches to stay out of backups.
-    for folder in (*prefix.parents, *(() if package.is_relative_to(prefix) else package.parents)):
+    for folder in (*(() if package.is_relative_to(prefix) else package.parents), *prefix.parents):
         if folder in temporary or folder.name in _CACHE_NAMES or (folder / "CACHEDIR.TAG").exists():
             return folder
     return None

@@ -57,6 +57,8 @@ class Builtin(Engine):
     def prepare(self, request: Request) -> Attempt:
         task = request.task
         guard = Guard(request, TOOLBOX, server_tools="mcp__{}__*")
+        if task.worktree:  # every file in one is new
+            guard.policy["tools"]["recent_files"] = "deny"
         job = Job(
             choice=_choose(task, request.env, request.url),
             effort=task.effort,

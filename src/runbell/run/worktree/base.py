@@ -23,6 +23,10 @@ def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Bas
         try:
             if fetched := _fetch(git, remote, name):
                 return fetched
+            if name and git("ls-remote", remote, f"refs/tags/{name}", seconds=NETWORK_SECONDS):
+                own = f"refs/runbell/tags/{name}"  # the person's own tags stay as they are
+                git(*_QUIET_FETCH, remote, f"+refs/tags/{name}:{own}", seconds=NETWORK_SECONDS)
+                return Base(remote, name, git("rev-parse", f"{own}^{{commit}}"))
             if name and git.commit_of(f"refs/heads/{name}"):
                 note(f"{remote} has no branch `{name}`, so the local one was used.")
         except ToolFailed as error:
@@ -35,7 +39,9 @@ def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Bas
             return Base(remote, name, commit)
         refs = git("for-each-ref", "--format=%(refname:short)").split()
         hint = did_you_mean(name, (ref.removeprefix(f"{remote}/") for ref in refs))
-        raise Blocked("worktree", f"{git.cwd} has no branch `{name}`.{hint} Correct `worktree.base`.")
+        raise Blocked(
+            "worktree", f"{git.cwd} has no branch, tag or commit `{name}`.{hint} Correct `worktree.base`."
+        )
     current = git.maybe("symbolic-ref", "--short", "HEAD") or "HEAD"
     for each in (*_usual_names(git), current):
         if commit := git.commit_of(each if each == "HEAD" else f"refs/heads/{each}"):

@@ -15,10 +15,11 @@ from runbell.base.home import Home
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Blocked, Halt, Site
 from runbell.run.folder import RunFolder
-from runbell.run.pull_request import obstacle
+from runbell.run.pull_request import obstacle, unshared_base
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.base import choose_base
-from runbell.run.worktree.state import COPIED, Checkout, branch_folder
+from runbell.run.worktree.inspecting import Inspector
+from runbell.run.worktree.state import Checkout, branch_folder
 from runbell.task.parts import Worktree
 
 Note = Callable[[str], None]
@@ -53,7 +54,8 @@ def create(
         checkout.save(folder)
         own("reset", "--hard", "--quiet", "--no-recurse-submodules")
         checkout.submodules = list(_fill_submodules(own, git.cwd, note))
-        checkout.by_products = dict.fromkeys(_copy(plan, site.cwd, checkout, note), COPIED)
+        checkout.copied = list(_copy(plan, site.cwd, checkout, note))
+        Inspector(checkout, git.env).write_off(checkout.copied)
     except (ToolFailed, OSError) as error:
         raise Blocked("worktree", f"The worktree could not be made: {error}") from None
     if not checkout.cwd.is_dir():
@@ -82,6 +84,8 @@ def _taking_turns(path: Path, should_stop: Callable[[], bool]) -> Iterator[None]
 
 def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, note: Note) -> Checkout:
     base = choose_base(git, plan.base, note)
+    if plan.pr and (fault := unshared_base(git, base.remote, base.name, base.commit)):
+        raise Blocked("worktree", f"`worktree.pr`: {fault}")
     # Ids start again with a new database, and an earlier run's branch is never reused.
     first = f"{branch_folder(spec.name)}/run-{spec.run_id}"
     names = (f"{first}-{number}" if number > 1 else first for number in count(1))
@@ -103,6 +107,7 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
         remote=base.remote,
         base=base.name,
         base_commit=base.commit,
+        local_tips=sorted(set(git("rev-parse", "--branches").split())),
         keep=plan.keep,
         message=f"{spec.name}: changes of run {spec.run_id}",
     )

@@ -1,0 +1,113 @@
+"""Putting a worktree's changes on its branch, and saying what is odd about them."""
+
+import os
+from pathlib import Path
+
+from runbell.base.git import Git, ToolFailed, listed
+from runbell.run.worktree.inspecting import Inspector
+from runbell.run.worktree.state import Checkout, Outcome
+
+
+def commit_work(checkout: Checkout, git: Git) -> Outcome:
+    outcome, ref = Outcome(), f"refs/heads/{checkout.branch}"
+    try:
+        # A git that was killed leaves these.
+        for lock in (*Path(checkout.git_dir or "").glob("*.lock"), Path(checkout.common_dir, f"{ref}.lock")):
+            lock.unlink(missing_ok=True)
+        if os.path.isdir(checkout.path):
+            _commit_files(checkout, outcome, git)
+    except (ToolFailed, OSError) as error:
+        outcome.trouble = str(error)
+    tip = git.commit_of(ref)
+    if tip and not git.is_ancestor(tip, checkout.base_commit):
+        outcome.commit, outcome.caution = tip, _caution(checkout, git, tip)
+        outcome.changes = (git.maybe("diff", "--shortstat", checkout.base_commit, tip) or "").strip() or None
+    outcome.notes += _side_branches(checkout, git, tip or checkout.base_commit)
+    outcome.is_kept = os.path.isdir(checkout.path) and (checkout.keep or bool(outcome.trouble))
+    return outcome
+
+
+def _commit_files(checkout: Checkout, outcome: Outcome, git: Git) -> None:
+    own, inspector = checkout.git(git.env), Inspector(checkout, git.env)
+    inspector.settle_command()
+    if swept := "".join(f":(literal){path}\0" for path in inspector.wrongly_staged()):
+        own("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=swept)
+    changed = inspector.unstaged()
+    nested = {path for path in changed if path.endswith("/")}.union(inspector.submodules_with_work())
+    copies = set(changed).intersection(checkout.copied)
+    paths = [path for path in changed if path not in nested and path not in copies]
+    paths += filter(None, [checkout.answer_file])
+    own(
+        "update-index",
+        "--add",
+        "--remove",
+        "--replace",
+        "-z",
+        "--stdin",
+        stdin="".join(f"{p}\0" for p in paths),
+    )
+    _advance_branch(checkout, outcome, git, own("write-tree"))
+    if nested:
+        outcome.trouble = f"a commit cannot hold work inside another repository: {listed(sorted(nested))}."
+    elif copies:
+        outcome.trouble = f"what `copy` brought is never committed, and {listed(sorted(copies))} changed."
+
+
+def _advance_branch(checkout: Checkout, outcome: Outcome, git: Git, tree: str) -> None:
+    own, ref = checkout.git(git.env), f"refs/heads/{checkout.branch}"
+    head, tip = own.commit_of("HEAD"), git.commit_of(ref) or checkout.base_commit
+    is_changed = not head or tree != git("rev-parse", f"{head}^{{tree}}")
+    if head and head != tip and not is_changed and _was_only_visited(checkout, git, head, tip):
+        outcome.notes.append(
+            f"The agent left its branch for commit {head[:12]}, which is no part of this run."
+        )
+        return
+    keeps_tip = not head or git.is_ancestor(tip, head) or git.is_ancestor(tip, checkout.base_commit)
+    parents = [head or tip] if keeps_tip else [head, tip]
+    if is_changed or len(parents) > 1:
+        head = git("commit-tree", tree, *(f"-p{parent}" for parent in parents), "-m", checkout.message)
+    git("update-ref", ref, str(head))
+    own("symbolic-ref", "HEAD", ref)
+
+
+def _was_only_visited(checkout: Checkout, git: Git, head: str, tip: str) -> bool:
+    return not _count_beyond(git, head, [tip, checkout.base_commit, *checkout.local_tips])
+
+
+def _count_beyond(git: Git, commit: str, known: list[str]) -> int:
+    """Commits that lead to `commit`, and are neither known nor on a remote."""
+    excluded = "".join(f"^{each}\n" for each in known)
+    return int(git("rev-list", "--count", "--stdin", commit, "--not", "--remotes", stdin=excluded))
+
+
+def _caution(checkout: Checkout, git: Git, tip: str) -> str | None:
+    base = checkout.base_commit
+    if not git.is_ancestor(base, tip):
+        return "The agent rewrote or left the history that it began from, so its diff may undo earlier work."
+    try:
+        touched = git("log", "-m", "--format=", "--name-only", "--no-renames", "-z", f"{base}..{tip}").split(
+            "\0"
+        )
+        earlier = _count_beyond(git, tip, [base]) - _count_beyond(git, tip, [base, *checkout.local_tips])
+    except ToolFailed as error:
+        return f"Its commits could not be looked at: {error}"
+    if copies := sorted(set(touched).intersection(checkout.copied)):
+        return f"The agent committed {listed(copies)}, which `copy` brought and which may hold secrets."
+    if checkout.remote and earlier:
+        return "The agent brought in commits from a local branch, which were never pushed."
+    return None
+
+
+def _side_branches(checkout: Checkout, git: Git, tip: str) -> list[str]:
+    """Branches that the agent committed to and then left."""
+    if not os.path.isdir(checkout.path):
+        return []
+    log = checkout.git(git.env).maybe("log", "--walk-reflogs", "--format=%H %gs", "HEAD") or ""
+    made = [
+        f"--points-at={line.split()[0]}"
+        for line in log.splitlines()
+        if line.partition(" ")[2][:6] == "commit"
+    ]
+    options = ("--format=%(refname:short)", f"--no-merged={tip}", "refs/heads/")
+    names = (git.maybe("for-each-ref", *made[:200], *options) or "").split() if made else []
+    return [f"The agent also committed to {listed(names)}, which is no part of this run."] * bool(names)
