@@ -104,9 +104,14 @@ class User:
 
     def end_everything(self):
         """Every process that this user's commands started has its throwaway HOME."""
+        # Until none is found: a supervisor may start its script while the list is being read.
+        wait_for(lambda: not self._kill_those_found(), "the user's processes to end")
+
+    def _kill_those_found(self):
+        found = False
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.pid != psutil.Process().pid and process.environ().get("HOME") == str(
-                    self.user_home
-                ):
+                if process.pid != os.getpid() and process.environ().get("HOME") == str(self.user_home):
                     process.kill()
+                    found = True
+        return found
