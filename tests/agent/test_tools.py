@@ -4,17 +4,12 @@ import pytest
 
 from runbell.agent.budget import Budget
 from runbell.agent.tools.calling import MAX_RESULT_CHARACTERS
+from tests.support import write
 
 READ = {"read_file", "list_files", "find_files_by_name", "find_files_by_content", "recent_files"}
 WRITE = {"write_file", "append_content", "update_frontmatter", "create_folder"}
 DESTRUCTIVE = {"delete_file", "move_file"}
 EXTERNAL = {"fetch_url", "run_shell_command"}
-
-
-def write(path, text="x"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
-    return path
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,11 @@ import pytest
 from runbell.engines.builtin.providers import DEFAULT_MODEL_VARIABLE, choose
 from runbell.engines.scripted import Call, Cut, Fail, Say
 from tests.agents.real import BUILTIN, on
+from tests.support import outcome
 
 each_provider = on(*BUILTIN)
 quickest = on("builtin-ollama")
 agents = pytest.mark.agents
-
-
-def outcome(run):
-    return run["status"], run["reason"]
 
 
 @pytest.mark.parametrize(

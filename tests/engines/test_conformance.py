@@ -9,7 +9,7 @@ import pytest
 
 from runbell.engines.scripted import Fail, Hang, Read, Run, Say, Use, Write
 from tests.engines.mcp_server import RemoteServer, digest, local_server
-from tests.support import wait_for
+from tests.support import outcome, wait_for
 
 pytestmark = pytest.mark.agents
 
@@ -17,10 +17,6 @@ pytestmark = pytest.mark.agents
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
 )
-
-
-def outcome(run):
-    return run["status"], run["reason"]
 
 
 def test_the_daemon_starts_the_agent_at_its_slot_and_show_prints_the_answer(agent):

@@ -11,17 +11,13 @@ import pytest
 
 from runbell.engines.scripted import Run, Say
 from tests.agents.real import on
-from tests.support import wait_for
+from tests.support import outcome, wait_for
 from tests.user import PROGRAM
 
 pytestmark = pytest.mark.agents
 
 # What a real terminal answers when it is asked where its cursor is, and what it can do.
 REPLIES = {"\x1b[6n": "\x1b[1;1R", "\x1b[c": "\x1b[?62c", "\x1b[0c": "\x1b[?62c"}
-
-
-def outcome(run):
-    return run["status"], run["reason"]
 
 
 class Terminal:

@@ -259,7 +259,7 @@ def test_doctor_proves_the_permissions_for_a_user_who_is_not_root(agent):
         if not (unshare := shutil.which("unshare")):
             missing_program("unshare", "apt install util-linux")
         as_user = [unshare, "--user", "--map-user=1000", "--map-group=1000"]
-    (agent.user.bin / "mkdir").symlink_to(shutil.which("mkdir"))
+    agent.user.install("mkdir")
     done = subprocess.run(
         [*as_user, PROGRAM, "doctor", "--prove", "--json"], env=agent.user.env, capture_output=True
     )

@@ -7,15 +7,11 @@ import psutil
 import pytest
 
 from runbell.run.worktree.state import branch_folder
-from tests.support import wait_for
+from tests.support import outcome, wait_for
 
 pytestmark = pytest.mark.slow
 
 NONE = ([], [])
-
-
-def outcome(run):
-    return run["status"], run["reason"]
 
 
 def test_changes_land_on_a_branch_and_the_persons_work_is_untouched(repo):

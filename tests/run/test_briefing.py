@@ -6,6 +6,7 @@ import json
 import pytest
 
 from runbell.library.templates import find_templates
+from tests.support import write
 
 pytestmark = pytest.mark.slow
 
@@ -27,12 +28,6 @@ def refusal(person, **keys):
     done = person("run", "a", "--dry-run", expect=None)
     assert done.returncode
     return done.stderr
-
-
-def write(path, data):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data if isinstance(data, bytes) else data.encode())
-    return path
 
 
 @pytest.mark.parametrize(

@@ -33,11 +33,9 @@ class Model:
         self._emit = emit
         self._model = _connect(job.choice)
         # The SDKs would wait out a 429, unseen. Retrying is done here.
-        self._settings = ModelSettings(max_retries=0)
+        self._settings = ModelSettings(max_retries=0, timeout=job.idle_seconds)
         if job.choice.provider == "anthropic":  # the others cache without being asked
             self._settings["cache"] = True
-        if job.idle_seconds:
-            self._settings["timeout"] = job.idle_seconds
         if job.effort:
             if not self._model.profile.get("supports_thinking"):
                 raise Blocked("model", f"{job.choice.model} is not known to take an `effort`. Remove it.")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from runbell.app.changes import Changes, sound_changes_of
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed, listed
+from runbell.run.worktree.state import commit_subject
 from runbell.store.history import Run
 
 _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -54,7 +55,7 @@ def _clean_branch(git: Git) -> str:
 def _replayed(run: Run, changes: Changes, head: str, branch: str) -> str:
     """The run's own commits on top of `head`, made in a worktree apart so that a conflict spoils nothing."""
     git, origin, commit = changes
-    message = f"{run.task}: changes of run {run.id}"
+    message = commit_subject(run.task, run.id)
     as_one = git("commit-tree", f"{commit}^{{tree}}", "-p", origin.base_commit, "-m", message)
     with tempfile.TemporaryDirectory(prefix="runbell-apply-") as folder:
         git("worktree", "add", "--detach", folder, head)

@@ -27,13 +27,13 @@ class Changes(NamedTuple):
 
 
 def details_of(run: Run) -> Details:
+    if run.finished_at is None:
+        raise RunbellError(f"Run {run.id} has not ended. Follow it with `runbell logs -f {run.id}`.")
     return msgspec.json.decode(run.details, type=Details)
 
 
 def changes_of(run: Run) -> Changes:
     details = details_of(run)
-    if run.finished_at is None:
-        raise RunbellError(f"Run {run.id} has not ended. Follow it with `runbell logs -f {run.id}`.")
     if not details.origin:
         raise RunbellError(
             f"Run {run.id} had no worktree, so no changes were recorded. Set `worktree: true`."

@@ -87,8 +87,8 @@ def check_timely(app: App, task: Task, now: float) -> None:
 def warnings(app: App, task: Task, now: float) -> list[str]:
     found = []
     name = engine_of(app, task)
-    if objections(name, task):
-        return [f"Runs will be blocked: `{key}`: {text}" for key, text in objections(name, task).items()]
+    if objected := objections(name, task):
+        return [f"Runs will be blocked: `{key}`: {text}" for key, text in objected.items()]
     engine = get_engine(name)
     try:
         find_program(engine, app.settings.config.program(name), task.env.get("PATH") or search_path(app))

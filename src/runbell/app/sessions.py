@@ -62,15 +62,14 @@ def forget_named(app: App, name: str, now: float) -> list[str]:
 
 def opening(app: App, run: Run) -> Opening:
     """With the person's own permissions: nothing that was set for the run goes along."""
-    if run.finished_at is None:
-        raise RunbellError(f"Run {run.id} has not ended. Follow it with `runbell logs -f {run.id}`.")
     details = details_of(run)
     cwd = Path(details.cwd or Path.cwd())
     is_gone = False
     if origin := details.origin:
-        is_kept = bool(details.worktree and os.path.isdir(details.worktree))
-        own = Path(details.worktree or "" if is_kept else origin.repository, origin.subdirectory)
-        cwd, is_gone = own if own.is_dir() else Path(origin.repository), own != cwd
+        top = details.worktree if details.worktree and os.path.isdir(details.worktree) else origin.repository
+        own = Path(top, origin.subdirectory)
+        is_gone = own != cwd
+        cwd = own if own.is_dir() else Path(origin.repository)
     if not run.engine or not (run.session_id or is_gone):
         raise RunbellError(f"Run {run.id} has no session to open. `runbell show {run.id}` has what there is.")
     if not cwd.is_dir():

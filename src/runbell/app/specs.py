@@ -10,8 +10,7 @@ from runbell.app.context import App
 from runbell.base.environment import inherited, read_env_file
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
-from runbell.engines.protocol import Blocked
-from runbell.engines.registry import AGENT_NAMES, find_program, get_engine
+from runbell.engines.registry import AGENT_NAMES, usable_agents
 from runbell.run.spec import RunSpec
 from runbell.store import history, sessions
 from runbell.store.tasks import TaskRow
@@ -81,11 +80,7 @@ def _installed_agents(app: App, path: str | None) -> Iterator[str]:
     path, env = path or search_path(app), daemon_environment(app)
     with suppress(BadInput):
         env |= read_env_file(app.home.env)
-    for name in AGENT_NAMES:
-        with suppress(Blocked):
-            find_program(get_engine(name), app.settings.config.program(name), path)
-            if get_engine(name).is_set_up(env):
-                yield name
+    return usable_agents(app.settings.config, path, env)
 
 
 def first_agent(app: App, path: str | None = None) -> str | None:

@@ -2,6 +2,8 @@
 
 import os
 import stat
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from runbell.base.errors import BadInput
@@ -43,6 +45,12 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600) -> None:
     finally:
         temporary.unlink(missing_ok=True)
     sync_folder(target.parent)
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """`a.md`, `a-1.md`, `a-2.md` and so on, for finding a name that is free."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}-{number}") for number in count(1))
 
 
 def sync_folder(folder: Path) -> None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -108,7 +108,7 @@ def end_processes(find: Callable[[], Sequence["Process"]]) -> list[int]:
     return []
 
 
-def end_tree_of(child: subprocess.Popen[bytes]) -> None:
+def end_tree_of(child: subprocess.Popen[Any]) -> None:
     if child.poll() is None:
         import psutil
 

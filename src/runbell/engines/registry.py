@@ -3,9 +3,12 @@
 import importlib
 import os
 import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from runbell.base.config import Config
 from runbell.base.home import expand_path
 from runbell.engines.guard.describe import rule_faults
 from runbell.engines.protocol import AGENT_KEYS, Blocked, Engine
@@ -52,6 +55,15 @@ def find_program(engine: Engine, configured: str | None, search_path: str) -> Pa
         f"`{engine.programs[0]}` was not found on the PATH searched: {search_path}. "
         f"Install {engine.title} (`{engine.install}`), or say where it is with {setting}.",
     )
+
+
+def usable_agents(config: Config, search_path: str, env: Mapping[str, str]) -> Iterator[str]:
+    """Those that a task which names no engine may get, the first choice first."""
+    for name in AGENT_NAMES:
+        with suppress(Blocked):
+            find_program(get_engine(name), config.program(name), search_path)
+            if get_engine(name).is_set_up(env):
+                yield name
 
 
 def objections(name: str, task: Task) -> dict[str, str]:

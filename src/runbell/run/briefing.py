@@ -1,7 +1,6 @@
 """All that an agent is told: the prompt, with the task's agent, context, skills and attachments around it."""
 
 import base64
-import dataclasses
 import hashlib
 import mimetypes
 from dataclasses import dataclass, field
@@ -51,32 +50,32 @@ class Briefing:
 
 def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[str, str]) -> Briefing:
     """Files are read from `origin`, the task's own directory: a worktree lacks those not yet pushed."""
-    run_site, site = site, dataclasses.replace(site, cwd=origin)
     folders = global_prompt_folders(Home(spec.home), spec.prompt_dirs, site.env)
     briefing = Briefing(spec.task, spec.task.prompt)
     if spec.task.prompt_file:
-        _read_prompt_file(briefing, engine, site, folders)
+        _read_prompt_file(briefing, engine, origin, folders)
     if not engine.is_agent:
         return briefing
     task = briefing.task
-    briefing.readable = skill_folders(site.cwd, site.env)
+    briefing.readable = skill_folders(origin, site.env)
+    skills = find_skills(origin, site.env) if task.skills else {}
     sections = [
         _AUTO_MODE if task.auto_mode else "",
-        _agent_instructions(briefing, engine, run_site, origin),
+        _agent_instructions(briefing, engine, site, origin),
         fill(briefing.prompt, values),
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
-        *(_skill(briefing, name, site) for name in task.skills),
-        *(_attachment(briefing, written, site, folders) for written in task.attachments),
+        *(_skill(briefing, name, skills.get(name)) for name in task.skills),
+        *(_attachment(briefing, written, origin, folders) for written in task.attachments),
         _QUESTIONS if task.rules.questions else "",
     ]
     briefing.prompt = "\n\n".join(filter(None, sections))
     return briefing
 
 
-def _read_prompt_file(briefing: Briefing, engine: Engine, site: Site, folders: list[Path]) -> None:
+def _read_prompt_file(briefing: Briefing, engine: Engine, origin: Path, folders: list[Path]) -> None:
     task, written = briefing.task, briefing.task.prompt_file or ""
     try:
-        source, path = find_included(written, site.cwd, folders, is_prompt=True)
+        source, path = find_included(written, origin, folders, is_prompt=True)
         facts, briefing.prompt = read_markdown(path)
     except BadInput as error:
         if not isinstance(error, NotFound):
@@ -128,9 +127,9 @@ def _agent_instructions(briefing: Briefing, engine: Engine, site: Site, origin: 
     return f'<role name="{name}">\n{agent.instructions}\n</role>'
 
 
-def _skill(briefing: Briefing, name: str, site: Site) -> str:
+def _skill(briefing: Briefing, name: str, file: Path | None) -> str:
     try:
-        if not (file := find_skills(site.cwd, site.env).get(name)):
+        if not file:
             raise NotFound("`runbell skills` does not list it here.")
         instructions = read_markdown(file)[1]
     except BadInput as error:
@@ -140,9 +139,9 @@ def _skill(briefing: Briefing, name: str, site: Site) -> str:
     return f'<skill name="{name}" folder="{file.parent}">\n{instructions}\n</skill>'
 
 
-def _attachment(briefing: Briefing, written: str, site: Site, folders: list[Path]) -> str:
+def _attachment(briefing: Briefing, written: str, origin: Path, folders: list[Path]) -> str:
     try:
-        path = find_included(written, site.cwd, folders).path
+        path = find_included(written, origin, folders).path
         if path.stat().st_size > MAX_ATTACHMENT_BYTES:
             raise BadInput(f"{path} is larger than the limit of 10 MB.")
         if (media_type := mimetypes.guess_type(path.name)[0]) in _IMAGE_TYPES:

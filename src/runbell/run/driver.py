@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_own_tree
-from runbell.engines.events import Message, Verdict
+from runbell.engines.events import Verdict
 from runbell.engines.protocol import Attempt, Command, Halt, Request, Stream
 from runbell.engines.registry import get_engine
 from runbell.engines.shell import Script
@@ -64,7 +64,7 @@ class Driver:
         script = Script(Command([shell, "-c", f"exec 2>&1\n{command}"], variables))
         exit_code = self._to_its_end(script, request, None)
         self._stop_if_told()
-        return Ran(exit_code, self._recorder.secrets.hide(Message(script.output)).text[-_KEPT_OF_A_COMMAND:])
+        return Ran(exit_code, self._recorder.secrets.hide_text(script.output)[-_KEPT_OF_A_COMMAND:])
 
     def end_tree(self) -> None:
         if survivors := end_own_tree((RUN_MARKER, self._spec.marker)):

@@ -4,10 +4,11 @@ import json
 import os
 from collections.abc import Callable
 from datetime import datetime
-from itertools import count, filterfalse
+from itertools import filterfalse
 from pathlib import Path
 
 from runbell.base.errors import RunbellError
+from runbell.base.files import numbered
 from runbell.base.home import expand_path, short_path
 from runbell.engines.protocol import Request
 
@@ -38,8 +39,7 @@ def write_output(
     header = {"scheduled_task": request.name, "ran_at": ran_at.isoformat(timespec="seconds")}
     lines = "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in header.items())
     path.parent.mkdir(parents=True, exist_ok=True)
-    numbered = (path.with_stem(f"{path.stem}-{number}") if number else path for number in count())
-    names = filterfalse(is_taken, numbered)
+    names = filterfalse(is_taken, numbered(path))
     while True:
         try:
             file = (target := next(names)).open("x", encoding="utf-8")

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from runbell.base.errors import RunbellError
 from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
 from runbell.run.spec import Origin, Result, RunSpec, Verification
-from runbell.run.worktree.state import branch_folder
+from runbell.run.worktree.state import branch_folder, commit_subject
 
 _LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters
 
@@ -81,7 +81,7 @@ def describe(task: str, run_id: int, answer: str, verification: Verification | N
             f"This check {'passed' if verification.passed else 'FAILED'}:",
             fenced(verification.command),
         ]
-    return f"{task}: changes of run {run_id}", "\n\n".join(parts)
+    return commit_subject(task, run_id), "\n\n".join(parts)
 
 
 def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]:

@@ -43,6 +43,11 @@ class Secrets:
             record, **{name: self._hidden(value) for name, value in fields.items()}
         )
 
+    def hide_text(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, HIDDEN)
+        return text
+
     def hide_bytes(self, stream: str, data: bytes) -> bytes:
         """The end of a piece may be the start of a secret, so it waits for the next. Empty `data` ends it."""
         if not self._spellings:
@@ -60,9 +65,7 @@ class Secrets:
             return list(map(self._hidden, value))
         if isinstance(value, msgspec.Struct):
             return self.hide(value)
-        for spelling in self._spellings if isinstance(value, str) else ():
-            value = value.replace(spelling, HIDDEN)
-        return value
+        return self.hide_text(value) if isinstance(value, str) else value
 
     def _filled(self, name: str, server: Server, env: Mapping[str, str], cwd: Path) -> Server:
         def value_of(reference: re.Match[str]) -> str:

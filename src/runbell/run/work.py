@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from runbell.base.errors import RunbellError
-from runbell.engines.events import Message, Verdict
+from runbell.engines.events import Verdict
 from runbell.engines.protocol import Blocked, Halt, Request
 from runbell.engines.registry import get_engine
 from runbell.run.driver import Driver
@@ -91,10 +91,11 @@ class Work:
     def _set_up(self, place: Place, request: Request) -> None:
         if not place.checkout or not (plan := request.task.worktree_plan):
             return
-        with self._not_counting(place):
-            ran = self.driver.run_command(plan.setup, request) if plan.setup else None
-        if ran and ran.exit_code != 0:
-            raise Blocked("worktree", ran.told("`worktree.setup`"))
+        if plan.setup:
+            with self._not_counting(place):
+                ran = self.driver.run_command(plan.setup, request)
+            if ran.exit_code != 0:
+                raise Blocked("worktree", ran.told("`worktree.setup`"))
         self._recorder.tally.worked = False  # all that it did goes with the worktree
         place.checkout.is_prepared = True
         place.checkout.save(self._folder)
@@ -131,7 +132,7 @@ class Work:
 
     def _save_answer(self, place: Place, request: Request, began: datetime) -> Verdict:
         date = placeholder_values(self._spec, request.cwd)["date"]
-        answer = self._recorder.secrets.hide(Message(self.driver.output)).text
+        answer = self._recorder.secrets.hide_text(self.driver.output)
         try:
             path = write_output(request, date, began, answer, place.is_taken_elsewhere)
         except (RunbellError, OSError) as error:

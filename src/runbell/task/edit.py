@@ -68,7 +68,7 @@ def _change(document: Document, key: KeyPath, value: Any) -> str:
     after_colon = text.index(":", node.key.end) + 1
     end = after_colon if node.value is None and node.start == node.end else node.end
     if value is None:
-        return text[: _line_start(text, node.key.start)] + text[_line_end(text, end) :]
+        return text[: line_start(text, node.key.start)] + text[_line_end(text, end) :]
     if not text[after_colon : node.start].strip(" \t") and end > after_colon:
         return text[: node.start] + _render(value) + text[end:]
     # The value began on a later line, or was empty. A comment beside the key stays beside it.
@@ -89,11 +89,11 @@ def _unquoted(value: Any) -> Any:
 def _append(document: Document, parent: Node, entry: str) -> str:
     text = document.text
     at = document.yaml_end if parent is document.root else _line_end(text, parent.end - 1)
-    indent = parent.start - _line_start(text, parent.start) if parent.is_block else 0
+    indent = parent.start - line_start(text, parent.start) if parent.is_block else 0
     return text[:at] + " " * indent + entry + document.newline + text[at:]
 
 
-def _line_start(text: str, index: int) -> int:
+def line_start(text: str, index: int) -> int:
     return max(text.rfind("\n", 0, index), text.rfind("\r", 0, index)) + 1
 
 

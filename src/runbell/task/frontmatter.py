@@ -22,7 +22,7 @@ MAX_VALUES = 50_000  # with aliases expanded
 
 _OPENING = re.compile(r"\A[\ufeff\s]*---[ \t]*(?:\r\n|\r|\n)")
 _CLOSING = re.compile(r"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n|\r|\n|\Z)")
-_NEWLINE = re.compile(r"\r\n|\r|\n")
+NEWLINE = re.compile(r"\r\n|\r|\n")
 _SCHEDULE_ENTRY = re.compile(r"(?i)(?<![^\r\n])[ \t]*schedule[ \t]*:[^\r\n]*(?:[\r\n]+[ \t\-#][^\r\n]*)*")
 # YAML reserves a leading `*` and `@`, which is how people write cron. While the schedule is parsed,
 # private-use characters stand in for them, so that every position stays true.
@@ -69,7 +69,7 @@ class Document:
 
     @property
     def newline(self) -> str:
-        return str(_NEWLINE.findall(self.text, 0, self.body_start)[-1])
+        return str(NEWLINE.findall(self.text, 0, self.body_start)[-1])
 
     def line_of(self, key: KeyPath) -> int | None:
         node, line = self.root, None
@@ -87,7 +87,7 @@ def canonical(word: str) -> str:
 
 
 def tidy_prompt(text: str) -> str:
-    text = _NEWLINE.sub("\n", text.removeprefix("\ufeff")).rstrip()
+    text = NEWLINE.sub("\n", text.removeprefix("\ufeff")).rstrip()
     indent = text[: len(text) - len(text.lstrip())]
     return text[indent.rfind("\n") + 1 :]
 
@@ -129,7 +129,7 @@ def parse_value(text: str) -> Any:
 
 
 def _line_at(text: str, index: int) -> int:
-    return len(_NEWLINE.findall(text, 0, index)) + 1
+    return len(NEWLINE.findall(text, 0, index)) + 1
 
 
 class _Builder:

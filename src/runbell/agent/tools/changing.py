@@ -2,13 +2,12 @@
 
 import os
 import shutil
-from itertools import count
 from pathlib import Path
 
 from runbell.agent.rules import PROTECTED, Refused, Rules
 from runbell.agent.tools.notes import Note
 from runbell.base.errors import BadInput
-from runbell.base.files import write_atomically
+from runbell.base.files import numbered, write_atomically
 from runbell.engines.guard.judge import Refusal
 
 # Obsidian's own, which it does not show as part of a vault.
@@ -50,8 +49,7 @@ class Changing:
         if source.is_relative_to(trash):
             raise BadInput(f"{path} is in the trash already. Only a person empties it.")
         self._rules.check("delete_file", trash)
-        names = (f"{source.stem}-{number}{source.suffix}" if number else source.name for number in count())
-        name = next(name for name in names if not os.path.lexists(trash / name))
+        name = next(each.name for each in numbered(trash / source.name) if not os.path.lexists(each))
         if not trash.exists():
             trash.mkdir()
             (trash / ".gitignore").write_text("*\n", encoding="utf-8")  # or a commit would take it along

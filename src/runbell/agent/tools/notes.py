@@ -10,13 +10,13 @@ from ruamel.yaml import YAML
 
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
-from runbell.task.frontmatter import parse_document
+from runbell.task.edit import line_start
+from runbell.task.frontmatter import NEWLINE, parse_document
 from runbell.task.problem import Problem
 
 MAX_NOTE_BYTES = 10 * 1024**2
 
 _BOM = "\ufeff"
-_NEWLINE = re.compile(r"\r\n|\r|\n")
 # As in Obsidian, it starts on the first line.
 _FRONTMATTER = re.compile(r"---[ \t]*(\r\n|\r|\n)(.*?[\r\n])??(---|\.\.\.)[ \t]*([\r\n]|\Z)", re.S)
 
@@ -37,14 +37,14 @@ class Note:
 
     @property
     def plain(self) -> str:
-        return _NEWLINE.sub("\n", self.text)
+        return NEWLINE.sub("\n", self.text)
 
     def encoded(self) -> bytes:
         return (self.mark + self.text).encode()
 
     def in_own_newlines(self, text: str) -> str:
-        first = _NEWLINE.search(self.text)
-        return _NEWLINE.sub(first[0], text) if first else text
+        first = NEWLINE.search(self.text)
+        return NEWLINE.sub(first[0], text) if first else text
 
     def append(self, text: str) -> None:
         is_mid_line = self.text and not self.text.endswith(("\n", "\r"))
@@ -62,23 +62,19 @@ class Note:
         except Problem as problem:
             raise BadInput(f"Nothing was changed, since the frontmatter cannot be read: {problem}") from None
         entries = document.root.value if isinstance(document.root.value, dict) else {}
-        indent = text[_line_start(text, document.root.start) : document.root.start] if entries else ""
+        indent = text[line_start(text, document.root.start) : document.root.start] if entries else ""
         lines = "" if value is None else "".join(indent + line for line in _as_yaml(key, value))
         start = end = document.yaml_end
         if (old := entries.get(key)) and old.key:
-            line_end = _NEWLINE.search(text, old.end)
+            line_end = NEWLINE.search(text, old.end)
             assert line_end  # the closing `---` follows
-            start, end = _line_start(text, old.key.start), line_end.end()
+            start, end = line_start(text, old.key.start), line_end.end()
             if lines.count("\n") == 1:  # a comment after the value stays
                 lines = lines[:-1] + text[old.end : line_end.start()].rstrip() + "\n"
         changed = text[:start] + self.in_own_newlines(lines) + text[end:]
         if not _differs_only_in(key, document.settings, changed) or (entries and not document.root.is_block):
             raise BadInput("Nothing was changed, since other properties would change too. Use write_file.")
         self.text = changed
-
-
-def _line_start(text: str, index: int) -> int:
-    return max(text.rfind("\n", 0, index), text.rfind("\r", 0, index)) + 1
 
 
 def _as_yaml(key: str, value: object) -> list[str]:

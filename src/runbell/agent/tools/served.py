@@ -22,7 +22,7 @@ _LONGEST_NAME = 64  # that every provider takes
 
 
 async def served_tools(
-    servers: dict[str, dict[str, Any]], patience: float | None, stack: AsyncExitStack
+    servers: dict[str, dict[str, Any]], patience: float, stack: AsyncExitStack
 ) -> list[Tool]:
     """The servers stay connected until `stack` is closed."""
     tools = []
@@ -37,7 +37,7 @@ async def served_tools(
     return tools
 
 
-async def _connect(server: dict[str, Any], patience: float | None, stack: AsyncExitStack) -> Client:
+async def _connect(server: dict[str, Any], patience: float, stack: AsyncExitStack) -> Client:
     if "url" in server:
         http = httpx2.AsyncClient(headers=server["headers"], timeout=httpx2.Timeout(30, read=patience))
         transport = streamable_http_client(server["url"], http_client=await stack.enter_async_context(http))

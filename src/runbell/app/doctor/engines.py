@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from runbell.app import daemon_control
 from runbell.app.doctor.finding import Finding
 from runbell.app.service.record import installed_service
@@ -15,9 +13,9 @@ from runbell.base.config import Config, parse_config, read_config_text
 from runbell.base.environment import inherited, read_env_file
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home
-from runbell.base.processes import end_processes
+from runbell.base.processes import end_tree_of
 from runbell.engines.protocol import Blocked
-from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES, find_program, get_engine
+from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES, find_program, get_engine, usable_agents
 from runbell.task.model import Task
 
 VERSION_PATIENCE_SECONDS = 20.0
@@ -52,12 +50,7 @@ def _run_environment(home: Home) -> dict[str, str]:
 
 
 def _first_agent(config: Config, path: str, env: dict[str, str]) -> str:
-    for name in AGENT_NAMES:
-        with suppress(Blocked):
-            find_program(get_engine(name), config.program(name), path)
-            if get_engine(name).is_set_up(env):
-                return name
-    return AGENT_NAMES[0]
+    return next(usable_agents(config, path, env), AGENT_NAMES[0])
 
 
 def _check_engine(name: str, configured: str | None, env: dict[str, str], users: list[str]) -> Finding:
@@ -111,9 +104,7 @@ def _version(program: Path, env: dict[str, str]) -> str:
         try:
             output, complaints = child.communicate(timeout=VERSION_PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
-            process = psutil.Process(child.pid)
-            tree = [process, *process.children(recursive=True)]
-            end_processes(lambda: tree)
+            end_tree_of(child)
             raise RunbellError(f"gave no answer in {VERSION_PATIENCE_SECONDS:g} s.") from None
     first_line = (output.strip() or complaints.strip()).partition("\n")[0][:200]
     if child.returncode:

@@ -66,7 +66,7 @@ class Builtin(Engine):
             images=[(image.media_type, image.base64) for image in request.images],
             zone=request.zone,
             max_turns=task.max_turns or DEFAULT_MAX_TURNS,
-            idle_seconds=parse_duration(task.idle_timeout).total_seconds() or None,
+            idle_seconds=parse_duration(task.idle_timeout).total_seconds(),
             policy=guard.policy,
             servers=server_definitions(request),
             sessions=str(self.state_folders(request)[0]),

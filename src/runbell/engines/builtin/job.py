@@ -20,7 +20,7 @@ class Job(msgspec.Struct, kw_only=True):
     images: list[tuple[str, str]]  # media type and base64
     zone: str
     max_turns: int
-    idle_seconds: float | None
+    idle_seconds: float
     policy: Policy
     servers: dict[str, dict[str, Any]]
     sessions: str  # their folder

@@ -19,7 +19,7 @@ from runbell.run.pull_request import obstacle, unshared_base
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.base import choose_base
 from runbell.run.worktree.inspecting import Inspector
-from runbell.run.worktree.state import Checkout, branch_folder
+from runbell.run.worktree.state import Checkout, branch_folder, commit_subject
 from runbell.task.parts import Worktree
 
 Note = Callable[[str], None]
@@ -109,7 +109,7 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
         base_commit=base.commit,
         local_tips=sorted(set(git("rev-parse", "--branches").split())),
         keep=plan.keep,
-        message=f"{spec.name}: changes of run {spec.run_id}",
+        message=commit_subject(spec.name, spec.run_id),
     )
 
 

@@ -58,7 +58,7 @@ class Checkout(msgspec.Struct, kw_only=True):
 
     def save(self, folder: RunFolder) -> None:
         # Through `json`, which can spell a file name that is not UTF-8.
-        write_atomically(folder.worktree, json.dumps(msgspec.structs.asdict(self), default=_fields).encode())
+        write_atomically(folder.worktree, json.dumps(self, default=msgspec.structs.asdict).encode())
 
 
 def load(folder: RunFolder) -> Checkout | None:
@@ -73,5 +73,5 @@ def branch_folder(task: str) -> str:
     return f"schedule/{_NOT_IN_A_REF.sub('-', task)}"
 
 
-def _fields(outcome: Outcome) -> dict[str, object]:
-    return msgspec.structs.asdict(outcome)
+def commit_subject(task: str, run_id: int) -> str:
+    return f"{task}: changes of run {run_id}"
