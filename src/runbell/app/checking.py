@@ -11,6 +11,7 @@ from pathlib import Path
 from runbell.app import index
 from runbell.app.catalog import environment, vet_choices
 from runbell.app.context import App
+from runbell.app.sources import source_of
 from runbell.app.specs import engine_of, search_path
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
@@ -21,7 +22,10 @@ from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
 from runbell.library.skills import find_skills
 from runbell.store import tasks
+from runbell.store.tasks import TaskRow
+from runbell.task.dialect import PROJECT_TASKS, Dialect, ProjectDialect
 from runbell.task.file import fan_out, parse_task, read_task_text
+from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
 from runbell.task.problem import Problem
 from runbell.task.timing import timetable_of, until_of
@@ -53,13 +57,27 @@ def check_files(app: App, files: Sequence[Path], now: float) -> list[Report]:
 
 def _check_file(app: App, path: Path, now: float) -> Report:
     found: list[str] = []
+    folder = Path(os.path.abspath(path)).parent
+    source = source_of(app, folder / path.name)
+    rows = [row for row in tasks.of_file(app.db, source.file(path.name)) if row.present] if source else []
+    is_in_repository = folder.parts[-2:] == PROJECT_TASKS.parts and folder != app.home.tasks
+    dialect = source.dialect if source else ProjectDialect(folder) if is_in_repository else Dialect(folder)
+    # Looking further would start programs in a stranger's directory, with a stranger's variables.
+    is_unseen = is_in_repository and not any(not row.needs_approval for row in rows)
+
+    def check(task: Task) -> None:
+        found.extend(vet(app, task, with_choices=not is_unseen, name=rows[0].name if rows else path.stem))
+
     try:
-        task = parse_task(
-            read_task_text(path), path, app.settings.defaults, lambda task: found.extend(vet(app, task))
-        )
+        text = read_task_text(path)
+        task = parse_task(text, path, app.settings.defaults, check, dialect)
     except BadInput as error:
         return Report(str(path), str(error))
-    found += [text for each in fan_out("", task).values() for text in warnings(app, each, now)]
+    found += dialect.notes(parse_document(text).settings)
+    if is_unseen:
+        found.append("It is not approved here, so its engine and files were not checked.")
+    else:
+        found += [text for each in fan_out("", task).values() for text in warnings(app, each, now)]
     try:
         check_timely(app, task, now)
     except Problem as problem:
@@ -67,7 +85,7 @@ def _check_file(app: App, path: Path, now: float) -> Report:
     return Report(str(path), warnings=list(dict.fromkeys(found)))
 
 
-def vet(app: App, task: Task, *, with_choices: bool = True) -> list[str]:
+def vet(app: App, task: Task, *, with_choices: bool = True, name: str | None = None) -> list[str]:
     """Raises for what the engine cannot do. `with_choices` asks its program, and may give warnings."""
     for key, objection in objections(engine_of(app, task), task).items():
         raise Problem(objection, tuple(key.split(".")))
@@ -75,7 +93,7 @@ def vet(app: App, task: Task, *, with_choices: bool = True) -> list[str]:
 
 
 def check_timely(app: App, task: Task, now: float) -> None:
-    timetable = _as_if_new(app, task, now)
+    timetable = as_if_new(app, task, now)
     if timetable.schedule.is_manual or timetable.schedule.starts_at_once or task.start_now:
         return
     if not timetable.next_after(from_epoch(now)):
@@ -107,10 +125,18 @@ def warnings(app: App, task: Task, now: float) -> list[str]:
             found.append(f"Runs will be blocked: {error}")
     if task.deliver == "queue" and name == "opencode" and not app.settings.config.url(name):
         found.append("Runs will be blocked until `engines.opencode.url` says where `opencode serve` listens.")
-    slots = _as_if_new(app, task, now).upcoming(from_epoch(now), 5)
+    slots = as_if_new(app, task, now).upcoming(from_epoch(now), 5)
     if engine.is_agent and any(later - earlier < _COSTLY_INTERVAL for earlier, later in pairwise(slots)):
         found.append("Runs are less than 5 minutes apart, which can use up an agent's quota quickly.")
     return found
+
+
+def remarks_on_saved(app: App, rows: list[TaskRow], now: float) -> list[str]:
+    """What whoever saved these tasks should be told."""
+    checked = (row.task for row in rows if not row.error and not row.needs_approval)
+    return list(
+        dict.fromkeys([*app.remarks, *(text for task in checked for text in warnings(app, task, now))])
+    )
 
 
 def check_isolation(task: Task, cwd: Path, env: dict[str, str]) -> None:
@@ -147,6 +173,6 @@ def _missing_files(app: App, task: Task) -> list[str]:
     return found
 
 
-def _as_if_new(app: App, task: Task, now: float) -> Timetable:
+def as_if_new(app: App, task: Task, now: float) -> Timetable:
     zone, anchor = task.timezone or app.settings.zone, from_epoch(int(now))
     return timetable_of(task, zone, anchor, until_of(task, zone, anchor))

@@ -1,5 +1,7 @@
 """Changing `config.toml`, keeping its comments. A change that would break it is refused."""
 
+import json
+import re
 from collections.abc import MutableMapping
 from typing import Any
 
@@ -26,14 +28,19 @@ def change_config(home: Home, key: tuple[str, ...], value: Any) -> None:
         if not isinstance(table, MutableMapping):
             raise BadInput(f"`{name}` holds a value, not a table. Set it as a whole.")
     if value is not None:
-        is_number = isinstance(value, str) and value.isascii() and value.isdecimal() and len(key) == 1
-        table[key[-1]] = int(value) if is_number else value
+        table[key[-1]] = value if key[0] in ("defaults", "engines") else _typed(value)
     elif table.pop(key[-1], None) is None:
         raise BadInput(f"`{'.'.join(key)}` is not set in {home.config}.")
     text = tomlkit.dumps(document)
     if value is not None:
         check_config(parse_config(text, home.config))
     write_atomically(home.config, text.encode())
+
+
+def _typed(value: Any) -> Any:
+    """A number or a switch from a command line, so that it is written as one."""
+    is_plain = isinstance(value, str) and re.fullmatch(r"true|false|(0|[1-9][0-9]*)(\.[0-9]+)?", value)
+    return json.loads(value) if is_plain else value
 
 
 def check_config(config: Config) -> None:

@@ -4,6 +4,7 @@ import os
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from runbell import __version__
@@ -44,10 +45,21 @@ class Settings:
             raise BadInput(f"{self.config_name}: [defaults] {error}") from None
 
 
+@dataclass(frozen=True)
+class Client:
+    """An agent that asks over MCP."""
+
+    name: str
+    engine: str | None
+    project: Path | None  # None when it was started in the user's home or above
+    granted: frozenset[tuple[str, str]] = frozenset()  # see `Ceiling`
+
+
 class App:
-    def __init__(self, home: Home, *, is_daemon: bool = False) -> None:
+    def __init__(self, home: Home, *, is_daemon: bool = False, client: Client | None = None) -> None:
         self.home = home
         self.is_daemon = is_daemon
+        self.client = client
         home.create()
         self.db = self._open_database()
         self.remarks: list[str] = []  # warnings from an edit, for whoever made it to show

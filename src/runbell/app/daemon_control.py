@@ -27,6 +27,7 @@ class DaemonInfo(msgspec.Struct, frozen=True):
     started_at: float
     search_path: str
     url: str | None = None
+    web_error: str | None = None  # why there is no `url`
 
 
 def running_daemon(home: Home) -> DaemonInfo | None:

@@ -110,6 +110,8 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
         return "The task's file was gone."
     if row.error:
         return f"The task's file was invalid: {row.error}"
+    if row.needs_approval:
+        return "The task had changed, and waited for approval."
     if not row.on_host:
         return "The task is for another machine."
     if run.forced:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from runbell.app import daemon_control, pausing, timers
+from runbell.app import daemon_control, index, pausing, timers, views
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
+from runbell.base.errors import NotFound
 from runbell.store import history, holiday, starts
 from runbell.store.history import Run
 from runbell.store.tasks import TaskRow
@@ -36,6 +37,14 @@ class Answer:
     state: str
     last: list[str]
     next: list[str]
+
+
+def rows_of(app: App, name: str, now: float) -> list[TaskRow]:
+    """With a task whose file is away, and one that is only asked for."""
+    try:
+        return views.rows_to_show(app, name, now)
+    except NotFound:
+        return index.find_rows(app, name, now, vanished=True)
 
 
 def why(app: App, row: TaskRow, now: float) -> Answer:
@@ -90,6 +99,8 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
             return ["Nothing: its file is gone. It goes on if the file returns; `runbell delete` forgets it."]
         case "invalid":
             return [f"Nothing, until its file is corrected: {row.error}"]
+        case "needs_approval":
+            return ["Nothing, until a person has seen it: use `runbell approve`, or the dashboard."]
         case "other_host":
             return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {app.settings.host}."]
         case "disabled":

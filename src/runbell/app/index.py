@@ -1,12 +1,16 @@
 """Keeping the task index true to the files. Only a file whose stamp changed is read."""
 
+import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 from runbell.app.context import App
-from runbell.base.errors import NotFound, RunbellError, did_you_mean
+from runbell.app.sources import Source, added_sources, source_of
+from runbell.base.errors import NeedsApproval, NotFound, RunbellError, did_you_mean
 from runbell.base.files import stamp
-from runbell.store import tasks
+from runbell.store import approvals, tasks
 from runbell.store.tasks import TaskRow
 from runbell.task.names import is_task_file, normal_name
 
@@ -15,19 +19,44 @@ def refresh(app: App, now: float, files: Iterable[str] | None = None) -> None:
     """Bring these files up to date in the index, or all of them."""
     if files is None:
         known = tasks.stamps(app.db)
-        on_disk = {file_key(file): file for file in _task_files(app)}
-        files = (dict(zip(known, known, strict=True)) | on_disk).values()
+        on_disk = [*_task_files(Source("", app.home.tasks)), *source_files(app)]
+        files = (dict(zip(known, known, strict=True)) | {file_key(file): file for file in on_disk}).values()
     else:
         files = list(files)
         known = {row.file: row.stamp for file in files for row in tasks.of_file(app.db, file) if row.present}
-    if changed := [file for file in files if known.get(file_key(file)) != stamp_of(app, file)]:
+    if changed := [file for file in files if not is_current(app, file, known.get(file_key(file), ""))]:
         from runbell.app.reindex import reindex
 
         reindex(app, changed, now)
 
 
+def source_files(app: App) -> list[str]:
+    """Those that are in a source's folder, or were when last seen."""
+    files = {}
+    for source in added_sources(app):
+        files |= {file: file for file in tasks.of_folder(app.db, source.file(""))}
+        with suppress(RunbellError):  # a source that cannot be read must not stop the other tasks
+            files |= {file_key(file): file for file in _task_files(source)}
+    return list(files.values())
+
+
 def stamp_of(app: App, file: str) -> str:
-    return f"{stamp(f'{app.home.tasks}{os.sep}{file}')} {app.settings.fingerprint}"
+    if os.sep not in file:
+        return f"{stamp(f'{app.home.tasks}{os.sep}{file}')} {app.settings.fingerprint}"
+    return f"{stamp(file)} {app.settings.fingerprint} {source_of(app, file)!a}"
+
+
+def stamps_beside(paths: Iterable[Path | str]) -> str:
+    """The rest of a stamp, for the other files on which a task's meaning or approval depends."""
+    stamps = {str(path): stamp(path) for path in paths}
+    return f"\n{json.dumps(stamps)}" if stamps else ""
+
+
+def is_current(app: App, file: str, known: str) -> bool:
+    own, newline, others = known.partition("\n")
+    return own == stamp_of(app, file) and (
+        not others or newline + others == stamps_beside(json.loads(others))
+    )
 
 
 def file_key(file: str) -> str:
@@ -41,6 +70,8 @@ def find_rows(app: App, name: str, now: float, *, vanished: bool = False) -> lis
     name = normal_name(name)
     rows = [row for row in tasks.named(app.db, name) if row.present or vanished]
     if not rows:
+        if name in approvals.requests(app.db):
+            raise NeedsApproval(name)
         hint = did_you_mean(name, tasks.names(app.db)) or " `runbell list` shows the tasks."
         raise NotFound(f"There is no task named `{name}`.{hint}")
     return rows
@@ -54,10 +85,10 @@ def find_row(app: App, name: str, now: float) -> TaskRow:
     return first
 
 
-def _task_files(app: App) -> list[str]:
+def _task_files(source: Source) -> list[str]:
     try:
-        return [file for file in os.listdir(app.home.tasks) if is_task_file(file)]
+        return [source.file(file) for file in os.listdir(source.folder) if is_task_file(file)]
     except FileNotFoundError:
         return []  # a link to a drive or branch that is away; its tasks keep their state
     except OSError as error:
-        raise RunbellError(f"The tasks folder {app.home.tasks} cannot be read: {error.strerror}.") from None
+        raise RunbellError(f"The tasks folder {source.folder} cannot be read: {error.strerror}.") from None

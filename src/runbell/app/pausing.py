@@ -1,8 +1,9 @@
 """Holding automatic runs and letting them go again: all tasks at once, or one that kept failing."""
 
-from runbell.app import index, timers
+from runbell.app import guards, index, timers
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
+from runbell.base.errors import BadInput
 from runbell.store import history, holiday, tasks
 from runbell.store.database import transaction
 from runbell.store.tasks import TaskRow
@@ -11,6 +12,7 @@ _WHY = "Everything was paused."
 
 
 def pause_all(app: App, now: float, until: float | None) -> None:
+    guards.admit(app)
     with transaction(app.db):
         lift_if_over(app, now)
         earlier = holiday.get(app.db)
@@ -25,6 +27,7 @@ def pause_all(app: App, now: float, until: float | None) -> None:
 
 def resume_all(app: App, now: float) -> bool:
     """False when nothing was paused."""
+    guards.require_person(app, "end the pause")
     with transaction(app.db):
         lift_if_over(app, now)
         if was_paused := bool(holiday.get(app.db)):
@@ -53,7 +56,9 @@ def _lift(app: App, ended: float, now: float) -> None:
 
 def reset(app: App, name: str, now: float) -> list[TaskRow]:
     """Clear a task's failures and pause, and pull back a cursor that a wrong clock left far ahead."""
-    names = [row.name for row in index.find_rows(app, name, now)]
+    found = index.find_rows(app, name, now)
+    guards.admit(app, name, found[0].task if found[0].definition else None)
+    names = [row.name for row in found]
     with transaction(app.db):
         rows = [row for name in names if (row := tasks.get(app.db, name))]
         for row in rows:
@@ -78,3 +83,20 @@ def is_stranded(row: TaskRow, now: float) -> bool:
         return False
     passed_over = timetable.upcoming(from_epoch(now), 2)
     return (row.anchor or 0) > now or (len(passed_over) == 2 and passed_over[1].timestamp() <= row.cursor)
+
+
+def end_of_pause(text: str, zone_name: str, now: float) -> float:
+    from runbell.timing.durations import parse_duration
+    from runbell.timing.moments import understand_moment
+    from runbell.timing.zones import find_zone
+
+    zone = find_zone(zone_name)
+    try:
+        end = from_epoch(now) + parse_duration(text)
+    except BadInput:
+        end = understand_moment(text, zone, from_epoch(now))
+    if end.timestamp() <= now:
+        raise BadInput(
+            f"The end is read as {end.astimezone(zone):%Y-%m-%d %H:%M}, which is past. Give a time to come."
+        )
+    return end.timestamp()

@@ -4,14 +4,17 @@ import hashlib
 import os
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 
 from runbell.app import timers
 from runbell.app.context import App
-from runbell.app.index import file_key, stamp_of
+from runbell.app.index import file_key, is_current, stamp_of, stamps_beside
+from runbell.app.pins import shown_of
+from runbell.app.sources import source_of
 from runbell.base.errors import BadInput
-from runbell.store import tasks
+from runbell.store import approvals, tasks
 from runbell.store.database import transaction
 from runbell.store.tasks import TaskRow
 from runbell.task.file import fan_out, parse_task, read_task_text
@@ -34,6 +37,7 @@ class _Reading:
     is_settled: bool = True
     digest: str | None = None
     error: str | None = None
+    to_approve: str | None = None
     tasks: dict[str, Task] = field(default_factory=dict)
 
 
@@ -45,33 +49,50 @@ def reindex(app: App, files: list[str], now: float) -> None:
             continue
         with transaction(app.db):
             for reading in readings:
-                is_current = reading.stamp == stamp_of(app, reading.file)
-                _apply(app, reading if is_current else _read(app, reading.file), now)
+                is_unchanged = is_current(app, reading.file, reading.stamp)
+                _apply(app, reading if is_unchanged else _read(app, reading.file), now)
 
 
 def _read(app: App, file: str) -> _Reading:
-    path = app.home.tasks / file
-    reading = _Reading(file, stamp_of(app, file), normal_name(file))
-    if not os.path.lexists(path) or path.is_dir():
-        reading.is_task = False
+    path, source = app.home.tasks / file, source_of(app, file)
+    reading = _Reading(
+        file, stamp_of(app, file), normal_name(source.task_name(path.name) if source else file)
+    )
+    if not os.path.lexists(path) or path.is_dir() or not source:
+        # While the settings cannot be read, neither can the list of sources.
+        reading.is_task = not source and bool(app.settings.error)
+        reading.error = app.settings.error if reading.is_task else None
         return reading
     try:
         try:
-            reading.name = name_of(file)
+            reading.name = source.task_name(name_of(path.name))
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from None
         text = read_task_text(path)
-        reading.is_settled = abs(time.time() - path.stat().st_ctime) > _SETTLE_SECONDS
+        reading.is_settled = _is_settled(path)
         reading.digest = hashlib.sha256(text.encode()).hexdigest()
-        if file.lower().startswith("readme.") and not has_frontmatter(text):
+        if path.name.lower().startswith("readme.") and not has_frontmatter(text):
             reading.is_task = False
         else:
-            reading.tasks = fan_out(reading.name, parse_task(text, path, app.settings.defaults))
+            dialect = source.dialect
+            beside = dialect.depends_on
+            reading.stamp += stamps_beside(beside)
+            task = parse_task(text, path, app.settings.defaults, dialect=dialect)
+            reading.tasks = fan_out(reading.name, task)
+            if source.needs_approval:
+                shown, beside = shown_of(app, text, task)
+                reading.to_approve = shown.stored
+                reading.stamp += stamps_beside(beside)
+            reading.is_settled &= all(_is_settled(each) for each in beside if each.exists())
     except BadInput as error:
         reading.error = file_key(str(error))
     except Exception as error:  # one odd file must not stop the others
         reading.error = file_key(f"{path}: could not be read: {error!r}.")
     return reading
+
+
+def _is_settled(path: Path) -> bool:
+    return abs(time.time() - path.stat().st_ctime) > _SETTLE_SECONDS
 
 
 def _apply(app: App, reading: _Reading, now: float) -> None:
@@ -97,12 +118,18 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
         row.stamp = reading.stamp if reading.is_settled else ""
         row.digest, row.version, row.error = reading.digest, version, reading.error
         if task := reading.tasks.get(name):
-            _describe(app, row, task, now)
+            is_unapproved = reading.to_approve not in (None, approvals.pinned(app.db, file))
+            if is_unapproved and row.anchor is not None:
+                # Its timer stays with what was approved, so that a visit to another branch fires nothing.
+                row.needs_approval = True
+            else:
+                describe(app, row, task, now, needs_approval=is_unapproved)
         tasks.save(app.db, row)
 
 
-def _describe(app: App, row: TaskRow, task: Task, now: float) -> None:
+def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: bool) -> None:
     before = msgspec.structs.replace(row)
+    row.needs_approval = needs_approval
     schedule = parse_schedule(task.schedule_text)
     row.definition = msgspec.json.encode(task).decode()
     row.schedule, row.summary, row.manual = task.schedule_text, schedule.summary, schedule.is_manual
@@ -111,8 +138,14 @@ def _describe(app: App, row: TaskRow, task: Task, now: float) -> None:
     row.max_runs, row.delete_when_done = task.max_runs, task.when_done == "delete"
     row.engine, row.description = task.engine, task.description
     row.cwd = task.cwd if isinstance(task.cwd, str) else None
-    if (row.definition, row.zone, row.on_host) != (before.definition, before.zone, before.on_host):
+    # A definition stored by an older version lacks the newer keys, and is still the same task.
+    is_edited = not before.definition or (before.definition != row.definition and _differ(before.task, task))
+    if is_edited or (row.zone, row.armed) != (before.zone, before.armed):
         timers.retime(app, before, row, now)
+
+
+def _differ(one: Task, other: Task) -> bool:
+    return msgspec.json.encode(one) != msgspec.json.encode(other)
 
 
 def _is_for_host(task: Task, host: str) -> bool:

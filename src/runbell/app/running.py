@@ -7,7 +7,7 @@ from runbell.app import index, results
 from runbell.app.context import App
 from runbell.app.runner import LocalRunner, attempt_folder
 from runbell.base import doorbell
-from runbell.base.errors import BadInput, NotFound, RunbellError
+from runbell.base.errors import BadInput, NeedsApproval, NotFound, RunbellError
 from runbell.engines.events import Event
 from runbell.run.logs import EventReader
 from runbell.store import history, runs, tasks
@@ -24,6 +24,8 @@ def runnable_row(app: App, name: str, now: float) -> TaskRow:
     row = index.find_row(app, name, now)
     if row.error:
         raise BadInput(row.error)
+    if row.needs_approval:
+        raise NeedsApproval(row.name)
     if not row.on_host:
         raise BadInput(f"`{row.name}` is for other machines. Add {app.settings.host} to its `hosts`.")
     return row
@@ -31,9 +33,12 @@ def runnable_row(app: App, name: str, now: float) -> TaskRow:
 
 def run_now(app: App, name: str, now: float, *, keep: bool = False) -> Run:
     """A run that is already pending is hurried instead: there is never a second copy."""
-    from runbell.app import timers
+    from runbell.app import guards, timers
 
-    name = runnable_row(app, name, now).name
+    guards.permit(app)
+    asked = runnable_row(app, name, now)
+    name = asked.name
+    guards.admit(app, name, asked.task)
     results.collect(app, now)
     with transaction(app.db):
         if running := history.running_of(app.db, name):
@@ -74,6 +79,10 @@ def find_run(app: App, reference: str, now: float, *, prefer_started: bool = Fal
 
 def cancel(app: App, run_id: int, now: float) -> bool:
     """False when it had already ended. A started run ends when its supervisor says so."""
+    from runbell.app import guards
+
+    if target := history.get(app.db, run_id):
+        guards.admit(app, target.task, ends_it=True)
     with transaction(app.db):
         run = history.get(app.db, run_id)
         if not run or not (runs.cancel_pending(app.db, run, now=now) or runs.request_cancel(app.db, run)):
@@ -122,6 +131,9 @@ def asking(app: App) -> list[Run]:
 
 def settle_missed(app: App, reference: str | None, now: float, *, run_it: bool) -> list[Run]:
     """Settle the one that `reference` names, or all."""
+    from runbell.app import guards
+
+    guards.require_person(app, "settle missed runs")
     with transaction(app.db):
         chosen = [run for run in asking(app) if reference in (None, run.task, str(run.id))]
         if reference and not chosen:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from runbell.app import daemon_control
 from runbell.app.context import App
+from runbell.app.pins import approved_prompts
 from runbell.base.environment import inherited, read_env_file
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
@@ -42,6 +43,7 @@ def build_spec(app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at
         home=str(app.home.root),
         prompt_dirs=app.settings.config.prompt_dirs,
         url=app.settings.config.url(engine),
+        approved_prompts=approved_prompts(app, row) if task.prompt_file else None,
         message_id=f"runbell-{marker.partition('/')[0]}",
         last_queued=(queued.session_id or "", f"runbell-{queued.folder_name}")
         if queued and queued.engine == engine

@@ -12,7 +12,7 @@ from runbell.app import daemon_control, index
 from runbell.app.context import App
 from runbell.app.service.record import service_state
 from runbell.base.home import expand_path
-from runbell.store import history, holiday, tasks
+from runbell.store import approvals, history, holiday, tasks
 from runbell.store.history import Run
 from runbell.store.tasks import TaskRow
 
@@ -62,7 +62,27 @@ def take_in_results(app: App, now: float) -> None:
 
 def task_list(app: App, now: float) -> list[View]:
     catch_up(app, now)
-    return _task_views(app, tasks.listing(app.db), history.headline_runs(app.db), now)
+    rows = tasks.listing(app.db)
+    if asked_for := approvals.requests(app.db).keys() - {row.name.partition("@")[0] for row in rows}:
+        rows = sorted(
+            [*rows, *(row for name in asked_for for row in _requested(app, name, now))],
+            key=lambda row: row.name,
+        )
+    return _task_views(app, rows, history.headline_runs(app.db), now)
+
+
+def rows_to_show(app: App, name: str, now: float) -> list[TaskRow]:
+    """As `index.find_rows`, with a task that an agent has only asked for."""
+    catch_up(app, now)
+    return _requested(app, name, now) or index.find_rows(app, name, now)
+
+
+def _requested(app: App, name: str, now: float) -> list[TaskRow]:
+    if name not in approvals.requests(app.db):
+        return []
+    from runbell.app.drafts import new_request, requested_row
+
+    return [requested_row(app, request, now)] if (request := new_request(app, name, now)) else []
 
 
 def task_view(app: App, row: TaskRow, now: float) -> View:
@@ -161,6 +181,8 @@ def status_view(app: App, now: float) -> View:
         "runs_running": len(history.running(app.db)),
         "runs_pending": len(pending),
         "runs_missed": sum(run.reason == "missed" for run in pending),
+        "awaiting_approval": states.get("needs_approval", 0) + len(approvals.requests(app.db)),
+        "web_error": daemon.web_error if daemon else None,
         "error": app.settings.error,
     }
 
@@ -174,6 +196,7 @@ def _task_views(app: App, rows: list[TaskRow], last_runs: dict[str, Run], now: f
         default_engine = first_agent(app)
     work_folders = app.home.work_folders if any(row.cwd is None for row in rows) else None
     directories = {cwd: str(expand_path(cwd)) for cwd in {row.cwd for row in rows} if cwd}
+    requests, home_tasks = approvals.requests(app.db), str(app.home.tasks)
     views = []
     for row in rows:
         state, run = row.state, last_runs.get(row.name)
@@ -205,7 +228,11 @@ def _task_views(app: App, rows: list[TaskRow], last_runs: dict[str, Run], now: f
                 if row.cwd
                 else row.schedule and f"{work_folders}{os.sep}{row.name}",
                 "version": row.version,
-                "path": f"{app.home.tasks}{os.sep}{row.file}",
+                "path": os.path.join(home_tasks, row.file) if row.file else None,
+                "source": row.name.rpartition("/")[0] or None,
+                "requested": requests[own].reasons
+                if (own := row.name.partition("@")[0]) in requests
+                else None,
             }
         )
     return views

@@ -1,7 +1,7 @@
 """`config.toml`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -9,10 +9,35 @@ from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.files import read_text
 
 MAX_CONFIG_BYTES = 1024**2
-UNAVAILABLE_SETTINGS = ("budget", "cluster", "language", "mcp", "web", "worker")
+UNAVAILABLE_SETTINGS = ("budget", "cluster", "worker")
 
 
-class EngineConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+Preset = Literal["read_only", "edit", "workspace", "full"]
+Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
+
+
+class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class McpConfig(_Table, frozen=True):
+    write_tools: bool = True
+    max_permissions: Preset = "workspace"
+
+
+class WebConfig(_Table, frozen=True):
+    host: str = "127.0.0.1"
+    port: Port | None = None
+    public_url: Annotated[str, msgspec.Meta(pattern=r"^https?://[^/\s@]+/?$")] | None = None
+
+
+class SourceConfig(_Table, frozen=True):
+    path: str  # of the folder that holds the task files
+    format: str = "runbell"
+    trust: bool = False
+
+
+class EngineConfig(_Table, frozen=True):
     program: str | None = None
     url: str | None = None
 
@@ -25,6 +50,10 @@ class Config(msgspec.Struct, frozen=True):
     prompt_dirs: tuple[str, ...] = ()
     defaults: dict[str, Any] = {}
     engines: dict[str, EngineConfig] = {}
+    language: Literal["auto", "en", "ja"] = "auto"
+    mcp: McpConfig = McpConfig()
+    web: WebConfig = WebConfig()
+    sources: dict[Annotated[str, msgspec.Meta(pattern=r"^[^/@]+$")], SourceConfig] = {}
 
     def program(self, engine: str) -> str | None:
         return self.engines.get(engine, EngineConfig()).program

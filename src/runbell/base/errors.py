@@ -19,6 +19,20 @@ class VersionConflict(RunbellError):
     pass
 
 
+class Forbidden(RunbellError):
+    """Whoever asks may not do that."""
+
+
+class NeedsApproval(Forbidden):
+    def __init__(self, name: str) -> None:
+        import shlex
+
+        super().__init__(
+            f"`{name}` waits for a person's approval, and nothing starts it until then. "
+            f"They give it with `runbell approve {shlex.quote(name)}` in a terminal, or in the dashboard."
+        )
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence offering the nearest choice, with a leading space; empty when none is near."""
     import difflib

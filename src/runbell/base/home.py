@@ -20,6 +20,7 @@ class Home:
         self.daemon_lock = self.root / "daemon.lock"
         self.daemon_info = self.root / "daemon.json"
         self.doorbell = self.root / "doorbell"
+        self.token = self.root / "token"
         self.edit_lock = self.root / "edit.lock"
 
     def create(self) -> None:

@@ -1,10 +1,13 @@
 """What many commands share: the home, a few options, and the notices about the daemon."""
 
+import os
+import sqlite3
 import time
 from typing import TYPE_CHECKING
 
 import click
 
+from runbell.base.environment import RUN_MARKER
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.cli.output import hint, warn, when
@@ -39,6 +42,18 @@ version_option = click.option(
 name_argument = click.argument("name", shell_complete=_complete_name)
 optional_name_argument = click.argument("name", required=False, shell_complete=_complete_name)
 run_argument = click.argument("run", shell_complete=_complete_name)
+
+
+def require_person(what: str) -> None:
+    """For commands that must also work while the database does not."""
+    if current_home().database.exists() or RUN_MARKER in os.environ:
+        from runbell.app import guards
+
+        try:
+            app = open_app()
+        except (RunbellError, sqlite3.Error):
+            return
+        guards.require_person(app, what)
 
 
 def wake_daemon(app: "App") -> None:

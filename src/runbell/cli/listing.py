@@ -32,6 +32,8 @@ def list_command(as_json: bool) -> None:
     if any(task["next_run"] for task in tasks):
         mention_service(app)
     mention_pause(app)
+    if any(task["state"] == "needs_approval" or task["requested"] for task in tasks):
+        hint("Something waits for your approval. See `runbell approve`.")
     if any((task["last_status"], task["last_reason"]) == ("pending", "missed") for task in tasks):
         hint("Missed runs wait for your answer. See `runbell missed`.")
     hint(f"Schedules are in {app.settings.zone} time, unless they name another zone.")

@@ -2,14 +2,13 @@
 
 import importlib
 import os
-import sqlite3
 import sys
 from typing import Any
 
 import click
 
 from runbell import __version__
-from runbell.base.errors import RunbellError, did_you_mean
+from runbell.base.errors import did_you_mean
 from runbell.cli.output import complain
 
 # By heading of `--help`: each command, and the module in which it is a function named `COMMAND_command`.
@@ -22,6 +21,7 @@ SECTIONS = {
         "show": "history",
         "runs": "history",
         "why": "reading",
+        "ui": "dashboard",
     },
     "Tasks": {
         "get": "reading",
@@ -35,6 +35,8 @@ SECTIONS = {
         "delete": "managing",
         "check": "reading",
         "next": "reading",
+        "approve": "sources",
+        "source": "sources",
     },
     "Runs": {
         "logs": "history",
@@ -46,7 +48,8 @@ SECTIONS = {
         "missed": "running",
         "forget": "history",
     },
-    "Agents": dict.fromkeys(("engines", "models", "agents", "skills", "templates"), "catalog"),
+    "Agents": dict.fromkeys(("engines", "models", "agents", "skills", "templates"), "catalog")
+    | {"connect": "connecting", "mcp": "connecting"},
     "Scheduler": {
         "status": "scheduler",
         "pause": "scheduler",
@@ -92,22 +95,12 @@ class _Commands(click.Group):
         except Exception as error:
             if os.environ.get("RUNBELL_DEBUG"):
                 raise
-            explained = _explain(error, ctx.obj)
+            from runbell.app.faults import explained_error
+            from runbell.base.home import Home
+
+            explained = explained_error(error, Home(ctx.obj))
             complain(str(explained))
             ctx.exit(explained.exit_code)
-
-
-def _explain(error: Exception, home: str | None) -> RunbellError:
-    if isinstance(error, RunbellError):
-        return error
-    if isinstance(error, sqlite3.Error):
-        from runbell.base.home import Home
-        from runbell.store.database import explain
-
-        return explain(error, Home(home).database)
-    if isinstance(error, OSError):
-        return RunbellError(f"{error.filename or 'A file could not be used'}: {error.strerror or error}.")
-    return RunbellError(f"A fault in Runbell: {error!r}. Set RUNBELL_DEBUG=1 to see where.")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,6 +1,7 @@
 """Commands that act on a task as a whole."""
 
 import time
+from pathlib import Path
 
 import click
 
@@ -69,15 +70,27 @@ def copy_command(name: str, new_name: str, as_json: bool) -> None:
 
 @click.command("move")
 @name_argument
-@click.argument("new_name")
+@click.argument("new_name", required=False)
+@click.option("--to", "source", metavar="SOURCE", help="Into this source, or `home`.")
+@click.option("--project", is_flag=True, help="Into this repository's .runbell/tasks.")
 @json_option
-def move_command(name: str, new_name: str, as_json: bool) -> None:
-    """Rename a task, keeping its history and its next slot."""
-    from runbell.app import editing
+def move_command(name: str, new_name: str | None, source: str | None, project: bool, as_json: bool) -> None:
+    """Rename a task or move it to another source, with its history.
+
+    NEW_NAME is NAME or SOURCE/NAME.
+    """
+    from runbell.app import editing, sourcing
 
     app, now = open_app(), time.time()
+    if project:
+        source = sourcing.project_source(app, Path.cwd(), now).name
+    if source:
+        is_home = source == "home" and source not in app.settings.config.sources
+        new_name = f"{'' if is_home else source}/{new_name or ''}"
+    if not new_name:
+        raise click.UsageError("Give a NEW_NAME, --to SOURCE or --project.")
     rows = editing.move(app, name, new_name, now)
-    print_tasks_json(app, rows, now) if as_json else say(f"Moved {name} to {new_name}")
+    print_tasks_json(app, rows, now) if as_json else say(f"Moved {name} to {rows[0].name.partition('@')[0]}")
 
 
 @click.command("delete")

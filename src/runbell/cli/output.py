@@ -15,7 +15,9 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _COLOURS = {
     **dict.fromkeys(("active", "completed", "delivered", "ok"), "green"),
     **dict.fromkeys(("failed", "invalid", "blocked", "unknown", "error"), "red"),
-    **dict.fromkeys(("paused", "pending", "skipped", "overdue", "denied", "warning"), "yellow"),
+    **dict.fromkeys(
+        ("paused", "needs_approval", "pending", "skipped", "overdue", "denied", "warning"), "yellow"
+    ),
     "running": "cyan",
 }
 
@@ -59,6 +61,11 @@ def print_json(value: object, *, indent: int = 2) -> None:
     text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
     # JSON lets these through unescaped, and a terminal would act on them.
     click.echo(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def print_diff(text: str) -> None:
+    colours = {"+": "green", "-": "red", "@": "cyan"}
+    click.echo("\n".join(click.style(line, fg=colours.get(line[:1])) for line in clean(text).split("\n")))
 
 
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:

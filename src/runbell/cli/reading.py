@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 
-from runbell.base.errors import BadInput, NotFound
 from runbell.base.home import short_path
 from runbell.cli.common import json_option, name_argument, open_app
 from runbell.cli.output import clean, coloured, hint, outcome, print_fields, print_json, relative, say, when
@@ -20,12 +19,11 @@ def get_command(name: str, as_json: bool) -> None:
     """Show one task: its keys, rules and prompt."""
     import msgspec
 
-    from runbell.app import index, views
+    from runbell.app import views
     from runbell.task.model import Task
 
     app, now = open_app(), time.time()
-    views.catch_up(app, now)
-    rows = index.find_rows(app, name, now)
+    rows = views.rows_to_show(app, name, now)
     if as_json:
         print_tasks_json(app, rows, now)
         return
@@ -67,11 +65,10 @@ def get_command(name: str, as_json: bool) -> None:
 @json_option
 def why_command(name: str, as_json: bool) -> None:
     """Say why a task last ran or did not, and what comes next."""
-    from runbell.app import explain, index, views
+    from runbell.app import explain
 
     app, now = open_app(), time.time()
-    views.catch_up(app, now)
-    answers = [explain.why(app, row, now) for row in index.find_rows(app, name, now, vanished=True)]
+    answers = [explain.why(app, row, now) for row in explain.rows_of(app, name, now)]
     if as_json:
         print_json(answers[0] if len(answers) == 1 else answers)
         return
@@ -114,39 +111,17 @@ def check_command(files: tuple[Path, ...], as_json: bool) -> None:
 @json_option
 def next_command(schedule: str, timezone: str | None, after: str | None, count: int, as_json: bool) -> None:
     """Show the coming times of a task or a schedule."""
-    from runbell.app import index, timers
-    from runbell.base.clock import from_epoch
-    from runbell.timing.moments import understand_moment
-    from runbell.timing.schedule import parse_schedule
-    from runbell.timing.timetable import Timetable
-    from runbell.timing.zones import find_zone
+    from runbell.app.forecast import forecast
 
-    app, now = open_app(), time.time()
-    try:
-        row, no_such_task = index.find_rows(app, schedule, now)[0], ""
-    except NotFound as error:
-        row, no_such_task = None, str(error)
-    if row and row.error:
-        raise BadInput(row.error)
-    zone = find_zone(timezone or (row.zone if row else app.settings.zone))
-    start = understand_moment(after, zone, from_epoch(now)) if after else from_epoch(int(now))
-    if row:
-        timetable = timers.timetable(row, now)
-        slots = timetable.upcoming(start, count) if after else timers.upcoming(app, row, now, count)
-    else:
-        try:
-            timetable = Timetable(parse_schedule(schedule), zone, anchor=start)
-        except BadInput as error:
-            raise BadInput(f"{error}\n{no_such_task}" if len(schedule.split()) == 1 else str(error)) from None
-        slots = timetable.upcoming(start, count)
-        if timetable.schedule.starts_at_once:
-            slots = [start, *slots][:count]
-    times = [slot.astimezone(zone).isoformat() for slot in slots]
+    now = time.time()
+    coming = forecast(open_app(), schedule, now, timezone=timezone, after=after, count=count)
     if as_json:
-        print_json(times)
+        print_json(coming.times)
         return
-    hint(f"{timetable.schedule.summary} ({timetable.zone.key})")
-    for slot, moment in zip(slots, times, strict=True):
-        say(f"{when(moment)} {slot.astimezone(zone):%Z}  ({relative(moment, now)})")
-    if not times:
-        hint(f"No times to come. `runbell why {row.name}` says why." if row else "No times to come.")
+    hint(f"{coming.summary} ({coming.timezone})")
+    for slot, moment in zip(coming.slots, coming.times, strict=True):
+        say(f"{when(moment)} {slot:%Z}  ({relative(moment, now)})")
+    if not coming.slots:
+        hint(
+            f"No times to come. `runbell why {coming.task}` says why." if coming.task else "No times to come."
+        )

@@ -9,10 +9,20 @@ import click
 
 from runbell.base.home import short_path
 from runbell.cli.common import json_option, open_app, run_argument
-from runbell.cli.output import clean, coloured, hint, one_line, outcome, print_json, relative, say, warn
+from runbell.cli.output import (
+    clean,
+    coloured,
+    hint,
+    one_line,
+    outcome,
+    print_diff,
+    print_json,
+    relative,
+    say,
+    warn,
+)
 
 _ANSWER_LINES = 3
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command("inbox")
@@ -82,8 +92,7 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
     elif is_piped:  # byte for byte, as `git apply` needs it
         sys.stdout.buffer.write(os.fsencode(text) + b"\n")
     else:
-        lines = clean(text).split("\n")
-        click.echo("\n".join(click.style(line, fg=_DIFF_COLOURS.get(line[:1])) for line in lines))
+        print_diff(text)
 
 
 @click.command("apply")

@@ -4,7 +4,6 @@ import time
 
 import click
 
-from runbell.base.errors import BadInput
 from runbell.base.home import short_path
 from runbell.cli.common import current_home, json_option, mention_pause, open_app, wake_daemon
 from runbell.cli.output import complain, hint, print_fields, print_json, relative, say, when
@@ -108,7 +107,7 @@ def pause_command(until: str | None, cancel_running: bool, as_json: bool) -> Non
     from runbell.store import history
 
     app, now = open_app(), time.time()
-    end = _end_of_pause(until, app.settings.zone, now) if until else None
+    end = pausing.end_of_pause(until, app.settings.zone, now) if until else None
     pausing.pause_all(app, now, end)
     doorbell.ring(app.home.doorbell)
     views.take_in_results(app, now)
@@ -139,21 +138,3 @@ def resume_command(as_json: bool) -> None:
         print_json(views.status_view(app, time.time()))
     else:
         say("Resumed." if was_paused else "Runbell was not paused. For one task, use `runbell reset NAME`.")
-
-
-def _end_of_pause(text: str, zone_name: str, now: float) -> float:
-    from runbell.base.clock import from_epoch
-    from runbell.timing.durations import parse_duration
-    from runbell.timing.moments import understand_moment
-    from runbell.timing.zones import find_zone
-
-    zone = find_zone(zone_name)
-    try:
-        end = from_epoch(now) + parse_duration(text)
-    except BadInput:
-        end = understand_moment(text, zone, from_epoch(now))
-    if end.timestamp() <= now:
-        raise BadInput(
-            f"--until is read as {end.astimezone(zone):%Y-%m-%d %H:%M}, which is past. Give a time to come."
-        )
-    return end.timestamp()

@@ -9,11 +9,12 @@ import click
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home
-from runbell.cli.common import current_home, json_option
+from runbell.cli.common import current_home, json_option, require_person
 from runbell.cli.output import hint, print_json, say
 
 
 def _created_home() -> Home:
+    require_person("change the settings")
     home = current_home()
     home.create()
     return home
@@ -136,7 +137,7 @@ def env_unset(name: str) -> None:
     """Remove a saved variable."""
     from runbell.base.environment import remove_variable
 
-    remove_variable(current_home().env, name)
+    remove_variable(_created_home().env, name)
     say(f"Removed {name}")
 
 

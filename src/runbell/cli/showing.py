@@ -51,7 +51,8 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
         ("Permissions", permissions),
         ("Worktree", "a fresh one for each run" if task.get("worktree") else None),
-        ("File", short_path(task["path"])),
+        ("File", task["path"] and short_path(task["path"])),
+        ("Asked for", task["requested"] and f"waits for `runbell approve`: {'; '.join(task['requested'])}"),
     ]
 
 

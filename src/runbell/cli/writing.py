@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runbell.base.errors import BadInput, RunbellError
-from runbell.base.home import expand_path, short_path
+from runbell.base.home import short_path
 from runbell.cli.common import (
     json_option,
     mention_pause,
@@ -24,46 +24,37 @@ from runbell.cli.task_options import changes_from, prompt_from, task_options
 if TYPE_CHECKING:
     from runbell.app.context import App
     from runbell.store.tasks import TaskRow
-    from runbell.task.problem import KeyPath
 
 
 @click.command("create")
 @click.argument("name")
 @task_options
 @click.option("--template", help="Start from one of `runbell templates`. Other flags override it.")
+@click.option("--project", is_flag=True, help="Keep it in this repository's .runbell/tasks, to be committed.")
 @json_option
-def create_command(name: str, template: str | None, as_json: bool, **flags: Any) -> None:
+def create_command(name: str, template: str | None, project: bool, as_json: bool, **flags: Any) -> None:
     """Save a new task, to run in the current directory."""
-    from runbell.app import editing
+    from runbell.app import editing, guards, inputs, sourcing
 
     app, prompt = open_app(), prompt_from(flags)
     now, defaults = time.time(), app.settings.defaults
     changes = changes_from(flags, defaults.get("timezone", app.settings.zone), now)
     if template:
-        changes, prompt = _from_template(app, template, changes, prompt)
+        changes, prompt = inputs.from_template(app, template, changes, prompt)
     if ("schedule",) not in changes and "schedule" not in defaults:
         raise BadInput("Say when it runs, with --schedule, --cron, --every, --at or --in.")
     if not (prompt or "").strip() and not changes.get(("prompt_file",)):
         raise BadInput("Say what it does, with --prompt, --prompt-file or --template.")
-    changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
+    if project:
+        name = sourcing.project_source(app, Path.cwd(), now).task_name(name)
+        changes.setdefault(("cwd",), short_path(Path.cwd()))
+    # A run's worktree is about to go, and a source's tasks know their own directory.
+    if "/" not in name and not guards.permit(app):
+        changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
     rows = editing.create(app, name, changes, prompt or "", now)
     report_saved(app, "Created", rows, as_json)
     if any(row.state == "active" and row.next_at for row in rows):
         mention_service(app)
-
-
-def _from_template(
-    app: "App", name: str, changes: "dict[KeyPath, Any]", prompt: str | None
-) -> "tuple[dict[KeyPath, Any], str]":
-    from runbell.app.catalog import prompt_folders
-    from runbell.library.templates import find_template
-
-    cwd = changes.get(("cwd",))
-    template = find_template(
-        name, expand_path(cwd) if isinstance(cwd, str) else Path.cwd(), prompt_folders(app)
-    )
-    keys = {(key,): value for key, value in template.keys.items() if not (prompt and key == "prompt_file")}
-    return keys | changes, prompt or template.prompt
 
 
 @click.command("update")
@@ -76,12 +67,12 @@ def update_command(
     name: str, unset: tuple[str, ...], if_version: int | None, as_json: bool, **flags: Any
 ) -> None:
     """Change a task's keys or prompt, keeping the rest of its file."""
-    from runbell.app import editing
+    from runbell.app import editing, views
     from runbell.task.edit import parse_key
 
     app, prompt = open_app(), prompt_from(flags)
     now = time.time()
-    row = editing.file_rows(app, name, now)[0]
+    row = views.rows_to_show(app, name, now)[0]
     changes = changes_from(flags, row.zone if row.definition else app.settings.zone, now)
     changes = dict.fromkeys(map(parse_key, unset)) | changes
     if not changes and prompt is None:
@@ -140,6 +131,5 @@ def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) ->
     if any(row.state == "active" for row in rows):
         wake_daemon(app)
         mention_pause(app)
-    found = (text for row in rows if not row.error for text in checking.warnings(app, row.task, now))
-    for text in dict.fromkeys([*app.remarks, *found]):
+    for text in checking.remarks_on_saved(app, rows, now):
         warn(text)

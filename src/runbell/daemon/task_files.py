@@ -22,9 +22,9 @@ class TaskFiles:
         if self._app.reload_settings() or self._changed or folder_stamp != self._folder_stamp:
             self._changed, self._folder_stamp = False, folder_stamp
             index.refresh(self._app, time.time())
-        elif linked := tasks.linked_files(self._app.db):
-            # A link's target changes without any event in the folder.
-            index.refresh(self._app, time.time(), linked)
+        elif unwatched := [*tasks.linked_files(self._app.db), *index.source_files(self._app)]:
+            # A link's target changes without any event in the folder, and sources come and go with branches.
+            index.refresh(self._app, time.time(), dict.fromkeys(unwatched))
 
     def read_all_next_time(self) -> None:
         self._changed = True

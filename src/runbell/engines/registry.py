@@ -77,4 +77,6 @@ def objections(name: str, task: Task) -> dict[str, str]:
         if getattr(task, key) != getattr(_UNSET, key) and key not in engine.keys:
             able = " or ".join(other for other in ENGINE_NAMES if key in get_engine(other).keys)
             found[key] = f"the {name} engine cannot honour it. Remove it, or set `engine` to {able}."
+    if task.may_schedule and task.rules.sandbox:
+        found["may_schedule"] = "the sandbox hides Runbell's home from the run. Remove one of the two."
     return found | rule_faults(task.rules) | queue_objections(task) | engine.objections(task)

@@ -20,6 +20,8 @@ from runbell.library.markdown import read_markdown
 from runbell.library.skills import find_skills, skill_folders
 from runbell.run.prompt import QUESTION_MARK, fill
 from runbell.run.spec import PromptSource, RunSpec
+from runbell.task.file import faults_in, read_task_text
+from runbell.task.frontmatter import split_markdown
 from runbell.task.model import Task
 
 MAX_ATTACHMENT_BYTES = 10 * 1024**2
@@ -54,6 +56,9 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
     briefing = Briefing(spec.task, spec.task.prompt)
     if spec.task.prompt_file:
         _read_prompt_file(briefing, engine, origin, folders)
+        used, approved = briefing.source, spec.approved_prompts
+        if used and not used.fallback and approved is not None and used.sha256 not in approved:
+            raise Blocked("prompt", f"{used.path} has changed since it was approved. Use `runbell approve`.")
     if not engine.is_agent:
         return briefing
     task = briefing.task
@@ -76,7 +81,9 @@ def _read_prompt_file(briefing: Briefing, engine: Engine, origin: Path, folders:
     task, written = briefing.task, briefing.task.prompt_file or ""
     try:
         source, path = find_included(written, origin, folders, is_prompt=True)
-        facts, briefing.prompt = read_markdown(path)
+        text = read_task_text(path)  # once, so that the hash is of what is sent
+        with faults_in(path):
+            facts, briefing.prompt = split_markdown(text)
     except BadInput as error:
         if not isinstance(error, NotFound):
             raise Blocked("prompt", f"The `prompt_file` cannot be used: {error}") from None
@@ -88,7 +95,7 @@ def _read_prompt_file(briefing: Briefing, engine: Engine, origin: Path, folders:
         return
     if not briefing.prompt:
         raise Blocked("prompt", f"The `prompt_file` {path} holds no prompt. Write one in it.")
-    briefing.source = PromptSource(source, str(path), _digest(path.read_bytes()))
+    briefing.source = PromptSource(source, str(path), _digest(text.encode()))
     if engine.is_agent:
         agent, model = (_first(facts.get(key)) for key in ("agent", "model"))
         agent = None if agent in _EDITOR_MODES else agent

@@ -29,6 +29,7 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     prompt_dirs: tuple[str, ...] = ()
     url: str | None = None
     message_id: str = ""
+    approved_prompts: tuple[str, ...] | None = None  # the hashes that `prompt_file` may have
     last_queued: tuple[str, str] | None = None  # the session and the message
 
 

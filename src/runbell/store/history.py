@@ -101,9 +101,9 @@ def running(db: Database) -> list[Run]:
     return _select(db, "INDEXED BY runs_running WHERE status = 'running' ORDER BY id")
 
 
-def unread(db: Database) -> list[Run]:
+def unread(db: Database, limit: int = -1) -> list[Run]:
     """Newest first."""
-    return _select(db, "WHERE unread ORDER BY id DESC")
+    return _select(db, "WHERE unread ORDER BY id DESC LIMIT ?", limit)
 
 
 def started_before(db: Database, run: Run) -> Run | None:
@@ -124,11 +124,49 @@ def unfinished_of(db: Database, task: str) -> Run | None:
 
 def recent(db: Database, task: str | None, limit: int) -> list[Run]:
     """Newest first. A file's name takes in the tasks that its `cwd` list makes."""
-    if task is None:
-        return _select(db, "ORDER BY id DESC LIMIT ?", limit)
-    # "A" is the character after "@".
-    own = "WHERE task = ?1 OR (task > ?1 || '@' AND task < ?1 || 'A')"
-    return _select(db, f"{own} ORDER BY id DESC LIMIT ?2", task, limit)
+    return page(db, Filter(task), limit)
+
+
+class Filter(NamedTuple):
+    task: str | None = None
+    status: str | None = None
+    trigger: str | None = None
+
+    @property
+    def condition(self) -> tuple[str, list[Any]]:
+        # "A" is the character after "@".
+        tests = {
+            "(task = ? OR (task > ? || '@' AND task < ? || 'A'))": [self.task] * 3,
+            "status = ?": [self.status],
+            "trigger = ?": [self.trigger],
+        }
+        used = {test: values for test, values in tests.items() if values[0]}
+        return " AND ".join(used) or "1", [value for values in used.values() for value in values]
+
+
+def page(db: Database, chosen: Filter, limit: int, before_id: int | None = None) -> list[Run]:
+    """Newest first. By id and not by offset, so that a page costs the same however long the history is."""
+    condition, values = chosen.condition
+    # Left to itself, SQLite walks the whole history in order of id to find one task's runs.
+    index = "INDEXED BY runs_by_task" if chosen.task and not _has_parts(db, chosen.task) else ""
+    if index:
+        condition, values = f"task = ? AND {condition}", [chosen.task, *values]
+    order = "+id" if chosen.task and not index else "id"
+    rest = f"{index} WHERE {condition} AND {order} < ? ORDER BY {order} DESC LIMIT ?"
+    return _select(db, rest, *values, before_id or 2**62, limit)
+
+
+def _has_parts(db: Database, task: str) -> bool:
+    return bool(_first(db, "WHERE task > ?1 || '@' AND task < ?1 || 'A'", task))
+
+
+def count(db: Database, chosen: Filter) -> int:
+    condition, values = chosen.condition
+    return int(db.execute(f"SELECT count(*) FROM runs WHERE {condition}", values).fetchone()[0])
+
+
+def after(db: Database, run_id: int) -> list[Run]:
+    return _select(db, "WHERE id > ? ORDER BY id", run_id)
 
 
 def headline_runs(db: Database) -> dict[str, Run]:

@@ -101,4 +101,15 @@ MIGRATIONS = [
         PRIMARY KEY (engine, name)
     ) WITHOUT ROWID;
     """,
+    """
+    ALTER TABLE tasks ADD COLUMN needs_approval INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN scheduled_others INTEGER NOT NULL DEFAULT 0;
+
+    -- What a person last approved of a repository's task file.
+    CREATE TABLE approvals (file TEXT PRIMARY KEY, shown TEXT NOT NULL) WITHOUT ROWID;
+    -- What agents asked for beyond their ceiling.
+    CREATE TABLE requests (name TEXT PRIMARY KEY, request TEXT NOT NULL) WITHOUT ROWID;
+    -- Sign-in links and the dashboard's sessions, each by its hash.
+    CREATE TABLE passes (hash TEXT PRIMARY KEY, kind TEXT NOT NULL, expires_at REAL NOT NULL) WITHOUT ROWID;
+    """,
 ]

@@ -166,6 +166,14 @@ def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
     return finished
 
 
+def count_scheduling(db: Database, run: Run, limit: int) -> bool:
+    """Count one more thing that the run did to tasks. False when it has reached the limit."""
+    statement = (
+        "UPDATE runs SET scheduled_others = scheduled_others + 1 WHERE id = ? AND scheduled_others < ?"
+    )
+    return db.execute(statement, (run.id, limit)).rowcount == 1
+
+
 def mark_read(db: Database, read: list[Run]) -> None:
     with transaction(db):
         db.executemany("UPDATE runs SET unread = 0 WHERE id = ?", [(run.id,) for run in read])

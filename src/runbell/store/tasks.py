@@ -41,6 +41,7 @@ class TaskRow(msgspec.Struct):
     failures: int = 0
     paused: bool = False
     definition: str | None = None
+    needs_approval: bool = False  # the definition then stays the approved one, if there was one
 
     @property
     def task(self) -> "Task":
@@ -56,7 +57,8 @@ class TaskRow(msgspec.Struct):
     @property
     def armed(self) -> bool:
         """Whether its slots are owed. They still are while its file is broken or away."""
-        return bool(self.enabled and self.on_host and not self.paused and not self.used_up)
+        is_held = self.paused or self.used_up or (self.needs_approval and self.anchor is None)
+        return bool(self.enabled and self.on_host and not is_held)
 
     @property
     def state(self) -> str:
@@ -64,6 +66,8 @@ class TaskRow(msgspec.Struct):
             return "missing"
         if self.error:
             return "invalid"
+        if self.needs_approval:
+            return "needs_approval"
         if not self.on_host:
             return "other_host"
         if not self.enabled:
@@ -120,6 +124,16 @@ def names(db: Database) -> list[str]:
 
 def stamps(db: Database) -> dict[str, str]:
     return dict(db.execute("SELECT file, stamp FROM tasks WHERE present"))
+
+
+def in_state(db: Database, state: str) -> list[TaskRow]:
+    return _select(db, "state = ? ORDER BY name", state)
+
+
+def of_folder(db: Database, folder: str) -> list[str]:
+    """The files that are known in a source's folder, which ends with a separator."""
+    query = "SELECT DISTINCT file FROM tasks WHERE file > ?1 AND file < ?1 || char(1114111) AND present"
+    return [file for (file,) in db.execute(query, (folder,))]
 
 
 def linked_files(db: Database) -> list[str]:

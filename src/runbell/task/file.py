@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
 from runbell.base.home import expand_path
+from runbell.task.dialect import Dialect
 from runbell.task.frontmatter import Document, parse_document
 from runbell.task.model import Task
 from runbell.task.problem import Problem
@@ -32,13 +33,18 @@ def faults_in(path: Path, document: Document | None = None) -> Iterator[None]:
 
 
 def parse_task(
-    text: str, path: Path, defaults: Mapping[str, Any], vet: Callable[[Task], None] | None = None
+    text: str,
+    path: Path,
+    defaults: Mapping[str, Any],
+    vet: Callable[[Task], None] | None = None,
+    dialect: Dialect | None = None,
 ) -> Task:
     """`vet` may raise a `Problem` of its own."""
     with faults_in(path):
         document = parse_document(text)
     with faults_in(path, document):
-        task = build_task(document.settings, document.body, defaults)
+        settings = dialect.read(document.settings) if dialect else document.settings
+        task = build_task(settings, document.body, defaults)
         if vet:
             vet(task)
     return task

@@ -14,59 +14,83 @@ Duration = str | int | float
 Count = Annotated[int, Meta(ge=0, le=1_000_000_000)]
 
 
-def key(description: str, example: str, *, agents_only: bool = False) -> Meta:
-    """`example` is YAML, and is offered as the fix when a value is wrong."""
-    return Meta(description=description, extra={"example": example, "agents_only": agents_only})
+def key(description: str, example: str, *, agents_only: bool = False, harmless: bool = False) -> Meta:
+    """`example` is YAML, and is offered as the fix when a value is wrong.
+
+    An agent may give a `harmless` key any value. For the others, see `ceiling.py`.
+    """
+    facts = {"example": example, "agents_only": agents_only, "harmless": harmless}
+    return Meta(description=description, extra=facts)
 
 
 class Task(msgspec.Struct, frozen=True, kw_only=True):
-    description: Annotated[str | None, key("A note for people.", "Morning summary")] = None
-    enabled: Annotated[bool, key("Whether the schedule fires.", "false")] = True
+    description: Annotated[str | None, key("A note for people.", "Morning summary", harmless=True)] = None
+    enabled: Annotated[bool, key("Whether the schedule fires.", "false", harmless=True)] = True
 
     schedule: Annotated[
-        str | tuple[str, ...], key("When to run: one form or a list of them.", "weekdays at 9:00")
+        str | tuple[str, ...],
+        key("When to run: one form or a list of them.", "weekdays at 9:00", harmless=True),
     ]
     timezone: Annotated[
         Text | None,
-        key("IANA zone for the schedule, window, daily limit and dates; else the machine's.", "Europe/Paris"),
+        key(
+            "IANA zone for the schedule, window, daily limit and dates; else the machine's.",
+            "Europe/Paris",
+            harmless=True,
+        ),
     ] = None
-    start_now: Annotated[bool, key("Also run when first seen.", "true")] = False
-    hosts: Annotated[tuple[Text, ...], key("Run only on machines with these names.", "[laptop, nas]")] = ()
+    start_now: Annotated[bool, key("Also run when first seen.", "true", harmless=True)] = False
+    hosts: Annotated[
+        tuple[Text, ...], key("Run only on machines with these names.", "[laptop, nas]", harmless=True)
+    ] = ()
     until: Annotated[
-        Duration | None, key("The task is done at this time, or after this long.", "2030-09-26T21:00")
+        Duration | None,
+        key("The task is done at this time, or after this long.", "2030-09-26T21:00", harmless=True),
     ] = None
     max_runs: Annotated[
         Annotated[int, Meta(ge=1, le=1_000_000_000)] | None,
-        key("The task is done after this many scheduled runs.", "10"),
+        key("The task is done after this many scheduled runs.", "10", harmless=True),
     ] = None
     when_done: Annotated[
-        Literal["disable", "delete"], key("Keep the file of a done task, or remove it.", "delete")
+        Literal["disable", "delete"],
+        key("Keep the file of a done task, or remove it.", "delete", harmless=True),
     ] = "disable"
     missed: Annotated[
         Literal["run", "skip", "ask", "skip_if_stopped"],
-        key("What to do about a slot found over 2 minutes late.", "skip"),
+        key("What to do about a slot found over 2 minutes late.", "skip", harmless=True),
     ] = "run"
-    missed_within: Annotated[Duration, key("A missed slot older than this is skipped; or `any`.", "12h")] = (
-        "7d"
-    )
+    missed_within: Annotated[
+        Duration, key("A missed slot older than this is skipped; or `any`.", "12h", harmless=True)
+    ] = "7d"
     overlap: Annotated[
-        Literal["skip", "wait"], key("What a slot does while the previous run is still going.", "wait")
+        Literal["skip", "wait"],
+        key("What a slot does while the previous run is still going.", "wait", harmless=True),
     ] = "skip"
-    jitter: Annotated[Duration | None, key("Delay each slot at random by up to this.", "5m")] = None
-    window: Annotated[Text | None, key("Hours in which to run, end excluded.", '"22:00-06:00"')] = None
-    max_runs_per_day: Annotated[Count, key("Cap on automatic runs a day; 0 is none.", "4")] = 0
+    jitter: Annotated[
+        Duration | None, key("Delay each slot at random by up to this.", "5m", harmless=True)
+    ] = None
+    window: Annotated[
+        Text | None, key("Hours in which to run, end excluded.", '"22:00-06:00"', harmless=True)
+    ] = None
+    max_runs_per_day: Annotated[Count, key("Cap on automatic runs a day; 0 is none.", "4", harmless=True)] = 0
     manual_run: Annotated[
-        Literal["keep", "advance", "from_now"], key("What `runbell run` does to the next slot.", "advance")
+        Literal["keep", "advance", "from_now"],
+        key("What `runbell run` does to the next slot.", "advance", harmless=True),
     ] = "keep"
-    pause_after: Annotated[Count, key("Failures in a row that pause the task; 0 is never.", "5")] = 3
+    pause_after: Annotated[
+        Count, key("Failures in a row that pause the task; 0 is never.", "5", harmless=True)
+    ] = 3
 
     engine: Annotated[EngineName | None, key("What runs the task; else the first agent found.", "shell")] = (
         None
     )
     model: Annotated[
-        Text | None, key("The engine's model; else its default.", "openai/gpt-5", agents_only=True)
+        Text | None,
+        key("The engine's model; else its default.", "openai/gpt-5", agents_only=True, harmless=True),
     ] = None
-    effort: Annotated[Text | None, key("The model's reasoning effort.", "high", agents_only=True)] = None
+    effort: Annotated[
+        Text | None, key("The model's reasoning effort.", "high", agents_only=True, harmless=True)
+    ] = None
     agent: Annotated[Text | None, key("A custom agent of the engine.", "reviewer", agents_only=True)] = None
     cwd: Annotated[
         Text | Annotated[tuple[Text, ...], Meta(min_length=1)] | None,
@@ -74,7 +98,12 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     session_name: Annotated[
         Text | None,
-        key("Continue one session, shared by tasks with this name and engine.", "standup", agents_only=True),
+        key(
+            "Continue one session, shared by tasks with this name and engine.",
+            "standup",
+            agents_only=True,
+            harmless=True,
+        ),
     ] = None
     session_id: Annotated[
         Text | None, key("Continue this existing session.", "ses_4b1d07", agents_only=True)
@@ -89,23 +118,32 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     ] = "run"
 
     prompt_file: Annotated[
-        Text | None, key("Read at run time, in place of the body.", ".github/prompts/review.prompt.md")
+        Text | None,
+        key("Read at run time, in place of the body.", ".github/prompts/review.prompt.md", harmless=True),
     ] = None
     prompt_fallback: Annotated[
-        Literal["block", "snapshot"], key("If `prompt_file` is gone: block, or use the body.", "snapshot")
+        Literal["block", "snapshot"],
+        key("If `prompt_file` is gone: block, or use the body.", "snapshot", harmless=True),
     ] = "block"
     attachments: Annotated[
-        tuple[Text, ...], key("Up to 10 files to send with the prompt.", "[docs/style.md]", agents_only=True)
+        tuple[Text, ...],
+        key("Up to 10 files to send with the prompt.", "[docs/style.md]", agents_only=True, harmless=True),
     ] = ()
     skills: Annotated[
-        tuple[Text, ...], key("Skills to send with the prompt.", "[review]", agents_only=True)
+        tuple[Text, ...], key("Skills to send with the prompt.", "[review]", agents_only=True, harmless=True)
     ] = ()
     context: Annotated[
         Text | None,
-        key("Notes for the agent, up to 2,000 characters.", "We ship on Fridays.", agents_only=True),
+        key(
+            "Notes for the agent, up to 2,000 characters.",
+            "We ship on Fridays.",
+            agents_only=True,
+            harmless=True,
+        ),
     ] = None
     auto_mode: Annotated[
-        bool, key("Tell the agent first that nobody is there to ask.", "true", agents_only=True)
+        bool,
+        key("Tell the agent first that nobody is there to ask.", "true", agents_only=True, harmless=True),
     ] = False
     mcp: Annotated[
         Servers, key("MCP servers: names of configured ones, or definitions.", "[github]", agents_only=True)
@@ -130,17 +168,25 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     output: Annotated[
         Text | None, key("Also write the answer here; takes `{slug}` and `{date}`.", "reports/{date}.md")
     ] = None
-    timeout: Annotated[Duration, key("Longest a run may take, in time awake.", "30m")] = "1h"
+    timeout: Annotated[Duration, key("Longest a run may take, in time awake.", "30m", harmless=True)] = "1h"
     idle_timeout: Annotated[
         Duration,
-        key("Longest an agent may go with no event and no live tool process.", "5m", agents_only=True),
+        key(
+            "Longest an agent may go with no event and no live tool process.",
+            "5m",
+            agents_only=True,
+            harmless=True,
+        ),
     ] = "15m"
     max_turns: Annotated[
         Annotated[int, Meta(ge=1, le=1_000_000_000)] | None,
-        key("Most replies of the model that may call tools.", "50", agents_only=True),
+        key("Most replies of the model that may call tools.", "50", agents_only=True, harmless=True),
     ] = None
     env: Annotated[dict[str, str], key("Extra environment variables.", "{LOG_LEVEL: debug}")] = {}
-    prompt: Annotated[str, key("The body of the file.", "Summarize yesterday's commits.")] = ""
+    may_schedule: Annotated[
+        bool, key("A run may create, change and start tasks, up to its own permissions.", "true")
+    ] = False
+    prompt: Annotated[str, key("The body of the file.", "Summarize yesterday's commits.", harmless=True)] = ""
 
     @property
     def rules(self) -> Permissions:
@@ -170,7 +216,6 @@ UNAVAILABLE_KEYS = frozenset(
         "after",
         "budget",
         "fallback",
-        "may_schedule",
         "notify",
         "only_if",
         "repo",

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-Preset = Literal["read_only", "edit", "workspace", "full"]
+from runbell.base.config import Preset as Preset
 
 
 class Permissions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -49,6 +49,8 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
     name = shlex.quote(row.name)
     if row.error:
         yield error(f"Invalid: {row.error}", f"Correct it with `runbell edit {name}`.")
+    if row.state == "needs_approval":
+        yield error("It is new or changed, and waits for approval.", f"See it with `runbell approve {name}`.")
     if row.state == "paused":
         yield error(
             f"Paused after {row.failures} failed {'run' if row.failures == 1 else 'runs in a row'}.",

@@ -1,0 +1,92 @@
+"""What a task would be after a change, and whether that may be saved or must wait for a person."""
+
+from runbell.app import guards, index
+from runbell.app.checking import check_timely, vet
+from runbell.app.context import App
+from runbell.app.reindex import describe
+from runbell.app.sources import Source, source_named
+from runbell.base import doorbell
+from runbell.base.errors import BadInput, Forbidden
+from runbell.store import approvals, tasks
+from runbell.store.approvals import Request
+from runbell.store.tasks import TaskRow
+from runbell.task.edit import EMPTY_FILE, Changes, rewrite
+from runbell.task.file import MAX_TASK_BYTES
+from runbell.task.frontmatter import parse_document
+from runbell.task.model import Task
+from runbell.task.names import normal_name
+from runbell.task.problem import Problem
+from runbell.task.validate import build_task
+
+MOST_REQUESTS = 50
+_CHOICES = ("engine", "model", "effort", "agent")
+
+
+def draft(app: App, source: Source, text: str, changes: Changes, prompt: str | None) -> tuple[str, Task]:
+    dialect = source.dialect
+    changed = rewrite(text, dialect.write(changes), prompt)
+    check_size(changed)
+    document = parse_document(changed)
+    return changed, build_task(dialect.read(document.settings), document.body, app.settings.defaults)
+
+
+def check_size(text: str) -> None:
+    if len(text.encode(errors="replace")) > MAX_TASK_BYTES:
+        raise Problem("The task would be larger than the limit of 1 MB. Shorten the prompt.")
+
+
+def is_vouched_for(source: Source, row: TaskRow) -> bool:
+    """Whether a person stands behind what the file says now. Nobody has seen an invalid one."""
+    return not source.needs_approval or not (row.needs_approval or row.error)
+
+
+def must_wait(
+    app: App,
+    name: str,
+    task: Task,
+    changes: Changes,
+    prompt: str | None,
+    now: float,
+    *,
+    is_new: bool = False,
+    may_ask_engine: bool = True,
+) -> bool:
+    """Raises for what can never be saved. True when it was kept as a request instead."""
+    if is_new or ("schedule",) in changes:
+        check_timely(app, task, now)
+    vet(app, task, with_choices=False, name=name)
+    guards.admit(app, name, task)
+    if app.client and (reasons := guards.needs_approval(app, task)):
+        if len(approvals.requests(app.db).keys() - {name}) >= MOST_REQUESTS:
+            raise Forbidden(
+                f"{MOST_REQUESTS} requests already wait for approval. Ask the person to settle them."
+            )
+        request = Request(name, is_new, list(changes.items()), prompt, reasons, app.client.name, now)
+        approvals.put_request(app.db, request)
+        doorbell.ring(app.home.doorbell)
+        return True
+    # Only now: this starts the engine's program in the task's directory, with the task's variables.
+    if may_ask_engine and (is_new or any(key[0] in _CHOICES for key in changes)):
+        app.remarks += vet(app, task, name=name)
+    return False
+
+
+def new_request(app: App, name: str, now: float) -> Request | None:
+    """The request for a task of that name, if there is no such task yet."""
+    request = approvals.requests(app.db).get(normal_name(name))
+    if not request or not request.is_new:
+        return None
+    index.refresh(app, now)
+    return None if any(row.present for row in tasks.named(app.db, request.name)) else request
+
+
+def requested_row(app: App, request: Request, now: float) -> TaskRow:
+    """A task that is only asked for, as it would be listed. It is never saved."""
+    row = TaskRow(request.name, "", needs_approval=True)
+    try:
+        source = source_named(app, request.name.rpartition("/")[0])
+        _, task = draft(app, source, EMPTY_FILE, dict(request.changes), request.prompt)
+        describe(app, row, task, now, needs_approval=True)
+    except BadInput as error:
+        row.error = str(error)
+    return row

@@ -1,0 +1,61 @@
+"""The folders that hold task files: the home's own, and each source's."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runbell.app.context import App
+from runbell.base.errors import NotFound, did_you_mean
+from runbell.base.home import expand_path
+
+if TYPE_CHECKING:
+    from runbell.task.dialect import Dialect
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # empty for the home
+    folder: Path
+    format: str = "runbell"
+    trust: bool = False
+
+    @property
+    def needs_approval(self) -> bool:
+        return bool(self.name) and self.format == "runbell" and not self.trust
+
+    @property
+    def dialect(self) -> "Dialect":
+        from runbell.task.dialect import Dialect, ProjectDialect
+
+        return ProjectDialect(self.folder) if self.name else Dialect(self.folder)
+
+    def file(self, filename: str) -> str:
+        """As the index knows it: the home's by name, a source's by its whole path."""
+        return os.path.join(self.folder, filename) if self.name else filename
+
+    def task_name(self, stem: str) -> str:
+        return f"{self.name}/{stem}" if self.name else stem
+
+
+def added_sources(app: App) -> list[Source]:
+    return [
+        Source(name, Path(os.path.abspath(expand_path(each.path))), each.format, each.trust)
+        for name, each in app.settings.config.sources.items()
+    ]
+
+
+def source_of(app: App, file: str | Path) -> Source | None:
+    """None for a file of a source that has been removed."""
+    folder = (app.home.tasks / file).parent
+    if folder == app.home.tasks:
+        return Source("", folder)
+    return next((source for source in added_sources(app) if source.folder == folder), None)
+
+
+def source_named(app: App, name: str) -> Source:
+    known = {source.name: source for source in added_sources(app)} | {"": Source("", app.home.tasks)}
+    if name not in known:
+        hint = did_you_mean(name, known) or " `runbell source list` shows the sources."
+        raise NotFound(f"There is no source `{name}`, and a task's own name may not hold `/`.{hint}")
+    return known[name]

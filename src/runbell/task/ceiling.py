@@ -1,0 +1,108 @@
+"""How much an agent may ask for. A key goes past the ceiling unless it is harmless or a rule here passes it."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from runbell.base.home import expand_path
+from runbell.task.model import Task
+from runbell.task.parts import Worktree
+from runbell.task.permissions import Preset
+from runbell.task.values import key_facts
+
+PRESETS: tuple[Preset, ...] = get_args(Preset)
+# Allowing these adds nothing to `workspace`.
+_OPENCODE_WORKSPACE = ("bash", "edit", "glob", "grep", "list", "webfetch", "websearch", "task", "skill")
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    preset: Preset
+    project: Path | None
+    usual: Task  # what a person chose: its values need no approval, and its restrictions must stay
+    granted: frozenset[tuple[str, str]] = frozenset()  # (key, value); a value of "*" is any
+
+    def excess(self, task: Task) -> list[str]:
+        """Why the task goes past it, a phrase for each cause."""
+        found = []
+        for name, facts in key_facts().items():
+            value = getattr(task, name)
+            if facts["harmless"] or {(name, "*"), (name, str(value))} & self.granted:
+                continue
+            if name in _RULES:
+                found += _RULES[name](self, task)
+            elif value != getattr(self.usual, name):
+                found.append(f"`{name}` is set")
+        return found
+
+
+def _engine(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    if task.engine in ("shell", "vscode"):
+        yield f"no preset holds on `engine: {task.engine}`"
+
+
+def _cwd(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    for folder in [task.cwd] if isinstance(task.cwd, str) else task.cwd or ():
+        real = Path(os.path.realpath(expand_path(folder)))
+        if not (ceiling.project and real.is_relative_to(ceiling.project)):
+            yield f"{folder} is outside the project"
+
+
+def _permissions(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    asked, usual = task.rules, ceiling.usual.rules
+    if PRESETS.index(asked.preset) > PRESETS.index(ceiling.preset):
+        yield f"the `{asked.preset}` preset is above `{ceiling.preset}`"
+    if ceiling.preset not in ("workspace", "full") and set(asked.allow_commands) - set(usual.allow_commands):
+        yield "`permissions.allow_commands` adds commands"
+    if ceiling.preset != "full" and set(asked.allow_dirs) - set(usual.allow_dirs):
+        yield "`permissions.allow_dirs` adds directories"
+    # In both lists the last match wins, so only denials may follow what is usual.
+    kept, added = (
+        asked.deny_commands[: len(usual.deny_commands)],
+        asked.deny_commands[len(usual.deny_commands) :],
+    )
+    if kept != usual.deny_commands or any(each.lstrip().startswith("!") for each in added):
+        yield "`permissions.deny_commands` lifts a denial"
+    tools, count = list(asked.tools.items()), len(usual.tools)
+    if tools[:count] != list(usual.tools.items()) or "allow" in dict(tools[count:]).values():
+        yield "`permissions.tools` allows more tools"
+    if usual.sandbox and not asked.sandbox:
+        yield "it leaves the sandbox"
+
+
+def _opencode_permission(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    stated, usual = task.opencode_permission or {}, ceiling.usual.opencode_permission
+    if repr(stated) == repr(usual):  # order matters
+        return
+    free = _OPENCODE_WORKSPACE if ceiling.preset in ("workspace", "full") else ()
+    for name, rule in ({"*": stated} if isinstance(stated, str) else stated).items():
+        if name not in free and "allow" in ([rule] if isinstance(rule, str) else rule.values()):
+            yield f"`opencode_permission` allows `{name}`"
+    if usual:
+        yield "`opencode_permission` replaces the usual rules"
+
+
+def _worktree(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    plan, usual = task.worktree_plan, ceiling.usual.worktree_plan
+    if usual and not plan:
+        yield "it leaves the worktree"
+    elif plan and plan not in (usual, Worktree(base=plan.base, keep=plan.keep)):
+        yield "`worktree` runs a command, copies files or pushes"
+
+
+def _deliver(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    # Without a `session_id`, Runbell opens a read-only session for it.
+    if task.deliver == "queue" and task.session_name:
+        yield "a queued prompt runs under its session's own settings"
+
+
+_RULES: dict[str, Callable[[Ceiling, Task], Iterator[str]]] = {
+    "engine": _engine,
+    "cwd": _cwd,
+    "permissions": _permissions,
+    "opencode_permission": _opencode_permission,
+    "worktree": _worktree,
+    "deliver": _deliver,
+}
