@@ -36,6 +36,12 @@ def environment(app: App) -> dict[str, str]:
     )
 
 
+def existing_folder(written: str) -> Path:
+    if not (folder := expand_path(written)).is_absolute() or not os.path.isdir(folder):
+        raise Problem(f"{written} is no directory here. Start it with `~/` or `/`.", ("cwd",))
+    return folder.resolve()
+
+
 def site_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Site:
     if name not in ENGINE_NAMES:
         hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -60,6 +60,15 @@ def diff(run: Run, *options: str) -> str:
     git, origin, commit = changes_of(run)
     plain = ("--no-color", "--no-ext-diff", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
     return git("-c", "core.quotePath=false", "diff", *plain, *options, origin.base_commit, commit)
+
+
+def diff_view(run: Run, *options: str) -> dict[str, Any]:
+    text = "" if is_unchanged(run) else diff(run, *options).encode(errors="replace").decode()
+    return {"id": run.id, "branch": run.branch, "commit": run.commit_hash, "diff": text}
+
+
+def is_unchanged(run: Run) -> bool:
+    return bool(details_of(run).origin) and not run.commit_hash
 
 
 def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, list[str]]:

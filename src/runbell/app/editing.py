@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from itertools import count
 
 from filelock import FileLock, Timeout
 
@@ -24,11 +25,11 @@ from runbell.task.model import Task
 from runbell.task.names import check_new_name, normal_name
 from runbell.task.values import typed_settings
 
-_SWITCH_OFF = {("enabled",): False}
+_SWITCH_OFF: Changes = {("enabled",): False}
 
 
 def create(app: App, name: str, changes: Changes, prompt: str, now: float) -> list[TaskRow]:
-    """What goes past an agent's ceiling is kept as a request, and comes back in the state `needs_approval`."""
+    """What goes past an agent's ceiling is kept as a request, in the state `needs_approval`."""
     guards.permit(app)
     source, name = place_of(app, name)
     if not source.dialect.is_foreign:
@@ -104,6 +105,12 @@ def copy(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
     with faults_in(app.home.tasks / row.file):
         text = rewrite(text, _SWITCH_OFF)
     return saving.add_file(app, target, new_name, text, now, is_approved=_is_vouched_for(app, row))
+
+
+def name_for_copy(app: App, name: str, now: float) -> str:
+    stem, taken = file_rows(app, name, now)[0].name.partition("@")[0] + "-copy", tasks.names(app.db)
+    names = (stem + f"-{number}" * (number > 1) for number in count(1))
+    return next(each for each in names if not any(other.partition("@")[0] == each for other in taken))
 
 
 def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
@@ -197,7 +204,7 @@ def _carried(app: App, row: TaskRow, target: Source, new_name: str) -> str:
         document = parse_document(text)
         meant = source.dialect.read(document.settings)
         if source.dialect.is_foreign or target.dialect.is_foreign:
-            changes = {(canonical(key),): value for key, value in meant.items()}
+            changes: Changes = {(canonical(key),): value for key, value in meant.items()}
             return drafts.draft(app, target, EMPTY_FILE, changes, document.body)[0]
         cwd = next((value for key, value in meant.items() if canonical(key) == "cwd"), None)
         return rewrite(text, target.dialect.write({("cwd",): cwd}))

@@ -33,7 +33,7 @@ class Enclosing(NamedTuple):
 
 
 def enclosing_run(app: App) -> Enclosing | None:
-    """The run that this process is part of. By ancestry too: agents start MCP servers without its variables."""
+    """The run that this process is part of. By ancestry too: MCP servers do not get its variables."""
     marker, running = os.environ.get(RUN_MARKER), history.running(app.db)
     if running:
         import psutil

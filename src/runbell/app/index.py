@@ -32,7 +32,7 @@ def refresh(app: App, now: float, files: Iterable[str] | None = None) -> None:
 
 def source_files(app: App) -> list[str]:
     """Those that are in a source's folder, or were when last seen."""
-    files = {}
+    files: dict[str, str] = {}
     for source in added_sources(app):
         files |= {file: file for file in tasks.of_folder(app.db, source.file(""))}
         with suppress(RunbellError):  # a source that cannot be read must not stop the other tasks

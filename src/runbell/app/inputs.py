@@ -10,6 +10,7 @@ from typing import Any
 from runbell.app import editing
 from runbell.app.catalog import prompt_folders
 from runbell.app.context import App
+from runbell.app.forecast import Forecast, of_schedule
 from runbell.app.views import rows_to_show
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
@@ -22,6 +23,7 @@ from runbell.task.values import typed_settings
 from runbell.timing.moments import starts_with_date, understand_moment
 from runbell.timing.zones import find_zone
 
+HIDDEN = "[hidden]"  # what agents see of a secret
 _PREVIEW_LENGTH = 80
 _PREVIEW_END = re.compile(r"… \[preview of [\d,]+ characters\]\s*$")
 _RELATIVE = re.compile(r"(?i)(?:once )?(?:at |on )?((?:in|today|tonight|tomorrow|next)\b.*)")
@@ -62,6 +64,15 @@ def from_template(
     return keys | changes, prompt or template.prompt
 
 
+def preview(
+    app: App, schedule: str | list[str], zone: str | None, now: float, *, count: int, after: str | None = None
+) -> Forecast:
+    """Of a schedule as `create` would read it."""
+    zone = zone or app.settings.defaults.get("timezone") or app.settings.zone
+    text = pinned_down(schedule, zone, now) if isinstance(schedule, str) else "\n".join(schedule)
+    return of_schedule(text, zone, now, after=after, count=count)
+
+
 def preview_of(prompt: str) -> str:
     if len(prompt) <= _PREVIEW_LENGTH:
         return prompt
@@ -91,6 +102,8 @@ def _changes(
     if prompt and _PREVIEW_END.search(prompt):
         raise _preview_refused()
     for key, value in changes.items():
+        if app.client and HIDDEN in str(value):
+            raise Problem(f"{HIDDEN} stands for a secret, and would replace it. Leave the key out.", key)
         typed_settings({key[0]: None if key[1:] else value})  # names a wrong key before it is written
     with suppress(KeyError):
         changes["schedule",] = pinned_down(changes["schedule",], str(changes.get(("timezone",)) or zone), now)

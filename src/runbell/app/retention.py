@@ -4,6 +4,7 @@ import os
 import shutil
 
 from runbell.app.context import App
+from runbell.base.errors import RunbellError
 from runbell.store import history, starts
 from runbell.store.database import transaction
 from runbell.store.history import Run
@@ -33,3 +34,17 @@ def forget(app: App, finished: list[Run]) -> None:
     for run in finished:
         if run.attempt:
             shutil.rmtree(app.home.runs / run.folder_name, ignore_errors=True)
+
+
+def forget_with_branches(app: App, chosen: list[Run]) -> tuple[list[Run], list[str]]:
+    """Returns those that had ended, and remarks on any branch that was kept."""
+    from runbell.app.changes import remove_branch
+
+    if chosen and all(run.finished_at is None for run in chosen):
+        raise RunbellError(
+            f"Run {chosen[0].id} has not ended. Cancel it first: `runbell cancel {chosen[0].id}`."
+        )
+    finished = [run for run in chosen if run.finished_at is not None]
+    remarks = [remark for run in finished if run.branch for remark in remove_branch(app, run)]
+    forget(app, finished)
+    return finished, remarks

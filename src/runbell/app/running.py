@@ -93,9 +93,9 @@ def cancel(app: App, run_id: int, now: float) -> bool:
     return True
 
 
-def wait_for_end(app: App, run: Run) -> Run:
-    """For a run that was told to stop. Gives up, returning it unfinished, if its supervisor is stuck."""
-    deadline = time.monotonic() + _STOP_PATIENCE_SECONDS
+def wait_for_end(app: App, run: Run, seconds: float = _STOP_PATIENCE_SECONDS) -> Run:
+    """Returns it unfinished when the time is up."""
+    deadline = time.monotonic() + seconds
     while True:
         results.collect(app, time.time())
         run = history.get(app.db, run.id) or run
@@ -141,3 +141,10 @@ def settle_missed(app: App, reference: str | None, now: float, *, run_it: bool) 
         for run in chosen:
             runs.force(app.db, run) if run_it else runs.skip(app.db, run, "missed", now=now)
     return chosen
+
+
+def cancel_and_wait(app: App, reference: str, now: float) -> Run:
+    found = find_run(app, reference, now, prefer_started=True)
+    if not cancel(app, found.id, now):
+        raise RunbellError(f"Run {found.id} of {found.task} has already ended ({found.status}).")
+    return wait_for_end(app, found)

@@ -12,7 +12,7 @@ from runbell.app.drafts import is_vouched_for
 from runbell.app.pins import shown_of
 from runbell.app.sources import Source, source_of
 from runbell.base import doorbell
-from runbell.base.errors import BadInput, RunbellError, VersionConflict
+from runbell.base.errors import AlreadyExists, BadInput, RunbellError, VersionConflict
 from runbell.base.files import sync_folder, write_atomically
 from runbell.store import approvals, history, runs, tasks
 from runbell.store.database import transaction
@@ -118,7 +118,7 @@ def check_version(rows: list[TaskRow], expected: int | None) -> None:
 def vacant_file(app: App, source: Source, name: str) -> str:
     file = source.file(f"{name.rpartition('/')[2]}.md")
     if os.path.lexists(app.home.tasks / file) or any(row.present for row in tasks.named(app.db, name)):
-        raise BadInput(
+        raise AlreadyExists(
             f"A task named `{name}` exists. Choose another name, or change it with `runbell update`."
         )
     return file

@@ -1,6 +1,7 @@
 """Agents' sessions, as people come to them: the one a command is called from, and that of a run."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +29,17 @@ class Opening(NamedTuple):
     command: Command
     site: Site
     is_new: bool
+
+    @property
+    def view(self) -> dict[str, object]:
+        facts = {"command": self.command.argv, "cwd": str(self.site.cwd), "env": self.command.env}
+        return facts | {"new_session": self.is_new, "line": self.line}
+
+    @property
+    def line(self) -> str:
+        """For a shell."""
+        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in self.command.env.items())
+        return f"cd {shlex.quote(str(self.site.cwd))} && {variables}{shlex.join(self.command.argv)}"
 
 
 def calling_session(environ: Mapping[str, str], engine: str | None) -> dict[str, str]:

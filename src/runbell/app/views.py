@@ -71,6 +71,25 @@ def task_list(app: App, now: float) -> list[View]:
     return _task_views(app, rows, history.headline_runs(app.db), now)
 
 
+def matching(
+    listed: list[View], words: str, *, state: str | None, engine: str | None, project: str | None
+) -> list[View]:
+    """`project` is a task's directory."""
+    wanted = {
+        name: value for name, value in {"state": state, "engine": engine, "cwd": project}.items() if value
+    }
+
+    def has_words(task: View) -> bool:
+        text = f"{task['name']} {task['description'] or ''} {task['summary'] or ''} {task['cwd']}".casefold()
+        return all(word in text for word in words.casefold().split())
+
+    return [
+        task
+        for task in listed
+        if all(task[name] == value for name, value in wanted.items()) and (not words or has_words(task))
+    ]
+
+
 def rows_to_show(app: App, name: str, now: float) -> list[TaskRow]:
     """As `index.find_rows`, with a task that an agent has only asked for."""
     catch_up(app, now)
@@ -158,6 +177,10 @@ def run_view(app: App, run: Run, *, with_texts: bool = False) -> View:
     return view | history.texts(app.db, run.id)._asdict() if with_texts else view
 
 
+def inbox_view(app: App, run: Run) -> View:
+    return run_view(app, run) | {"output": history.texts(app.db, run.id).output}
+
+
 def status_view(app: App, now: float) -> View:
     catch_up(app, now)
     daemon, pause, zone = daemon_control.running_daemon(app.home), holiday.get(app.db), app.settings.zone
@@ -243,3 +266,13 @@ def _first_after_pause(app: App, name: str, now: float) -> float | None:
 
     row = tasks.get(app.db, name)
     return next((slot.timestamp() for slot in (upcoming(app, row, now, 1) if row else ())), None)
+
+
+def saved_view(app: App, rows: list[TaskRow], now: float) -> View:
+    """The first task of a file that was just written, with what its writer should know."""
+    from runbell.app.checking import remarks_on_saved
+
+    return task_view(app, rows[0], now) | {
+        "names": [row.name for row in rows],
+        "warnings": remarks_on_saved(app, rows, now),
+    }

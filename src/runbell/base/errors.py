@@ -15,6 +15,10 @@ class NotFound(BadInput):
     pass
 
 
+class AlreadyExists(BadInput):
+    pass
+
+
 class VersionConflict(RunbellError):
     pass
 

@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from runbell.base.errors import RunbellError
 from runbell.cli.common import json_option, open_app, optional_name_argument, run_argument
 from runbell.cli.output import clean, hint, one_line, outcome, print_json, print_table, say, warn, when
 from runbell.cli.showing import duration, print_event, print_run, watch_run
 
 if TYPE_CHECKING:
-    from runbell.app.context import App
     from runbell.store.history import Run
 
 
@@ -93,24 +91,18 @@ def show_command(run: str, as_json: bool) -> None:
 )
 def logs_command(run: str, follow: bool, raw: bool, as_json: bool) -> None:
     """Show what a run did, step by step."""
-    from runbell.app import running
-    from runbell.app.runner import attempt_folder
-    from runbell.run.logs import EventReader
+    from runbell.app import records, running
     from runbell.store.history import Run
 
     if raw and (follow or as_json):
         raise click.UsageError("--raw goes with neither --follow nor --json.")
     app = open_app()
     found = running.find_run(app, run, time.time(), prefer_started=True)
-    folders = [attempt_folder(app.home, found, attempt) for attempt in range(1, found.attempt + 1)]
-    events = (event for folder in folders for event in EventReader(folder).read())
-    if folders and not folders[-1].path.exists():
-        raise RunbellError(
-            f"The logs of run {found.id} have been pruned. `runbell show {found.id}` has its answer."
-        )
+    records.require_logs(app, found)
+    events = records.events_of(app, found)
     if raw:
-        for log in (log for folder in folders for log in (folder.stdout, folder.stderr) if log.exists()):
-            click.echo(clean(log.read_text(encoding="utf-8", errors="replace")), nl=False)
+        for text in records.raw_logs(app, found):
+            click.echo(clean(text), nl=False)
     elif as_json and follow:
         for step in running.follow(app, found):
             if not isinstance(step, Run):
@@ -144,12 +136,11 @@ def forget_command(run: str, every: bool, yes: bool, as_json: bool) -> None:
     views.take_in_results(app, now)
     chosen = history.recent(app.db, normal_name(run), -1) if every else []
     chosen = chosen or [running.find_run(app, run, now)]
-    if not (finished := [each for each in chosen if each.finished_at is not None]):
-        raise RunbellError(
-            f"Run {chosen[0].id} has not ended. Cancel it first: `runbell cancel {chosen[0].id}`."
-        )
-    _remove_branches(app, [each for each in finished if each.branch], ask=not yes and sys.stdin.isatty())
-    retention.forget(app, finished)
+    branched = [each for each in chosen if each.branch and each.finished_at is not None]
+    _confirm_removal(branched, ask=not yes and sys.stdin.isatty())
+    finished, remarks = retention.forget_with_branches(app, chosen)
+    for remark in remarks:
+        warn(remark)
     if as_json:
         print_json({"forgotten": [each.id for each in finished]})
     else:
@@ -160,7 +151,7 @@ def forget_command(run: str, every: bool, yes: bool, as_json: bool) -> None:
         )
 
 
-def _remove_branches(app: "App", runs: "list[Run]", *, ask: bool) -> None:
+def _confirm_removal(runs: "list[Run]", *, ask: bool) -> None:
     from runbell.app import changes
 
     for run in runs:
@@ -171,6 +162,3 @@ def _remove_branches(app: "App", runs: "list[Run]", *, ask: bool) -> None:
         )
     if runs and ask:
         click.confirm("Go on?", abort=True, err=True)
-    for run in runs:
-        for remark in changes.remove_branch(app, run):
-            warn(remark)

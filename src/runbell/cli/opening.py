@@ -1,7 +1,6 @@
 """`open`."""
 
 import os
-import shlex
 import subprocess
 import sys
 import time
@@ -25,15 +24,14 @@ def open_command(run: str, as_json: bool) -> None:
 
     app = open_app()
     found = running.find_run(app, run, time.time(), prefer_started=True)
-    command, site, is_new = sessions.opening(app, found)
+    command, site, is_new = opening = sessions.opening(app, found)
     argv, cwd, env = command.argv, site.cwd, site.env | command.env
     if is_new:
         hint(f"The worktree of run {found.id} is gone, so this is a new session that is given its result.")
     if as_json:
-        print_json({"command": argv, "cwd": str(cwd), "env": command.env, "new_session": is_new})
+        print_json(opening.view)
     elif not (sys.stdin.isatty() and sys.stdout.isatty()):
-        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in command.env.items())
-        say(f"cd {shlex.quote(str(cwd))} && {variables}{shlex.join(argv)}")
+        say(opening.line)
     elif sys.platform == "win32":
         raise click.exceptions.Exit(subprocess.call(argv, cwd=cwd, env=env))
     else:

@@ -36,7 +36,7 @@ def inbox_command(peek: bool, as_json: bool) -> None:
     app, now = open_app(), time.time()
     views.take_in_results(app, now)
     unread = history.unread(app.db)
-    shown = [views.run_view(app, run) | {"output": history.texts(app.db, run.id).output} for run in unread]
+    shown = [views.inbox_view(app, run) for run in unread]
     if as_json:
         print_json(shown)
     elif not shown:
@@ -80,14 +80,11 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
     from runbell.app import changes, running
 
     found = running.find_run(open_app(), run, time.time(), prefer_started=True)
-    is_unchanged = bool(changes.details_of(found).origin) and not found.commit_hash
     is_piped = not sys.stdout.isatty() and not as_json
     options = ["--stat"] if stat else ["--binary"] * is_piped
-    text = "" if is_unchanged else changes.diff(found, *options)
     if as_json:
-        patch = text.encode(errors="replace").decode()
-        print_json({"id": found.id, "branch": found.branch, "commit": found.commit_hash, "diff": patch})
-    elif not text:
+        print_json(changes.diff_view(found, *options))
+    elif changes.is_unchanged(found) or not (text := changes.diff(found, *options)):
         hint(f"Run {found.id} committed no changes.")
     elif is_piped:  # byte for byte, as `git apply` needs it
         sys.stdout.buffer.write(os.fsencode(text) + b"\n")

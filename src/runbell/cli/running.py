@@ -78,10 +78,7 @@ def cancel_command(run: str, as_json: bool) -> None:
     from runbell.app import running, views
 
     app = open_app()
-    found = running.find_run(app, run, time.time(), prefer_started=True)
-    if not running.cancel(app, found.id, time.time()):
-        raise RunbellError(f"Run {found.id} of {found.task} has already ended ({found.status}).")
-    ended = running.wait_for_end(app, found)
+    ended = running.cancel_and_wait(app, run, time.time())
     if as_json:
         print_json(views.run_view(app, ended))
     elif ended.status == "cancelled":

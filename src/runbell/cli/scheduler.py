@@ -31,12 +31,19 @@ def status_command(as_json: bool) -> None:
         [
             ("Daemon", daemon),
             ("Service", status["service_warning"] or status["service"]),
+            ("Web", status["url"] or status["web_error"]),
             ("Home", short_path(status["home"])),
             ("Zone", status["timezone"]),
             ("Paused", paused),
             (
                 "Tasks",
                 ", ".join(f"{count} {state}" for state, count in status["tasks_by_state"].items()) or "none",
+            ),
+            (
+                "Approval",
+                f"{waiting} waiting in `runbell approve`"
+                if (waiting := status["awaiting_approval"])
+                else None,
             ),
             ("Runs", f"{status['runs_running']} running, {status['runs_pending']} pending{missed}"),
             (
@@ -89,11 +96,12 @@ def stop_command(as_json: bool) -> None:
 
 
 @click.command("serve")
-def serve_command() -> None:
+@click.option("--port", type=click.IntRange(0, 65535), help="Of the dashboard and the HTTP API; 0 is any.")
+def serve_command(port: int | None) -> None:
     """Be the daemon, in the foreground."""
     from runbell.daemon.serve import serve
 
-    serve(current_home())
+    serve(current_home(), port)
 
 
 @click.command("pause")

@@ -29,22 +29,25 @@ from runbell.base.environment import inherited
 from runbell.base.errors import RunbellError
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
+from runbell.base.token import secret_in
+from runbell.daemon.doors import DoorKeeper
 from runbell.daemon.task_files import TaskFiles
 from runbell.store.database import explain, is_damage
 
 # Sleeps are timed on a clock that suspend stops, so this bounds how late a wake or a jump is noticed.
 LONGEST_SLEEP_SECONDS = 4.0
+DASHBOARD_PORT = 7421
 _PRUNE_EVERY_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
 
-def serve(home: Home) -> None:
+def serve(home: Home, port: int | None = None) -> None:
     home.create()
     with _only_daemon(home):
         app = App(home, is_daemon=True)
         _start_logging(home)
-        _Daemon(app).run()
+        _Daemon(app, port).run()
 
 
 @contextmanager
@@ -71,7 +74,10 @@ def _start_logging(home: Home) -> None:
 
 
 class _Daemon:
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: App, port: int | None) -> None:
+        self._port = port
+        self._web = DoorKeeper(app, "dashboard", DASHBOARD_PORT)
+        self._announced: DaemonInfo | None = None
         self._app = app
         self._home = app.home
         self._runner = LocalRunner(app.home)
@@ -84,10 +90,7 @@ class _Daemon:
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        info = DaemonInfo(
-            os.getpid(), __version__, self._up_since, inherited(os.environ).get("PATH", os.defpath)
-        )
-        write_atomically(self._home.daemon_info, msgspec.json.encode(info))
+        self._open_doors()
         bell = Doorbell(self._home.doorbell)
         files = TaskFiles(self._app)
         log.info("Runbell %s is serving %s (pid %d)", __version__, self._home.root, os.getpid())
@@ -99,6 +102,7 @@ class _Daemon:
                 bell.wait(min(max(wait, 0), LONGEST_SLEEP_SECONDS))
         finally:
             files.close()
+            self._web.close()
         log.info("stopped; runs in flight go on")
 
     def _work(self, files: TaskFiles) -> float | None:
@@ -106,6 +110,7 @@ class _Daemon:
         try:
             files.read()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
+            self._open_doors()
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:
                 self._pruned_at = time.time()
                 retention.prune_logs(self._app, self._pruned_at)
@@ -123,6 +128,20 @@ class _Daemon:
             log.info("scheduling goes on")
             self._last_fault = None
         return wake_at
+
+    def _open_doors(self) -> None:
+        web = self._app.settings.config.web
+        # Settings that cannot be read are no reason to move a door.
+        if not (self._announced and self._app.settings.error):
+            self._web.keep(web.host, web.port if self._port is None else self._port)
+        search_path = inherited(os.environ).get("PATH", os.defpath)
+        info = DaemonInfo(
+            os.getpid(), __version__, self._up_since, search_path, self._web.url, self._web.error
+        )
+        if info != self._announced:
+            secret_in(self._home.token)
+            write_atomically(self._home.daemon_info, msgspec.json.encode(info))
+            self._announced = info
 
     def _check_own_files(self) -> None:
         """With its lock or database swapped out, this daemon could run beside another, on other state."""

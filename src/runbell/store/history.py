@@ -106,6 +106,12 @@ def unread(db: Database, limit: int = -1) -> list[Run]:
     return _select(db, "WHERE unread ORDER BY id DESC LIMIT ?", limit)
 
 
+def count_unread(db: Database, most: int = 1000) -> int:
+    return int(
+        db.execute("SELECT count(*) FROM (SELECT 1 FROM runs WHERE unread LIMIT ?)", (most,)).fetchone()[0]
+    )
+
+
 def started_before(db: Database, run: Run) -> Run | None:
     return _first(db, "WHERE task = ? AND id < ? AND started_at NOT NULL ORDER BY id DESC", run.task, run.id)
 

@@ -122,6 +122,13 @@ def names(db: Database) -> list[str]:
     return [name for (name,) in db.execute("SELECT name FROM tasks WHERE present ORDER BY name")]
 
 
+def outlines(db: Database) -> dict[str, tuple[Any, ...]]:
+    """By name: the state, the version and the next slot."""
+    return {
+        row[0]: row[1:] for row in db.execute("SELECT name, state, version, next_at FROM tasks WHERE present")
+    }
+
+
 def stamps(db: Database) -> dict[str, str]:
     return dict(db.execute("SELECT file, stamp FROM tasks WHERE present"))
 

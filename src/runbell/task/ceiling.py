@@ -1,4 +1,4 @@
-"""How much an agent may ask for. A key goes past the ceiling unless it is harmless or a rule here passes it."""
+"""How much an agent may ask for. A key is too much unless it is harmless or a rule here passes it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ class Ceiling:
 
     def excess(self, task: Task) -> list[str]:
         """Why the task goes past it, a phrase for each cause."""
-        found = []
+        found: list[str] = []
         for name, facts in key_facts().items():
             value = getattr(task, name)
             if facts["harmless"] or {(name, "*"), (name, str(value))} & self.granted:

@@ -151,7 +151,10 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
 
     permissions: Annotated[
         Preset | Permissions | None,
-        key("A preset, or a preset with rules; else `workspace`.", "read_only"),
+        key(
+            "A preset, or `{preset, allow_commands, deny_commands, allow_dirs, ...}`; else `workspace`.",
+            "read_only",
+        ),
     ] = None
     opencode_permission: Annotated[
         dict[str, Action | dict[str, Action]] | Action | None,

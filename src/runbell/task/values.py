@@ -64,7 +64,7 @@ def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPa
 
 
 def _coerce(value: Any, wanted: inspect.Type, key: KeyPath) -> Any:
-    options = _options(wanted)
+    options = options_of(wanted)
     if isinstance(value, Mapping) and list(value.values()) == [None] and ":" in (word := next(iter(value))):
         value = f"{{{word}}}"  # an unquoted {env:NAME}, which YAML reads as a mapping
     for option in options:
@@ -91,11 +91,11 @@ def _coerce(value: Any, wanted: inspect.Type, key: KeyPath) -> Any:
     raise _wrong(f"{shape} does not fit here.", key)
 
 
-def _options(wanted: inspect.Type) -> list[inspect.Type]:
+def options_of(wanted: inspect.Type) -> list[inspect.Type]:
     if isinstance(wanted, inspect.Metadata):
-        return _options(wanted.type)
+        return options_of(wanted.type)
     if isinstance(wanted, inspect.UnionType):
-        return [option for member in wanted.types for option in _options(member)]
+        return [option for member in wanted.types for option in options_of(member)]
     return [wanted]
 
 

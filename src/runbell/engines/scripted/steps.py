@@ -37,6 +37,7 @@ class Use:
 
     server: str
     tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class BuiltinDialect(Dialect):
             case Read():
                 return Call("read_file", {"path": str(step.path)})
             case Use():
-                return Call(f"mcp__{step.server}__{step.tool}", {})
+                return Call(f"mcp__{step.server}__{step.tool}", step.arguments)
 
     def is_turn(self, path: str, request: Any) -> bool:
         return True

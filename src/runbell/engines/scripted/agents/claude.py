@@ -25,7 +25,7 @@ class _Claude(Dialect):
             case Read():
                 return Call("Read", {"file_path": str(step.path)})
             case Use():
-                return Call(f"mcp__{step.server}__{step.tool}", {})
+                return Call(f"mcp__{step.server}__{step.tool}", step.arguments)
 
     def is_turn(self, path: str, request: Any) -> bool:
         return "count_tokens" not in path and super().is_turn(path, request)

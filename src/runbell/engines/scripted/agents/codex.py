@@ -40,7 +40,7 @@ class _Codex(Dialect):
             case Read():
                 return Call("exec_command", {"cmd": f"cat {shlex.quote(str(step.path))}"})
             case Use():
-                return Call(f"mcp__{step.server.replace('-', '_')}/{step.tool}", {})
+                return Call(f"mcp__{step.server.replace('-', '_')}/{step.tool}", step.arguments)
 
     def is_turn(self, path: str, request: Any) -> bool:
         """The terminal UI asks for a title in JSON, with its tools still attached."""

@@ -25,7 +25,7 @@ class _Copilot(Dialect):
             case Read():
                 return Call("view", {"path": str(step.path)})
             case Use():
-                return Call(f"{step.server}-{step.tool}", {})
+                return Call(f"{step.server}-{step.tool}", step.arguments)
 
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
         return chat_reply(request, step)

@@ -28,7 +28,7 @@ class _Gemini(Dialect):
             case Read():
                 return Call("read_file", {"file_path": str(step.path)})
             case Use():
-                return Call(f"mcp_{step.server}_{step.tool}", {})
+                return Call(f"mcp_{step.server}_{step.tool}", step.arguments)
 
     def is_turn(self, path: str, request: Any) -> bool:
         return ":streamGenerateContent" in path

@@ -39,7 +39,7 @@ class _OpenCode(Dialect):
             case Read():
                 return Call("read", {"filePath": str(step.path)})
             case Use():
-                return Call(f"{step.server}_{step.tool}", {})
+                return Call(f"{step.server}_{step.tool}", step.arguments)
 
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
         return chat_reply(request, step)

@@ -1,0 +1,120 @@
+"""Tasks and runs as a model should read them: short, with nothing secret, and saying what happens next."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from runbell.app import checking, drafts, explain, records, running, views
+from runbell.app.context import App
+from runbell.app.inputs import HIDDEN, preview_of
+from runbell.app.views import View
+from runbell.base.clock import from_epoch
+from runbell.base.errors import NeedsApproval
+from runbell.mcp.daemon import wake_for_client
+from runbell.store import approvals, history, tasks
+from runbell.store.history import Run
+from runbell.store.tasks import TaskRow
+from runbell.task.model import Task
+from runbell.task.servers import SECRET_REFERENCE, named_servers
+
+_LONGEST_OUTPUT = 8000
+_START_SECONDS = 20
+_OF_A_TASK = "name description schedule summary timezone enabled state error next_run last_run last_status"
+_OF_A_RUN = (
+    "id task status reason trigger scheduled_at started_at finished_at engine model error branch usage"
+)
+_UNSET = msgspec.to_builtins(Task(schedule=""))
+
+
+def listed_task(app: App, view: View) -> View:
+    row = tasks.get(app.db, view["name"])
+    request = approvals.requests(app.db).get(view["name"]) if not row else None
+    prompt = row.task.prompt if row and row.definition else (request and request.prompt) or ""
+    facts = _only(view, f"{_OF_A_TASK} last_reason engine cwd version requested")
+    return facts | {"prompt_preview": preview_of(prompt), "prompt_length": len(prompt)}
+
+
+def whole_task(app: App, row: TaskRow, now: float) -> View:
+    view = views.task_view(app, row, now)
+    stated = {key: view[key] for key, unset in _UNSET.items() if view.get(key, unset) != unset}
+    if stated.get("env"):
+        stated["env"] = dict.fromkeys(stated["env"], HIDDEN)
+    if stated.get("mcp"):
+        stated["mcp"] = list(named_servers(row.task.mcp))
+    if stated.get("notify"):
+        stated["notify"] = {
+            key: value if key == "on" else _masked(value) for key, value in stated["notify"].items()
+        }
+    return _only(view | stated, f"{_OF_A_TASK} version requested next_runs rules {' '.join(stated)}")
+
+
+def saved_task(app: App, rows: list[TaskRow], now: float) -> View:
+    row = rows[0]
+    view = views.task_view(app, row, now)
+    answer = _only(view, f"{_OF_A_TASK} engine model cwd permissions version") | {
+        "next_runs": view["next_runs"]
+    }
+    if len(rows) > 1:
+        answer["names"] = [each.name for each in rows]
+    if view["requested"] or row.needs_approval:
+        answer |= {"needs_approval": view["requested"] or True, "message": str(NeedsApproval(row.name))}
+        if view["requested"] and row.file:
+            answer["message"] = f"The task is unchanged for now. The change to {answer['message']}".replace(
+                "starts it", "of it applies"
+            )
+        elif drafts.new_request(app, row.name, now) and not row.error:
+            coming = checking.as_if_new(app, row.task, now).upcoming(from_epoch(now), 3)
+            answer["next_runs"] = [views.iso(slot, row.zone) for slot in coming]
+    return answer | _only({"warnings": checking.remarks_on_saved(app, rows, now)}, "warnings")
+
+
+def listed_run(app: App, run: Run) -> View:
+    output = history.texts(app.db, run.id).output or ""
+    facts = _only(views.run_view(app, run), _OF_A_RUN) | ({"count": run.count} if run.count > 1 else {})
+    return facts | ({"output_preview": preview_of(output), "output_length": len(output)} if output else {})
+
+
+def whole_run(app: App, run: Run) -> View:
+    output = history.texts(app.db, run.id).output or ""
+    if len(output) > _LONGEST_OUTPUT:
+        output = f"{output[:_LONGEST_OUTPUT]}… [cut from {len(output):,} characters]"
+    return _only(
+        views.run_view(app, run) | {"output": output}, f"{_OF_A_RUN} session_id notes denials output"
+    )
+
+
+def started_run(app: App, name: str, wait_seconds: float = 0) -> View:
+    """Starts it, and waits until it is clear whether the prompt went out."""
+    run = running.run_now(app, name, time.time())
+    if not wake_for_client(app):
+        deadline = time.monotonic() + _START_SECONDS * (not wait_seconds)
+        run = running.wait_for_end(app, run, wait_seconds)
+        while _is_starting(app, run) and time.monotonic() < deadline:
+            run = running.wait_for_end(app, run, 0.2)
+    sent = records.prompt_went_out(app, run)
+    if run.status == "pending":
+        message = f"It waits {explain.waiting_for(app, run)}. It starts by itself, and never twice."
+    elif run.status == "running":
+        message = "It is running. Do not start it again; look at the run later."
+    elif sent is False:
+        message = "Nothing was sent. Correct the cause, then start it again."
+    else:
+        message = "It has ended. Starting it again may repeat its work."
+    return whole_run(app, run) | {"prompt_sent": sent, "retry_safe": sent is False, "message": message}
+
+
+def _is_starting(app: App, run: Run) -> bool:
+    if run.status == "pending":
+        return not run.reason
+    return run.status == "running" and not records.prompt_went_out(app, run)
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_masked, value))
+    return value if not value or SECRET_REFERENCE.fullmatch(value) else HIDDEN
+
+
+def _only(view: View, names: str) -> View:
+    return {name: view[name] for name in names.split() if view.get(name) not in (None, "", [])}

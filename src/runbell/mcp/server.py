@@ -1,0 +1,115 @@
+"""Serving a toolset over stdio."""
+
+import importlib
+import os
+import re
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import anyio
+import msgspec
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from runbell import __version__
+from runbell.app.context import App, Client
+from runbell.app.faults import explained_error
+from runbell.base.errors import BadInput, did_you_mean
+from runbell.base.home import Home
+from runbell.mcp.daemon import wake_for_client, wake_quietly
+from runbell.mcp.toolset import Toolset
+
+# What clients call themselves. VS Code comes first, since its name may mention Copilot.
+_ENGINES = {
+    "vscode": "visual studio code|vscode|code-server|code - oss",
+    "opencode": "opencode",
+    "codex": "codex",
+    "copilot": "copilot",
+    "gemini": "gemini",
+    "claude": "claude-code",
+}
+
+
+def serve(home: Home, tools: str, engine: str | None, project: Path) -> None:
+    toolset: Toolset = importlib.import_module(f"runbell.mcp.{tools}_tools").TOOLS
+    service = _Service(home, toolset, engine, Path(os.path.realpath(project)))
+    server: Server[Any] = Server(
+        "runbell",
+        version=__version__,
+        instructions=toolset.instructions,
+        on_list_tools=service.list_tools,
+        on_call_tool=service.call_tool,
+    )
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as group:
+            group.start_soon(anyio.to_thread.run_sync, wake_quietly, home)
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+class _Service:
+    def __init__(self, home: Home, toolset: Toolset, engine: str | None, project: Path) -> None:
+        self._home, self._toolset, self._engine = home, toolset, engine
+        self._project = None if Path.home().resolve().is_relative_to(project) else project
+
+    async def list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
+        tools = [
+            types.Tool(
+                name=name,
+                description=tool.description,
+                input_schema=tool.schema(self._toolset.spell),
+                annotations=types.ToolAnnotations(
+                    read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys"
+                ),
+            )
+            for name, tool in self._toolset.tools.items()
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def call_tool(self, context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        introduced = context.session.client_params
+        client = self._client(introduced.client_info.name if introduced else "")
+        try:
+            answer = await anyio.to_thread.run_sync(self._call, client, params.name, params.arguments or {})
+        except Exception as error:
+            text = self._for_a_model(str(explained_error(error, self._home)))
+            return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+        if isinstance(answer, str):
+            return types.CallToolResult(content=[types.TextContent(text=answer)])
+        encoded = msgspec.json.encode(answer)
+        return types.CallToolResult(
+            content=[types.TextContent(text=encoded.decode())],
+            structured_content=msgspec.json.decode(encoded) if isinstance(answer, dict) else None,
+        )
+
+    def _client(self, name: str) -> Client:
+        engine = self._engine or next(
+            (each for each, said in _ENGINES.items() if re.search(said, name, re.I)), None
+        )
+        # The name is shown to the person who approves, so it is a few plain words at most.
+        label = engine or " ".join(re.findall(r"[\w.-]+", name))[:40] or "An agent"
+        granted = self._toolset.granted | ({("engine", "vscode")} if engine == "vscode" else set())
+        return Client(label, engine, self._project, granted)
+
+    def _call(self, client: Client, name: str, sent: dict[str, Any]) -> Any:
+        if not (tool := self._toolset.tools.get(name)):
+            raise BadInput(f"There is no tool `{name}`.{did_you_mean(name, self._toolset.tools)}")
+        app = App(self._home, client=client)
+        with closing(app.db):
+            answer = tool.function(app, **tool.parameters.read(sent))
+            if tool.effect != "reads" and (warning := wake_for_client(app)) and isinstance(answer, dict):
+                answer["warnings"] = [*answer.get("warnings", ()), warning]
+            return answer
+
+    def _for_a_model(self, message: str) -> str:
+        tools = self._toolset.in_place_of
+        message = message.replace("docs/tasks.md lists", "The tool's schema lists")
+        return re.sub(
+            r"`runbell (\w+)[^`]*`",
+            lambda found: f"`{tools[found[1]]}`" if found[1] in tools else found[0],
+            message,
+        )

@@ -1,0 +1,53 @@
+"""Tools as functions: the name, the docstring and the signature are all that a client is told."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from runbell.app.arguments import Parameters
+from runbell.task.schema import Schema, flat_keys, flat_schema
+
+F = TypeVar("F", bound=Callable[..., Any])
+Effect = Literal["reads", "adds", "destroys"]
+
+
+def about(description: str, **limits: Any) -> msgspec.Meta:
+    return msgspec.Meta(description=description, **limits)
+
+
+class Tool:
+    def __init__(self, function: Callable[..., Any], effect: Effect) -> None:
+        self.function, self.effect = function, effect
+        self.description = " ".join((inspect.getdoc(function) or "").split())
+        self.parameters = Parameters(function)
+
+    def schema(self, spell: Callable[[str], str]) -> Schema:
+        described = msgspec.inspect.type_info(self.parameters.struct)
+        assert isinstance(described, msgspec.inspect.StructType)
+        properties = {spell(each.name): flat_schema(each.type) for each in described.fields}
+        if self.parameters.takes_keys:
+            # Described once, where a task is made: every word here is sent with each of the agent's turns.
+            keys = flat_keys(described=self.effect == "adds")
+            properties |= {name: schema for name, schema in keys.items() if name not in properties}
+        required = [spell(each.name) for each in described.fields if each.required]
+        return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+@dataclass
+class Toolset:
+    instructions: str
+    # By command, the tool that an error should point to in its place.
+    in_place_of: dict[str, str] = field(default_factory=dict)
+    granted: frozenset[tuple[str, str]] = frozenset()  # see `Ceiling`
+    spell: Callable[[str], str] = str
+    tools: dict[str, Tool] = field(default_factory=dict)
+
+    def tool(self, effect: Effect) -> Callable[[F], F]:
+        def register(function: F) -> F:
+            self.tools[function.__name__] = Tool(function, effect)
+            return function
+
+        return register

@@ -1,0 +1,61 @@
+"""Runs and their usage, added up by the quarter of an hour, which every zone's midnight falls on.
+
+Apart from the history, so that pruning it lifts no budget, and so that a long one slows no chart.
+"""
+
+from typing import NamedTuple
+
+from runbell.engines.events import Usage
+from runbell.store.database import Database
+
+BUCKET_SECONDS = 900
+EVERY_TASK = ""
+_KEEP_SECONDS = 400 * 86400
+
+
+class Totals(NamedTuple):
+    runs: int = 0
+    failed: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float = 0
+    estimated: int = 0  # runs whose cost is from a price list
+    unpriced: int = 0  # runs of an agent whose cost is not known
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens + self.cached_tokens
+
+
+_SUMS = ", ".join(f"coalesce(sum({name}), 0)" for name in Totals._fields)
+_ADD = f"""
+    INSERT INTO activity VALUES (?, ?, ?{", ?" * len(Totals._fields)})
+    ON CONFLICT DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in Totals._fields)}
+"""
+
+
+def add(
+    db: Database, task: str, engine: str, usage: Usage | None, *, at: float, failed: bool, unpriced: bool
+) -> None:
+    used = usage or Usage()
+    tokens = (used.input_tokens, used.output_tokens, used.cached_tokens)
+    row = Totals(1, failed, *tokens, used.cost_usd or 0, used.cost_is_estimate, unpriced)
+    bucket = int(at // BUCKET_SECONDS * BUCKET_SECONDS)
+    db.executemany(_ADD, [(task, bucket, engine, *row), (EVERY_TASK, bucket, "", *row)])
+
+
+def totals(db: Database, since: float, task: str = EVERY_TASK, until: float = 2**53) -> Totals:
+    query = f"SELECT {_SUMS} FROM activity WHERE task = ? AND bucket >= ? AND bucket < ?"
+    return Totals(*db.execute(query, (task, since, until)).fetchone())
+
+
+def of_tasks(db: Database, since: float) -> list[tuple[str, str, int, Totals]]:
+    """The task, the engine and the time of each."""
+    rows = db.execute("SELECT * FROM activity WHERE task != '' AND bucket >= ?", (since,))
+    return [(task, engine, bucket, Totals(*rest)) for task, bucket, engine, *rest in rows]
+
+
+def prune(db: Database, *, now: float) -> None:
+    """The totals of all tasks stay: they are counters."""
+    db.execute("DELETE FROM activity WHERE task != '' AND bucket < ?", (now - _KEEP_SECONDS,))

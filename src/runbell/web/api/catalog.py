@@ -1,0 +1,45 @@
+"""Routes that list what a task can choose from. `cwd` is the project, and else the user's home."""
+
+from runbell.app import catalog
+from runbell.app.context import App
+from runbell.app.views import View
+from runbell.task.schema import file_schema
+from runbell.web.api.shapes import api_routes
+
+route = api_routes()
+
+
+@route("GET /engines")
+def list_engines(app: App) -> list[View]:
+    """The engines, and which are installed."""
+    return catalog.engine_list(app)
+
+
+@route("GET /engines/{engine}/models")
+def list_models(app: App, engine: str, cwd: str = "~") -> list[View]:
+    """An engine's models, with their efforts."""
+    return catalog.model_list(app, engine, catalog.existing_folder(cwd))
+
+
+@route("GET /engines/{engine}/agents")
+def list_agents(app: App, engine: str, cwd: str = "~") -> list[View]:
+    """An engine's custom agents."""
+    return catalog.agent_list(app, engine, catalog.existing_folder(cwd))
+
+
+@route("GET /skills")
+def list_skills(app: App, cwd: str = "~") -> list[View]:
+    """The skills."""
+    return catalog.skill_list(app, catalog.existing_folder(cwd))
+
+
+@route("GET /templates")
+def list_templates(app: App, cwd: str = "~") -> list[View]:
+    """Ready-made tasks, and the user's prompt files."""
+    return catalog.template_list(app, catalog.existing_folder(cwd))
+
+
+@route("GET /schema")
+def get_schema(app: App) -> View:
+    """The JSON Schema of a task file's frontmatter."""
+    return file_schema()

@@ -1,0 +1,94 @@
+"""Routes for watching: health, Prometheus metrics and the event stream."""
+
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import closing
+
+import anyio
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from runbell import __version__
+from runbell.app import views
+from runbell.app.context import App
+from runbell.app.feed import Feed
+from runbell.app.views import View
+from runbell.base.home import Home
+from runbell.store import activity, history, tasks
+from runbell.web.api.shapes import api_routes
+from runbell.web.routing import Routes
+
+_LOOK_SECONDS = 0.2
+_KEEP_ALIVE_SECONDS = 15
+
+for_anyone, at_the_root, route = Routes("", "open"), Routes("", "token"), api_routes()
+
+
+@for_anyone("GET /healthz")
+def get_health(app: App) -> View:
+    """Answers while the daemon is up and its database opens."""
+    return {"status": "ok"}
+
+
+@at_the_root("GET /metrics")
+def get_metrics(app: App) -> Response:
+    """In Prometheus' text format."""
+    return Response("".join(_metrics(app)), media_type="text/plain; version=0.0.4")
+
+
+@route("GET /events")
+def stream_events(app: App, request: Request) -> Response:
+    """Server-sent events: `hello`, then `run`, `task` and `status` as they change. Nothing is replayed, so read
+    what you need after each `hello`."""
+    return StreamingResponse(_events(app.home, request.scope["is_stopping"]), media_type="text/event-stream")
+
+
+ROUTES = [*for_anyone, *at_the_root, *route]
+
+
+async def _events(home: Home, is_stopping: Callable[[], bool]) -> AsyncIterator[bytes]:
+    app = App(home)
+    with closing(app.db):
+        feed, spoke_at = Feed(app), time.monotonic()
+        yield b"retry: 1000\n" + _event("hello", feed.status)
+        while not is_stopping():
+            await anyio.sleep(_LOOK_SECONDS)
+            news = b"".join(_event(*each) for each in feed.news())
+            if news or time.monotonic() - spoke_at > _KEEP_ALIVE_SECONDS:
+                spoke_at = time.monotonic()
+                yield news or b":\n\n"
+
+
+def _event(kind: str, data: View) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (kind.encode(), msgspec.json.encode(data))
+
+
+def _metrics(app: App) -> Iterator[str]:
+    status, rows = views.status_view(app, time.time()), tasks.listing(app.db)
+    totals, last = activity.totals(app.db, 0), history.headline_runs(app.db)
+    yield from _metric("info", "The version.", {__version__: 1}, "version")
+    yield from _metric("tasks", "Tasks by state.", status["tasks_by_state"], "state")
+    for name in ("paused", "runs_running", "runs_pending", "runs_missed", "awaiting_approval"):
+        yield from _metric(name, f"`{name}` of the status.", {"": int(status[name])})
+    outcomes = {"good": totals.runs - totals.failed, "failed": totals.failed}
+    yield from _metric(
+        "runs_total", "Runs that ended; failed includes blocked and unknown.", outcomes, "outcome"
+    )
+    yield from _metric("tokens_total", "Tokens used.", {"": totals.tokens})
+    yield from _metric("cost_usd_total", "Cost, as far as it is known.", {"": totals.cost_usd})
+    yield from _metric(
+        "task_failures", "Failures in a row.", {row.name: row.failures for row in rows}, "task"
+    )
+    slots = {row.name: row.next_at for row in rows if row.state == "active" and row.next_at}
+    yield from _metric("task_next_run_timestamp_seconds", "The next slot.", slots, "task")
+    ends = {name: run.finished_at for name, run in last.items() if run.finished_at}
+    yield from _metric("task_last_run_timestamp_seconds", "When the latest run ended.", ends, "task")
+
+
+def _metric(name: str, about: str, values: Mapping[str, float], label: str = "") -> Iterator[str]:
+    kind = "counter" if name.endswith("_total") else "gauge"
+    yield f"# HELP runbell_{name} {about}\n# TYPE runbell_{name} {kind}\n"
+    for text, value in values.items():
+        escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+        yield f"runbell_{name}" + f'{{{label}="{escaped}"}}' * bool(label) + f" {value}\n"

@@ -1,0 +1,64 @@
+"""Routes for the scheduler as a whole."""
+
+import time
+
+from runbell.app import approval, index, pausing, running, sources, sourcing, views
+from runbell.app.context import App
+from runbell.app.views import View
+from runbell.base.errors import BadInput
+from runbell.base.home import expand_path
+from runbell.store import history
+from runbell.web.api.shapes import Name, api_routes
+
+route = api_routes()
+
+
+@route("GET /status")
+def get_status(app: App) -> View:
+    """The daemon, and what it has to do."""
+    return views.status_view(app, time.time())
+
+
+@route("POST /pause")
+def pause(app: App, until: str | None = None, cancel_running: bool = False) -> View:
+    """Hold every automatic run, `until` a time or for a duration."""
+    now = time.time()
+    pausing.pause_all(app, now, pausing.end_of_pause(until, app.settings.zone, now) if until else None)
+    for run in (*history.pending(app.db), *history.running(app.db)) if cancel_running else ():
+        running.cancel(app, run.id, now)
+    return views.status_view(app, now)
+
+
+@route("POST /resume")
+def resume(app: App) -> View:
+    """End the pause."""
+    pausing.resume_all(app, time.time())
+    return views.status_view(app, time.time())
+
+
+@route("GET /approvals")
+def list_approvals(app: App) -> list[View]:
+    """What waits for a person. The token cannot approve it."""
+    return [{"name": name, "why": why} for name, why in approval.waiting(app, time.time()).items()]
+
+
+@route("GET /sources")
+def list_sources(app: App) -> list[View]:
+    """The other folders from which tasks are read."""
+    index.refresh(app, time.time())
+    return [sourcing.source_view(app, source) for source in sources.added_sources(app)]
+
+
+@route("POST /sources", 201)
+def add_source(app: App, path: str, name: Name = "") -> View:
+    """Add one. A repository's tasks then wait for approval."""
+    if not (folder := expand_path(path)).is_absolute():
+        raise BadInput("`path` is relative. Start it with `~/` or `/`.")
+    source = sourcing.add(app, folder, time.time(), name=name or None)
+    return sourcing.source_view(app, source) | {"notes": app.remarks}
+
+
+@route("DELETE /sources/{name}")
+def remove_source(app: App, name: Name) -> View:
+    """Stop reading one. Its files and history stay."""
+    return {"removed": sourcing.remove(app, name, time.time()).name}

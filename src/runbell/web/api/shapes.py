@@ -1,0 +1,74 @@
+"""What routes share: their parameters, and the fields that the OpenAPI document promises."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from runbell.app.views import View
+from runbell.engines.events import Denial, Usage
+from runbell.web.routing import Routes
+
+Name = Annotated[str, Meta(description="A task's name. Write `/` as %2F.", min_length=1, max_length=600)]
+RunReference = Annotated[
+    str, Meta(description="A run's id, or a task's name for its latest.", max_length=600)
+]
+Version = Annotated[int | None, Meta(description="409 unless the task is still at this `version`.")]
+Limit = Annotated[int, Meta(ge=1, le=1000)]
+Position = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+def api_routes() -> Routes:
+    return Routes("/api/v1", "token")
+
+
+class ListedTask(Struct):
+    """One task on its own also has `prompt`, `rules`, `next_runs` and every key."""
+
+    name: str
+    description: str | None
+    schedule: str | list[str] | None
+    summary: str | None
+    timezone: str | None
+    enabled: bool
+    state: str
+    error: str | None
+    failures: int
+    next_run: str | None
+    last_run: str | None
+    last_run_id: int | None
+    last_status: str | None
+    last_reason: str | None
+    engine: str | None
+    cwd: str | None
+    version: int
+    path: str | None
+    source: str | None
+    requested: list[str] | None
+
+
+class ListedRun(Struct):
+    """One run on its own also has `output` and `prompt`."""
+
+    id: int
+    task: str
+    status: str
+    reason: str | None
+    trigger: str
+    count: int
+    scheduled_at: str
+    started_at: str | None
+    finished_at: str | None
+    engine: str | None
+    model: str | None
+    session_id: str | None
+    usage: Usage | None
+    denials: list[Denial]
+    branch: str | None
+    commit: str | None
+    error: str | None
+    notes: list[str]
+    unread: bool
+
+
+TaskView = Annotated[View, ListedTask]
+RunView = Annotated[View, ListedRun]
