@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.agents.real import BUILTIN, PROGRAMS, Agent
 from tests.clockwork import Clockwork
 from tests.user import User
 
@@ -32,3 +33,11 @@ def clock(offline_user):
     finally:
         os.environ.clear()
         os.environ.update(original)
+
+
+@pytest.fixture(params=[*PROGRAMS, *BUILTIN])
+def agent(request, user):
+    """Each agent in turn. A module about one of them parametrizes it indirectly."""
+    real = Agent(user, request.param)
+    with real.model:
+        yield real

@@ -17,9 +17,10 @@ def missing_program(name, install_line):
 def wait_for(condition, what, seconds=60):
     """The first truthy value of `condition`."""
     deadline = time.monotonic() + seconds
+    pause = 0.01
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        time.sleep(0.03)
+        time.sleep(pause := min(pause * 1.5, 0.25))  # a condition may start a process, on a busy machine
     return value
 
 

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
+import pexpect
 import psutil
 
 from tests.support import missing_program, wait_for
@@ -70,6 +71,16 @@ class User:
             return [run for run in self.json("runs", name) if run["finished_at"]]
 
         return self.json("show", wait_for(ended, f"a run of {name} to end", seconds)[-1]["id"])
+
+    def approve(self, name):
+        """At a terminal. Returns what was shown."""
+        terminal = pexpect.spawn(str(PROGRAM), ["approve", name], env=self.env, encoding="utf-8", timeout=60)
+        terminal.expect("unattended\\?")
+        shown = terminal.before
+        terminal.sendline("y")
+        terminal.expect("Approved")
+        terminal.expect(pexpect.EOF)
+        return shown
 
     def execute(self, statement, *values):
         with closing(sqlite3.connect(self.home / "runbell.db")) as db, db:

@@ -4,7 +4,7 @@ import pytest
 
 from runbell.base.errors import BadInput
 from runbell.task.file import fan_out, parse_task, read_task_text
-from runbell.task.model import UNAVAILABLE_KEYS, Task
+from runbell.task.model import Task
 from runbell.task.names import check_new_name, is_task_file
 from runbell.task.permissions import Permissions
 from runbell.task.validate import checked_defaults
@@ -142,12 +142,6 @@ def test_an_alias_bomb_is_refused():
     levels = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(BadInput, match="aliases expand past"):
         with_keys("\n".join(["k0: &k0 x", *levels]))
-
-
-@pytest.mark.parametrize("key", sorted(key for key in UNAVAILABLE_KEYS if "." not in key))
-def test_a_key_without_its_feature_is_refused(key):
-    with pytest.raises(BadInput, match=f"`{key}`: not available in this version"):
-        with_keys(f"{key}: x")
 
 
 @pytest.mark.parametrize(

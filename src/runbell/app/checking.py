@@ -1,7 +1,8 @@
 """What is wrong with a task beyond its syntax, and what is merely worth a warning."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -13,14 +14,18 @@ from runbell.app.catalog import environment, vet_choices
 from runbell.app.context import App
 from runbell.app.sources import source_of
 from runbell.app.specs import engine_of, search_path
+from runbell.app.triggers import cycle_through, followed_by
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
+from runbell.engines.prices import rates_of
 from runbell.engines.protocol import Blocked
-from runbell.engines.registry import find_program, get_engine, objections
+from runbell.engines.registry import fallback_objections, find_program, get_engine, objections
 from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
 from runbell.library.skills import find_skills
+from runbell.notify.addresses import filled, has_variables
+from runbell.run.meter import unmeasurable
 from runbell.store import tasks
 from runbell.store.tasks import TaskRow
 from runbell.task.dialect import PROJECT_TASKS, Dialect, ProjectDialect
@@ -65,8 +70,10 @@ def _check_file(app: App, path: Path, now: float) -> Report:
     # Looking further would start programs in a stranger's directory, with a stranger's variables.
     is_unseen = is_in_repository and not any(not row.needs_approval for row in rows)
 
+    name = rows[0].name if rows else path.stem
+
     def check(task: Task) -> None:
-        found.extend(vet(app, task, with_choices=not is_unseen, name=rows[0].name if rows else path.stem))
+        found.extend(vet(app, task, with_choices=not is_unseen, name=name))
 
     try:
         text = read_task_text(path)
@@ -77,7 +84,7 @@ def _check_file(app: App, path: Path, now: float) -> Report:
     if is_unseen:
         found.append("It is not approved here, so its engine and files were not checked.")
     else:
-        found += [text for each in fan_out("", task).values() for text in warnings(app, each, now)]
+        found += [text for each in fan_out("", task).values() for text in warnings(app, each, now, name)]
     try:
         check_timely(app, task, now)
     except Problem as problem:
@@ -87,9 +94,57 @@ def _check_file(app: App, path: Path, now: float) -> Report:
 
 def vet(app: App, task: Task, *, with_choices: bool = True, name: str | None = None) -> list[str]:
     """Raises for what the engine cannot do. `with_choices` asks its program, and may give warnings."""
-    for key, objection in objections(engine_of(app, task), task).items():
+    engine = engine_of(app, task)
+    for key, objection in (objections(engine, task) or fallback_objections(engine, task)).items():
         raise Problem(objection, tuple(key.split(".")))
-    return vet_choices(app, task) if with_choices else []
+    if name and (circle := cycle_through(app, name, task)):
+        raise Problem(f"the tasks would start each other without end: {' after '.join(circle)}.", ("after",))
+    _check_priced(app, task, engine)
+    _check_addresses(task)
+    # An engine that lacks the model is what a fallback is for, and a worker has models of its own.
+    if not with_choices or task.worker:
+        return []
+    try:
+        return vet_choices(app, task)
+    except Problem as problem:
+        if task.fallback and problem.key != ("agent",):
+            return [f"Runs will use the `fallback`: {problem}"]
+        raise
+
+
+def _check_priced(app: App, task: Task, engine: str) -> None:
+    """A name without a dash may be an alias, which only a run resolves."""
+    is_capped = task.budget and (task.budget.usd or task.budget.daily_usd)
+    if is_capped and task.model and re.search("[-/]", task.model) and not get_engine(engine).tells_cost:
+        model = get_engine(engine).split_model(task.model)[0] or ""
+        if not rates_of(model, app.home.prices):
+            raise Problem(unmeasurable(task.model), ("budget",))
+
+
+def _check_addresses(task: Task) -> None:
+    plan = task.notify_plan
+    if plan.ping and not has_variables(plan.ping) and not plan.ping.startswith(("http://", "https://")):
+        raise Problem("takes an http:// or https:// URL.", ("notify", "ping"))
+    for address in (each for each in plan.to if not has_variables(each)):
+        from runbell.notify.sending import check  # slow to load
+
+        try:
+            check(address)
+        except BadInput as error:
+            raise Problem(str(error), ("notify",)) from None
+
+
+def _loose_ends(app: App, task: Task, name: str) -> Iterator[str]:
+    if (earlier := followed_by(name, task)) and not any(row.present for row in tasks.named(app.db, earlier)):
+        yield f"`after` names `{earlier}`, and there is no such task yet."
+    plan = task.notify_plan
+    if plan.on and not plan.to:
+        yield "`notify` has no `to`, here or under [defaults], so nobody is told."
+    for address in filter(None, (*plan.to, plan.ping, getattr(task.webhook, "secret", None))):
+        try:
+            filled(address, environment(app))
+        except BadInput as error:
+            yield str(error)
 
 
 def check_timely(app: App, task: Task, now: float) -> None:
@@ -102,8 +157,12 @@ def check_timely(app: App, task: Task, now: float) -> None:
         raise Problem(f"{timetable.schedule.summary} is in the past. Give a time to come.", ("schedule",))
 
 
-def warnings(app: App, task: Task, now: float) -> list[str]:
-    found = []
+def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]:
+    found = list(_loose_ends(app, task, task_name))
+    if task.worker:  # all else is that machine's
+        return found + ["Runs will wait until `cluster.address` is set."] * (
+            not app.settings.config.cluster.address
+        )
     name = engine_of(app, task)
     if objected := objections(name, task):
         return [f"Runs will be blocked: `{key}`: {text}" for key, text in objected.items()]
@@ -112,7 +171,7 @@ def warnings(app: App, task: Task, now: float) -> list[str]:
         find_program(engine, app.settings.config.program(name), task.env.get("PATH") or search_path(app))
         engine.check_login(task, environment(app) | task.env, app.settings.config.url(name))
     except (Blocked, BadInput) as blocked:
-        found.append(f"Runs will be blocked: {blocked}")
+        found.append(f"Runs will {'use the `fallback`' if task.fallback else 'be blocked'}: {blocked}")
     if isinstance(task.cwd, str) and not os.path.isdir(expand_path(task.cwd)):
         found.append(f"Runs will be blocked until the directory {task.cwd} exists.")
     elif task.prompt_file or task.attachments or task.skills:
@@ -126,16 +185,22 @@ def warnings(app: App, task: Task, now: float) -> list[str]:
     if task.deliver == "queue" and name == "opencode" and not app.settings.config.url(name):
         found.append("Runs will be blocked until `engines.opencode.url` says where `opencode serve` listens.")
     slots = as_if_new(app, task, now).upcoming(from_epoch(now), 5)
-    if engine.is_agent and any(later - earlier < _COSTLY_INTERVAL for earlier, later in pairwise(slots)):
+    if (
+        engine.is_agent
+        and not task.only_if
+        and any(later - earlier < _COSTLY_INTERVAL for earlier, later in pairwise(slots))
+    ):
         found.append("Runs are less than 5 minutes apart, which can use up an agent's quota quickly.")
     return found
 
 
 def remarks_on_saved(app: App, rows: list[TaskRow], now: float) -> list[str]:
     """What whoever saved these tasks should be told."""
-    checked = (row.task for row in rows if not row.error and not row.needs_approval)
+    checked = (row for row in rows if not row.error and not row.needs_approval)
     return list(
-        dict.fromkeys([*app.remarks, *(text for task in checked for text in warnings(app, task, now))])
+        dict.fromkeys(
+            [*app.remarks, *(text for row in checked for text in warnings(app, row.task, now, row.name))]
+        )
     )
 
 

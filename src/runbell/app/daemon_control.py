@@ -28,6 +28,7 @@ class DaemonInfo(msgspec.Struct, frozen=True):
     search_path: str
     url: str | None = None
     web_error: str | None = None  # why there is no `url`
+    hooks_url: str | None = None
 
 
 def running_daemon(home: Home) -> DaemonInfo | None:

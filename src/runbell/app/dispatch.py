@@ -4,7 +4,7 @@ import logging
 import os
 from zoneinfo import ZoneInfo
 
-from runbell.app import index
+from runbell.app import choosing, index, spending
 from runbell.app.context import App
 from runbell.app.runner import LocalRunner, attempt_folder, marker_of
 from runbell.app.specs import build_spec, directory_of
@@ -48,6 +48,8 @@ def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run,
         runs.wait(app.db, run, admission.reason)
     elif admission.action == "skip" and admission.reason:
         note = _why_withdrawn(app, run, row) if admission.reason == "withdrawn" else None
+        if row and admission.reason == "budget":
+            note = spending.spent_budget(app, row, now)
         runs.skip(app.db, run, admission.reason, now=now, note=note)
     elif row:
         return _start(app, run, row, now)
@@ -56,7 +58,8 @@ def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run,
 
 def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
     attempt = run.attempt + 1
-    spec = build_spec(app, row, run_id=run.id, marker=marker_of(run, attempt), scheduled_at=run.scheduled_at)
+    choice, marker = choosing.choose(app, row.task, run, now).number, marker_of(run, attempt)
+    spec = build_spec(app, row, run_id=run.id, marker=marker, scheduled_at=run.scheduled_at, choice=choice)
     # Written before the run is `running`: a folder without `started` then proves that it never began,
     # and a full disk leaves it pending instead of using up its attempts.
     attempt_folder(app.home, run, attempt).write_spec(spec)
@@ -69,6 +72,8 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
         session_name=spec.task.session_name,
         session_id=spec.task.session_id,
         writes_in=_writes_in(app, row),
+        choice=choice,
+        worker=spec.task.worker,
     )
     if run.trigger != "manual":
         starts.add(app.db, run.id, row.name, now=now)
@@ -99,10 +104,18 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
         runs_today=started_today(row.zone, row.name) if policy.max_runs_per_day else 0,
         overall_limit_reached=bool(config.max_runs_per_day)
         and started_today(app.settings.zone) >= config.max_runs_per_day,
+        budget_is_spent=bool(spending.spent_budget(app, row, now)),
+        waits_for=_waits_for(app, run, row, now),
     )
     return admit(
         Pending(from_epoch(run.not_before or run.scheduled_at), run.reason, run.forced), policy, situation
     )
+
+
+def _waits_for(app: App, run: Run, row: TaskRow, now: float) -> str | None:
+    if row.engine == "shell":
+        return None
+    return "usage_limit" if choosing.choose(app, row.task, run, now).held_until else None
 
 
 def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:

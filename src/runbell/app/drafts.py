@@ -1,6 +1,6 @@
 """What a task would be after a change, and whether that may be saved or must wait for a person."""
 
-from runbell.app import guards, index
+from runbell.app import announcing, guards, index
 from runbell.app.checking import check_timely, vet
 from runbell.app.context import App
 from runbell.app.reindex import describe
@@ -62,6 +62,11 @@ def must_wait(
                 f"{MOST_REQUESTS} requests already wait for approval. Ask the person to settle them."
             )
         request = Request(name, is_new, list(changes.items()), prompt, reasons, app.client.name, now)
+        if name not in approvals.requests(app.db):
+            why = f"{app.client.name} asked: {'; '.join(reasons)}."
+            announcing.announce_approval(
+                app, announcing.recipients(app, tasks.get(app.db, name)), [name], why, now
+            )
         approvals.put_request(app.db, request)
         doorbell.ring(app.home.doorbell)
         return True

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from runbell.app import daemon_control, index, pausing, timers, views
+from runbell.app import daemon_control, index, pausing, spending, timers, views
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
@@ -19,6 +19,9 @@ _SKIPPED = {
     "overlap": "skipped because the previous run had not ended, or its prompt was unread (see `overlap`)",
     "window": "skipped because the time to start fell outside `window`",
     "daily_limit": "skipped because the limit of runs a day was reached (see `max_runs_per_day`)",
+    "budget": "skipped because a daily budget was used up",
+    "only_if": "skipped by `only_if`, at no cost",
+    "stop_when": "skipped because `stop_when` succeeded, which ended the task",
     "withdrawn": "withdrawn before starting",
 }
 _ENDED = {
@@ -64,6 +67,14 @@ def waiting_for(app: App, run: Run) -> str:
     match run.reason:
         case "jitter":
             return f"until {start}, its random delay (`jitter`)"
+        case "usage_limit":
+            until = views.held_until(app, run)
+            end = f" at {_time(until, app.settings.zone)}" if until else ""
+            return f"for a usage limit to end{end}; `runbell reset` tries at once"
+        case "editor":
+            return "for a VS Code window with the Runbell extension, open on its directory if it has one"
+        case "worker":
+            return "for a worker with its label and a free slot; `runbell status` lists the workers"
         case "network":
             return f"until {start} to try again, since no connection could be made"
         case "overlap":
@@ -117,8 +128,14 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
     if pause:
         end = _time(pause.until, row.zone) if pause.until else "you `runbell resume`"
         lines.append(f"Everything is paused until {end}.")
-    if row.manual:
+    if plan := row.task.after_plan:
+        lines.append(f"It starts after `{row.follows}` ({plan.on}).")
+    if row.has_webhook:
+        lines.append("It starts when its webhook is called.")
+    if row.manual and not (plan or row.has_webhook):
         lines.append("It has no schedule, and runs only with `runbell run`.")
+    if spent := spending.spent_budget(app, row, now):
+        lines.append(f"{spent} Its slots are skipped until midnight.")
     lines += [_next_slot(app, row, slot.timestamp(), now) for slot in timers.upcoming(app, row, now, 1)]
     if pausing.is_stranded(row, now):
         lines.append(
@@ -154,6 +171,8 @@ def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
 
 
 def _why_done(row: TaskRow, now: float) -> str:
+    if row.stopped:
+        return "`stop_when` succeeded. `runbell reset` starts it again"
     if row.used_up:
         return f"it has had its {row.max_runs} runs (`max_runs`)"
     if row.until_at is not None:

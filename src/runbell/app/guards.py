@@ -20,7 +20,7 @@ from runbell.task.model import Task
 
 MOST_FOR_A_RUN = 10
 # A run hands these down, since a task without them would be freer than it is.
-_INHERITED = ("permissions", "opencode_permission", "worktree")
+_INHERITED = ("permissions", "opencode_permission", "worktree", "budget")
 _NO_MAY_SCHEDULE = (
     "A scheduled run may not create, change or start tasks unless its own has `may_schedule: true`. "
     "It may always disable or delete its own task. Say in the answer what should be scheduled."

@@ -1,10 +1,10 @@
 """Holding automatic runs and letting them go again: all tasks at once, or one that kept failing."""
 
-from runbell.app import guards, index, timers
+from runbell.app import choosing, guards, index, timers
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
-from runbell.store import history, holiday, tasks
+from runbell.store import history, holiday, limits, tasks
 from runbell.store.database import transaction
 from runbell.store.tasks import TaskRow
 
@@ -55,14 +55,16 @@ def _lift(app: App, ended: float, now: float) -> None:
 
 
 def reset(app: App, name: str, now: float) -> list[TaskRow]:
-    """Clear a task's failures and pause, and pull back a cursor that a wrong clock left far ahead."""
+    """Clear its failures, pause and usage limits, and pull back a cursor that a wrong clock left ahead."""
     found = index.find_rows(app, name, now)
     guards.admit(app, name, found[0].task if found[0].definition else None)
     names = [row.name for row in found]
     with transaction(app.db):
         rows = [row for name in names if (row := tasks.get(app.db, name))]
         for row in rows:
-            was_paused, row.paused, row.failures = row.paused, False, 0
+            was_paused, row.paused, row.stopped, row.failures = row.paused or row.stopped, False, False, 0
+            for option in choosing.options(app, row.task, now) if row.definition and not app.client else ():
+                limits.lift(app.db, choosing.limited_name(option.engine, row.task.worker))
             if row.definition and is_stranded(row, now):
                 row.anchor = min(row.anchor or now, int(now))
                 timers.move_cursor(row, now, now)

@@ -13,6 +13,7 @@ from runbell.app.context import App
 from runbell.app.index import file_key, is_current, stamp_of, stamps_beside
 from runbell.app.pins import shown_of
 from runbell.app.sources import source_of
+from runbell.app.triggers import followed_by
 from runbell.base.errors import BadInput
 from runbell.store import approvals, tasks
 from runbell.store.database import transaction
@@ -138,6 +139,9 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
     row.max_runs, row.delete_when_done = task.max_runs, task.when_done == "delete"
     row.engine, row.description = task.engine, task.description
     row.cwd = task.cwd if isinstance(task.cwd, str) else None
+    row.follows, row.has_webhook = followed_by(row.name, task), bool(task.webhook)
+    if row.stopped and (task.stop_when, task.schedule) != (before.task.stop_when, before.task.schedule):
+        row.stopped = False
     # A definition stored by an older version lacks the newer keys, and is still the same task.
     is_edited = not before.definition or (before.definition != row.definition and _differ(before.task, task))
     if is_edited or (row.zone, row.armed) != (before.zone, before.armed):

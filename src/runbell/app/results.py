@@ -2,22 +2,22 @@
 
 import logging
 
-from runbell.app import daemon_control, retention
+from msgspec.structs import replace
+
+from runbell.app import choosing, daemon_control, retention, retrying
+from runbell.app.announcing import TROUBLE, announce_run, says_nothing
 from runbell.app.context import App
 from runbell.app.runner import START_PATIENCE_SECONDS, LocalRunner, attempt_folder
+from runbell.app.specs import SESSION_FULL
+from runbell.app.triggers import start_followers
 from runbell.base import doorbell
+from runbell.engines.events import Usage
 from runbell.run.spec import Result
-from runbell.store import history, runs, sessions, starts, tasks
+from runbell.store import activity, history, limits, runs, sessions, starts, tasks
 from runbell.store.database import transaction
 from runbell.store.history import Run
+from runbell.store.tasks import TaskRow
 
-MAX_ATTEMPTS = 8
-NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
-# A laptop that has just woken needs a while to find its network.
-NETWORK_RETRY_SECONDS = (30, 60, 120)
-_UNREACHABLE = "The model could not be reached, and no work was done."
-_QUEUE_WAITS = {"unread": "overlap", "no_connection": "network"}
-_FIRST_QUEUE_WAIT_SECONDS, _LONGEST_QUEUE_WAIT_SECONDS = 5, 600
 _PATIENCE_WITHOUT_DAEMON_SECONDS = 5
 
 log = logging.getLogger(__name__)
@@ -39,6 +39,8 @@ def collect(app: App, now: float, runner: LocalRunner | None = None) -> None:
                 _record(
                     app, current, outcome if isinstance(outcome, Result) else _unstarted(app, run, now), now
                 )
+        if not history.get(app.db, run.id):  # skipped, and folded into a streak
+            retention.forget(app, [run])
         retention.prune_history(app, run.task)
         if not app.is_daemon:
             doorbell.ring(app.home.doorbell)
@@ -51,20 +53,52 @@ def _unstarted(app: App, run: Run, now: float) -> Result:
 
 
 def _record(app: App, run: Run, result: Result, now: float) -> None:
-    if result.retry == "session_lost" and run.engine and run.session_name:
+    engine = choosing.limited_name(run.engine or "", run.worker)
+    if (result.retry == "session_lost" or result.was_full) and run.engine and run.session_name:
         sessions.forget(app.db, run.engine, run.session_name)
+    if result.reason == "usage_limit":
+        choosing.hold(app, engine, run.model, result.resets_at, now)
+    elif result.status == "completed":
+        limits.lift(app.db, engine, ended_by=now)
     if result.retry and run.cancel_requested:
         result = Result(status="cancelled", started_at=result.started_at, finished_at=now)
-    if result.retry or result.status == "blocked":
+    if result.retry or result.status in ("blocked", "skipped"):
         _refund(app, run)
-    if result.retry in _QUEUE_WAITS and _hold_prompt(app, run, result, now):
-        return
-    if not _try_again(app, run, result, now):
-        runs.finish(app.db, run, result, unread=_is_worth_reading(app, run, result))
-        log.info("run %d of %r: %s %s", run.id, run.task, result.status, result.reason or "")
-        if result.session_id and run.engine and run.session_name and not result.retry:
-            sessions.remember(app.db, run.engine, run.session_name, result.session_id)
-        _count_failure(app, run, result)
+    if not retrying.try_again(app, run, result, now):
+        finish(app, run, result, now)
+
+
+def finish(app: App, run: Run, result: Result, now: float) -> None:
+    """With all that follows from it, in the caller's transaction."""
+    if result.was_full and run.session_name and SESSION_FULL not in run.note_list:
+        result = replace(result, notes=[*result.notes, SESSION_FULL])
+    if result.status == "skipped":
+        result = replace(result, finished_at=now, notes=[])
+    last = history.latest_completed(app.db, run.task)
+    runs.finish(app.db, run, result, unread=_is_worth_reading(app, run, result))
+    log.info("run %d of %r: %s %s", run.id, run.task, result.status, result.reason or "")
+    if result.session_id and run.engine and run.session_name and not (result.retry or result.was_full):
+        sessions.remember(app.db, run.engine, run.session_name, result.session_id)
+    if result.status != "skipped":
+        used = result.usage or Usage()
+        unpriced = (
+            run.engine != "shell"
+            and used.cost_usd is None
+            and bool(result.usage or result.worked or result.status in ("delivered", "unknown"))
+        )
+        failed = result.status in TROUBLE
+        activity.add(app.db, run.task, run.engine or "", used, at=now, failed=failed, unpriced=unpriced)
+    if (row := tasks.get(app.db, run.task)) and row.definition:
+        before = replace(row)
+        _count_failure(row, result)
+        row.stopped = row.stopped or result.reason == "stop_when"
+        answer = history.texts(app.db, last.id).output if last and row.task.notify else None
+        announce_run(
+            app, row, run, result, now, last_answer=answer, has_paused=row.paused and not before.paused
+        )
+        if row != before:
+            tasks.save(app.db, row)
+    start_followers(app, run, result, now)
 
 
 def _is_worth_reading(app: App, run: Run, result: Result) -> bool:
@@ -73,44 +107,7 @@ def _is_worth_reading(app: App, run: Run, result: Result) -> bool:
     if result.status == "blocked":  # once for each cause
         before = history.started_before(app.db, run)
         return not before or (before.status, before.error) != ("blocked", result.error)
-    return result.status == "completed" and result.output.strip(" \t\r\n*`.") not in ("", NOTHING_TO_REPORT)
-
-
-def _hold_prompt(app: App, run: Run, result: Result, now: float) -> bool:
-    """A prompt that could not be queued yet. False when a person waits, and should get the error."""
-    row, is_unread = tasks.get(app.db, run.task), result.retry == "unread"
-    if run.forced and not is_unread:
-        return False
-    if newer := history.pending_of(app.db, run.task):
-        runs.skip(app.db, newer, "overlap", now=now)
-    delay = min(_FIRST_QUEUE_WAIT_SECONDS * 2 ** min(run.attempt - 1, 10), _LONGEST_QUEUE_WAIT_SECONDS)
-    reason, error = _QUEUE_WAITS[result.retry or ""], None if is_unread else result.error
-    runs.requeue(app.db, run, not_before=now + delay, reason=reason, error=error, note=None)
-    waits = row and row.definition and row.task.overlap == "wait" and not run.forced
-    if is_unread and not waits and (held := history.get(app.db, run.id)):
-        runs.skip(app.db, held, "overlap", now=now, note=result.error)
-    return True
-
-
-def _try_again(app: App, run: Run, result: Result, now: float) -> bool:
-    not_before, reason, network_retries = run.not_before, None, run.note_list.count(_UNREACHABLE)
-    if run.attempt >= MAX_ATTEMPTS:
-        return False
-    if result.retry == "never_started":
-        note = "An attempt was interrupted before it began."
-    elif result.retry == "session_lost" and run.session_name:
-        not_before, note = (
-            now,
-            f"The session `{run.session_name}` could not be continued, so it starts afresh.",
-        )
-    elif result.retry == "unreachable" and not run.forced and network_retries < len(NETWORK_RETRY_SECONDS):
-        not_before, reason, note = now + NETWORK_RETRY_SECONDS[network_retries], "network", _UNREACHABLE
-    else:
-        return False
-    if newer := history.pending_of(app.db, run.task):
-        runs.skip(app.db, newer, "overlap", now=now)
-    error = result.error if reason else None
-    return runs.requeue(app.db, run, not_before=not_before, reason=reason, error=error, note=note)
+    return result.status == "completed" and not says_nothing(result.output)
 
 
 def _refund(app: App, run: Run) -> None:
@@ -120,14 +117,9 @@ def _refund(app: App, run: Run) -> None:
         tasks.save(app.db, row)
 
 
-def _count_failure(app: App, run: Run, result: Result) -> None:
-    row = tasks.get(app.db, run.task)
-    if not row or not row.definition:
-        return
-    if result.status in ("completed", "delivered") and row.failures and not row.paused:
+def _count_failure(row: TaskRow, result: Result) -> None:
+    if result.status in ("completed", "delivered") and not row.paused:
         row.failures = 0
-        tasks.save(app.db, row)
-    elif result.status == "failed" and not result.slept:
+    elif result.status == "failed" and not result.slept and result.reason != "usage_limit":
         row.failures += 1
         row.paused = row.paused or 0 < row.task.pause_after <= row.failures
-        tasks.save(app.db, row)

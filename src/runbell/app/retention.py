@@ -5,7 +5,7 @@ import shutil
 
 from runbell.app.context import App
 from runbell.base.errors import RunbellError
-from runbell.store import history, starts
+from runbell.store import activity, history, notices, starts
 from runbell.store.database import transaction
 from runbell.store.history import Run
 
@@ -18,6 +18,8 @@ def prune_history(app: App, task: str) -> None:
 
 def prune_logs(app: App, now: float) -> None:
     starts.prune(app.db, now=now)
+    activity.prune(app.db, now=now)
+    notices.prune(app.db, now=now)
     if app.settings.error or not app.home.runs.is_dir():
         return
     oldest_kept = now - app.settings.config.keep_logs_days * 86400

@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
+
+from msgspec.structs import replace
 
 from runbell.app import daemon_control
 from runbell.app.context import App
@@ -12,17 +15,24 @@ from runbell.base.environment import inherited, read_env_file
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.engines.registry import AGENT_NAMES, usable_agents
-from runbell.run.spec import RunSpec
+from runbell.run.spec import Choice, RunSpec
 from runbell.store import history, sessions
 from runbell.store.tasks import TaskRow
 from runbell.task.model import Task
+from runbell.task.parts import EngineName
 
 MAX_LAST_OUTPUT = 20_000
+SESSION_FULL = "The session had reached its context limit, so it starts afresh with the last answer."
 
 
-def build_spec(app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at: float) -> RunSpec:
-    task = row.task
-    engine = engine_of(app, task)
+def build_spec(
+    app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at: float, choice: int = 0
+) -> RunSpec:
+    first = engine_of(app, row.task)
+    # The supervisor needs neither, and both hold secrets.
+    task = replace(row.task.choices(cast(EngineName, first))[choice], notify=None, webhook=False)
+    engine, run, given = task.engine or first, history.get(app.db, run_id), history.input_of(app.db, run_id)
+    checks = ("stop_when",) if given.has_passed else ("stop_when", "only_if")
     last = history.latest_completed(app.db, row.name)
     queued = history.latest_queued(app.db, row.name) if task.deliver == "queue" else None
     named_session = sessions.get(app.db, engine, task.session_name) if task.session_name else None
@@ -40,6 +50,13 @@ def build_spec(app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at
         session_id=task.session_id or named_session,
         last_run_at=last.started_at if last else None,
         last_output=(history.texts(app.db, last.id).output or "")[:MAX_LAST_OUTPUT] if last else "",
+        input=given.text,
+        input_from=given.origin,
+        checks=checks if run and not run.forced else (),
+        last_revision=_last_revision(app, row) if task.only_if else None,
+        starts_afresh=bool(task.session_name and not named_session and run and _was_full(app, run)),
+        has_overall_usd_cap=bool(app.settings.config.budget.daily_usd),
+        requested=Choice(first, row.task.model) if choice else None,
         home=str(app.home.root),
         prompt_dirs=app.settings.config.prompt_dirs,
         url=app.settings.config.url(engine),
@@ -49,6 +66,17 @@ def build_spec(app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at
         if queued and queued.engine == engine
         else None,
     )
+
+
+def _last_revision(app: App, row: TaskRow) -> str | None:
+    last = (history.latest_queued if row.task.deliver == "queue" else history.latest_completed)(
+        app.db, row.name
+    )
+    return last.facts.get("revision") if last else None
+
+
+def _was_full(app: App, run: history.Run) -> bool:
+    return any(SESSION_FULL in each.note_list for each in (run, history.started_before(app.db, run)) if each)
 
 
 def engine_of(app: App, task: Task) -> str:

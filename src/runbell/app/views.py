@@ -1,6 +1,7 @@
 """Tasks, runs and the daemon as the JSON that every way in shows. Fields may be added, never renamed."""
 
 import os
+import time
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
@@ -12,7 +13,7 @@ from runbell.app import daemon_control, index
 from runbell.app.context import App
 from runbell.app.service.record import service_state
 from runbell.base.home import expand_path
-from runbell.store import approvals, history, holiday, tasks
+from runbell.store import approvals, history, holiday, limits, notices, tasks
 from runbell.store.history import Run
 from runbell.store.tasks import TaskRow
 
@@ -32,6 +33,9 @@ _RUN_DETAILS = (
     "caution",
     "verify",
     "pull_request",
+    "requested",
+    "revision",
+    "worker",
 )
 
 
@@ -113,6 +117,10 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
     view["next_runs"] = [iso(slot, row.zone) for slot in upcoming(app, row, now, 3)]
     if row.error:
         return view | {"prompt": None}
+    if row.has_webhook:
+        from runbell.app.webhooks import url_of
+
+        view["webhook_url"] = url_of(app, row.name)
     keys: View = msgspec.to_builtins(row.task)
     keys["permissions"] = keys["permissions"] or ("full" if row.engine == "shell" else "workspace")
     return (
@@ -155,7 +163,9 @@ def run_view(app: App, run: Run, *, with_texts: bool = False) -> View:
             "count": run.count,
             "scheduled_at": iso(run.scheduled_at, zone),
             "last_scheduled_at": iso(run.last_scheduled_at or run.scheduled_at, zone),
-            "not_before": iso(run.not_before, zone) if run.status == "pending" else None,
+            "not_before": iso(held_until(app, run) or run.not_before, zone)
+            if run.status == "pending"
+            else None,
             "started_at": iso(run.started_at, zone),
             "finished_at": iso(run.finished_at, zone),
             "attempts": run.attempt,
@@ -174,7 +184,26 @@ def run_view(app: App, run: Run, *, with_texts: bool = False) -> View:
         | dict.fromkeys(_RUN_DETAILS)
         | run.facts
     )
-    return view | history.texts(app.db, run.id)._asdict() if with_texts else view
+    if not with_texts:
+        return view
+    told = [notice_view(app, notice) for notice in notices.of_run(app.db, run.id)]
+    return view | history.texts(app.db, run.id)._asdict() | {"notifications": told}
+
+
+def held_until(app: App, run: Run) -> float | None:
+    if run.reason != "usage_limit" or not (row := tasks.get(app.db, run.task)) or not row.definition:
+        return None
+    from runbell.app.choosing import choose
+
+    return choose(app, row.task, run, time.time()).held_until
+
+
+def notice_view(app: App, notice: notices.Notice) -> View:
+    facts = {
+        name: getattr(notice, name)
+        for name in ("task", "run_id", "kind", "service", "state", "attempts", "error")
+    }
+    return facts | {"created_at": iso(notice.created_at, app.settings.zone)}
 
 
 def inbox_view(app: App, run: Run) -> View:
@@ -205,6 +234,11 @@ def status_view(app: App, now: float) -> View:
         "runs_pending": len(pending),
         "runs_missed": sum(run.reason == "missed" for run in pending),
         "awaiting_approval": states.get("needs_approval", 0) + len(approvals.requests(app.db)),
+        "usage_limits": [
+            {"engine": each.engine, "model": each.model or None, "until": iso(int(each.until), zone)}
+            for each in limits.current(app.db, now)
+        ],
+        "hooks_url": daemon.hooks_url if daemon else None,
         "web_error": daemon.web_error if daemon else None,
         "error": app.settings.error,
     }

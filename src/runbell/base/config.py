@@ -9,7 +9,6 @@ from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.files import read_text
 
 MAX_CONFIG_BYTES = 1024**2
-UNAVAILABLE_SETTINGS = ("budget", "cluster", "worker")
 
 
 Preset = Literal["read_only", "edit", "workspace", "full"]
@@ -29,6 +28,32 @@ class WebConfig(_Table, frozen=True):
     host: str = "127.0.0.1"
     port: Port | None = None
     public_url: Annotated[str, msgspec.Meta(pattern=r"^https?://[^/\s@]+/?$")] | None = None
+    hooks_host: str = "127.0.0.1"
+    hooks_port: Port | None = None
+
+
+class BudgetConfig(_Table, frozen=True):
+    daily_usd: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    daily_tokens: Annotated[int, msgspec.Meta(ge=1)] | None = None
+
+
+class ClusterConfig(_Table, frozen=True):
+    address: str | None = None
+    namespace: str = "default"
+    api_key_env: str = "TEMPORAL_API_KEY"  # the variable that holds it
+    tls: bool | None = None  # else on with a key or a certificate
+    tls_ca: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    tls_server_name: str | None = None
+    lost_after_seconds: Annotated[int, msgspec.Meta(ge=1, le=10**8)] = 600
+
+
+class WorkerConfig(_Table, frozen=True):
+    allow_dirs: tuple[str, ...] = ()
+    repos: tuple[str, ...] = ()
+    engines: tuple[str, ...] | None = None  # else every agent, but no script
+    max_permissions: Preset = "workspace"
 
 
 class SourceConfig(_Table, frozen=True):
@@ -51,6 +76,9 @@ class Config(msgspec.Struct, frozen=True):
     defaults: dict[str, Any] = {}
     engines: dict[str, EngineConfig] = {}
     language: Literal["auto", "en", "ja"] = "auto"
+    budget: BudgetConfig = BudgetConfig()
+    cluster: ClusterConfig = ClusterConfig()
+    worker: WorkerConfig = WorkerConfig()
     mcp: McpConfig = McpConfig()
     web: WebConfig = WebConfig()
     sources: dict[Annotated[str, msgspec.Meta(pattern=r"^[^/@]+$")], SourceConfig] = {}
@@ -77,8 +105,6 @@ def parse_config(text: str, path: Path) -> Config:
         raise BadInput(f'{path}: not valid TOML: {error}. Text needs quotes: key = "value".') from None
     known = Config.__struct_fields__
     for name in settings:
-        if name in UNAVAILABLE_SETTINGS:
-            raise BadInput(f"{path}: `{name}` is not available in this version of Runbell. Remove it.")
         if name not in known:
             hint = did_you_mean(name, known) or f" The settings are {', '.join(known)}."
             raise BadInput(f"{path}: unknown setting `{name}`.{hint}")

@@ -21,6 +21,8 @@ class Home:
         self.daemon_info = self.root / "daemon.json"
         self.doorbell = self.root / "doorbell"
         self.token = self.root / "token"
+        self.prices = self.root / "prices.json"
+        self.courier_lock = self.root / "courier.lock"
         self.edit_lock = self.root / "edit.lock"
 
     def create(self) -> None:

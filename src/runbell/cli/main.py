@@ -37,6 +37,7 @@ SECTIONS = {
         "next": "reading",
         "approve": "sources",
         "source": "sources",
+        "webhook": "signals",
     },
     "Runs": {
         "logs": "history",
@@ -47,6 +48,7 @@ SECTIONS = {
         "cancel": "running",
         "missed": "running",
         "forget": "history",
+        "usage": "usage",
     },
     "Agents": dict.fromkeys(("engines", "models", "agents", "skills", "templates"), "catalog")
     | {"connect": "connecting", "mcp": "connecting"},
@@ -60,7 +62,13 @@ SECTIONS = {
         "service": "service",
         "doctor": "doctor",
     },
-    "Set-up": {"config": "settings", "env": "settings", "completion": "settings", "uninstall": "service"},
+    "Set-up": {
+        "notify": "signals",
+        "config": "settings",
+        "env": "settings",
+        "completion": "settings",
+        "uninstall": "service",
+    },
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 

@@ -43,7 +43,7 @@ def disable_command(name: str, if_version: int | None, as_json: bool) -> None:
 @click.option("--session", is_flag=True, help="Also forget its named session, so that it starts afresh.")
 @json_option
 def reset_command(name: str, session: bool, as_json: bool) -> None:
-    """Clear a task's failures, and the pause that they caused."""
+    """Clear a task's failures, its pause and any usage limit on it."""
     from runbell.app import pausing, sessions
 
     app = open_app()

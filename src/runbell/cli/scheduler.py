@@ -32,9 +32,16 @@ def status_command(as_json: bool) -> None:
             ("Daemon", daemon),
             ("Service", status["service_warning"] or status["service"]),
             ("Web", status["url"] or status["web_error"]),
+            ("Webhooks", status["hooks_url"]),
             ("Home", short_path(status["home"])),
             ("Zone", status["timezone"]),
             ("Paused", paused),
+            (
+                "Limited",
+                "\n".join(
+                    f"{each['engine']}, until {when(each['until'])}" for each in status["usage_limits"]
+                ),
+            ),
             (
                 "Tasks",
                 ", ".join(f"{count} {state}" for state, count in status["tasks_by_state"].items()) or "none",

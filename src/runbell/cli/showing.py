@@ -51,6 +51,15 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
         ("Permissions", permissions),
         ("Worktree", "a fresh one for each run" if task.get("worktree") else None),
+        (
+            "After",
+            task.get("after")
+            and (task["after"] if isinstance(task["after"], str) else task["after"]["task"]),
+        ),
+        (
+            "Webhook",
+            f"`runbell webhook {task['name']}` shows its URL and secret" if task.get("webhook") else None,
+        ),
         ("File", task["path"] and short_path(task["path"])),
         ("Asked for", task["requested"] and f"waits for `runbell approve`: {'; '.join(task['requested'])}"),
     ]
@@ -82,6 +91,8 @@ def print_run(run: View, *, just_watched: bool = False) -> None:
             ("Due" if run["trigger"] == "schedule" else "Asked", slots),
             ("Started", run["started_at"] and f"{when(run['started_at'])}, for {duration(run)}"),
             ("Engine", ", ".join(filter(None, (run["engine"], run["model"])))),
+            ("In place of", run["requested"] and ", ".join(filter(None, run["requested"].values()))),
+            ("Worker", run["worker"]),
             ("Session", run["session_id"]),
             ("Prompt", _prompt_source(run["prompt_source"])),
             ("Written to", run["output_path"] and _written_to(run)),
@@ -94,6 +105,13 @@ def print_run(run: View, *, just_watched: bool = False) -> None:
             ("Usage", run["usage"] and _usage(run["usage"])),
             ("Denied", "\n".join(denials)),
             ("Notes", "\n".join(run["notes"])),
+            (
+                "Notified",
+                "\n".join(
+                    f"{each['service']}: {each['state']} {each['error'] or ''}".rstrip()
+                    for each in run["notifications"]
+                ),
+            ),
             ("Error", run["error"]),
         ]
     )
@@ -125,9 +143,10 @@ def print_event(event: "Event", *, err: bool = False) -> None:
 
 
 def watch_run(app: "App", run: "Run", *, err: bool) -> "Run":
-    """Print its progress until it has ended."""
+    """Print its progress until it has ended, or is held by a usage limit, which may last for days."""
     from runbell.app import running
     from runbell.app.explain import waiting_for
+    from runbell.app.views import held_until
     from runbell.cli.output import hint
     from runbell.store.history import Run
 
@@ -138,6 +157,8 @@ def watch_run(app: "App", run: "Run", *, err: bool) -> "Run":
         if step.status == "pending" and step.reason:
             hint(f"Run {step.id} waits {waiting_for(app, step)}.")
         run = step
+        if run.reason == "usage_limit" and held_until(app, run):
+            break
     return run
 
 

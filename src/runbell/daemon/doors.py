@@ -32,7 +32,7 @@ class DoorKeeper:
             self._address = (host, port)
         except (OSError, ValueError, TypeError) as error:
             cause = getattr(error, "strerror", None) or error
-            said = f"Cannot listen on {host}, port {port or 'any'}: {cause}. Change it under [web] in the settings."
+            said = f"Cannot listen on {host}, port {port or 'any'}: {cause}. Change [web] in config.toml."
             if self.error != said:
                 log.error("%s", said)
             self.error = said

@@ -31,12 +31,14 @@ from runbell.base.files import write_atomically
 from runbell.base.home import Home
 from runbell.base.token import secret_in
 from runbell.daemon.doors import DoorKeeper
+from runbell.daemon.helper import Helper
 from runbell.daemon.task_files import TaskFiles
+from runbell.store import notices, tasks
 from runbell.store.database import explain, is_damage
 
 # Sleeps are timed on a clock that suspend stops, so this bounds how late a wake or a jump is noticed.
 LONGEST_SLEEP_SECONDS = 4.0
-DASHBOARD_PORT = 7421
+DASHBOARD_PORT, HOOKS_PORT = 7421, 7422
 _PRUNE_EVERY_SECONDS = 3600
 
 log = logging.getLogger(__name__)
@@ -77,6 +79,8 @@ class _Daemon:
     def __init__(self, app: App, port: int | None) -> None:
         self._port = port
         self._web = DoorKeeper(app, "dashboard", DASHBOARD_PORT)
+        self._hooks = DoorKeeper(app, "hooks", HOOKS_PORT)
+        self._courier = Helper(app.home, "runbell.app.courier")
         self._announced: DaemonInfo | None = None
         self._app = app
         self._home = app.home
@@ -103,6 +107,7 @@ class _Daemon:
         finally:
             files.close()
             self._web.close()
+            self._hooks.close()
         log.info("stopped; runs in flight go on")
 
     def _work(self, files: TaskFiles) -> float | None:
@@ -111,6 +116,7 @@ class _Daemon:
             files.read()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
             self._open_doors()
+            wake_at = self._send_notices(wake_at)
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:
                 self._pruned_at = time.time()
                 retention.prune_logs(self._app, self._pruned_at)
@@ -129,15 +135,25 @@ class _Daemon:
             self._last_fault = None
         return wake_at
 
+    def _send_notices(self, wake_at: float | None) -> float | None:
+        if self._courier.is_running() or not (due_at := notices.next_due(self._app.db)):
+            return wake_at
+        if due_at <= time.time():
+            self._courier.ensure()
+            return wake_at
+        return min(due_at, wake_at or due_at)
+
     def _open_doors(self) -> None:
         web = self._app.settings.config.web
         # Settings that cannot be read are no reason to move a door.
         if not (self._announced and self._app.settings.error):
             self._web.keep(web.host, web.port if self._port is None else self._port)
+            self._hooks.keep(web.hooks_host, web.hooks_port) if tasks.any_webhook(
+                self._app.db
+            ) else self._hooks.close()
         search_path = inherited(os.environ).get("PATH", os.defpath)
-        info = DaemonInfo(
-            os.getpid(), __version__, self._up_since, search_path, self._web.url, self._web.error
-        )
+        doors = (self._web.url, self._web.error or self._hooks.error, self._hooks.url)
+        info = DaemonInfo(os.getpid(), __version__, self._up_since, search_path, *doors)
         if info != self._announced:
             secret_in(self._home.token)
             write_atomically(self._home.daemon_info, msgspec.json.encode(info))

@@ -15,6 +15,10 @@ class Usage(msgspec.Struct, frozen=True):
     cost_usd: float | None = None
     cost_is_estimate: bool = False  # from a price list, and not from the agent
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens + self.cached_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
         return Usage(
@@ -49,6 +53,7 @@ class Session(_Event):
 
     session_id: str | None = None
     model: str | None = None
+    is_priced: bool = False  # the agent will tell what this model costs
 
 
 class Message(_Event):
@@ -97,7 +102,10 @@ class Note(_Event):
 
 Event = Session | Message | Output | Tool | Denied | Step | Spent | Note
 
-EndStatus = Literal["completed", "delivered", "failed", "blocked", "cancelled", "unknown"]
+Retry = Literal[
+    "session_lost", "session_full", "unreachable", "no_connection", "unread", "limited", "no_editor"
+]
+EndStatus = Literal["completed", "delivered", "failed", "blocked", "cancelled", "unknown", "skipped"]
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -107,4 +115,5 @@ class Verdict(msgspec.Struct, frozen=True):
     reason: str | None = None
     error: str | None = None
     # Why another attempt could succeed. Honoured only when the events show that no work was done.
-    retry: Literal["session_lost", "unreachable", "no_connection", "unread"] | None = None
+    retry: Retry | None = None
+    resets_at: float | None = None  # of a usage limit, where the agent said when

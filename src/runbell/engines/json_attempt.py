@@ -2,17 +2,20 @@
 
 import json
 import re
+import time
 from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
 from runbell.engines.events import Denial, Denied, Event, Tool, Verdict
 from runbell.engines.guard.policy import Guard, is_refusal
+from runbell.engines.limits import limited
 from runbell.engines.protocol import Attempt, Command, Request, Stream
 
 # A longer line is dropped, so that an agent cannot fill the supervisor's memory.
 MAX_LINE_BYTES = 32 * 1024 * 1024
 _KEPT_OF_A_TOOLS_OUTPUT = 4000
+_WAIT_AFTER_WORK_SECONDS = 300
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _HALF_CHARACTER = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
 
@@ -48,6 +51,17 @@ class JsonAttempt(Attempt):
         self.guard.close()
         if not self.hopeless:
             self.failure, self.hopeless = verdict, True
+
+    def watch_limit(
+        self, title: str, detail: str, *, tries: int, wait: float | None, has_worked: bool
+    ) -> None:
+        """The agent is retrying at a usage limit. Work that has begun is worth a short wait."""
+        if (wait or 0) > (_WAIT_AFTER_WORK_SECONDS if has_worked else 30) or (tries > 1 and not has_worked):
+            resets_at = time.time() + wait if wait and wait > 30 else None
+            self.give_up(limited(f"{title} is at a usage limit: {detail}", resets_at))
+
+    def refuse_tools(self) -> None:
+        self.guard.close()
 
     def count_turn(self) -> None:
         """The model has begun a reply that calls tools."""

@@ -118,6 +118,9 @@ class Attempt(ABC):
     def feed(self, stream: Stream, data: bytes) -> Iterable[Event]:
         """Take the next piece of output. Empty `data` is the end of that stream."""
 
+    def refuse_tools(self) -> None:  # noqa: B027
+        """It is about to be stopped, and must start nothing more."""
+
     def closing_events(self) -> Iterable[Event]:
         """What can only be learnt once the process has ended, such as usage written to a file."""
         return ()
@@ -134,7 +137,7 @@ class Attempt(ABC):
 # What every agent honours. Runbell itself puts most of these into the prompt.
 AGENT_KEYS = frozenset(
     {"agent", "attachments", "auto_mode", "context", "effort", "max_turns", "mcp", "model"}
-    | {"session_id", "session_name", "skills"}
+    | {"session_id", "session_name", "skills", "budget", "fallback"}
 )
 
 
@@ -146,6 +149,8 @@ class Engine(ABC):
     is_agent: ClassVar[bool] = True
     # Of the keys that not every engine honours, its own. A task that sets another is refused.
     keys: ClassVar[frozenset[str]] = AGENT_KEYS
+    tells_usage_live: ClassVar[bool] = True  # and not only when it exits
+    tells_cost: ClassVar[bool] = False  # of the models that it knows
     has_own_agents: ClassVar[bool] = False  # besides those that Runbell reads from files
     session_variable: ClassVar[str | None] = None  # names its session to the commands that it runs
 
@@ -176,6 +181,10 @@ class Engine(ABC):
     def split_model(self, model: str | None) -> tuple[str | None, str | None]:
         """A task's `model` as the catalog names it, and any effort that is part of it."""
         return model, None
+
+    def configured_model(self, site: Site) -> str | None:
+        """For an engine whose catalog does not say."""
+        return None
 
     def catalog(self, site: Site) -> Catalog:
         """Ask the program for its models and agents. Raises `NoAnswer`."""

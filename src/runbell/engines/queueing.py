@@ -12,6 +12,8 @@ def queue_objections(task: Task) -> dict[str, str]:
         "permissions": task.permissions and task.rules != Permissions("full"),
         "opencode_permission": task.opencode_permission,
         "max_turns": task.max_turns,
+        "budget": task.budget,
+        "fallback": task.fallback,
         "mcp": task.mcp,
         "output": task.output,
         "verify": task.verify,

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 from runbell.base.config import Config
 from runbell.base.home import expand_path
@@ -14,6 +15,7 @@ from runbell.engines.guard.describe import rule_faults
 from runbell.engines.protocol import AGENT_KEYS, Blocked, Engine
 from runbell.engines.queueing import queue_objections
 from runbell.task.model import Task
+from runbell.task.parts import EngineName
 
 # Agents stand in the order in which they are looked for.
 _CLASSES = {
@@ -77,6 +79,20 @@ def objections(name: str, task: Task) -> dict[str, str]:
         if getattr(task, key) != getattr(_UNSET, key) and key not in engine.keys:
             able = " or ".join(other for other in ENGINE_NAMES if key in get_engine(other).keys)
             found[key] = f"the {name} engine cannot honour it. Remove it, or set `engine` to {able}."
+    if task.budget and (task.budget.usd or task.budget.tokens) and not engine.tells_usage_live:
+        fix = "Use `daily_usd` or `daily_tokens`, with `max_turns`, or another engine."
+        found["budget"] = f"{engine.title} tells its usage only when it exits, too late to stop a run. {fix}"
     if task.may_schedule and task.rules.sandbox:
         found["may_schedule"] = "the sandbox hides Runbell's home from the run. Remove one of the two."
     return found | rule_faults(task.rules) | queue_objections(task) | engine.objections(task)
+
+
+def fallback_objections(name: str, task: Task) -> dict[str, str]:
+    for choice in task.choices(cast(EngineName, name))[1:]:
+        if task.session_id and choice.engine != name:
+            return {
+                "fallback": f"{choice.engine} does not have the session. Use `session_name`, or one engine."
+            }
+        for key, objection in objections(str(choice.engine), choice).items():
+            return {"fallback": f"on {choice.engine}, `{key}`: {objection}"}
+    return {}

@@ -63,6 +63,10 @@ class Script(Attempt):
                 self.output = self._tails[stream]
             yield Output(text, stream)
 
+    @property
+    def complaints(self) -> str:
+        return self._tails["stderr"]
+
     def closing_events(self) -> Iterable[Event]:
         if dropped := self._printed - len(self.output):
             self.output = f"[{dropped:,} earlier characters left out]\n{self.output}"
@@ -74,4 +78,4 @@ class Script(Attempt):
         ending = f"exited with code {exit_code}"
         if exit_code and exit_code < 0:
             ending = f"was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
-        return Verdict("failed", "error", f"The script {ending}.\n{self._tails['stderr']}".strip())
+        return Verdict("failed", "error", f"The script {ending}.\n{self.complaints}".strip())

@@ -43,9 +43,10 @@ def whole_task(app: App, row: TaskRow, now: float) -> View:
     if stated.get("mcp"):
         stated["mcp"] = list(named_servers(row.task.mcp))
     if stated.get("notify"):
-        stated["notify"] = {
-            key: value if key == "on" else _masked(value) for key, value in stated["notify"].items()
-        }
+        plan = row.task.notify_plan
+        stated["notify"] = {"to": _masked(plan.to), "on": plan.on, "ping": _masked(plan.ping)}
+    if stated.get("webhook"):
+        stated["webhook"] = True
     return _only(view | stated, f"{_OF_A_TASK} version requested next_runs rules {' '.join(stated)}")
 
 
@@ -113,7 +114,7 @@ def _is_starting(app: App, run: Run) -> bool:
 def _masked(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_masked, value))
-    return value if not value or SECRET_REFERENCE.fullmatch(value) else HIDDEN
+    return value if value in (None, "desktop") or SECRET_REFERENCE.fullmatch(value) else HIDDEN
 
 
 def _only(view: View, names: str) -> View:

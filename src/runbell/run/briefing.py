@@ -18,7 +18,7 @@ from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
 from runbell.library.markdown import read_markdown
 from runbell.library.skills import find_skills, skill_folders
-from runbell.run.prompt import QUESTION_MARK, fill
+from runbell.run.prompt import QUESTION_MARK, fenced, fill
 from runbell.run.spec import PromptSource, RunSpec
 from runbell.task.file import faults_in, read_task_text
 from runbell.task.frontmatter import split_markdown
@@ -61,12 +61,13 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
             raise Blocked("prompt", f"{used.path} has changed since it was approved. Use `runbell approve`.")
     if not engine.is_agent:
         return briefing
-    task = briefing.task
+    task, values = briefing.task, values | {"input": fenced(spec.input, spec.input_from)}
     briefing.readable = skill_folders(origin, site.env)
     skills = find_skills(origin, site.env) if task.skills else {}
     sections = [
         _AUTO_MODE if task.auto_mode else "",
         _agent_instructions(briefing, engine, site, origin),
+        fenced(spec.last_output, "your last answer, in a session that grew too long") * spec.starts_afresh,
         fill(briefing.prompt, values),
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
         *(_skill(briefing, name, skills.get(name)) for name in task.skills),

@@ -11,9 +11,11 @@ from typing import NamedTuple
 from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_own_tree
 from runbell.engines.events import Verdict
-from runbell.engines.protocol import Attempt, Command, Halt, Request, Stream
+from runbell.engines.limits import recognised
+from runbell.engines.protocol import Attempt, Command, Halt, Request, Site, Stream
 from runbell.engines.registry import get_engine
 from runbell.engines.shell import Script
+from runbell.run.meter import Meter
 from runbell.run.process import EngineProcess
 from runbell.run.prompt import as_variables, placeholder_values
 from runbell.run.recorder import Recorder
@@ -27,15 +29,17 @@ _KEPT_OF_A_COMMAND = 20_000
 class Ran(NamedTuple):
     exit_code: int | None
     output: str
+    complaints: str = ""  # standard error, where that was kept apart
 
     def told(self, what: str) -> str:
-        last_lines = "\n".join(self.output.strip().splitlines()[-10:])[-1500:]
+        last_lines = "\n".join((self.output + self.complaints).strip().splitlines()[-10:])[-1500:]
         return f"{what} exited with code {self.exit_code}.\n{last_lines}".strip()
 
 
 class Driver:
     def __init__(self, spec: RunSpec, recorder: Recorder, watchdog: Watchdog) -> None:
-        self._spec = spec
+        self.spec = spec
+        self.meter = Meter(spec, recorder.tally)
         self._recorder = recorder
         self._watchdog = watchdog
         self._attempts: list[Attempt] = []
@@ -46,7 +50,11 @@ class Driver:
         return "\n\n---\n\n".join(attempt.output for attempt in self._attempts if attempt.output)
 
     def run_engine(self, request: Request) -> Verdict:
-        engine = get_engine(self._spec.engine)
+        engine = get_engine(self.spec.engine)
+        # Where the name may be an alias, or the agent may know a price, the run itself will tell.
+        is_told_late = not engine.tells_usage_live and "-" in (request.task.model or "")
+        if is_told_late and (objection := self.meter.objection(request.task.model)):
+            raise Halt(objection)
         request = dataclasses.replace(request, scratch=Path(tempfile.mkdtemp(dir=request.scratch)))
         self._attempts.append(attempt := engine.prepare(request))
         attempt.before_start()
@@ -55,25 +63,31 @@ class Driver:
         if not engine.is_agent:
             return verdict
         return self._recorder.tally.second_opinion(
-            verdict, attempt.output, may_ask=request.task.rules.questions
+            recognised(verdict), attempt.output, may_ask=request.task.rules.questions
         )
 
-    def run_command(self, command: str, request: Request) -> Ran:
-        shell = shutil.which("bash", path=request.env.get("PATH")) or "/bin/sh"
-        variables = as_variables(placeholder_values(self._spec, request.cwd))
-        script = Script(Command([shell, "-c", f"exec 2>&1\n{command}"], variables))
-        exit_code = self._to_its_end(script, request, None)
+    def run_command(self, command: str, site: Site) -> Ran:
+        ran = self.run_condition(f"exec 2>&1\n{command}", site)
+        return Ran(ran.exit_code, ran.output[-_KEPT_OF_A_COMMAND:])
+
+    def run_condition(self, command: str, site: Site) -> Ran:
+        shell = shutil.which("bash", path=site.env.get("PATH")) or "/bin/sh"
+        script = Script(
+            Command([shell, "-c", command], as_variables(placeholder_values(self.spec, site.cwd)))
+        )
+        exit_code = self._to_its_end(script, site, None)
         self._stop_if_told()
-        return Ran(exit_code, self._recorder.secrets.hide_text(script.output)[-_KEPT_OF_A_COMMAND:])
+        return Ran(exit_code, *map(self._recorder.secrets.hide_text, (script.output, script.complaints)))
 
     def end_tree(self) -> None:
-        if survivors := end_own_tree((RUN_MARKER, self._spec.marker)):
+        if survivors := end_own_tree((RUN_MARKER, self.spec.marker)):
             self._recorder.note(f"These processes could not be ended: {', '.join(map(str, survivors))}.")
 
-    def _to_its_end(self, attempt: Attempt, request: Request, idle_timeout: timedelta | None) -> int | None:
+    def _to_its_end(self, attempt: Attempt, request: Site, idle_timeout: timedelta | None) -> int | None:
         self._stop_if_told()
         process = EngineProcess(attempt, request, self._watchdog)
         self._recorder.events(process.begin())
+        self._mind_budget(attempt)
         self._read(attempt, process.until_exit(idle_timeout))
         self.end_tree()
         self._read(attempt, process.remainder())
@@ -88,3 +102,9 @@ class Driver:
         for stream, data in pieces:
             self._recorder.raw(stream, data)
             self._recorder.events(attempt.feed(stream, data))
+            self._mind_budget(attempt)
+
+    def _mind_budget(self, attempt: Attempt) -> None:
+        if verdict := self.meter.overspent():
+            attempt.refuse_tools()
+            self._watchdog.stop(verdict)

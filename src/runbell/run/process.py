@@ -18,7 +18,7 @@ from runbell.base.processes import (
     wait_reaping_orphans,
 )
 from runbell.engines.events import Event, Verdict
-from runbell.engines.protocol import Attempt, Blocked, Request, Stream
+from runbell.engines.protocol import Attempt, Blocked, Site, Stream
 from runbell.run.watchdog import POLL_SECONDS, Watchdog
 from runbell.timing.durations import describe_duration
 
@@ -29,7 +29,7 @@ _DRAIN_SECONDS = 5.0
 
 
 class EngineProcess:
-    def __init__(self, attempt: Attempt, request: Request, watchdog: Watchdog) -> None:
+    def __init__(self, attempt: Attempt, request: Site, watchdog: Watchdog) -> None:
         self.exit_code: int | None = None
         self._attempt = attempt
         self._watchdog = watchdog

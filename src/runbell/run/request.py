@@ -4,10 +4,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from runbell.base.environment import RUN_MARKER, inherited, read_env_file
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
-from runbell.engines.protocol import Blocked, Queued, Request, Site
+from runbell.engines.protocol import Blocked, Engine, Queued, Request, Site
 from runbell.engines.registry import find_program, get_engine, objections
 from runbell.run.briefing import Briefing, brief
 from runbell.run.output import output_path
@@ -17,7 +19,7 @@ from runbell.run.secrets import Secrets
 from runbell.run.spec import RunSpec
 from runbell.task.model import Task
 
-_BLOCKED_REASONS = {"model": "model", "effort": "model", "agent": "agent", "mcp": "mcp"}
+_BLOCKED_REASONS = {"model": "model", "effort": "model", "agent": "agent", "mcp": "mcp", "budget": "budget"}
 
 
 def working_directory(spec: RunSpec) -> Path:
@@ -56,6 +58,8 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
     values = placeholder_values(spec, site.cwd)
     briefing = brief(spec, engine, site, place.origin, values)
     task = briefing.task
+    if spec.requested and task.model == "default":
+        task = replace(task, model=_default_model(engine, site))
     check_objections(spec.engine, task)  # again, for what a prompt file has filled in
     request = Request(
         program=site.program,
@@ -82,6 +86,16 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
         except RunbellError as error:
             raise Blocked("permissions", f"`output`: {error}") from None
     return request, briefing
+
+
+def _default_model(engine: Engine, site: Site) -> str | None:
+    """The configured one, if the engine has it, or else its first."""
+    offered = engine.catalog(site)
+    configured = offered.default_model or engine.configured_model(site)
+    if not configured:
+        return None  # the engine's own choice
+    is_there = configured in offered.models or offered.leaves_open(configured)
+    return configured if is_there else next(iter(offered.models), None)
 
 
 def check_objections(engine: str, task: Task) -> None:

@@ -8,6 +8,11 @@ from runbell.task.model import Task
 FORMAT = 1
 
 
+class Choice(msgspec.Struct, frozen=True):
+    engine: str
+    model: str | None
+
+
 class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     """All that the supervisor cannot look up. The `env` file is read where the run is."""
 
@@ -30,6 +35,13 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     url: str | None = None
     message_id: str = ""
     approved_prompts: tuple[str, ...] | None = None  # the hashes that `prompt_file` may have
+    input: str = ""
+    input_from: str = ""  # names it to the agent
+    checks: tuple[str, ...] = ()  # which of `stop_when` and `only_if` to try first
+    last_revision: str | None = None
+    starts_afresh: bool = False  # its named session was full
+    has_overall_usd_cap: bool = False
+    requested: Choice | None = None  # what the task names first, when this is a fallback
     last_queued: tuple[str, str] | None = None  # the session and the message
 
 
@@ -72,6 +84,9 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     caution: str | None = None  # why its commit is neither applied nor pushed
     verify: Verification | None = None
     pull_request: str | None = None
+    revision: str | None = None  # for `only_if: changed`
+    requested: Choice | None = None
+    worker: str | None = None
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,6 +95,10 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None = None
     error: str | None = None
     retry: str | None = None  # set only when no work was done
+    worked: bool = False
+    resets_at: float | None = None
+    was_full: bool = False  # the conversation outgrew the model's context
+    input: str | None = None  # what `only_if` gave, kept for another attempt
     slept: bool = False  # the machine was suspended during the attempt
     started_at: float | None = None
     finished_at: float

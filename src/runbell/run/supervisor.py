@@ -74,6 +74,7 @@ def _attempt(folder: RunFolder, spec: RunSpec) -> Result:
     if verdict.status not in ("delivered", "unknown"):
         verdict = watchdog.verdict or verdict
     result = recorder.tally.result(verdict, finished_at=time.time())
+    result = replace(result, usage=work.driver.meter.usage, input=None if result.worked else work.input)
     texts = {"prompt": work.prompt, "output": work.driver.output}
     result = recorder.secrets.hide(
         replace(result, **texts, details=work.details, slept=watchdog.machine_slept)

@@ -21,6 +21,7 @@ class Tally:
         self.notes: list[str] = []
         self.tool_calls = 0
         self.worked = False
+        self.is_priced = False
 
     def add(self, event: events.Event) -> None:
         self.worked |= not isinstance(event, events.Session | events.Note | events.Spent)
@@ -30,6 +31,7 @@ class Tally:
                     self.add(events.Note(f"The agent went on with {event.model} in place of {self.model}."))
                 self.session_id = event.session_id or self.session_id
                 self.model = event.model or self.model
+                self.is_priced |= event.is_priced
             case events.Step(usage=events.Usage() as usage) | events.Spent(usage=usage):
                 self.usage = self.usage + usage if self.usage else usage
             case events.Tool():
@@ -58,6 +60,9 @@ class Tally:
             reason=verdict.reason,
             error=verdict.error,
             retry=None if self.worked else verdict.retry,
+            worked=self.worked,
+            resets_at=verdict.resets_at,
+            was_full=verdict.retry == "session_full",
             finished_at=finished_at,
             model=self.model,
             session_id=self.session_id,

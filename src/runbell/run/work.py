@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -14,6 +14,7 @@ from runbell.base.errors import RunbellError
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Blocked, Halt, Request
 from runbell.engines.registry import get_engine
+from runbell.run.conditions import CHANGED, commits_since, judge_only_if, judge_stop_when, revision_of
 from runbell.run.driver import Driver
 from runbell.run.folder import RunFolder
 from runbell.run.output import write_output
@@ -41,7 +42,8 @@ Fix the cause, without weakening the check, and say what you changed. It will th
 class Work:
     def __init__(self, spec: RunSpec, folder: RunFolder, recorder: Recorder, watchdog: Watchdog) -> None:
         self.prompt: str | None = None
-        self.details = Details()
+        self.input: str | None = None
+        self.details = Details(requested=spec.requested)
         self.env = dict(os.environ)
         self.driver = Driver(spec, recorder, watchdog)
         self._spec = spec
@@ -50,12 +52,22 @@ class Work:
         self._watchdog = watchdog
 
     def do(self) -> Verdict:
-        spec, task, scratch = self._spec, self._spec.task, self._folder.make_scratch()
+        task, scratch = self._spec.task, self._folder.make_scratch()
         place = self._make_place(scratch)
+        try:
+            return self._do_in(place, scratch)
+        finally:
+            # An agent's own commits are no reason to run it again.
+            if task.only_if == CHANGED and task.rules.may_edit and not place.checkout:
+                with suppress(Halt):
+                    self.details = replace(self.details, revision=revision_of(place.origin, self.env))
+
+    def _do_in(self, place: Place, scratch: Path) -> Verdict:
+        spec, task = self._spec, self._spec.task
         request, briefing = build_request(spec, place, scratch, self._recorder.secrets)
         self.prompt = request.prompt
-        self.details = Details(
-            cwd=str(request.cwd), prompt_source=briefing.source, attachments=task.attachments
+        self.details = replace(
+            self.details, cwd=str(request.cwd), prompt_source=briefing.source, attachments=task.attachments
         )
         for note in briefing.notes:
             self._recorder.note(note)
@@ -78,7 +90,10 @@ class Work:
     def _make_place(self, scratch: Path) -> Place:
         spec, cwd = self._spec, working_directory(self._spec)
         self.env = run_environment(spec, os.environ)
+        self.env["RUNBELL_INPUT_FILE"] = str(scratch / "input")
+        self._take_input(spec.input, spec.input_from)
         place = Place.plain(spec, find_site(spec, cwd, self.env))
+        self._check_conditions(place, scratch)
         if plan := spec.task.worktree_plan:
             from runbell.run.worktree.creating import create
 
@@ -86,7 +101,43 @@ class Work:
             place = place.in_worktree(
                 create(spec, plan, place.site, self._folder, self._recorder.note, stops)
             )
+        if spec.task.only_if == CHANGED:
+            self._check_changed(place)
         return place.in_sandbox(spec, scratch) if spec.task.rules.sandbox else place
+
+    def _check_conditions(self, place: Place, scratch: Path) -> None:
+        task, checks = self._spec.task, self._spec.checks
+        stop_when = "stop_when" in checks and task.stop_when
+        only_if = "only_if" in checks and task.only_if != CHANGED and task.only_if
+        # They may run scripts that an earlier run of the agent has changed.
+        site = (
+            place.in_sandbox(self._spec, scratch).site
+            if task.rules.sandbox and (stop_when or only_if)
+            else place.site
+        )
+        if stop_when:
+            judge_stop_when(self.driver.run_condition(stop_when, site))
+        if only_if:
+            judge_only_if(ran := self.driver.run_condition(only_if, site))
+            self._passed(ran.output.rstrip("\n"), "the task's `only_if` command")
+        self._recorder.tally.worked = False
+
+    def _check_changed(self, place: Place) -> None:
+        """In a worktree it is the base that must have moved, which has just been fetched."""
+        revision = revision_of(place.site.cwd, place.site.env)
+        self.details = replace(self.details, revision=revision)
+        if "only_if" in self._spec.checks:
+            commits = commits_since(self._spec.last_revision, revision, place.site.cwd, place.site.env)
+            self._passed("" if self._spec.input else commits, "the repository's log")
+
+    def _passed(self, text: str, origin: str) -> None:
+        if text:
+            self._take_input(text, origin)
+        self.input = self._spec.input
+
+    def _take_input(self, text: str, origin: str) -> None:
+        Path(self.env["RUNBELL_INPUT_FILE"]).write_bytes(text.encode())
+        self._spec = self.driver.spec = replace(self._spec, input=text, input_from=origin)
 
     def _set_up(self, place: Place, request: Request) -> None:
         if not place.checkout or not (plan := request.task.worktree_plan):
@@ -105,7 +156,8 @@ class Work:
             with self._not_counting(place):
                 ran = self.driver.run_command(plan.command, request)
             self.details = replace(
-                self.details, verify=Verification(plan.command, ran.exit_code == 0, *ran, tries)
+                self.details,
+                verify=Verification(plan.command, ran.exit_code == 0, ran.exit_code, ran.output, tries),
             )
             if ran.exit_code == 0:
                 return Verdict("completed")

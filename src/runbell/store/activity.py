@@ -3,10 +3,12 @@
 Apart from the history, so that pruning it lifts no budget, and so that a long one slows no chart.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from runbell.engines.events import Usage
 from runbell.store.database import Database
+
+if TYPE_CHECKING:
+    from runbell.engines.events import Usage
 
 BUCKET_SECONDS = 900
 EVERY_TASK = ""
@@ -36,9 +38,8 @@ _ADD = f"""
 
 
 def add(
-    db: Database, task: str, engine: str, usage: Usage | None, *, at: float, failed: bool, unpriced: bool
+    db: Database, task: str, engine: str, used: "Usage", *, at: float, failed: bool, unpriced: bool
 ) -> None:
-    used = usage or Usage()
     tokens = (used.input_tokens, used.output_tokens, used.cached_tokens)
     row = Totals(1, failed, *tokens, used.cost_usd or 0, used.cost_is_estimate, unpriced)
     bucket = int(at // BUCKET_SECONDS * BUCKET_SECONDS)

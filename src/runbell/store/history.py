@@ -36,6 +36,9 @@ class Run(msgspec.Struct, frozen=True):
     branch: str | None
     commit_hash: str | None
     error: str | None
+    choice: int  # of the task and its fallbacks, the one that this attempt uses
+    passed_over: int  # a bit for each that turned out not to work
+    worker: str | None
 
     @property
     def note_list(self) -> list[str]:
@@ -84,12 +87,14 @@ def latest_started(db: Database, task: str) -> Run | None:
 
 
 def latest_completed(db: Database, task: str) -> Run | None:
-    return _first(db, "WHERE task = ? AND status = 'completed' ORDER BY id DESC", task)
+    return _first(
+        db, "INDEXED BY runs_by_task WHERE task = ? AND status = 'completed' ORDER BY id DESC", task
+    )
 
 
 def latest_queued(db: Database, task: str) -> Run | None:
     condition = "status IN ('delivered', 'unknown') AND session_id NOT NULL"
-    return _first(db, f"WHERE task = ? AND {condition} ORDER BY id DESC", task)
+    return _first(db, f"INDEXED BY runs_by_task WHERE task = ? AND {condition} ORDER BY id DESC", task)
 
 
 def pending(db: Database) -> list[Run]:
@@ -144,7 +149,7 @@ class Filter(NamedTuple):
         tests = {
             "(task = ? OR (task > ? || '@' AND task < ? || 'A'))": [self.task] * 3,
             "status = ?": [self.status],
-            "trigger = ?": [self.trigger],
+            "trigger = ?" + " AND trigger != 'schedule'" * (self.trigger != "schedule"): [self.trigger],
         }
         used = {test: values for test, values in tests.items() if values[0]}
         return " AND ".join(used) or "1", [value for values in used.values() for value in values]
@@ -186,6 +191,21 @@ def texts(db: Database, run_id: int) -> Texts:
     return Texts(*row or ())
 
 
+class Input(NamedTuple):
+    text: str = ""
+    origin: str = ""
+    has_passed: bool = False  # its `only_if`, in an earlier attempt
+
+
+def input_of(db: Database, run_id: int) -> Input:
+    row = db.execute("SELECT text, origin, has_passed FROM run_inputs WHERE run_id = ?", (run_id,)).fetchone()
+    return Input(*row or ())
+
+
+def with_trigger_key(db: Database, key: str) -> Run | None:
+    return _first(db, "WHERE trigger_key = ?", key)
+
+
 def beyond(db: Database, task: str, keep: int) -> list[Run]:
     """The finished runs past a task's newest `keep`. One that kept a branch stays."""
     older = "SELECT id FROM runs WHERE task = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
@@ -199,3 +219,4 @@ def delete(db: Database, runs: list[Run]) -> None:
 def rename(db: Database, old: str, new: str) -> None:
     db.execute("UPDATE runs SET task = ? WHERE task = ?", (new, old))
     db.execute("UPDATE starts SET task = ? WHERE task = ?", (new, old))
+    db.execute("UPDATE OR IGNORE activity SET task = ? WHERE task = ?", (new, old))

@@ -105,6 +105,81 @@ MIGRATIONS = [
     ALTER TABLE tasks ADD COLUMN needs_approval INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE runs ADD COLUMN scheduled_others INTEGER NOT NULL DEFAULT 0;
 
+    ALTER TABLE tasks ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE tasks ADD COLUMN follows TEXT;
+    ALTER TABLE tasks ADD COLUMN has_webhook INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE tasks ADD COLUMN webhook_secret TEXT;
+    ALTER TABLE tasks ADD COLUMN alerted TEXT;
+    ALTER TABLE tasks ADD COLUMN told TEXT;
+    UPDATE tasks SET told = state WHERE state = 'done';
+    CREATE INDEX tasks_following ON tasks (follows) WHERE follows NOT NULL;
+    CREATE INDEX tasks_with_webhook ON tasks (id) WHERE has_webhook AND present;
+    CREATE INDEX tasks_untold ON tasks (id)
+        WHERE state IN ('done', 'needs_approval', 'invalid') AND told IS NOT state;
+    ALTER TABLE runs ADD COLUMN choice INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN passed_over INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN worker TEXT;
+    CREATE INDEX runs_by_status ON runs (status, id);
+    CREATE INDEX runs_by_trigger ON runs (trigger, id) WHERE trigger != 'schedule';
+
+    CREATE TABLE run_inputs (
+        run_id INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+        text TEXT NOT NULL,
+        origin TEXT NOT NULL,
+        has_passed INTEGER NOT NULL
+    );
+
+    -- An empty task is all of them together.
+    CREATE TABLE activity (
+        task TEXT NOT NULL,
+        bucket INTEGER NOT NULL,
+        engine TEXT NOT NULL,
+        runs INTEGER NOT NULL,
+        failed INTEGER NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cached_tokens INTEGER NOT NULL,
+        cost_usd REAL NOT NULL,
+        estimated INTEGER NOT NULL,
+        unpriced INTEGER NOT NULL,
+        PRIMARY KEY (task, bucket, engine)
+    ) WITHOUT ROWID;
+    INSERT INTO activity
+    SELECT iif(own, task, ''), CAST(finished_at / 900 AS INTEGER) * 900, iif(own, engine, ''), count(*),
+        sum(status IN ('failed', 'blocked', 'unknown')),
+        total(json_extract(usage, '$.input_tokens')), total(json_extract(usage, '$.output_tokens')),
+        total(json_extract(usage, '$.cached_tokens')), total(json_extract(usage, '$.cost_usd')),
+        total(json_extract(usage, '$.cost_is_estimate')),
+        sum(usage NOT NULL AND json_extract(usage, '$.cost_usd') IS NULL)
+    FROM runs, (SELECT 1 AS own UNION SELECT 0)
+    WHERE finished_at NOT NULL AND engine NOT NULL AND status != 'skipped' GROUP BY 1, 2, 3;
+
+    CREATE TABLE limits (
+        engine TEXT NOT NULL,
+        model TEXT NOT NULL,
+        until REAL NOT NULL,
+        strikes INTEGER NOT NULL,
+        PRIMARY KEY (engine, model)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE notices (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        task TEXT NOT NULL,
+        run_id INTEGER,
+        kind TEXT NOT NULL,
+        title TEXT NOT NULL,
+        body TEXT NOT NULL,
+        address TEXT NOT NULL,
+        service TEXT NOT NULL,
+        created_at REAL NOT NULL,
+        state TEXT NOT NULL DEFAULT 'pending',
+        attempts INTEGER NOT NULL DEFAULT 0,
+        next_at REAL NOT NULL,
+        error TEXT
+    );
+    CREATE INDEX notices_pending ON notices (address, task, id) WHERE state = 'pending';
+    CREATE INDEX notices_by_run ON notices (run_id);
+
     -- What a person last approved of a repository's task file.
     CREATE TABLE approvals (file TEXT PRIMARY KEY, shown TEXT NOT NULL) WITHOUT ROWID;
     -- What agents asked for beyond their ceiling.

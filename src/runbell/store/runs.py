@@ -54,14 +54,15 @@ def add_skipped(
     count: int,
     now: float,
     note: str | None = None,
+    trigger: str = "schedule",
 ) -> None:
     cursor = db.execute(
         """
         INSERT INTO runs
             (key, task, status, reason, trigger, count, scheduled_at, last_scheduled_at, finished_at, notes)
-        VALUES ('', ?, 'skipped', ?, 'schedule', ?, ?, ?, ?, ?)
+        VALUES ('', ?, 'skipped', ?, ?, ?, ?, ?, ?, ?)
         """,
-        (task, reason, count, first, last, now, _json([note] if note else [])),
+        (task, reason, trigger, count, first, last, now, _json([note] if note else [])),
     )
     _join_streak(db, cursor.lastrowid or 0)
 
@@ -100,6 +101,8 @@ def start(
     session_name: str | None,
     session_id: str | None,
     writes_in: str | None,
+    choice: int = 0,
+    worker: str | None = None,
 ) -> bool:
     return _update(
         db,
@@ -115,6 +118,8 @@ def start(
         session_name=session_name,
         session_id=session_id,
         writes_in=writes_in,
+        choice=choice,
+        worker=worker,
     )
 
 
@@ -145,11 +150,11 @@ def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
     finished = _update(
         db,
         run,
-        "running",
+        "unknown" if run.status == "unknown" else "running",  # a lost worker may return with the result
         status=result.status,
         reason=result.reason,
         error=result.error,
-        started_at=result.started_at,
+        started_at=None if result.status == "skipped" else result.started_at,
         finished_at=result.finished_at,
         model=result.model or run.model,
         session_id=result.session_id,
@@ -162,8 +167,20 @@ def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
         notes=_json([*run.note_list, *result.notes]),
     )
     if finished:
-        db.execute("INSERT INTO run_texts VALUES (?, ?, ?)", (run.id, result.prompt, result.output))
+        db.execute(
+            "INSERT OR REPLACE INTO run_texts VALUES (?, ?, ?)", (run.id, result.prompt, result.output)
+        )
+        db.execute("DELETE FROM run_inputs WHERE run_id = ?", (run.id,))
+        _join_streak(db, run.id)
     return finished
+
+
+def give_input(db: Database, run_id: int, given: history.Input) -> None:
+    db.execute("INSERT OR REPLACE INTO run_inputs VALUES (?, ?, ?, ?)", (run_id, *given))
+
+
+def pass_over(db: Database, run: Run) -> bool:
+    return _update(db, run, "running", passed_over=run.passed_over | 1 << run.choice)
 
 
 def count_scheduling(db: Database, run: Run, limit: int) -> bool:
@@ -195,7 +212,7 @@ def _update(db: Database, run: Run, expected: str, **values: Any) -> bool:
 def _join_streak(db: Database, run_id: int) -> None:
     """Fold a skipped row into the row before it, if that was skipped for the same reason."""
     run = history.get(db, run_id)
-    before = run and history.before(db, run)
+    before = run and run.status == "skipped" and history.before(db, run)
     if not run or not before or before.trigger != "schedule" or run.trigger != "schedule":
         return
     if (before.status, before.reason) == ("skipped", run.reason):

@@ -42,6 +42,12 @@ class TaskRow(msgspec.Struct):
     paused: bool = False
     definition: str | None = None
     needs_approval: bool = False  # the definition then stays the approved one, if there was one
+    stopped: bool = False  # by `stop_when`
+    follows: str | None = None  # the task that its `after` names
+    has_webhook: bool = False
+    webhook_secret: str | None = None
+    alerted: str | None = None  # the trouble that people have been told of, until it is over
+    told: str | None = None  # likewise, the state
 
     @property
     def task(self) -> "Task":
@@ -52,7 +58,7 @@ class TaskRow(msgspec.Struct):
 
     @property
     def used_up(self) -> bool:
-        return self.max_runs is not None and self.runs_started >= self.max_runs
+        return bool(self.stopped) or (self.max_runs is not None and self.runs_started >= self.max_runs)
 
     @property
     def armed(self) -> bool:
@@ -137,6 +143,20 @@ def in_state(db: Database, state: str) -> list[TaskRow]:
     return _select(db, "state = ? ORDER BY name", state)
 
 
+def following(db: Database, name: str) -> list[TaskRow]:
+    return _select(db, "follows IN (?, ?) AND present ORDER BY name", name, name.partition("@")[0])
+
+
+def any_webhook(db: Database) -> bool:
+    return bool(db.execute("SELECT 1 FROM tasks WHERE has_webhook AND present LIMIT 1").fetchone())
+
+
+def untold(db: Database, now: float) -> list[TaskRow]:
+    """Those in a state that people should hear of. A broken file counts once it costs a slot."""
+    news = "state IN ('done', 'needs_approval', 'invalid') AND told IS NOT state"
+    return _select(db, f"{news} AND (state != 'invalid' OR next_at <= ?)", now)
+
+
 def of_folder(db: Database, folder: str) -> list[str]:
     """The files that are known in a source's folder, which ends with a separator."""
     query = "SELECT DISTINCT file FROM tasks WHERE file > ?1 AND file < ?1 || char(1114111) AND present"
@@ -164,6 +184,8 @@ def count_by_state(db: Database) -> dict[str, int]:
 
 def save(db: Database, row: TaskRow) -> None:
     assert db.in_transaction, "a row read outside this transaction may be stale"
+    if row.state == "active":
+        row.told = None
     inserted = db.execute(_SAVE, (row.state, *msgspec.structs.astuple(row))).lastrowid
     row.id = row.id or inserted
 

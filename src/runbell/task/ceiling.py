@@ -8,7 +8,7 @@ from typing import get_args
 
 from runbell.base.home import expand_path
 from runbell.task.model import Task
-from runbell.task.parts import Worktree
+from runbell.task.parts import Budget, Worktree
 from runbell.task.permissions import Preset
 from runbell.task.values import key_facts
 
@@ -41,6 +41,29 @@ class Ceiling:
 def _engine(ceiling: Ceiling, task: Task) -> Iterator[str]:
     if task.engine in ("shell", "vscode"):
         yield f"no preset holds on `engine: {task.engine}`"
+
+
+def _fallback(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    if any(each.engine == "vscode" for each in task.fallbacks):
+        yield "no preset holds on a `fallback` to vscode"
+
+
+def _only_if(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    if task.only_if not in (None, "changed", ceiling.usual.only_if):
+        yield "`only_if` runs a command"
+
+
+def _budget(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    for name in Budget.__struct_fields__:
+        usual, asked = getattr(ceiling.usual.budget, name, None), getattr(task.budget, name, None)
+        if usual and (not asked or asked > usual):
+            yield f"`budget.{name}` is above the usual one"
+
+
+def _notify(ceiling: Ceiling, task: Task) -> Iterator[str]:
+    asked, usual = task.notify_plan, ceiling.usual.notify_plan
+    if set(asked.to) - {"desktop"} != set(usual.to) - {"desktop"} or asked.ping != usual.ping:
+        yield "`notify` changes who is told"
 
 
 def _cwd(ceiling: Ceiling, task: Task) -> Iterator[str]:
@@ -100,6 +123,10 @@ def _deliver(ceiling: Ceiling, task: Task) -> Iterator[str]:
 
 _RULES: dict[str, Callable[[Ceiling, Task], Iterator[str]]] = {
     "engine": _engine,
+    "fallback": _fallback,
+    "only_if": _only_if,
+    "budget": _budget,
+    "notify": _notify,
     "cwd": _cwd,
     "permissions": _permissions,
     "opencode_permission": _opencode_permission,

@@ -15,7 +15,7 @@ Changes = Mapping[KeyPath, Any]  # None removes the key
 
 EMPTY_FILE = "---\n---\n"
 # The key that a plain value stands for, where it may be a mapping too.
-_SHORT_FOR = {"permissions": "preset", "verify": "command"}
+_SHORT_FOR = {"permissions": "preset", "verify": "command", "after": "task", "notify": "to"}
 _LINE_END = re.compile(r"[^\r\n]*(\r\n|\r|\n)")
 
 
@@ -135,7 +135,7 @@ def _with(settings: Any, key: KeyPath, value: Any) -> dict[str, Any]:
     name = key[0] if key[0] in changed else next(alike, key[0])
     if key[1:]:
         inner = changed.get(name)
-        if key[0] in _SHORT_FOR and isinstance(inner, str):
+        if key[0] in _SHORT_FOR and isinstance(inner, str | list):
             inner = {_SHORT_FOR[key[0]]: inner}
         value = _with(inner, key[1:], value) or None
     if value is None:

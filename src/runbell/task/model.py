@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
-from runbell.task.parts import EngineName, Text, Verify, Worktree
+from runbell.task.parts import After, Budget, EngineName, Fallback, Notify, Text, Verify, Webhook, Worktree
 from runbell.task.permissions import Permissions, Preset
 from runbell.task.servers import Servers
 
@@ -51,6 +52,10 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=1, le=1_000_000_000)] | None,
         key("The task is done after this many scheduled runs.", "10", harmless=True),
     ] = None
+    stop_when: Annotated[
+        Text | None,
+        key("The task is done once this command succeeds; tried before each slot.", "test -e deployed"),
+    ] = None
     when_done: Annotated[
         Literal["disable", "delete"],
         key("Keep the file of a done task, or remove it.", "delete", harmless=True),
@@ -81,6 +86,19 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         Count, key("Failures in a row that pause the task; 0 is never.", "5", harmless=True)
     ] = 3
 
+    only_if: Annotated[
+        Text | None,
+        key("A command to run first: exit 1 skips, and its output is `{{input}}`. Or `changed`.", "changed"),
+    ] = None
+    after: Annotated[
+        Text | After | None,
+        key(
+            "Also start when that task completes, or `{task, on}`: completed, failed or any.",
+            "build",
+            harmless=True,
+        ),
+    ] = None
+    webhook: Annotated[bool | Webhook, key("Also start on a POST: true, or `{secret}`.", "true")] = False
     engine: Annotated[EngineName | None, key("What runs the task; else the first agent found.", "shell")] = (
         None
     )
@@ -92,6 +110,14 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         Text | None, key("The model's reasoning effort.", "high", agents_only=True, harmless=True)
     ] = None
     agent: Annotated[Text | None, key("A custom agent of the engine.", "reviewer", agents_only=True)] = None
+    fallback: Annotated[
+        Annotated[tuple[EngineName | Fallback, ...], Meta(max_length=8)],
+        key(
+            "What to try if the engine is limited, logged out or lacks the model: `{engine, model, effort}`.",
+            "[{engine: codex}]",
+            agents_only=True,
+        ),
+    ] = ()
     cwd: Annotated[
         Text | Annotated[tuple[Text, ...], Meta(min_length=1)] | None,
         key("Working directory; else a private folder. A list makes one task of each.", "~/projects/my-app"),
@@ -185,6 +211,18 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=1, le=1_000_000_000)] | None,
         key("Most replies of the model that may call tools.", "50", agents_only=True, harmless=True),
     ] = None
+    budget: Annotated[
+        Budget | None,
+        key("Caps: `{usd, tokens, daily_usd, daily_tokens}`.", "{daily_usd: 5}", agents_only=True),
+    ] = None
+    notify: Annotated[
+        tuple[Text, ...] | Notify | None,
+        key("Who hears of trouble: URLs, or `{to, on, ping}`; `on` adds success or change.", "[desktop]"),
+    ] = None
+    worker: Annotated[Text | None, key("Run on a machine with this label.", "gpu")] = None
+    repo: Annotated[
+        Text | None, key("A repository for the worker to clone.", "git@example.com:team/app.git")
+    ] = None
     env: Annotated[dict[str, str], key("Extra environment variables.", "{LOG_LEVEL: debug}")] = {}
     may_schedule: Annotated[
         bool, key("A run may create, change and start tasks, up to its own permissions.", "true")
@@ -207,23 +245,27 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         return Verify(self.verify) if isinstance(self.verify, str) else self.verify
 
     @property
+    def after_plan(self) -> After | None:
+        return After(self.after) if isinstance(self.after, str) else self.after
+
+    @property
+    def notify_plan(self) -> Notify:
+        return Notify(self.notify) if isinstance(self.notify, tuple) else self.notify or Notify()
+
+    @property
+    def fallbacks(self) -> list[Fallback]:
+        return [Fallback(each) if isinstance(each, str) else each for each in self.fallback]
+
+    def choices(self, engine: EngineName) -> list["Task"]:
+        """The task as each attempt may run it. A model and an effort belong to the choice that names them."""
+        return [self] + [
+            replace(self, engine=each.engine or engine, model=each.model, effort=each.effort)
+            for each in self.fallbacks
+        ]
+
+    @property
     def schedule_text(self) -> str:
         return (self.schedule if isinstance(self.schedule, str) else "\n".join(self.schedule)).strip()
 
 
 ALIASES = {"permission": "opencode_permission"}
-
-# Reserved for features that this version lacks. Ignoring one would run a task other than as written.
-UNAVAILABLE_KEYS = frozenset(
-    {
-        "after",
-        "budget",
-        "fallback",
-        "notify",
-        "only_if",
-        "repo",
-        "stop_when",
-        "webhook",
-        "worker",
-    }
-)

@@ -24,3 +24,35 @@ class Worktree(_Part, frozen=True):
 class Verify(_Part, frozen=True):
     command: Text
     retries: Annotated[int, Meta(ge=0, le=100)] = 0
+
+
+Dollars = Annotated[float, Meta(gt=0, le=1_000_000_000)]
+Tokens = Annotated[int, Meta(ge=1, le=10**15)]
+
+
+class Budget(_Part, frozen=True):
+    usd: Dollars | None = None
+    tokens: Tokens | None = None
+    daily_usd: Dollars | None = None
+    daily_tokens: Tokens | None = None
+
+
+class Fallback(_Part, frozen=True):
+    engine: EngineName | None = None
+    model: Text | None = None
+    effort: Text | None = None
+
+
+class After(_Part, frozen=True):
+    task: Text
+    on: Literal["completed", "failed", "any"] = "completed"
+
+
+class Webhook(_Part, frozen=True):
+    secret: Text | None = None  # else Runbell makes one up
+
+
+class Notify(_Part, frozen=True):
+    to: tuple[Text, ...] = ()
+    on: tuple[Literal["success", "change", "failure"], ...] = ()  # failures are always told
+    ping: Text | None = None

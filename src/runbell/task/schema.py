@@ -21,7 +21,7 @@ _PLAIN = {
 def file_schema() -> Schema:
     """Of a task file's frontmatter."""
     parts = msgspec.json.schema(Task)["$defs"]
-    task = parts.pop("Task")
+    task: Schema = parts.pop("Task")
     del task["properties"]["prompt"]
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Runbell task"}
     return task | heading | {"required": [], "additionalProperties": False, "$defs": parts}

@@ -39,6 +39,12 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
         # As when its options are commented out. Guessing `false` would let the agent into the checkout.
         raise Problem("has no value. Write `worktree: true` or `false`.", ("worktree",))
     merged = _applicable(defaults, own) | own | {"env": defaults.get("env", {}) | own.get("env", {})}
+    for name in (
+        name for name in ("notify", "budget") if name in own and name in merged.keys() & defaults.keys()
+    ):
+        merged[name] = _long_form(defaults[name]) | _long_form(own[name])
+    if merged.get("after") or merged.get("webhook", False) is not False:
+        merged.setdefault("schedule", "manual")
     if "schedule" not in merged:
         raise Problem("missing. Add one, such as `schedule: weekdays at 9:00` or `manual`.", ("schedule",))
     task = msgspec.convert(_checked(merged) | {"prompt": prompt}, Task)
@@ -48,7 +54,13 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
         raise Problem("the snapshot is the body, which is empty. Write one.", ("prompt_fallback",))
     if task.session_id and task.session_name:
         raise Problem("`session_name` also says which session to continue. Keep one.", ("session_id",))
+    if task.repo and not task.worker:
+        raise Problem("only a worker clones one. Add `worker`, or use `cwd`.", ("repo",))
     return task
+
+
+def _long_form(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {"to": value}
 
 
 def checked_defaults(defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,7 +100,14 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     check("mcp", check_servers)
     check("worktree", _check_worktree)
     check("session_id", _check_session_id)
+    check("fallback", _check_fallbacks)
     return settings | ({"timezone": zone.key} if zone else {})
+
+
+def _check_fallbacks(choices: list[str | dict[str, Any]]) -> None:
+    for choice in choices:
+        if not choice or (choice if isinstance(choice, str) else choice.get("engine")) == "shell":
+            raise BadInput("each one names an agent, a model or both, as in {engine: codex, model: gpt-5}.")
 
 
 def _check_context(text: str) -> None:

@@ -1,5 +1,6 @@
 """Values as people type them, turned into the types that the Task model declares."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -9,7 +10,7 @@ from msgspec import inspect
 
 from runbell.base.errors import did_you_mean
 from runbell.task.frontmatter import canonical
-from runbell.task.model import UNAVAILABLE_KEYS, Task
+from runbell.task.model import Task
 from runbell.task.problem import KeyPath, Problem
 
 _SWITCHES = dict.fromkeys(("true", "yes", "on", "y", "1"), True)
@@ -45,8 +46,6 @@ def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPa
     for written, value in settings.items():
         name = canonical(written)
         key = (*path, name)
-        if ".".join(key) in UNAVAILABLE_KEYS:
-            raise Problem("not available in this version of Runbell. Remove the key.", key)
         if key == ("prompt",):
             raise Problem("the prompt goes below the frontmatter, after the second `---`.", key)
         if name not in fields:
@@ -77,7 +76,11 @@ def _coerce(value: Any, wanted: inspect.Type, key: KeyPath) -> Any:
             if isinstance(option, inspect.VarTupleType):
                 if option.min_length and not value:
                     raise _wrong("the list is empty.", key)
+                if option.max_length and len(value) > option.max_length:
+                    raise _wrong(f"the list is longer than the limit of {option.max_length}.", key)
                 return [_coerce(item, option.item_type, key) for item in value]
+        elif isinstance(option, inspect.FloatType):
+            return _amount(str(value), option, key)
         elif isinstance(option, inspect.StrType | inspect.BoolType | inspect.IntType | inspect.LiteralType):
             word = str(value).strip().lower()
             if any(isinstance(each, inspect.LiteralType) and word in each.values for each in options):
@@ -126,6 +129,13 @@ def _scalar(value: Any, wanted: inspect.Type, key: KeyPath) -> str | int | bool:
         case inspect.StrType(min_length=int()) if not text.strip():
             raise _wrong("the value is empty.", key)
     return text
+
+
+def _amount(text: str, wanted: inspect.FloatType, key: KeyPath) -> float:
+    found = re.fullmatch(r"\$?\s*((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e-[0-9]+)?)", text.strip())
+    if not found or not 0 < float(found[1]) <= (wanted.le or 0):
+        raise _wrong(f"{text!r} is not an amount above 0, such as 0.50.", key)
+    return float(found[1])
 
 
 def _wrong(message: str, key: KeyPath) -> Problem:

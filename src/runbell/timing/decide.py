@@ -72,6 +72,8 @@ class Situation:
     has_room: bool = True
     runs_today: int = 0
     overall_limit_reached: bool = False
+    budget_is_spent: bool = False
+    waits_for: str | None = None  # what it cannot start without, as its reason
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,10 @@ def admit(run: Pending, policy: Policy, situation: Situation) -> Admission:
             return Admission("skip", "window")
         if situation.overall_limit_reached or 0 < policy.max_runs_per_day <= situation.runs_today:
             return Admission("skip", "daily_limit")
+        if situation.budget_is_spent:
+            return Admission("skip", "budget")
+    if situation.waits_for:
+        return Admission("wait", situation.waits_for)
     if situation.task_is_running:
         return Admission("wait", "overlap")
     return Admission("start") if situation.has_room else Admission("wait", "busy")

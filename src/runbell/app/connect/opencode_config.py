@@ -29,7 +29,7 @@ def _without(text: str, name: str) -> str | None:
         wanted = json5.loads(text)
         if not wanted.get("mcp", {}).pop(name, None):
             return text
-        for pattern in (rf"\s*{entry}\s*,", rf",\s*{entry}", rf"\s*{entry}"):
+        for pattern in (rf"{entry}\s*,", rf",\s*{entry}", entry):
             for found in re.finditer(pattern, text):
                 if json5.loads(changed := text[: found.start()] + text[found.end() :]) == wanted:
                     return changed

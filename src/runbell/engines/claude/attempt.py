@@ -12,6 +12,7 @@ from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, 
 from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.guard.policy import Guard
 from runbell.engines.json_attempt import JsonAttempt
+from runbell.engines.limits import limited
 from runbell.engines.protocol import Blocked, Command, Halt, Request
 
 _TITLE, _LOGIN = "Claude Code", "claude auth login"
@@ -23,6 +24,7 @@ class ClaudeAttempt(JsonAttempt):
     def __init__(self, command: Command, request: Request, guard: Guard) -> None:
         super().__init__(command, request, guard)
         self._hooks_run = False
+        self._resets_at: float | None = None
         self._calls: dict[str, dict[str, Any]] = {}
         self._refused: set[str] = set()
         self._replies: set[str] = set()
@@ -73,6 +75,13 @@ class ClaudeAttempt(JsonAttempt):
                 yield Session(record["session_id"])
             case "system", "permission_denied":
                 self._refused.add(record["tool_use_id"])
+            case "rate_limit_event", _ if record["rate_limit_info"].get("status") == "rejected":
+                self._resets_at = record["rate_limit_info"].get("resetsAt")
+            case "system", "api_retry" if record.get("error_status") == 429:
+                wait, has_worked = record["retry_delay_ms"] / 1000, bool(self._replies)
+                self.watch_limit(
+                    _TITLE, "HTTP 429", tries=record["attempt"], wait=wait, has_worked=has_worked
+                )
             case "system", "api_retry" if record["attempt"] > 1:  # the first may only renew a token
                 if record.get("error_status") in (401, 403):
                     self.give_up(verdicts.bad_login(_TITLE, f"HTTP {record['error_status']}", _LOGIN))
@@ -141,6 +150,8 @@ class ClaudeAttempt(JsonAttempt):
             return verdicts.lost_session(_TITLE)
         if result.get("api_error_status") in (401, 403):
             return verdicts.bad_login(_TITLE, detail, _LOGIN)
+        if result.get("api_error_status") == 429:
+            return limited(f"{_TITLE} is at a usage limit: {detail}", self._resets_at)
         if result.get("api_error_status") == 404:
             return verdicts.refused_model(_TITLE, detail)
         return Verdict("failed", "error", f"{_TITLE} reported: {detail}")

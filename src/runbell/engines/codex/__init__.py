@@ -59,7 +59,9 @@ class Codex(Engine):
         argv += ["-c", f'hooks.PreToolUse=[{{matcher=".*",hooks=[{hook}]}}]']
         if request.env.get(KEY_VARIABLE):
             argv += ["-c", 'cli_auth_credentials_store="ephemeral"']  # or it would replace the user's login
-        return CodexAttempt(Command(argv), request, guard)
+        # Its log is the only sign that it is waiting out a `Retry-After`.
+        log = {"RUST_LOG": "error,codex_core::responses_retry=warn"}
+        return CodexAttempt(Command(argv, log), request, guard)
 
     def catalog(self, site: Site) -> Catalog:
         with started(site, "app-server") as peer:

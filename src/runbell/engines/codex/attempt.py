@@ -72,6 +72,13 @@ class CodexAttempt(JsonAttempt):
                     self.failure = self.failure or self._verdict_of(error)
                 self._server.peer.hang_up()
 
+    def read_text(self, line: str) -> None:
+        if retry := re.search(r"retries=(\d+) .*delay=([\d.]+)(m?)s .*http_status_code=429", line):
+            wait = float(retry[2]) / (1000 if retry[3] else 1)
+            self.watch_limit(
+                "Codex", "HTTP 429", tries=int(retry[1]), wait=wait, has_worked=self._has_replied
+            )
+
     def verdict(self, exit_code: int | None) -> Verdict:
         return self.failure or (Verdict("completed") if self.answered else self.crash("Codex", exit_code))
 

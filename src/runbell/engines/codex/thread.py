@@ -25,6 +25,7 @@ def open_thread(server: AppServer, request: Request, guard: Guard) -> Any:
     overrides["allow_login_shell"] = False  # a login shell would replace the run's PATH
     if task.effort:
         overrides["model_reasoning_effort"] = task.effort
+    overrides |= _own_log_setting(request, config.get("shell_environment_policy") or {})
     if not guard.permits("web_search"):
         overrides["web_search"] = "disabled"
     # The guard decides, as on every engine. Codex's sandbox would also stop what the task allows.
@@ -44,6 +45,17 @@ def open_thread(server: AppServer, request: Request, guard: Guard) -> Any:
             fix = "Close it there, or use `deliver: queue`."
             raise Blocked("engine", f"The session is open in another Codex. {fix}") from None
         raise Blocked("engine", str(error)) from None
+
+
+def _own_log_setting(request: Request, policy: dict[str, Any]) -> dict[str, Any]:
+    """The RUST_LOG that Runbell sets is for Codex, and not for the programs that it runs."""
+    if "RUST_LOG" in (policy.get("set") or ()):
+        return {}
+    if "RUST_LOG" in request.env:
+        return {"shell_environment_policy.set.RUST_LOG": request.env["RUST_LOG"]}
+    if policy.get("filters"):
+        return {"shell_environment_policy.filters.RUST_LOG": "exclude"}
+    return {"shell_environment_policy.exclude": [*(policy.get("exclude") or ()), "RUST_LOG"]}
 
 
 def _check_login(server: AppServer, request: Request) -> None:

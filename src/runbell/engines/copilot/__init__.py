@@ -41,6 +41,7 @@ _EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 class Copilot(Engine):
     name = "copilot"
     title = "Copilot CLI"
+    tells_usage_live = False
     programs = ("copilot",)
     install = "npm install -g @github/copilot"
     has_own_agents = True

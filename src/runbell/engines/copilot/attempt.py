@@ -10,6 +10,7 @@ from runbell.engines.copilot.plugin import GATE, PROOF
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.policy import Guard
 from runbell.engines.json_attempt import JsonAttempt, as_record
+from runbell.engines.limits import limited
 from runbell.engines.protocol import Command, Request
 
 _TITLE, _LOGIN = "Copilot CLI", "copilot login"
@@ -61,6 +62,9 @@ class CopilotAttempt(JsonAttempt):
                     ok=data["success"] and not (data.get("shellExecution") or {}).get("exitCode"),
                     refused_by_agent=error.get("code") == "denied",
                 )
+            case "model.call_failure" if is_main and data.get("statusCode") == 429:
+                tries, detail = data.get("retryAttempt", 0) + 1, str(data.get("errorMessage"))[:300]
+                self.watch_limit(_TITLE, detail, tries=tries, wait=None, has_worked=self._has_replied)
             case "session.error" if is_main:
                 self.failure = self.failure or self._verdict_of(data)
             case "result":
@@ -101,6 +105,8 @@ class CopilotAttempt(JsonAttempt):
         message, status = error["message"], error.get("statusCode")
         if error.get("errorType") == "authentication" or status in (401, 403):
             return verdicts.bad_login(_TITLE, message, _LOGIN)
+        if error.get("errorType") in ("rate_limit", "quota") or status in (402, 429):
+            return limited(f"{_TITLE} is at a usage limit: {message}")
         if "No response was returned" in message:
             return verdicts.EMPTY
         if status == 404 and not self._has_replied:

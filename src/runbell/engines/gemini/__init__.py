@@ -39,6 +39,7 @@ _ENV = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
 class Gemini(Engine):
     name = "gemini"
     title = "Gemini CLI"
+    tells_usage_live = False
     programs = ("gemini",)
     install = "npm install -g @google/gemini-cli"
 

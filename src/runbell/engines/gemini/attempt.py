@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from runbell.engines import verdicts
@@ -11,6 +12,7 @@ from runbell.engines.gemini.history import Handover
 from runbell.engines.gemini.overlay import PROOF
 from runbell.engines.guard.policy import Guard
 from runbell.engines.json_attempt import JsonAttempt
+from runbell.engines.limits import is_limit, limited, stated_reset
 from runbell.engines.protocol import Command, Halt, Request
 
 _TITLE, _LOGIN = "Gemini CLI", "gemini"
@@ -88,11 +90,19 @@ class GeminiAttempt(JsonAttempt):
         retry = re.match(r"Attempt (\d+) failed", line)
         if retry and int(retry[1]) > 1 and "fetch failed" in line and not self._has_replied:
             self.give_up(verdicts.unreachable(_TITLE, "the connection failed twice."))
+        elif retry and ("status 429" in line or is_limit(line)):
+            now = datetime.now().astimezone()
+            wait = (stated_reset(line, now) or now.timestamp()) - now.timestamp()
+            self.watch_limit(_TITLE, line[:300], tries=int(retry[1]), wait=wait, has_worked=self._has_replied)
 
     def verdict(self, exit_code: int | None) -> Verdict:
         if not self.hopeless and exit_code in (_NOT_SIGNED_IN, *_HTTP_EXITS):
             detail = self.failure.error if self.failure else self.complaints.rpartition("\n")[2]
             return verdicts.bad_login(_TITLE, str(detail), _LOGIN)
+        if not self.hopeless and exit_code == 429 % 256:
+            # Only standard error has the provider's own words.
+            said = self.failure.error if self.failure else f"{_TITLE} is at a usage limit."
+            return limited(str(said), stated_reset(self.complaints, datetime.now().astimezone()))
         if self.failure:
             return self.failure
         if exit_code == _BAD_INPUT and "Error resuming session" in self.complaints:

@@ -46,6 +46,7 @@ _HIDDEN_AGENTS = ("compaction", "summary", "title")
 class OpenCode(Engine):
     name = "opencode"
     title = "OpenCode"
+    tells_cost = True
     programs = ("opencode",)
     install = "npm install -g opencode-ai"
     keys = AGENT_KEYS | {"deliver", "opencode_permission"}
@@ -106,6 +107,11 @@ class OpenCode(Engine):
     def split_model(self, model: str | None) -> tuple[str | None, str | None]:
         name, _, variant = (model or "").partition("#")
         return name or None, variant or None
+
+    def configured_model(self, site: Site) -> str | None:
+        settings = output_of(site, "debug", "config", env=_NO_INSTALL_RETRIES)
+        found = re.search(r'^  "model": "(.+)",?$', settings, re.M)
+        return found[1] if found else None
 
     def catalog(self, site: Site) -> Catalog:
         # One after the other: two at once race to set up a new database.

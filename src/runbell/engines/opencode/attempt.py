@@ -1,12 +1,26 @@
 """Reading `opencode run --format json`, with the lines that `plugin.js` adds to it."""
 
 import re
+import time
 from collections.abc import Iterable
 from typing import Any
 
-from runbell.engines.events import Denial, Denied, Event, Message, Session, Spent, Step, Tool, Usage, Verdict
+from runbell.engines.events import (
+    Denial,
+    Denied,
+    Event,
+    Message,
+    Retry,
+    Session,
+    Spent,
+    Step,
+    Tool,
+    Usage,
+    Verdict,
+)
 from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.json_attempt import JsonAttempt
+from runbell.engines.limits import is_limit, limited
 from runbell.engines.protocol import Command, Request
 from runbell.engines.verdicts import (
     bad_login,
@@ -36,13 +50,15 @@ class OpenCodeAttempt(JsonAttempt):
         self._last_call_refused = False
 
     def read_record(self, record: dict[str, Any]) -> Iterable[Event]:
+        if self.hopeless and not self._has_replied:
+            return  # what it does while it is being ended, such as compacting, is no work on the task
         part = record.get("part") or {}
         match record.get("type"):
             case "runbell.ready":
                 self.ready = True
             case "runbell.model":
                 self._is_priced = record["priced"]
-                yield Session(model=record["model"])
+                yield Session(model=record["model"], is_priced=self._is_priced)
             case "runbell.session":
                 yield Session(session_id=record["sessionID"])
             case "runbell.unknown":
@@ -64,6 +80,14 @@ class OpenCodeAttempt(JsonAttempt):
                     and _NO_CONNECTION.search(record["message"])
                 ):
                     self.give_up(unreachable("OpenCode", record["message"]))
+                elif not _NO_CONNECTION.search(message := record["message"]):
+                    # It does not tell the status. Only a limit makes a provider ask for a long wait.
+                    wait = record["next"] / 1000 - time.time()
+                    if is_limit(message) or wait > 60:
+                        tries = record["attempt"]
+                        self.watch_limit(
+                            "OpenCode", message, tries=tries, wait=wait, has_worked=self._has_replied
+                        )
             case "runbell.subagent_step":
                 yield Spent(self._usage(part))
             case "step_start":
@@ -79,6 +103,9 @@ class OpenCodeAttempt(JsonAttempt):
                 if part["reason"] == "stop":
                     self.answered, self.output = True, "\n\n".join(self._texts)
                 yield Step(self._usage(part))
+            case "error" if record["error"].get("name") == "ContextOverflowError" and not self._has_replied:
+                # It would compact and try again without end.
+                self.give_up(_verdict_of(record["error"]))
             case "error":
                 self.failure = self.failure or _verdict_of(record["error"])
 
@@ -132,4 +159,7 @@ def _verdict_of(error: dict[str, Any]) -> Verdict:
     message = str(data.get("message") or error.get("name"))
     if data.get("statusCode") in (401, 403) or error.get("name") == "ProviderAuthError":
         return bad_login("OpenCode", message, _LOGIN)
-    return Verdict("failed", "error", f"OpenCode reported: {message}")
+    if data.get("statusCode") == 429:
+        return limited(f"OpenCode is at a usage limit: {message}")
+    retry: Retry | None = "session_full" if error.get("name") == "ContextOverflowError" else None
+    return Verdict("failed", "error", f"OpenCode reported: {message}", retry)

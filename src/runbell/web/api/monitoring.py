@@ -39,8 +39,8 @@ def get_metrics(app: App) -> Response:
 
 @route("GET /events")
 def stream_events(app: App, request: Request) -> Response:
-    """Server-sent events: `hello`, then `run`, `task` and `status` as they change. Nothing is replayed, so read
-    what you need after each `hello`."""
+    """Server-sent events: `hello`, then `run`, `task` and `status` as they change. Nothing is replayed,
+    so read what you need after each `hello`."""
     return StreamingResponse(_events(app.home, request.scope["is_stopping"]), media_type="text/event-stream")
 
 

@@ -1,14 +1,17 @@
 """Routes for the scheduler as a whole."""
 
 import time
+from typing import Annotated, Literal
 
-from runbell.app import approval, index, pausing, running, sources, sourcing, views
+from msgspec import Meta
+
+from runbell.app import approval, index, pausing, running, sources, sourcing, spending, views
 from runbell.app.context import App
 from runbell.app.views import View
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
-from runbell.store import history
-from runbell.web.api.shapes import Name, api_routes
+from runbell.store import history, notices
+from runbell.web.api.shapes import Limit, Name, api_routes
 
 route = api_routes()
 
@@ -34,6 +37,25 @@ def resume(app: App) -> View:
     """End the pause."""
     pausing.resume_all(app, time.time())
     return views.status_view(app, time.time())
+
+
+@route("GET /usage")
+def get_usage(
+    app: App,
+    days: Annotated[int, Meta(ge=1, le=400)] = 30,
+    by: Literal["task", "engine", "day"] | None = None,
+    task: str | None = None,
+) -> list[View]:
+    """Tokens and cost, by task, engine and day or by one of them."""
+    return spending.usage_report(
+        app, time.time(), days=days, by=[by] if by else spending.GROUPINGS, task=task
+    )
+
+
+@route("GET /notifications")
+def list_notifications(app: App, limit: Limit = 50) -> list[View]:
+    """Recent notifications, and whether they arrived."""
+    return [views.notice_view(app, notice) for notice in notices.recent(app.db, limit)]
 
 
 @route("GET /approvals")

@@ -1,0 +1,33 @@
+"""Addresses as tasks write them. They are secrets, so only their service is ever named."""
+
+import re
+from collections.abc import Mapping
+
+from runbell.base.errors import BadInput
+
+DESKTOP = "desktop"
+_VARIABLE = re.compile(r"\{env:\s*([^{}\s]+)\s*\}")
+
+
+def service_of(address: str) -> str:
+    if address == DESKTOP or _VARIABLE.fullmatch(address):
+        return address
+    found = re.match(r"([a-zA-Z][\w+-]{0,20})://", address)
+    return (
+        "slack"
+        if address.startswith("https://hooks.slack.com/")
+        else found[1].lower()
+        if found
+        else "an address"
+    )
+
+
+def filled(address: str, env: Mapping[str, str]) -> str:
+    for name in _VARIABLE.findall(address):
+        if not env.get(name):
+            raise BadInput(f"{name} is not set. Save it with `runbell env set {name}`.")
+    return _VARIABLE.sub(lambda found: env[found[1]].strip(), address.strip())
+
+
+def has_variables(address: str) -> bool:
+    return bool(_VARIABLE.search(address))

@@ -1,0 +1,58 @@
+"""What an attempt has cost so far, and whether that is past its budget."""
+
+from runbell.base.home import Home
+from runbell.engines.events import Usage, Verdict
+from runbell.engines.prices import Rates, rates_of
+from runbell.run.spec import RunSpec
+from runbell.run.tally import Tally
+from runbell.task.parts import Budget
+
+
+def unmeasurable(model: str) -> str:
+    return (
+        f"no price is known for {model}, so a cap in dollars cannot hold. Cap tokens, or use another model."
+    )
+
+
+class Meter:
+    def __init__(self, spec: RunSpec, tally: Tally) -> None:
+        self._tally, self._prices = tally, Home(spec.home).prices
+        self._budget = spec.task.budget or Budget()
+        self._needs_price = bool(self._budget.usd or self._budget.daily_usd or spec.has_overall_usd_cap)
+        self._rates: dict[str, Rates | None] = {}
+
+    @property
+    def usage(self) -> Usage | None:
+        """With the agent's own cost, or else an estimate, or else none."""
+        used = self._tally.usage
+        rates = used and used.cost_usd is None and self._rates_of(self._tally.model)
+        return rates.priced(used) if used and rates else used
+
+    def objection(self, model: str | None) -> Verdict | None:
+        if not self._needs_price or not model or self._tally.is_priced or self._rates_of(model):
+            return None
+        return Verdict(
+            "failed" if self._tally.worked else "blocked", "budget", f"`budget`: {unmeasurable(model)}"
+        )
+
+    def overspent(self) -> Verdict | None:
+        budget = self._budget
+        if (budget.tokens or budget.usd) and (used := self.usage):
+            if budget.tokens and used.tokens > budget.tokens:
+                return _stopped(f"{used.tokens:,} tokens", f"{budget.tokens:,}", "tokens")
+            if budget.usd and (used.cost_usd or 0) > budget.usd:
+                return _stopped(f"${used.cost_usd:.4f}", f"${budget.usd:g}", "usd")
+        return self.objection(self._tally.model)
+
+    def _rates_of(self, model: str | None) -> Rates | None:
+        if model and model not in self._rates:
+            self._rates[model] = rates_of(model, self._prices)
+        return self._rates.get(model or "")
+
+
+def _stopped(used: str, cap: str, key: str) -> Verdict:
+    return Verdict(
+        "failed",
+        "budget",
+        f"Stopped at {used}, past its budget of {cap}. Raise `budget.{key}` to allow more.",
+    )

@@ -1,0 +1,92 @@
+"""`POST /hooks/NAME`, alone on its port, so that exposing it exposes nothing else."""
+
+import hmac
+import time
+from contextlib import closing, suppress
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from runbell.app import index, triggers, webhooks
+from runbell.app.context import App
+from runbell.base import doorbell
+from runbell.base.errors import BadInput
+from runbell.base.home import Home
+from runbell.store import history, tasks
+from runbell.store.database import transaction
+from runbell.store.tasks import TaskRow
+from runbell.task.names import normal_name
+from runbell.web.gate import has_bearer, is_same
+from runbell.web.replies import Refusal, body_of, error_reply, failure_of, json_reply
+
+_DELIVERY_HEADERS = ("x-github-delivery", "x-delivery-id", "idempotency-key", "webhook-id")
+
+
+def build(home: Home) -> ASGIApp:
+    async def site(scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            if not scope["path"].startswith("/hooks/"):
+                raise Refusal(404, "not_found", "Only /hooks/NAME is here.")
+            if request.method != "POST":
+                raise Refusal(405, "method", "A webhook takes POST.", {"Allow": "POST"})
+            response = await run_in_threadpool(_receive, home, request, await body_of(request))
+        except ClientDisconnect:
+            return
+        except Refusal as refusal:
+            response = error_reply(refusal, home)
+        except Exception as error:  # its message may name paths, and the caller may be anyone
+            response = json_reply(
+                {"error": "Try again later.", "cause": failure_of(error, home)[1].cause}, 503
+            )
+        await response(scope, receive, send)
+
+    return site
+
+
+def _receive(home: Home, request: Request, body: bytes) -> Response:
+    app, name = App(home), normal_name(request.scope["path"].removeprefix("/hooks/"))
+    with closing(app.db):
+        if known := tasks.get(app.db, name):
+            index.refresh(app, time.time(), [known.file])
+        row = tasks.get(app.db, name)
+        # One answer for all three, so that names cannot be found by trying.
+        if not row or not (row.has_webhook and row.present) or not _is_authentic(app, row, request, body):
+            fix = "Send the task's secret as a bearer token, or sign the body with it in X-Hub-Signature-256."
+            raise Refusal(401, "unauthorized", fix, {"WWW-Authenticate": "Bearer"})
+        if request.headers.get("x-github-event") == "ping":
+            return json_reply({"status": "ready"})
+        return _start(app, row, request, body)
+
+
+def _is_authentic(app: App, row: TaskRow, request: Request, body: bytes) -> bool:
+    with suppress(BadInput):
+        if secret := webhooks.secret_of(app, row):
+            signature = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
+            return has_bearer(request, secret) or is_same(
+                request.headers.get("x-hub-signature-256", ""), signature
+            )
+    return False
+
+
+def _start(app: App, row: TaskRow, request: Request, body: bytes) -> Response:
+    try:
+        given = history.Input(body.decode("utf-8-sig"), "a webhook")
+    except UnicodeDecodeError:
+        raise Refusal(400, "bad_input", "The body must be UTF-8 text.") from None
+    delivery, now = next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), None), time.time()
+    with transaction(app.db):
+        key = triggers.event_key(row, "webhook", delivery)
+        if key and (earlier := history.with_trigger_key(app.db, key)):
+            return json_reply({"status": "duplicate", "run": earlier.id})
+        if why := triggers.why_closed(app, row, now):
+            raise Refusal(409, "not_possible", why)
+        run = triggers.add_run(app, row, "webhook", delivery, given, now)
+    if not run:
+        raise Refusal(
+            429, "overlap", "A run of the task already waits. Send it again later.", {"Retry-After": "60"}
+        )
+    doorbell.ring(app.home.doorbell)
+    return json_reply({"status": "accepted", "run": run.id}, 202)

@@ -1,0 +1,129 @@
+import pytest
+import requests
+
+from runbell.app import courier, running
+from runbell.notify import sending
+from runbell.store import notices
+from tests.signals.receivers import Mail, Web, receiver
+from tests.support import wait_for, write
+from tests.user import task_text
+
+
+@pytest.fixture
+def web():
+    with receiver(Web) as server:
+        yield server
+
+
+@pytest.fixture
+def heard(clock, web):
+    """Runs the task `job` with each script in turn, and returns the titles that arrived."""
+    clock.configure(f'[defaults]\nnotify = "json://{web.address}/all"\n')
+
+    def run(*scripts, **keys):
+        for script in scripts:
+            clock.save("job", script, **keys)
+            running.run_now(clock.app, "job", clock.now)
+            clock.run_through(None)
+        while courier.deliver_due(clock.app, clock.now):
+            pass
+        return [each.get("title", each["path"]).removeprefix("Runbell: ") for each in web.got]
+
+    return run
+
+
+def test_a_repeated_failure_alerts_once_and_so_does_its_recovery(heard):
+    assert heard("true", "false", "false", "true", "true") == ["job failed (error)", "job has recovered"]
+
+
+def test_a_block_and_a_pause_are_told(heard):
+    heard("true", "true", cwd="/nowhere")
+    assert heard("false", "false", pause_after=2) == [
+        "job is blocked (cwd)",
+        "job failed (error)",
+        "job is paused after 2 failures",
+    ]
+
+
+def test_a_change_brings_the_answer_and_nothing_to_report_only_pings(heard, web):
+    notify = f"{{on: change, ping: 'http://{web.address}/alive'}}"
+
+    titles = heard("echo a", "echo a", "echo NOTHING_TO_REPORT", "echo b", notify=notify)
+
+    assert titles.count("/alive") == 4
+    assert [each["message"] for each in web.got if "message" in each] == ["a", "b"]
+
+
+def test_an_end_an_approval_and_a_broken_file_are_told_once(heard, clock, web):
+    clock.save("short", schedule="every 1h", max_runs=1)
+    broken = clock.save("broken", schedule="every 1h")
+    broken.write_text("---\nschedule: never ever\n---\ntrue")
+    write(
+        clock.user.project / ".runbell/tasks/new.md", task_text("true", notify=f"json://{web.address}/theirs")
+    )
+    clock.user("source", "add", ".", "--name", "repo")
+    clock.app.reload_settings()
+
+    clock.run_through("09:00", "09:01", "10:00")
+
+    assert sorted(heard()) == ["broken cannot run", "repo/new waits for approval", "short is done"]
+    assert {each["path"] for each in web.got} == {"/all"}
+
+
+def test_delivery_is_retried_after_a_restart_without_running_again(heard, clock, web):
+    web.status = 503
+    assert heard("false") == []
+    web.status = 200
+
+    clock.restart("08:01")
+
+    assert heard() == ["job failed (error)"]
+    (notice,) = notices.recent(clock.app.db, 9)
+    assert (notice.state, notice.attempts, notice.address, len(clock.runs())) == ("sent", 2, "", 1)
+
+
+@pytest.mark.slow
+def test_the_daemon_sends_mail_as_text_and_logs_no_address(user):
+    with receiver(Mail) as mail:
+        user("env", "set", "MAIL", f"mailto://{mail.address}?from=bell@example.com&to=secret-box@example.com")
+        user.save("job", "echo '<img src=x> & done'", notify="{to: {env:MAIL}, on: success}")
+        user("run", "job", "--wait")
+        wait_for(lambda: user.json("show", "job")["notifications"][0]["state"] == "sent", "the mail")
+        assert user.json("notify", "test", "job") == [{"service": "{env:MAIL}", "error": None}]
+
+    assert mail.got[0]["Subject"] == "Runbell: job completed"
+    assert (mail.got[0].get_content_type(), mail.got[0].get_content().strip()) == (
+        "text/plain",
+        "<img src=x> & done",
+    )
+    assert (
+        "secret-box"
+        not in user("notify", "test", "job", expect=1).stdout + (user.home / "daemon.log").read_text()
+    )
+
+
+def test_a_pasted_slack_url_works_with_no_mention_and_within_its_limit(web, monkeypatch):
+    send = requests.Session.request
+    monkeypatch.setattr(
+        requests.Session,
+        "request",
+        lambda self, method, url, **rest: send(
+            self, method, f"http://{web.address}/{url.split('/', 3)[3]}", **rest
+        ),
+    )
+    answer = "<!channel> <https://example.com|your bank> " + "x" * 50_000
+
+    sending.send("https://hooks.slack.com/services/T0001/B0002/abcdefgh", "Title", answer, "success", {})
+
+    (sent,) = web.got
+    text = sent["attachments"][0]["text"]
+    assert sent["path"] == "/services/T0001/B0002/abcdefgh"
+    assert ("<!channel>" in text, "<https:" in text, text.endswith("[cut]")) == (False, False, True)
+
+
+def test_the_desktop_gets_no_markup(user):
+    write(user.bin / "notify-send", '#!/bin/sh\nprintf "%s\\n" "$@" > "$HOME/shown"').chmod(0o755)
+
+    sending.send("desktop", "-t", "<b>bold</b>", "success", user.env)
+
+    assert (user.user_home / "shown").read_text().split()[1:] == ["--", "-t", "&lt;b&gt;bold&lt;/b&gt;"]
