@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from runbell.app.context import App
@@ -12,6 +13,7 @@ from runbell.app.specs import daemon_environment, engine_of
 from runbell.app.views import View
 from runbell.base.environment import read_env_file
 from runbell.base.errors import BadInput, did_you_mean
+from runbell.base.git import Git
 from runbell.base.home import expand_path
 from runbell.engines.asking import LISTING_SECONDS, NoAnswer
 from runbell.engines.catalog import Catalog
@@ -22,8 +24,17 @@ from runbell.library.folders import global_prompt_folders
 from runbell.library.markdown import read_markdown
 from runbell.library.skills import find_skills
 from runbell.library.templates import find_templates
+from runbell.task.included import may_hold_secrets
 from runbell.task.model import Task
 from runbell.task.problem import Problem
+
+_FOR_AGENTS = (
+    "AGENTS.md",
+    ".github/copilot-instructions.md",
+    ".github/instructions/**/*.md",
+    ".github/prompts/**/*.md",
+    ".github/skills/*/SKILL.md",
+)
 
 
 def environment(app: App) -> dict[str, str]:
@@ -151,3 +162,19 @@ def vet_choices(app: App, task: Task) -> list[str]:
             f"{engine.title} does not list `{model}`, so only a run can tell whether its provider has it."
         ]
     return []
+
+
+def attachable_files(cwd: Path) -> dict[str, list[str]]:
+    """Those written for agents are recommended. The rest is what git tracks, up to a limit."""
+    recommended = [
+        file.relative_to(cwd).as_posix()
+        for pattern in _FOR_AGENTS
+        for file in sorted(cwd.glob(pattern))
+        if file.is_file()
+    ]
+    tracked = (Git(cwd, os.environ).maybe("ls-files", "-z") or "").split("\0")
+    others = (name for name in tracked if name and name.isprintable() and name not in recommended)
+    return {
+        "recommended": recommended,
+        "others": list(islice((name for name in others if not may_hold_secrets(Path(name))), 2000)),
+    }

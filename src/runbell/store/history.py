@@ -111,6 +111,12 @@ def unread(db: Database, limit: int = -1) -> list[Run]:
     return _select(db, "WHERE unread ORDER BY id DESC LIMIT ?", limit)
 
 
+def outcomes(db: Database, task: str, limit: int) -> list[str]:
+    """The latest statuses, oldest first."""
+    rows = db.execute("SELECT status FROM runs WHERE task = ? ORDER BY id DESC LIMIT ?", (task, limit))
+    return [status for (status,) in rows][::-1]
+
+
 def count_unread(db: Database, most: int = 1000) -> int:
     return int(
         db.execute("SELECT count(*) FROM (SELECT 1 FROM runs WHERE unread LIMIT ?)", (most,)).fetchone()[0]

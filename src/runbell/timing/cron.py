@@ -53,30 +53,39 @@ class Cron:
 
     @cached_property
     def summary(self) -> str:
-        if simple := self._simple_summary():
-            return simple
+        if (minutes := self.minutes_of_every_hour) and (words := _describe_every_hour(minutes)):
+            return words
+        return simple.summary if (simple := self.as_times_of_day) else self.described("en_US")
+
+    def described(self, locale: str) -> str:
         from cron_descriptor import ExpressionDescriptor, Options  # type: ignore[import-untyped]
 
         options = Options()
         options.use_24hour_time_format = True
-        options.locale_code = "en_US"
+        options.locale_code = locale
         return str(ExpressionDescriptor(" ".join(self._fields).upper(), options).get_description())
 
-    def _simple_summary(self) -> str | None:
+    @property
+    def month_days(self) -> frozenset[int] | None:
+        days = frozenset(LAST_DAY if item == CronSim.LAST else item for item in self._parsed.days)
+        return None if self._fields[2].startswith("*") else days
+
+    @property
+    def minutes_of_every_hour(self) -> list[int] | None:
+        return sorted(self._parsed.minutes) if set(self._fields[1:]) == {"*"} else None
+
+    @property
+    def as_times_of_day(self) -> TimesOfDay | None:
         parsed = self._parsed
-        _, hour, day, month, weekday = self._fields
-        if month != "*":
-            return None
-        if hour == day == weekday == "*":
-            return _describe_every_hour(sorted(parsed.minutes))
-        if len(self._times) > _MOST_TIMES_LISTED:
+        _, _, day, month, weekday = self._fields
+        if month != "*" or len(self._times) > _MOST_TIMES_LISTED:
             return None
         if day == "*" and all(isinstance(item, int) for item in parsed.weekdays):
             weekdays = frozenset((item - 1) % 7 for item in parsed.weekdays if isinstance(item, int))
-            return TimesOfDay(self._times, weekdays).summary
+            return TimesOfDay(self._times, weekdays)
         if weekday == "*" and len(parsed.days) <= _MOST_TIMES_LISTED and "w" not in day:
             days = frozenset(LAST_DAY if item == CronSim.LAST else item for item in parsed.days)
-            return TimesOfDay(self._times, month_days=days).summary
+            return TimesOfDay(self._times, month_days=days)
         return None
 
 

@@ -10,11 +10,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from runbell.app.context import App
 from runbell.base import doorbell
 from runbell.base.home import Home
-from runbell.web import api, gate
-from runbell.web.replies import body_of, error_reply, json_reply
+from runbell.web import api, gate, pages
+from runbell.web.pages.rendering import page
+from runbell.web.replies import body_of, error_reply, failure_of, json_reply
 from runbell.web.routing import Paged, find_route
 
-ROUTES = [*api.ROUTES]
+ROUTES = [*api.ROUTES, *pages.ROUTES]
 
 
 def build(home: Home) -> ASGIApp:
@@ -39,9 +40,15 @@ def _answer(home: Home, request: Request, body: bytes) -> Response:
     with closing(app.db):
         gate.check_address(app, request)
         request.state.session = session = gate.session_of(app, request)
-        route = find_route(ROUTES, request)
-        gate.admit(app, request, route.access, session)
-        answer = route.function(app, **route.arguments(request, body))
+        try:
+            route = find_route(ROUTES, request)
+            gate.admit(app, request, route.access, session)
+            answer = route.function(app, **route.arguments(request, body))
+        except Exception as error:
+            if "text/html" not in request.headers.get("accept", "") or request.url.path.startswith("/api/"):
+                raise
+            status, failure = failure_of(error, home)
+            return page(app, request, "error.html", status, failure=failure)
     if route.method != "GET":
         doorbell.ring(home.doorbell)
     if isinstance(answer, Paged):

@@ -1,0 +1,5 @@
+"""The dashboard's pages. They read through `app`, and write through the API."""
+
+from runbell.web.pages import editor, entrance, home, runs, tasks
+
+ROUTES = [*entrance.route, *home.route, *tasks.route, *editor.route, *runs.route]

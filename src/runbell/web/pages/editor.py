@@ -1,0 +1,123 @@
+"""The editor, and what it asks for while someone types."""
+
+import time
+from contextlib import suppress
+from functools import cache
+from typing import Any
+from urllib.parse import quote
+from zoneinfo import available_timezones
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from runbell.app import catalog, explain, inputs, specs, views, webhooks
+from runbell.app.context import App
+from runbell.app.sources import added_sources, source_of
+from runbell.app.views import View
+from runbell.base.errors import BadInput
+from runbell.engines.registry import ENGINE_NAMES
+from runbell.store import history
+from runbell.task.file import read_task_text
+from runbell.task.frontmatter import parse_document
+from runbell.task.model import Task
+from runbell.task.validate import build_task
+from runbell.task.values import typed_settings
+from runbell.timing.schedule import parse_schedule
+from runbell.web.pages.fields import TABS, form_values
+from runbell.web.pages.rendering import language_of, page, page_routes
+from runbell.web.pages.summaries import summary_of
+
+route = page_routes()
+
+
+@route("GET /new")
+def new_task(app: App, request: Request, template: str = "", cwd: str = "", engine: str = "") -> Response:
+    usual = msgspec.convert({"schedule": "daily at 9:00"} | app.settings.defaults, Task)
+    values = form_values(usual, Task(schedule=""), set()) | {"cwd": cwd, "engine": engine}
+    return _editor(app, request, values, task=None, template=template, sources=added_sources(app))
+
+
+@route("GET /tasks/{name}")
+def edit_task(app: App, request: Request, name: str) -> Response:
+    now = time.time()
+    row = views.rows_to_show(app, name, now)[0]
+    if not row.file:
+        return RedirectResponse(f"/approvals/{quote(row.name, safe='')}", 303)
+    text, values, source = read_task_text(app.home.tasks / row.file), None, source_of(app, row.file)
+    with suppress(BadInput):  # only the file's text can then be edited
+        document = parse_document(text)
+        settings = source.dialect.read(document.settings) if source else document.settings
+        effective, stated = (
+            build_task(settings, document.body, app.settings.defaults),
+            typed_settings(settings),
+        )
+        own = msgspec.convert({"schedule": ""} | stated | {"prompt": document.body}, Task)
+        values = form_values(effective, own, set(stated))
+    return _editor(
+        app,
+        request,
+        values,
+        task=views.task_view(app, row, now),
+        text=text,
+        why=explain.why(app, row, now),
+        outcomes=history.outcomes(app.db, row.name, 20),
+    )
+
+
+@route("GET /editor/preview")
+def preview(app: App, request: Request, schedule: str = "", timezone: str | None = None) -> View:
+    language, now = language_of(app, request), time.time()
+    text = inputs.pinned_down(schedule, timezone or app.settings.zone, now)
+    coming = inputs.preview(app, text, timezone, now, count=5)
+    days = (day for form in parse_schedule(text).forms for day in getattr(form, "month_days", None) or ())
+    warning = language.gettext("Some months do not have that day, and are skipped. “Last” is in every month.")
+    return {
+        "summary": f"{summary_of(text, language)} ({coming.timezone})",
+        "times": [language.moment(slot) for slot in coming.slots],
+        "warning": warning if any(day > 28 for day in days) else None,
+    }
+
+
+@route("GET /editor/choices")
+def choices(app: App, engine: str = "", cwd: str = "~") -> View:
+    name = engine or app.settings.defaults.get("engine") or specs.first_agent(app) or "shell"
+    offered = catalog.catalog_of(app, name, catalog.existing_folder(cwd), catalog.environment(app))
+    return {"models": offered.models, "agents": offered.agents, "efforts": offered.efforts or []}
+
+
+@route("GET /editor/files")
+def files(app: App, cwd: str = "~") -> View:
+    folder = catalog.existing_folder(cwd)
+    skills = [skill["id"] for skill in catalog.skill_list(app, folder)]
+    return catalog.attachable_files(folder) | {
+        "skills": skills,
+        "templates": catalog.template_list(app, folder),
+    }
+
+
+@route("POST /editor/webhook")
+def webhook(app: App, name: str) -> View:
+    hook = webhooks.reveal(app, name, time.time())
+    return {"line": f"{hook['url']}\nAuthorization: Bearer {hook['secret']}"}
+
+
+def _editor(app: App, request: Request, values: dict[str, Any] | None, **rest: Any) -> Response:
+    usual = msgspec.to_builtins(Task(schedule="")) | {"timezone": app.settings.zone} | app.settings.defaults
+    examples = {key: value for key, value in usual.items() if value and isinstance(value, str | int)}
+    return page(
+        app,
+        request,
+        "editor.html",
+        values=values,
+        usual=examples,
+        tabs=TABS,
+        engines=ENGINE_NAMES,
+        zones=_zones(),
+        **rest,
+    )
+
+
+@cache
+def _zones() -> list[str]:
+    return sorted(zone for zone in available_timezones() if "/" in zone or zone == "UTC")

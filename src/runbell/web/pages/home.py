@@ -1,0 +1,110 @@
+"""The first page, with the picture of what is coming, and approvals."""
+
+import time
+from collections import Counter
+from datetime import datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from runbell.app import approval, catalog, specs, views
+from runbell.app.announcing import TROUBLE
+from runbell.app.context import App
+from runbell.app.outlook import HOUR, outlook
+from runbell.app.views import View
+from runbell.engines.registry import AGENT_NAMES, get_engine
+from runbell.store import history
+from runbell.web.pages.rendering import page, page_routes
+
+_MOST_LISTED = 8
+
+route = page_routes()
+
+
+@route("GET /")
+def home(app: App, request: Request) -> Response:
+    now = time.time()
+    tasks = views.task_list(app, now)
+    if not tasks and not history.recent(app.db, None, 1):
+        found = specs.installed_agents(app)
+        agents = [(get_engine(name), name in found) for name in AGENT_NAMES]
+        return page(
+            app, request, "welcome.html", agents=agents, templates=catalog.template_list(app, Path.home())
+        )
+    troubled = [task for task in tasks if _is_in_trouble(task)]
+    troubled.sort(key=lambda task: task["last_run_id"] or 2**62, reverse=True)
+    unfinished = [
+        *history.running(app.db),
+        *(run for run in history.pending(app.db) if run.reason != "missed"),
+    ]
+    approvals = [task for task in tasks if task["state"] == "needs_approval" or task["requested"]]
+    return page(
+        app,
+        request,
+        "home.html",
+        troubled=[(task, history.get(app.db, task["last_run_id"] or 0)) for task in troubled[:_MOST_LISTED]],
+        more_troubled=max(len(troubled) - _MOST_LISTED, 0),
+        approvals=approvals[:_MOST_LISTED],
+        more_approvals=max(len(approvals) - _MOST_LISTED, 0),
+        asking=[views.run_view(app, run) for run in history.pending(app.db) if run.reason == "missed"][
+            :_MOST_LISTED
+        ],
+        inbox=[views.inbox_view(app, run) for run in history.unread(app.db, _MOST_LISTED)],
+        unfinished=[views.run_view(app, run) for run in unfinished[: 2 * _MOST_LISTED]],
+    )
+
+
+@route("GET /outlook")
+def coming(app: App, request: Request) -> Response:
+    """A part of the first page, fetched after it, since it reads every schedule."""
+    now, zone = time.time(), ZoneInfo(app.settings.zone)
+    local = datetime.fromtimestamp(now, zone)
+    start = local.replace(minute=0, second=0, microsecond=0).timestamp()
+    found = outlook(app, now, start, 7 * 24)
+    today = [each for each in found if each.slots[0] < start + 24 * HOUR]
+    lanes = [
+        (
+            each.name,
+            views.iso(each.slots[0], zone.key),
+            [(slot - start) / HOUR for slot in each.slots if slot < start + 24 * HOUR],
+        )
+        for each in today[:_MOST_LISTED]
+    ]
+    by_hour = Counter(int((slot - start) // HOUR) for each in found for slot in each.slots)
+    cells: Counter[tuple[int, int]] = Counter()
+    for hour, count in by_hour.items():
+        moment = datetime.fromtimestamp(start + hour * HOUR, zone)
+        cells[(moment.date() - local.date()).days, moment.hour] += count
+    return page(
+        app,
+        request,
+        "outlook.html",
+        lanes=lanes,
+        more=len(today) - len(lanes),
+        marks=[(hour, datetime.fromtimestamp(start + hour * HOUR, zone).hour) for hour in range(0, 24, 4)],
+        days=[(local + timedelta(day), [cells[day, hour] for hour in range(24)]) for day in range(7)],
+        busiest=max(cells.values(), default=1),
+    )
+
+
+@route("GET /approvals/{name}")
+def review(app: App, request: Request, name: str) -> Response:
+    return page(app, request, "approval.html", review=approval.review(app, name, time.time()))
+
+
+@route("POST /approvals/{name}")
+def approve(app: App, name: str, digest: str) -> View:
+    return {"name": approval.approve(app, name, digest, time.time())[0].name}
+
+
+@route("DELETE /approvals/{name}")
+def reject(app: App, name: str) -> View:
+    approval.reject(app, name)
+    return {}
+
+
+def _is_in_trouble(task: View) -> bool:
+    is_failing = task["last_status"] in TROUBLE and task["state"] in ("active", "paused")
+    return bool(is_failing or task["state"] == "invalid" or (task["state"] == "paused" and task["failures"]))

@@ -1,0 +1,66 @@
+"""An agent's answer as HTML, and a diff as lines. No raw HTML, no image, and only web links."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup, escape
+
+LONGEST_ANSWER = 200_000
+MOST_DIFF_LINES = 3000
+
+
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        return bool(re.match(r"(?i)https?://|mailto:", url))
+
+
+def _link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
+    tokens[index].attrs |= {"rel": "noopener noreferrer nofollow", "target": "_blank"}
+    return renderer.renderToken(tokens, index, options, env)
+
+
+def _heading(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
+    tokens[index].tag = f"h{min(int(tokens[index].tag[1]) + 2, 6)}"  # below the page's own
+    return renderer.renderToken(tokens, index, options, env)
+
+
+def _cell(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
+    tokens[index].attrs.pop("style", None)
+    return renderer.renderToken(tokens, index, options, env)
+
+
+def _code(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
+    return f"<pre>{escape(tokens[index].content)}</pre>"
+
+
+_MARKDOWN = _Markdown("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+for _rule, _names in {
+    _link: ("link_open",),
+    _heading: ("heading_open", "heading_close"),
+    _cell: ("th_open", "td_open"),
+    _code: ("fence", "code_block"),
+}.items():
+    for _name in _names:
+        _MARKDOWN.add_render_rule(_name, _rule)
+
+
+def markdown(text: str) -> Markup:
+    return Markup(_MARKDOWN.render(text[:LONGEST_ANSWER]))
+
+
+def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
+    """Each with its kind."""
+    is_in_hunk = False
+    for line in diff.split("\n", MOST_DIFF_LINES)[:MOST_DIFF_LINES]:
+        if line.startswith("diff --git "):
+            is_in_hunk = False
+            yield "file", line.rpartition(" b/")[2]
+        elif line.startswith("@@"):
+            is_in_hunk = True
+            yield "hunk", line
+        elif is_in_hunk:
+            yield {"+": "added", "-": "removed"}.get(line[:1], "same"), line[:2000]
+        elif not line.startswith(("index ", "--- ", "+++ ")):
+            yield "hunk", line

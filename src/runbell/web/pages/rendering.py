@@ -1,0 +1,92 @@
+"""From a template and its values to a page."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from runbell import __version__
+from runbell.app import running
+from runbell.app.context import App
+from runbell.base.home import short_path
+from runbell.store import history, holiday
+from runbell.web.pages import markup
+from runbell.web.pages.language import Language, language_named, preferred
+from runbell.web.pages.summaries import summary_of
+from runbell.web.routing import Routes
+
+TEMPLATES = Path(__file__).with_name("templates")
+# Characters that would reorder or hide the text around them, or that UTF-8 cannot hold.
+_MISLEADING = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def page_routes() -> Routes:
+    return Routes("", "person")
+
+
+def language_of(app: App, request: Request) -> Language:
+    chosen = app.settings.config.language
+    return language_named(
+        preferred(request.headers.get("accept-language", "")) if chosen == "auto" else chosen
+    )
+
+
+def page(app: App, request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    def here(**changes: Any) -> str:
+        query = {name: value for name, value in (dict(request.query_params) | changes).items() if value}
+        return f"?{urlencode(query)}"
+
+    if session := request.state.session:
+        values |= {
+            "missed": running.asking(app),
+            "unread": history.count_unread(app.db, 100),
+            "pause": holiday.get(app.db),
+            "settings_error": app.settings.error,
+        }
+    renderer = _environment(language_of(app, request)).get_template(template)
+    return HTMLResponse(renderer.render(values, session=session, here=here, zone=app.settings.zone), status)
+
+
+@cache
+def _environment(language: Language) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        auto_reload=False,
+        extensions=["jinja2.ext.i18n"],
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.install_gettext_translations(language.catalog, newstyle=True)  # type: ignore[attr-defined]
+    environment.globals |= {"language": language, "version": __version__}
+    environment.filters |= {
+        "word": language.word,
+        "moment": language.moment,
+        "relative": language.relative,
+        "cost": language.cost,
+        "summary": lambda schedule: summary_of(
+            schedule if isinstance(schedule, str) else "\n".join(schedule), language
+        ),
+        "markdown": markup.markdown,
+        "diff_lines": markup.diff_lines,
+        "short_path": short_path,
+        "segment": lambda name: quote(name, safe=""),
+        "number": "{:,}".format,
+    }
+    return environment
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, str) and _MISLEADING.search(value):
+        cleaned = _MISLEADING.sub("", value)
+        return Markup(cleaned) if isinstance(value, Markup) else cleaned
+    return "" if value is None else value

@@ -1,0 +1,96 @@
+"""The history, and one run."""
+
+import hashlib
+import time
+from collections import deque
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from runbell.app import allowing, changes, explain, records, retention, running, spending, views
+from runbell.app.context import App
+from runbell.app.views import View
+from runbell.base.errors import RunbellError
+from runbell.engines.events import Session, Spent, Step
+from runbell.store import history, tasks
+from runbell.web.api.shapes import Position
+from runbell.web.pages import markup
+from runbell.web.pages.rendering import page, page_routes
+
+_PAGE, _CHARTED_DAYS, _MOST_STEPS = 50, 30, 300
+
+route = page_routes()
+
+
+@route("GET /runs")
+def run_list(
+    app: App,
+    request: Request,
+    task: str | None = None,
+    status: str | None = None,
+    trigger: str | None = None,
+    before: Position = 0,
+) -> Response:
+    now = time.time()
+    views.take_in_results(app, now)
+    found = history.page(app.db, history.Filter(task, status, trigger), _PAGE + 1, before)
+    days = spending.by_day(app, now, _CHARTED_DAYS)
+    return page(
+        app,
+        request,
+        "runs.html",
+        runs=[views.run_view(app, run) for run in found[:_PAGE]],
+        has_more=len(found) > _PAGE,
+        days=[(day, spending.usage_view(totals)) for day, totals in days.items()],
+        total=spending.usage_view(spending.added(days.values())),
+        chosen={"task": task, "status": status, "trigger": trigger, "before": before},
+    )
+
+
+@route("DELETE /runs")
+def clear_history(
+    app: App, task: str | None = None, status: str | None = None, trigger: str | None = None
+) -> View:
+    """Runs with a branch stay: their work is removed one run at a time."""
+    chosen, before = history.Filter(task, status, trigger), None
+    while batch := history.page(app.db, chosen, 2000, before):
+        retention.forget(app, [run for run in batch if run.finished_at is not None and not run.branch])
+        before = batch[-1].id
+    return {}
+
+
+@route("GET /runs/{run}")
+def run_page(app: App, request: Request, run: str) -> Response:
+    found = running.find_run(app, run, time.time())
+    events = (
+        event for event in records.events_of(app, found) if not isinstance(event, Session | Step | Spent)
+    )
+    view, diff, diff_error = views.run_view(app, found, with_texts=True), "", None
+    try:
+        diff = changes.diff(found) if found.commit_hash else ""
+    except RunbellError as error:
+        diff_error = str(error)
+    return page(
+        app,
+        request,
+        "run.html",
+        run=view,
+        prompt_hash=view["prompt"] and hashlib.sha256(view["prompt"].encode()).hexdigest(),
+        has_task=bool(tasks.get(app.db, found.task)),
+        waits=explain.waiting_for(app, found) if found.status == "pending" else None,
+        steps=[
+            (views.iso(event.at, app.settings.zone), type(event).__name__.lower(), event)
+            for event in deque(events, _MOST_STEPS)
+        ],
+        most_steps=_MOST_STEPS,
+        diff=diff,
+        diff_error=diff_error,
+        is_diff_cut=diff.count("\n") >= markup.MOST_DIFF_LINES,
+        longest_answer=markup.LONGEST_ANSWER,
+    )
+
+
+@route("POST /runs/{run}/allow")
+def allow(app: App, run: str, denial: Position) -> View:
+    now = time.time()
+    return {"id": allowing.allow_and_run(app, running.find_run(app, run, now), denial, now).id}
