@@ -7,7 +7,7 @@ from runbell.app import choosing
 from runbell.engines.events import Verdict
 from runbell.engines.limits import recognised, stated_reset
 from runbell.engines.scripted.server import ScriptedModel
-from runbell.engines.scripted.steps import Fail, Run, Say
+from runbell.engines.scripted.steps import Fail, Read, Run, Say
 from runbell.store import limits
 from tests.agents.real import PROGRAMS, on
 from tests.support import outcome, wait_for
@@ -129,13 +129,13 @@ def test_a_stated_reset_is_read(message, expected):
     "trouble", [LIMIT, Fail(401), Fail(404, "The model does not exist")], ids=lambda f: f.status
 )
 def test_a_fallback_takes_over_under_the_same_permissions(agent, trouble):
-    with ScriptedModel("builtin", [Run("touch made"), Say("Instead.")]) as second:
+    with ScriptedModel("builtin", [Read("notes.txt"), Run("touch made"), Say("Instead.")]) as second:
         agent.user.env |= second.environment(agent.user.user_home)
         run = agent.run(
             trouble, model="gpt-5.5", permissions="read_only", fallback="[{engine: builtin, model: default}]"
         )
 
-    assert (run["output"], run["engine"]) == ("Instead.", "builtin")
+    assert (run["output"], run["engine"]) == ("Instead.", "builtin"), run["error"]
     assert run["requested"] == {"engine": "codex", "model": "gpt-5.5"}
     assert not (agent.project / "made").exists()
 

@@ -27,7 +27,7 @@ def _without(text: str, name: str) -> str | None:
     entry = rf'"{name}"\s*:\s*\{{(?:{_STRING}|[^{{}}"])*\}}'
     with suppress(ValueError):
         wanted = json5.loads(text)
-        if not wanted.get("mcp", {}).pop(name, None):
+        if wanted.get("mcp", {}).pop(name, None) is None:
             return text
         for pattern in (rf"{entry}\s*,", rf",\s*{entry}", entry):
             for found in re.finditer(pattern, text):

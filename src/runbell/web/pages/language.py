@@ -92,7 +92,7 @@ class Language:
         return lists.format_list(items, locale=self.locale)
 
     def weekday(self, number: int) -> str:
-        return dates.get_day_names("abbreviated", locale=self.locale)[number]
+        return str(dates.get_day_names("abbreviated", locale=self.locale)[number])
 
 
 @cache
