@@ -19,7 +19,8 @@ def test_a_connected_agent_creates_a_task_that_then_runs(agent):
     run = agent.run(Use("runbell", "schedule_create", asked), Say("Done."), may_schedule="true")
 
     assert outcome(run) == ("completed", None)
-    assert agent.model.heard(SKILL_SAYS)
+    # Codex lists skills without their descriptions.
+    assert agent.model.heard("runbell/SKILL.md" if agent.name == "codex" else SKILL_SAYS)
     later = user.finished("later", 120)
     assert (later["status"], later["engine"], later["cwd"]) == ("completed", agent.name, str(agent.project))
 

@@ -73,8 +73,7 @@ def test_a_usage_limit_holds_the_run_and_never_pauses(agent):
 
     assert outcome(run) == ("pending", "usage_limit")
     wait = datetime.fromisoformat(run["not_before"]).timestamp() - time.time()
-    # Copilot CLI does not pass the provider's time on.
-    assert wait < 61 if agent.name == "copilot" else 3400 < wait < 3700
+    assert 3400 < wait < 3700
     assert agent.user.json("get", "job")["state"] == "active"
 
 

@@ -58,7 +58,7 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
     values = placeholder_values(spec, site.cwd)
     briefing = brief(spec, engine, site, place.origin, values)
     task = briefing.task
-    if spec.requested and task.model == "default":
+    if spec.requested and not task.model and any(each.model == "default" for each in task.fallbacks):
         task = replace(task, model=_default_model(engine, site))
     check_objections(spec.engine, task)  # again, for what a prompt file has filled in
     request = Request(

@@ -259,7 +259,12 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     def choices(self, engine: EngineName) -> list["Task"]:
         """The task as each attempt may run it. A model and an effort belong to the choice that names them."""
         return [self] + [
-            replace(self, engine=each.engine or engine, model=each.model, effort=each.effort)
+            replace(
+                self,
+                engine=each.engine or engine,
+                model=None if each.model == "default" else each.model,
+                effort=each.effort,
+            )
             for each in self.fallbacks
         ]
 

@@ -86,8 +86,9 @@ class CodexAttempt(JsonAttempt):
         """Totals are the whole thread's. They are told again on a resume, and with rate limits."""
         thread, total = params["threadId"], params["tokenUsage"]["total"]["totalTokens"]
         is_news, self._totals[thread] = self._totals.get(thread) != total, total
-        if is_news and params.get("turnId") in self._turn_ids:
-            last = params["tokenUsage"]["last"]
+        last = params["tokenUsage"]["last"]
+        # A request that was too long for the model is told as one of no tokens.
+        if is_news and params.get("turnId") in self._turn_ids and last["inputTokens"] + last["outputTokens"]:
             cached = last["cachedInputTokens"]
             usage = Usage(last["inputTokens"] - cached, last["outputTokens"], cached)
             if is_main:

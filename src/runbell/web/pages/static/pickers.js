@@ -3,7 +3,7 @@
 import { byId, call, element } from "./talk.js"
 
 const options = (names) => names.map((name) => element("option", name, { value: name }))
-const query = () => new URLSearchParams({ engine: byId("engine").value, cwd: byId("cwd").value.trim().split("\n")[0] })
+const query = (more) => new URLSearchParams({ cwd: byId("cwd").value.trim().split("\n")[0], ...more })
 const keepFirst = (list, names) => list.replaceChildren(list.firstElementChild, ...options(names))
 let catalog = { models: {}, efforts: [] }
 let asked = 0
@@ -17,7 +17,7 @@ async function loadCatalog() {
   const status = byId("catalog")
   const mine = ++asked
   status.textContent = status.dataset.asking
-  const answer = await call(`GET /editor/choices?${query()}`).catch((error) => ({ models: {}, agents: [], efforts: [], error }))
+  const answer = await call(`GET /editor/choices?${query({ engine: byId("engine").value })}`).catch((error) => ({ models: {}, agents: [], efforts: [], error }))
   if (mine !== asked) return
   catalog = answer
   const models = Object.keys(catalog.models)
