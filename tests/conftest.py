@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.agents.real import BUILTIN, PROGRAMS, Agent
+from tests.agents.real import BUILTIN, PROGRAMS, Agent, unpack_copilot
 from tests.clockwork import Clockwork
 from tests.user import User
 
@@ -36,8 +36,10 @@ def clock(offline_user):
 
 
 @pytest.fixture(params=[*PROGRAMS, *BUILTIN])
-def agent(request, user):
+def agent(request, user, tmp_path_factory):
     """Each agent in turn. A module about one of them parametrizes it indirectly."""
     real = Agent(user, request.param)
+    if real.name == "copilot":
+        unpack_copilot(user, tmp_path_factory.getbasetemp() / "copilot")
     with real.model:
         yield real

@@ -1,6 +1,8 @@
 """The pinned agent CLIs, and a user who has one of them pointed at the scripted model."""
 
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -33,6 +35,15 @@ def program(agent):
     if not found or not shutil.which("node"):
         missing_program(agent, "install Node 20 or later, then run `scripts/test`")
     return found
+
+
+def unpack_copilot(user, shared):
+    """It unpacks 235 MB into each new HOME, which takes as long as a run. Links to one copy do as well."""
+    if not shared.exists():
+        shared.mkdir()
+        env = user.env | {"HOME": str(shared)}
+        subprocess.run([user.bin / "copilot", "help"], env=env, check=True, capture_output=True)
+    shutil.copytree(shared / ".cache", user.user_home / ".cache", symlinks=True, copy_function=os.link)
 
 
 class Agent:

@@ -8,10 +8,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from runbell.engines.scripted import Fail, Hang, Read, Run, Say, Use, Write
+from tests.agents.real import PROGRAMS, on
 from tests.engines.mcp_server import RemoteServer, digest, local_server
 from tests.support import outcome, wait_for
 
 pytestmark = pytest.mark.agents
+# For what the built-in agent does the same way whichever provider it talks to.
+each_engine = on(*PROGRAMS, "builtin-google")
 
 # One red pixel.
 PNG = base64.b64decode(
@@ -47,6 +50,7 @@ def test_the_daemon_starts_the_agent_at_its_slot_and_show_prints_the_answer(agen
     assert not agent.leftovers()
 
 
+@each_engine
 def test_read_only_reads_files_and_history_and_runs_only_allowed_commands(agent):
     gh = agent.stand_in("gh")
     (agent.outside / "secret.txt").write_text("a line outside")
@@ -74,6 +78,7 @@ def test_read_only_reads_files_and_history_and_runs_only_allowed_commands(agent)
     assert 'allow_commands: ["gh pr list*", "gh pr merge 1"]' in agent.user("show", "job").stdout
 
 
+@each_engine
 def test_edit_changes_files_only_in_its_directories(agent):
     allowed = agent.outside / "allowed"
     allowed.mkdir()
@@ -92,6 +97,7 @@ def test_edit_changes_files_only_in_its_directories(agent):
     assert (list(agent.outside.iterdir()), (agent.project / "commanded").exists()) == ([allowed], False)
 
 
+@each_engine
 def test_workspace_runs_any_command_but_the_denied_ones(agent):
     sudo, dd, deploy = map(agent.stand_in, ("sudo", "dd", "deploy"))
     agent.git("init", "-q", "--bare", str(agent.outside / "remote.git"))
@@ -113,6 +119,7 @@ def test_workspace_runs_any_command_but_the_denied_ones(agent):
     assert not (agent.outside / "direct").exists()
 
 
+@each_engine
 def test_full_lets_file_tools_leave_and_a_denied_tool_stays_denied(agent):
     steps = Write(agent.outside / "direct", "x"), Run("touch commanded"), Say("Done.")
     run = agent.run(*steps, permissions="{preset: full, tools: {shell: deny}}")
@@ -120,6 +127,7 @@ def test_full_lets_file_tools_leave_and_a_denied_tool_stays_denied(agent):
     assert ((agent.outside / "direct").exists(), (agent.project / "commanded").exists()) == (True, False)
 
 
+@each_engine
 def test_a_run_whose_every_call_was_refused_has_failed(agent):
     run = agent.run(Write(agent.project / "written", "x"), Say("All done!"), permissions="read_only")
     assert (outcome(run), run["denials"][0]["allow_with"]) == (("failed", "denied"), "permissions: edit")
@@ -153,6 +161,7 @@ def test_a_named_session_continues_and_a_lost_one_starts_afresh(agent):
     assert "starts afresh" in third["notes"][0]
 
 
+@each_engine
 def test_cancel_ends_a_command_that_ignores_signals(agent):
     agent.save(Run("trap '' TERM INT HUP; echo $$ > busy; sleep 600; sleep 600"))
     agent.user("run", "job")
@@ -162,11 +171,13 @@ def test_cancel_ends_a_command_that_ignores_signals(agent):
     assert not agent.leftovers()
 
 
+@each_engine
 def test_a_silent_model_is_idle(agent):
     run = agent.run(Hang(), idle_timeout="8s")
     assert (outcome(run), agent.leftovers()) == (("failed", "idle"), [])
 
 
+@each_engine
 def test_max_turns_stops_a_model_that_goes_on(agent):
     steps = [Run(f"touch turn-{number}") for number in range(1, 7)]
     assert outcome(agent.run(*steps[:2], Say("Done."), max_turns=2)) == ("completed", None)
@@ -175,6 +186,7 @@ def test_max_turns_stops_a_model_that_goes_on(agent):
     assert ((agent.project / "turn-3").exists(), (agent.project / "turn-6").exists()) == (True, False)
 
 
+@each_engine
 def test_a_question_ends_a_run_that_may_ask(agent):
     run = agent.run(Say("I looked.\n**QUESTION:** Which branch?"), permissions="{questions: true}")
     assert (outcome(run), run["error"]) == (("failed", "question"), "The agent asks: Which branch?")
@@ -233,6 +245,7 @@ def test_task_only_servers_are_used_and_their_secrets_stay_out_of_every_record(a
 
 
 @pytest.mark.parametrize("fault", ["missing", "dead", "oauth"])
+@each_engine
 def test_a_server_that_does_not_connect_blocks_the_run_by_name(agent, fault):
     with RemoteServer("a token that nobody has") as url:
         stated = {"missing": True, "dead": {"command": "sh -c 'exit 3'"}, "oauth": {"url": url}}

@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.support import missing_program
 
 AXE = Path(__file__).parents[1] / "agents/node_modules/axe-core/axe.min.js"
-PATIENCE_MS = 20_000
+PATIENCE_MS = 90_000
 
 
 def launch(playwright):

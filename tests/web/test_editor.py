@@ -67,7 +67,7 @@ def test_the_builder_previews_what_it_will_save(page):
 def test_an_edit_changes_only_its_keys_and_an_error_loses_nothing(page, user):
     write(user.project / "job.md", "echo from the file")
     write(user.project / "AGENTS.md")
-    text = f"---\n# mine\nschedule: '0 9 * * *'\nengine: shell\ncwd: {user.project}\nprompt_file: job.md\nx-team: core\n---\n"
+    text = f"---\n# mine\nschedule: '0 9 * * *'\nengine: shell\ncwd: {user.project}\nprompt_file: job.md\nenv: {TEAM: core}\n---\n"
     path = write(user.tasks / "job.md", text)
     page.goto("/tasks/job")
     expect(page.locator("#recommended option")).to_have_text(["AGENTS.md"])
@@ -82,7 +82,9 @@ def test_an_edit_changes_only_its_keys_and_an_error_loses_nothing(page, user):
     assert path.read_text() == text
     page.locator("#timeout").fill("5m")
     save(page)
-    assert sorted(path.read_text().splitlines()) == sorted([*text.splitlines(), "description: Nightly", "timeout: 5m"])
+    assert sorted(path.read_text().splitlines()) == sorted(
+        [*text.splitlines(), "description: Nightly", "timeout: 5m"]
+    )
 
 
 def test_a_save_over_a_newer_edit_shows_the_conflict(page, user):
@@ -106,7 +108,13 @@ def test_a_broken_file_is_mended_as_text_and_tabs_follow_the_keys(page, user):
     save(page)
 
     page.get_by_role("tab", name="General").focus()
-    for key, name in [("ArrowRight", "Permissions"), ("End", "File"), ("ArrowRight", "General"), ("ArrowLeft", "File"), ("Home", "General")]:
+    for key, name in [
+        ("ArrowRight", "Permissions"),
+        ("End", "File"),
+        ("ArrowRight", "General"),
+        ("ArrowLeft", "File"),
+        ("Home", "General"),
+    ]:
         page.keyboard.press(key)
         expect(page.get_by_role("tab", name=name, selected=True)).to_be_focused()
         expect(page.get_by_role("tabpanel")).to_have_accessible_name(name)

@@ -114,7 +114,9 @@ def test_a_link_works_once_and_a_cookie_alone_cannot_write(page, user):
 
 @pytest.mark.parametrize(("theme", "locale", "width"), [("light", "en-GB", 1280), ("dark", "ja-JP", 390)])
 def test_every_page_is_accessible_and_fits(chromium, user, theme, locale, width):
-    page = browser.signed_in(chromium, user, color_scheme=theme, locale=locale, viewport={"width": width, "height": 800})
+    page = browser.signed_in(
+        chromium, user, color_scheme=theme, locale=locale, viewport={"width": width, "height": 800}
+    )
     found = browser.serious_violations(page)
     user.save("job", "echo no; exit 1", schedule="weekdays at 9:00")
     user("run", "job", "--wait", expect=None)

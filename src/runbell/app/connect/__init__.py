@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -45,7 +46,10 @@ def connect(app: App, engine: str) -> None:
         _remove(site, engine)
     program, *arguments = server_command(app, engine)
     command = [program, "--", *arguments] if engine == "gemini" else ["--", program, *arguments]
-    output_of(site, "mcp", "add", *_SCOPE[engine], NAME, *command)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
+        # OpenCode may exit holding a lock there, for which its next start would wait a minute.
+        env = {"XDG_STATE_HOME": state} if engine == "opencode" else None
+        output_of(site, "mcp", "add", *_SCOPE[engine], NAME, *command, env=env)
     if engine in _SKILL_COMMANDS:
         output_of(site, *_SKILL_COMMANDS[engine][0])
     else:
