@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import write
+from tests.user import task_text
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +68,8 @@ def test_the_builder_previews_what_it_will_save(page):
 def test_an_edit_changes_only_its_keys_and_an_error_loses_nothing(page, user):
     write(user.project / "job.md", "echo from the file")
     write(user.project / "AGENTS.md")
-    text = f"---\n# mine\nschedule: '0 9 * * *'\nengine: shell\ncwd: {user.project}\nprompt_file: job.md\nenv: {TEAM: core}\n---\n"
+    keys = {"schedule": "'0 9 * * *' # mine", "cwd": user.project, "prompt_file": "job.md", "env": "{A: b}"}
+    text = task_text("", **keys)
     path = write(user.tasks / "job.md", text)
     page.goto("/tasks/job")
     expect(page.locator("#recommended option")).to_have_text(["AGENTS.md"])

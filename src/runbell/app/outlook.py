@@ -18,6 +18,17 @@ _INSTANT = timedelta(microseconds=1)
 class Outlook(NamedTuple):
     name: str
     slots: tuple[float, ...]  # at most the first of each hour
+    timetable: Timetable
+    runs_left: int | None
+
+    def slots_before(self, end: float, most: int) -> list[float]:
+        """All of them, where `slots` has one an hour."""
+        slots = [self.slots[0]]
+        while len(slots) < min(most, self.runs_left or most):
+            if not (slot := self.timetable.next_after(from_epoch(slots[-1]))) or slot.timestamp() >= end:
+                break
+            slots.append(slot.timestamp())
+        return slots
 
 
 def outlook(app: App, now: float, start: float, hours: int) -> list[Outlook]:
@@ -40,7 +51,8 @@ def outlook(app: App, now: float, start: float, hours: int) -> list[Outlook]:
         later = (slot for slot in _first_of_each_hour(timetable, start, end) if slot >= after_first)
         slots = [slot for slot in (max(row.next_at, now), *later) if slot >= earliest]
         if slots:
-            found.append(Outlook(row.name, tuple(slots[: row.max_runs and row.max_runs - row.runs_started])))
+            left = row.max_runs and row.max_runs - row.runs_started
+            found.append(Outlook(row.name, tuple(slots[:left]), timetable, left))
     return sorted(found, key=lambda each: each.slots[0])
 
 

@@ -33,8 +33,7 @@ route = page_routes()
 
 @route("GET /new")
 def new_task(app: App, request: Request, template: str = "", cwd: str = "", engine: str = "") -> Response:
-    usual = msgspec.convert({"schedule": "daily at 9:00"} | app.settings.defaults, Task)
-    values = form_values(usual, Task(schedule=""), set()) | {"cwd": cwd, "engine": engine}
+    values = form_values(_usual_task(app), Task(schedule=""), set()) | {"cwd": cwd, "engine": engine}
     return _editor(app, request, values, task=None, template=template, sources=added_sources(app))
 
 
@@ -105,6 +104,7 @@ def webhook(app: App, name: str) -> View:
 def _editor(app: App, request: Request, values: dict[str, Any] | None, **rest: Any) -> Response:
     usual = msgspec.to_builtins(Task(schedule="")) | {"timezone": app.settings.zone} | app.settings.defaults
     examples = {key: value for key, value in usual.items() if value and isinstance(value, str | int)}
+    examples["permissions.preset"] = _usual_task(app).rules.preset
     return page(
         app,
         request,
@@ -116,6 +116,10 @@ def _editor(app: App, request: Request, values: dict[str, Any] | None, **rest: A
         zones=_zones(),
         **rest,
     )
+
+
+def _usual_task(app: App) -> Task:
+    return msgspec.convert({"schedule": "daily at 9:00"} | app.settings.defaults, Task)
 
 
 @cache

@@ -89,9 +89,9 @@ TABS = {
             Field("budget.daily_tokens", N_("Tokens a day")),
             Field("max_runs_per_day", N_("Runs a day")),
             Field("max_runs", N_("Runs in all")),
-            Field("window", N_("Allowed hours")),
-            Field("jitter", N_("Random delay")),
-            Field("until", N_("End")),
+            Field("window", N_("Allowed hours"), hint="22:00-06:00"),
+            Field("jitter", N_("Random delay"), hint="90s, 5m"),
+            Field("until", N_("End"), hint="2h, 2030-09-26T21:00"),
             Field(
                 "missed", N_("When a slot is missed"), "choice", "", ("run", "skip", "ask", "skip_if_stopped")
             ),

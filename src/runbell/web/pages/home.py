@@ -12,13 +12,13 @@ from starlette.responses import Response
 from runbell.app import approval, catalog, specs, views
 from runbell.app.announcing import TROUBLE
 from runbell.app.context import App
-from runbell.app.outlook import HOUR, outlook
+from runbell.app.outlook import HOUR, Outlook, outlook
 from runbell.app.views import View
 from runbell.engines.registry import AGENT_NAMES, get_engine
 from runbell.store import history
 from runbell.web.pages.rendering import page, page_routes
 
-_MOST_LISTED = 8
+_MOST_LISTED, _MOST_DOTS = 8, 100
 
 route = page_routes()
 
@@ -68,7 +68,7 @@ def coming(app: App, request: Request) -> Response:
         (
             each.name,
             views.iso(each.slots[0], zone.key),
-            [(slot - start) / HOUR for slot in each.slots if slot < start + 24 * HOUR],
+            [(slot - start) / HOUR for slot in _dots(each, start + 24 * HOUR)],
         )
         for each in today[:_MOST_LISTED]
     ]
@@ -103,6 +103,12 @@ def approve(app: App, name: str, digest: str) -> View:
 def reject(app: App, name: str) -> View:
     approval.reject(app, name)
     return {}
+
+
+def _dots(task: Outlook, end: float) -> list[float]:
+    """Every slot, or one an hour where they would merge anyway."""
+    slots = task.slots_before(end, _MOST_DOTS)
+    return slots if len(slots) < _MOST_DOTS else [slot for slot in task.slots if slot < end]
 
 
 def _is_in_trouble(task: View) -> bool:

@@ -50,6 +50,19 @@ def markdown(text: str) -> Markup:
     return Markup(_MARKDOWN.render(text[:LONGEST_ANSWER]))
 
 
+def excerpt(text: str, length: int = 300) -> str:
+    """The words that it starts with, without their markup."""
+    blocks = _MARKDOWN.parse(text[: 4 * length])
+    words = (
+        "".join(" " if part.type.endswith("break") else part.content for part in block.children)
+        if block.children
+        else block.content
+        for block in blocks
+    )
+    plain = " ".join(" ".join(words).split())
+    return plain if len(plain) <= length else f"{plain[:length]}…"
+
+
 def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
     """Each with its kind."""
     is_in_hunk = False

@@ -77,6 +77,8 @@ def _environment(language: Language) -> jinja2.Environment:
             schedule if isinstance(schedule, str) else "\n".join(schedule), language
         ),
         "markdown": markup.markdown,
+        "excerpt": markup.excerpt,
+        "fault": lambda task: task["error"].replace(task["path"], Path(task["path"]).name),
         "diff_lines": markup.diff_lines,
         "short_path": short_path,
         "segment": lambda name: quote(name, safe=""),
