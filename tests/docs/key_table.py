@@ -1,12 +1,18 @@
-"""The table of keys in docs/tasks.md, made from the Task model. Run this module to rewrite it."""
+"""The table of keys in docs/tasks.md and their schema, made from the Task model. Run this to rewrite both."""
 
 import json
 import re
 from pathlib import Path
 
+from runbell.task.schema import file_schema
 from runbell.task.values import key_facts, task_type
 
 PAGE = Path(__file__).parents[2] / "docs" / "tasks.md"
+SCHEMA = PAGE.with_name("task.schema.json")
+
+
+def current_schema():
+    return json.dumps(file_schema(), ensure_ascii=False, indent=1) + "\n"
 
 
 def with_current_table(text):
@@ -24,3 +30,4 @@ def with_current_table(text):
 
 if __name__ == "__main__":
     PAGE.write_text(with_current_table(PAGE.read_text()))
+    SCHEMA.write_text(current_schema())

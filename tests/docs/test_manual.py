@@ -7,7 +7,7 @@ from runbell.cli.main import SECTIONS
 from runbell.task.file import parse_task
 from runbell.task.frontmatter import parse_value
 from runbell.task.values import key_facts, typed_settings
-from tests.docs.key_table import PAGE, with_current_table
+from tests.docs.key_table import PAGE, SCHEMA, current_schema, with_current_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,6 +16,7 @@ TASKS = [text for page in PAGES for text in re.findall(r"(?s)```markdown\n(---\n
 
 def test_the_table_of_keys_is_current():
     assert PAGE.read_text() == with_current_table(PAGE.read_text()), "Run `python -m tests.docs.key_table`"
+    assert SCHEMA.read_text() == current_schema(), "Run `python -m tests.docs.key_table`"
 
 
 @pytest.mark.parametrize("key", [key for key in key_facts() if key != "prompt"])
