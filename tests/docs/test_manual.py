@@ -1,13 +1,18 @@
 import re
+import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from runbell.base.config import parse_config
 from runbell.cli.main import SECTIONS
 from runbell.task.file import parse_task
 from runbell.task.frontmatter import parse_value
+from runbell.task.validate import checked_defaults
 from runbell.task.values import key_facts, typed_settings
 from tests.docs.key_table import PAGE, SCHEMA, current_schema, with_current_table
+from tests.promises.surface import commands
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,3 +37,37 @@ def test_an_example_task_is_valid(text):
 def test_every_command_is_documented():
     page = (ROOT / "docs" / "commands.md").read_text()
     assert not [name for names in SECTIONS.values() for name in names if not re.search(f"`{name}[ `]", page)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_settings_are_valid(page):
+    for text in re.findall(r"(?s)```toml\n(.*?)```", page.read_text()):
+        config = parse_config(text, page)
+        assert set(tomllib.loads(text)) <= set(config.__struct_fields__)
+        assert set(checked_defaults(config.defaults)) == set(config.defaults)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_commands_and_their_flags_exist(page):
+    known = set(commands())
+    text = page.read_text().replace("\\\n", " ")
+    lines = re.findall(r"`runbell ([^`]+)`", text) + re.findall(r"(?m)^runbell ([^#\n]+)", text)
+    for words in (shlex.split(line) for line in lines if "COMMAND" not in line):
+        path = "command runbell" if words[0].startswith("-") else f"command runbell {words[0]}"
+        path = longer if (longer := " ".join([path, *words[1:2]])) in known and "--" not in longer else path
+        flags = [word.partition("=")[0] for word in words if re.match(r"--\w", word)]
+        assert {path, *(f"{path} {flag}" for flag in flags)} - known == set(), words
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.+)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], file
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []

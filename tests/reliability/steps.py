@@ -16,6 +16,8 @@ STEPS = {
     "daemon leaves store.runs:start": None,
     BEFORE_SPAWN: None,
     "daemon leaves app.runner:LocalRunner.start": None,
+    "daemon enters run.launch:Fork.open_gate": None,
+    "daemon leaves run.launch:Fork.open_gate": None,
     "supervisor enters run.supervisor:supervise": None,
     BEFORE_STARTED: None,
     "supervisor leaves run.folder:RunFolder.claim_start": None,

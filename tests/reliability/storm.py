@@ -140,9 +140,10 @@ class Storm:
     def _supervisors(self):
         runs, found = f"{self._user.home.resolve()}/runs/", []
         for process in psutil.process_iter():
-            with suppress(psutil.Error, ProcessLookupError):
-                if os.getsid(process.pid) == process.pid and "runbell.run" in (argv := process.cmdline()):
-                    found += [(process, argv[-1].removeprefix(runs))] if argv[-1].startswith(runs) else []
+            with suppress(psutil.Error, OSError):
+                log = os.readlink(f"/proc/{process.pid}/fd/2")
+                if os.getsid(process.pid) == process.pid and log.startswith(runs) and "supervisor" in log:
+                    found.append((process, os.path.dirname(log).removeprefix(runs)))
         return found
 
     def _drain(self, calm_since):

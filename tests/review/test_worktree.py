@@ -107,7 +107,7 @@ def test_changes_are_committed_however_the_run_ends(repo, ending):
         repo.user("cancel", "job")
     elif ending == "crash":
         supervisor = psutil.Process(int(repo.user.appeared("ready")))
-        assert "runbell.run" in supervisor.cmdline()
+        assert "runbell.run" in " ".join(supervisor.cmdline())
         supervisor.send_signal(signal.SIGKILL)
         wait_for(lambda: repo.git("rev-list", "main..schedule/job/run-1"), "the daemon to commit")
     run = repo.user.finished("job")

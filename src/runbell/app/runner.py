@@ -1,12 +1,17 @@
 """Attempts on this machine: start, poll, cancel."""
 
 import subprocess
-from typing import Literal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 from runbell.base.home import Home
 from runbell.run.folder import RunFolder
-from runbell.run.launch import launch
+from runbell.run.launch import Fork, ForkServer, launch
 from runbell.run.spec import Result, RunSpec
+from runbell.run.start import LONGEST_WAIT_SECONDS
 from runbell.store.history import Run
 
 # A supervisor that has not started its attempt by now is given up on. That is always safe: see `fence`.
@@ -21,16 +26,53 @@ def marker_of(run: Run, attempt: int | None = None) -> str:
     return f"{run.folder_name}/{attempt or run.attempt}"
 
 
+class Held(NamedTuple):
+    slot: float
+    gated: list[tuple[Run, Fork]]
+    others: list[tuple[Run, RunSpec]]
+
+
 class LocalRunner:
     """`patience` is how long to leave an unstarted attempt that another process launched."""
 
-    def __init__(self, home: Home, patience: float = 0) -> None:
+    def __init__(self, home: Home, patience: float = 0, *, forks: bool = False) -> None:
+        self.forks = ForkServer() if forks and sys.platform == "linux" else None
         self._home = home
         self._patience = patience
-        self._supervisors: dict[str, subprocess.Popen[bytes]] = {}
+        self._supervisors: dict[str, subprocess.Popen[bytes] | Fork] = {}
+        self._held: Held | None = None
 
     def start(self, run: Run, spec: RunSpec) -> None:
-        self._supervisors[spec.marker] = launch(attempt_folder(self._home, run))
+        folder, held = attempt_folder(self._home, run), self._held
+        if not held:
+            fork = self.forks and self.forks.fork(folder, gated=False)
+            self._supervisors[spec.marker] = fork or launch(folder)
+        # Only a folder that no other attempt can come to use, should this one be called off.
+        elif (run.attempt, run.trigger, run.scheduled_at) == (1, "schedule", held.slot) and (
+            fork := self.forks and self.forks.fork(folder, gated=True)
+        ):
+            held.gated.append((run, fork))
+        else:
+            held.others.append((run, spec))
+
+    @contextmanager
+    def holding(self, slot: float) -> Iterator[None]:
+        """Runs that are started inside only prepare. They go ahead at the slot, unless it raises."""
+        self._held = held = Held(slot, [], [])
+        try:
+            yield
+        except BaseException:
+            for _, fork in held.gated:
+                fork.close()
+            raise
+        finally:
+            self._held = None
+        for run, fork in held.gated:
+            self._supervisors[marker_of(run)] = fork
+            fork.open_gate()
+        time.sleep(min(max(slot - time.time(), 0), LONGEST_WAIT_SECONDS))
+        for run, spec in held.others:
+            self.start(run, spec)
 
     def poll(self, run: Run, now: float) -> Result | Literal["running", "never_started"]:
         folder = attempt_folder(self._home, run)
@@ -52,6 +94,8 @@ class LocalRunner:
         attempt_folder(self._home, run).request_cancel()
 
     def reap(self) -> None:
+        if self.forks:
+            self.forks.tidy()
         self._supervisors = {key: child for key, child in self._supervisors.items() if child.poll() is None}
 
     def _is_starting(self, run: Run, now: float) -> bool:

@@ -22,6 +22,7 @@ from runbell import __version__
 from runbell.app import retention
 from runbell.app.context import App
 from runbell.app.daemon_control import DaemonInfo, running_daemon
+from runbell.app.punctual import meet_next_slot
 from runbell.app.runner import LocalRunner
 from runbell.app.tick import tick
 from runbell.base.doorbell import Doorbell, ring
@@ -84,7 +85,7 @@ class _Daemon:
         self._announced: DaemonInfo | None = None
         self._app = app
         self._home = app.home
-        self._runner = LocalRunner(app.home)
+        self._runner = LocalRunner(app.home, forks=True)
         self._up_since = time.time()
         self._own_files = {path: path.stat() for path in (app.home.daemon_lock, app.home.database)}
         self._stopping = False
@@ -117,6 +118,7 @@ class _Daemon:
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
             self._open_doors()
             wake_at = self._send_notices(wake_at)
+            wake_at = meet_next_slot(self._app, self._runner, wake_at, up_since=self._up_since)
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:
                 self._pruned_at = time.time()
                 retention.prune_logs(self._app, self._pruned_at)

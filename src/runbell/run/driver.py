@@ -20,6 +20,7 @@ from runbell.run.process import EngineProcess
 from runbell.run.prompt import as_variables, placeholder_values
 from runbell.run.recorder import Recorder
 from runbell.run.spec import RunSpec
+from runbell.run.start import Start
 from runbell.run.watchdog import Watchdog
 from runbell.timing.durations import parse_duration
 
@@ -37,11 +38,14 @@ class Ran(NamedTuple):
 
 
 class Driver:
-    def __init__(self, spec: RunSpec, recorder: Recorder, watchdog: Watchdog) -> None:
+    def __init__(
+        self, spec: RunSpec, recorder: Recorder, watchdog: Watchdog, start: Start | None = None
+    ) -> None:
         self.spec = spec
         self.meter = Meter(spec, recorder.tally)
         self._recorder = recorder
         self._watchdog = watchdog
+        self._start = start
         self._attempts: list[Attempt] = []
 
     @property
@@ -56,8 +60,12 @@ class Driver:
         if is_told_late and (objection := self.meter.objection(request.task.model)):
             raise Halt(objection)
         request = dataclasses.replace(request, scratch=Path(tempfile.mkdtemp(dir=request.scratch)))
+        if self._start:
+            self._start.claim()
         self._attempts.append(attempt := engine.prepare(request))
         attempt.before_start()
+        if self._start:
+            self._start.begin()
         idle_timeout = parse_duration(request.task.idle_timeout) if engine.is_agent else None
         verdict = attempt.verdict(self._to_its_end(attempt, request, idle_timeout))
         if not engine.is_agent:

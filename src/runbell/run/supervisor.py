@@ -1,6 +1,6 @@
 """One attempt from start to result, in a process that outlives the daemon."""
 
-import os
+import socket
 import time
 import traceback
 from contextlib import suppress
@@ -14,9 +14,10 @@ from runbell.base.home import Home
 from runbell.base.processes import adopt_orphans
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt
-from runbell.run.folder import RunFolder, Started
+from runbell.run.folder import RunFolder
 from runbell.run.recorder import Recorder
 from runbell.run.spec import Result, RunSpec
+from runbell.run.start import NotStarted, Start
 from runbell.run.watchdog import Watchdog
 from runbell.run.work import Work
 from runbell.timing.durations import parse_duration
@@ -24,15 +25,17 @@ from runbell.timing.durations import parse_duration
 _WAIT_FOR_DISK_SECONDS = 600
 
 
-def supervise(folder: RunFolder) -> None:
-    with suppress(Timeout), FileLock(folder.lock, timeout=0):
+def supervise(folder: RunFolder, gate: socket.socket | None = None) -> None:
+    with suppress(Timeout, NotStarted), FileLock(folder.lock, timeout=0):
         spec = folder.read_spec()
-        started = Started(os.getpid(), time.time())
-        if folder.claim_start(started):
-            adopt_orphans()
-            result = _attempt(folder, spec)
-            _save(folder, replace(result, started_at=started.at))
-            ring(Home(spec.home).doorbell)
+        adopt_orphans()
+        watchdog = Watchdog(folder, parse_duration(spec.task.timeout))
+        start = Start(folder, gate, spec.scheduled_at, then=watchdog.start)
+        if not gate:
+            start.claim()
+        result = _attempt(folder, spec, watchdog, start)
+        _save(folder, replace(result, started_at=start.at))
+        ring(Home(spec.home).doorbell)
 
 
 def _save(folder: RunFolder, result: Result) -> None:
@@ -47,16 +50,19 @@ def _save(folder: RunFolder, result: Result) -> None:
     return folder.write_result(result)
 
 
-def _attempt(folder: RunFolder, spec: RunSpec) -> Result:
-    recorder, watchdog = Recorder(folder), Watchdog(folder, parse_duration(spec.task.timeout))
-    work = Work(spec, folder, recorder, watchdog)
-    watchdog.start()
+def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start) -> Result:
+    recorder = Recorder(folder)
+    work = Work(spec, folder, recorder, watchdog, start)
     try:
-        recorder.open()
         try:
+            recorder.open()
             verdict = work.do()
         finally:
+            start.begin()  # also for one that was blocked while it prepared
             recorder.close()
+    except NotStarted:
+        folder.remove_scratch()
+        raise
     except Halt as halt:
         verdict = halt.verdict
     except (OSError, RunbellError) as error:

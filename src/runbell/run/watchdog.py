@@ -32,6 +32,7 @@ class Watchdog:
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
     def start(self) -> None:
+        self._began, self._began_on_wall = awake_seconds(), time.time()
         interrupted = Verdict("cancelled", None, "The run was told to stop by a signal, as at shutdown.")
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop(interrupted))

@@ -23,6 +23,7 @@ from runbell.run.prompt import placeholder_values
 from runbell.run.recorder import Recorder
 from runbell.run.request import build_request, find_site, run_environment, working_directory
 from runbell.run.spec import Details, RunSpec, Verification
+from runbell.run.start import Start
 from runbell.run.watchdog import Watchdog
 from runbell.task.parts import Verify
 
@@ -40,19 +41,31 @@ Fix the cause, without weakening the check, and say what you changed. It will th
 
 
 class Work:
-    def __init__(self, spec: RunSpec, folder: RunFolder, recorder: Recorder, watchdog: Watchdog) -> None:
+    def __init__(
+        self,
+        spec: RunSpec,
+        folder: RunFolder,
+        recorder: Recorder,
+        watchdog: Watchdog,
+        start: Start | None = None,
+    ) -> None:
         self.prompt: str | None = None
         self.input: str | None = None
         self.details = Details(requested=spec.requested)
         self.env = dict(os.environ)
-        self.driver = Driver(spec, recorder, watchdog)
+        self.driver = Driver(spec, recorder, watchdog, start)
         self._spec = spec
         self._folder = folder
         self._recorder = recorder
         self._watchdog = watchdog
+        self._start = start
 
     def do(self) -> Verdict:
         task, scratch = self._spec.task, self._folder.make_scratch()
+        # These have effects before the engine's turn. Without them, all until then only reads.
+        is_eager = task.only_if or task.stop_when or task.worktree or task.repo or task.rules.sandbox
+        if self._start and (is_eager or task.deliver == "queue"):
+            self._start.begin()
         place = self._make_place(scratch)
         try:
             return self._do_in(place, scratch)

@@ -11,7 +11,8 @@ from importlib.machinery import PathFinder
 
 
 def install(folder):
-    role = "supervisor" if "runbell.run" in sys.orig_argv else "daemon" if "serve" in sys.orig_argv else None
+    is_supervisor = {"runbell.run", "runbell.run.forking"} & set(sys.orig_argv)
+    role = "supervisor" if is_supervisor else "daemon" if "serve" in sys.orig_argv else None
     with open(f"{folder}/steps") as file:
         steps = [line.split() for line in file]
     sys.meta_path.insert(0, _Wirer(folder, [step for step in steps if step[0] == role]))
@@ -57,8 +58,8 @@ class _Wirer:
         setattr(owner, name, wired)
 
     def _trip(self, step):
-        # A supervisor's last argument is its attempt's folder.
-        victim = "+".join(sys.orig_argv[-1].split("/")[-2:])
+        # A supervisor's log is in its attempt's folder.
+        victim = "+".join(os.readlink("/proc/self/fd/2").split("/")[-3:-1])
         try:
             os.rename(f"{self._folder}/armed/{step}", f"{self._folder}/fired/{step}@{victim}@{os.getpid()}")
         except FileNotFoundError:

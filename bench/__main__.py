@@ -1,0 +1,28 @@
+"""Runs the measures that are named, or all of them. docs/performance.md has the method."""
+
+import os
+import platform
+import sys
+
+from bench import footprint, history, lateness, overhead
+
+MEASURES = {
+    measure.__name__: measure
+    for measure in (
+        lateness.one_due,
+        lateness.burst,
+        overhead.codex,
+        footprint.idle,
+        footprint.restart,
+        footprint.listing,
+        history.history,
+        footprint.flood,
+    )
+}
+
+if unknown := set(sys.argv[1:]) - set(MEASURES):
+    sys.exit(f"There is no measure `{unknown.pop()}`. Choose from {', '.join(MEASURES)}.")
+print(f"Python {platform.python_version()}, {os.cpu_count()} processors, load {os.getloadavg()[0]:.1f}")
+for name in sys.argv[1:] or MEASURES:
+    for line in MEASURES[name]():
+        print(line, flush=True)

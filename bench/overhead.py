@@ -1,0 +1,81 @@
+"""A real Codex doing one job, started by hand and by Runbell."""
+
+import json
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from bench.stage import Stage, percentile, stage, until
+from runbell.engines.scripted import Run, Say, ScriptedModel
+from runbell.engines.scripted.steps import Step
+
+_CODEX = Path(__file__).parents[1] / "tests/agents/node_modules/.bin/codex"
+_STEPS = [Run("git log --oneline"), Run("ls"), Run("git status"), Say("Done.")]
+_ROUNDS = 5
+
+
+class _SlowModel(ScriptedModel):
+    delay = 0.0
+
+    def take_step(self, request: Any) -> Step:
+        time.sleep(self.delay)
+        return super().take_step(request)
+
+
+def codex() -> Iterator[str]:
+    if not (_CODEX.exists() and (node := shutil.which("node"))):
+        yield "Codex is not installed. Run `scripts/test` once."
+        return
+    with stage() as scene, _SlowModel("codex") as model:
+        (programs := scene.folder / "bin").mkdir()
+        (programs / "codex").symlink_to(_CODEX.resolve())
+        (programs / "node").symlink_to(node)
+        scene.env |= model.environment(scene.folder) | {"PATH": f"{programs}:{scene.env['PATH']}"}
+        subprocess.run(["git", "init", "-q", project := scene.folder / "project"], env=scene.env, check=True)
+        with scene.daemon():
+            for model.delay in (0, 2):
+                took: dict[Any, list[float]] = {_by_hand: [], _scheduled: []}
+                for _ in range(_ROUNDS):
+                    for way, times in took.items():
+                        model.play(_STEPS)
+                        times.append(way(scene, project))
+                        assert len(model.turns) == len(_STEPS)
+                alone, ours = (percentile(times, 50) for times in took.values())
+                yield (
+                    f"Codex, 3 commands, {model.delay:g} s for each reply: {alone:.2f} s alone, "
+                    f"{ours:.2f} s from Runbell ({1000 * (ours - alone):+.0f} ms, {ours / alone - 1:+.1%})"
+                )
+
+
+def _by_hand(scene: Stage, project: Path) -> float:
+    # As a run has it: no sandbox of its own, and no login shell.
+    command = [
+        "codex",
+        "exec",
+        "--sandbox",
+        "danger-full-access",
+        "-c",
+        "allow_login_shell=false",
+        "Do the job.",
+    ]
+    began = time.time()
+    subprocess.run(
+        command, env=scene.env, cwd=project, check=True, capture_output=True, stdin=subprocess.DEVNULL
+    )
+    return time.time() - began
+
+
+def _scheduled(scene: Stage, project: Path) -> float:
+    """From the slot until the result is written."""
+    slot = int(time.time()) + 4
+    moment, name = datetime.fromtimestamp(slot, UTC).isoformat(), f"job-{slot}"
+    earlier = set((runs := scene.home / "runs").glob("*/1/result.json"))
+    scene.save(name, "Do the job.", engine="codex", cwd=project, schedule=f"at {moment}")
+    until(lambda: set(runs.glob("*/1/result.json")) - earlier)
+    run = json.loads(scene.run("show", name, "--json"))
+    assert run["status"] == "completed", run["error"]
+    return datetime.fromisoformat(run["finished_at"]).timestamp() - slot

@@ -1,0 +1,79 @@
+"""A slot's work done ahead of it, on the real clock, with real forks."""
+
+import sys
+import time
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+
+from runbell.app import punctual
+from runbell.app.runner import LocalRunner
+from runbell.store import history
+from tests.support import wait_for
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")]
+
+
+@pytest.fixture
+def slot(clock, monkeypatch):
+    """Of the task `job`. The lead is long enough for its supervisor to reach the gate on a busy machine."""
+    monkeypatch.setattr(punctual, "_LEAD_SECONDS", (60, 0))
+    monkeypatch.setattr(punctual, "_WARM_SECONDS", 60)
+    clock.now, clock.runner = time.time(), LocalRunner(clock.app.home, forks=True)
+    slot = int(clock.now) + 4
+    moment = datetime.fromtimestamp(slot, UTC).isoformat()
+    path = clock.save("job", "echo $EPOCHREALTIME >> began", schedule=f"at {moment}", cwd=clock.user.project)
+    wait_for(lambda: time.time() - path.stat().st_ctime > 0.1, "the file to settle")
+    clock.tick()
+    yield slot
+    clock.runner.forks.close()
+
+
+def meet(clock, slot):
+    punctual.meet_next_slot(clock.app, clock.runner, slot, up_since=clock.now)
+    clock.now = time.time()
+
+
+def meanwhile(monkeypatch, event):
+    dispatch = punctual.dispatch
+    monkeypatch.setattr(punctual, "dispatch", lambda *given, **named: (dispatch(*given, **named), event()))
+
+
+def test_a_prepared_run_starts_once_and_not_before_its_slot(clock, slot, monkeypatch):
+    seen = []
+    meanwhile(monkeypatch, lambda: seen.append(list(clock.app.home.runs.glob("*/1/started"))))
+    meet(clock, slot)
+    clock.run_through(None)
+
+    (run,) = clock.runs()
+    (began,) = (clock.user.project / "began").read_text().split()
+    assert (seen, run.status, run.attempt) == ([[]], "completed", 1)
+    assert min(float(began), run.started_at + 0.001) >= slot
+
+
+@pytest.mark.parametrize("edited", ["tasks/job.md", "config.toml"])
+def test_an_edit_in_the_last_moment_calls_the_run_off(clock, slot, monkeypatch, edited):
+    def switch_off():
+        wait_for(lambda: list(clock.app.home.runs.glob("*/1/scratch")), "the supervisor to prepare")
+        path = clock.user.home / edited
+        is_task = path.suffix == ".md"
+        path.write_text(
+            path.read_text().replace("---", "---\nenabled: no", 1) if is_task else "defaults.enabled = false"
+        )
+
+    meanwhile(monkeypatch, switch_off)
+    meet(clock, slot)
+
+    assert (history.running(clock.app.db), clock.runs()) == ([], [])
+    wait_for(lambda: not list(clock.app.home.runs.glob("*/1/scratch")), "the supervisor to leave")
+    assert not [*clock.app.home.runs.glob("*/1/started"), *clock.user.project.glob("began")]
+
+
+def test_a_daemon_whose_fork_server_was_killed_goes_on(user):
+    user.save("job", "echo done")
+    user("run", "job", "--wait")
+    daemon = psutil.Process(user.json("status")["pid"])
+    (server,) = (child for child in daemon.children() if "runbell.run.forking" in child.cmdline())
+    server.kill()
+    assert user.json("run", "job", "--wait")["output"] == "done\n"
