@@ -74,8 +74,8 @@ class Driver:
             recognised(verdict), attempt.output, may_ask=request.task.rules.questions
         )
 
-    def run_command(self, command: str, site: Site) -> Ran:
-        ran = self.run_condition(f"exec 2>&1\n{command}", site)
+    def run_command(self, command: str, request: Site) -> Ran:
+        ran = self.run_condition(f"exec 2>&1\n{command}", request)
         return Ran(ran.exit_code, ran.output[-_KEPT_OF_A_COMMAND:])
 
     def run_condition(self, command: str, site: Site) -> Ran:

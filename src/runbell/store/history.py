@@ -36,9 +36,9 @@ class Run(msgspec.Struct, frozen=True):
     branch: str | None
     commit_hash: str | None
     error: str | None
-    choice: int  # of the task and its fallbacks, the one that this attempt uses
-    passed_over: int  # a bit for each that turned out not to work
-    worker: str | None
+    choice: int = 0  # of the task and its fallbacks, the one that this attempt uses
+    passed_over: int = 0  # a bit for each that turned out not to work
+    worker: str | None = None
 
     @property
     def note_list(self) -> list[str]:
