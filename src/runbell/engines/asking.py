@@ -13,7 +13,7 @@ from runbell.engines.events import Verdict
 from runbell.engines.json_attempt import as_record, without_colour
 from runbell.engines.protocol import Halt, Site
 
-LISTING_SECONDS = 15.0
+LISTING_SECONDS = 30.0
 # Long enough for an MCP server that has to be downloaded first.
 START_UP_SECONDS = 180.0
 
