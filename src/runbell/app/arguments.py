@@ -9,11 +9,14 @@ import msgspec
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.task.frontmatter import canonical
 
-_SUPPLIED = ("app", "request", "keys")
+_SUPPLIED = ("app", "request", "keys", "spread")
 
 
 class Parameters:
-    """A parameter named `keys` takes all that no other does: the keys of a task."""
+    """A parameter named `keys` takes all that no other does: the keys of a task.
+
+    One named `spread` is a struct, whose fields are sent as if each were a parameter.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         hints, declared = (
@@ -25,6 +28,9 @@ class Parameters:
             for name, each in declared.items()
             if name not in _SUPPLIED
         ]
+        self._spread = hints.get("spread")
+        if self._spread:
+            fields += [(each.name, each.type, each.default) for each in msgspec.structs.fields(self._spread)]
         self.struct = msgspec.defstruct(function.__name__, fields, kw_only=True)
         self.takes_keys, self.takes_request = "keys" in declared, "request" in declared
         self.returns = hints.get("return")
@@ -47,4 +53,7 @@ class Parameters:
         except msgspec.ValidationError as error:
             problem = str(error).replace("`$.", "`").replace("Object missing required field", "Also give")
             raise BadInput(f"{problem}.") from None
+        if self._spread:
+            own = {name: arguments.pop(name) for name in self._spread.__struct_fields__}
+            arguments["spread"] = self._spread(**own)
         return arguments | ({"keys": rest} if self.takes_keys else {})

@@ -15,7 +15,7 @@ from runbell.app.sources import Source, source_named, source_of
 from runbell.app.specs import first_agent
 from runbell.base.errors import BadInput, NeedsApproval, RunbellError
 from runbell.base.files import sync_folder
-from runbell.store import approvals, history, tasks
+from runbell.store import approvals, history, imports, tasks
 from runbell.store.database import transaction
 from runbell.store.tasks import TaskRow
 from runbell.task.edit import EMPTY_FILE, Changes, rewrite
@@ -86,6 +86,7 @@ def replace_text(app: App, name: str, text: str, now: float, *, if_version: int)
 
     def change(source: Source, row: TaskRow, _: str) -> str:
         def check(task: Task) -> None:
+            source.dialect.check_edited(parse_document(text).settings)
             guards.admit(app, name, task)
             app.remarks += vet(app, task, with_choices=drafts.is_vouched_for(source, row), name=name)
 
@@ -139,6 +140,7 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
             saving.write(app, file, text)
             old.unlink()
         sync_folder(old.parent)
+        imports.rename(app.db, first.name.partition("@")[0], new_name)
         approvals.unpin(app.db, first.file)
         approvals.drop_request(app.db, name)
         if _is_vouched_for(app, first):

@@ -18,6 +18,7 @@ from runbell.base.errors import BadInput
 from runbell.store import approvals, tasks
 from runbell.store.database import transaction
 from runbell.store.tasks import TaskRow
+from runbell.task.dialect import Timer
 from runbell.task.file import fan_out, parse_task, read_task_text
 from runbell.task.frontmatter import has_frontmatter
 from runbell.task.model import Task
@@ -39,6 +40,7 @@ class _Reading:
     digest: str | None = None
     error: str | None = None
     to_approve: str | None = None
+    timer: Timer | None = None
     tasks: dict[str, Task] = field(default_factory=dict)
 
 
@@ -52,6 +54,13 @@ def reindex(app: App, files: list[str], now: float) -> None:
             for reading in readings:
                 is_unchanged = is_current(app, reading.file, reading.stamp)
                 _apply(app, reading if is_unchanged else _read(app, reading.file), now)
+
+
+def index_new(app: App, file: str, timer: Timer | None, now: float) -> None:
+    """Of a file that Runbell has just written. What another tool stored under its name is not its own."""
+    reading = _read(app, file)
+    reading.timer = timer
+    _apply(app, reading, now)
 
 
 def _read(app: App, file: str) -> _Reading:
@@ -79,6 +88,10 @@ def _read(app: App, file: str) -> _Reading:
             beside = dialect.depends_on
             reading.stamp += stamps_beside(beside)
             task = parse_task(text, path, app.settings.defaults, dialect=dialect)
+            if dialect.is_foreign and not any(
+                row.definition for row in tasks.of_file(app.db, file_key(file))
+            ):
+                reading.timer = dialect.timer(path.stem)
             reading.tasks = fan_out(reading.name, task)
             if source.needs_approval:
                 shown, beside = shown_of(app, text, task)
@@ -124,7 +137,10 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
                 # Its timer stays with what was approved, so that a visit to another branch fires nothing.
                 row.needs_approval = True
             else:
+                is_new = not row.definition
                 describe(app, row, task, now, needs_approval=is_unapproved)
+                if is_new and reading.timer:
+                    timers.take_over(row, reading.timer, now)
         tasks.save(app.db, row)
 
 

@@ -10,6 +10,7 @@ from runbell.app import index
 from runbell.app.context import App
 from runbell.app.drafts import is_vouched_for
 from runbell.app.pins import shown_of
+from runbell.app.reindex import index_new
 from runbell.app.sources import Source, source_of
 from runbell.base import doorbell
 from runbell.base.errors import AlreadyExists, BadInput, RunbellError, VersionConflict
@@ -17,6 +18,7 @@ from runbell.base.files import sync_folder, write_atomically
 from runbell.store import approvals, history, runs, tasks
 from runbell.store.database import transaction
 from runbell.store.tasks import TaskRow
+from runbell.task.dialect import Timer
 from runbell.task.file import parse_task, read_task_text
 
 _LOCK_PATIENCE_SECONDS = 60
@@ -43,7 +45,14 @@ def file_rows(app: App, name: str, now: float, *, vanished: bool = False) -> lis
 
 
 def add_file(
-    app: App, source: Source, name: str, text: str, now: float, *, is_approved: bool = True
+    app: App,
+    source: Source,
+    name: str,
+    text: str,
+    now: float,
+    *,
+    is_approved: bool = True,
+    timer: Timer | None = None,
 ) -> list[TaskRow]:
     with editing(app):
         index.refresh(app, now)
@@ -54,7 +63,10 @@ def add_file(
             approvals.drop_request(app.db, name)
             if is_approved:
                 vouch_for(app, source, file, text)
-        write(app, file, text)
+        # One transaction, or the daemon could act on the task before it has its timer.
+        with transaction(app.db):
+            write(app, file, text)
+            index_new(app, file, timer, now)
         return index.find_rows(app, name, now)
 
 

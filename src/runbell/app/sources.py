@@ -28,6 +28,10 @@ class Source:
     def dialect(self) -> "Dialect":
         from runbell.task.dialect import Dialect, ProjectDialect
 
+        if self.format != "runbell":
+            from runbell.compat.folders import dialect_of
+
+            return dialect_of(self.format, self.folder)
         return ProjectDialect(self.folder) if self.name else Dialect(self.folder)
 
     def file(self, filename: str) -> str:

@@ -10,7 +10,9 @@ from runbell.app.context import App
 from runbell.base.clock import from_epoch
 from runbell.store import history, holiday, runs
 from runbell.store.tasks import TaskRow
+from runbell.task.dialect import Timer
 from runbell.task.timing import timetable_of, until_of
+from runbell.timing.forms import Interval
 from runbell.timing.timetable import Span, Timetable
 
 # Puts a cursor just before the slot that `once` and `start_now` have at the anchor.
@@ -69,6 +71,24 @@ def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
             skip_ahead(row, now)
     else:
         skip_ahead(row, now)
+
+
+def take_over(row: TaskRow, timer: Timer, now: float) -> None:
+    """Go on with a new task from where another tool had got to."""
+    row.failures, row.paused = timer.failures, timer.is_paused
+    schedule, start = timetable(row, now).schedule, math.floor(now)
+    due = math.floor(timer.next_at) if timer.next_at else None
+    if schedule.starts_at_once and not timer.is_spent and not row.armed:
+        row.anchor = None  # it has yet to run, and does when it is switched on
+        return
+    row.anchor, cursor = start, now
+    if due and timer.is_owed and row.armed and due <= now:
+        row.anchor, cursor = due, due - _JUST_BEFORE
+    elif schedule.starts_at_once and not timer.is_spent:
+        cursor = start - _JUST_BEFORE
+    elif due and len(schedule.forms) == 1 and isinstance(interval := schedule.forms[0], Interval):
+        row.anchor = start - (start - due) % interval.length.total_seconds()
+    move_cursor(row, cursor, now)
 
 
 def skip_ahead(row: TaskRow, now: float) -> None:

@@ -101,7 +101,9 @@ class _Service:
         app = App(self._home, client=client)
         with closing(app.db):
             answer = tool.function(app, **tool.parameters.read(sent))
-            if tool.effect != "reads" and (warning := wake_for_client(app)) and isinstance(answer, dict):
+            if tool.effect != "reads" and (warning := wake_for_client(app)):
+                if isinstance(answer, str):
+                    return f"{answer}\nWarning: {warning}"
                 answer["warnings"] = [*answer.get("warnings", ()), warning]
             return answer
 

@@ -9,6 +9,7 @@ import msgspec
 
 from runbell.app.arguments import Parameters
 from runbell.task.schema import Schema, flat_keys, flat_schema
+from runbell.task.values import options_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 Effect = Literal["reads", "adds", "destroys"]
@@ -16,6 +17,24 @@ Effect = Literal["reads", "adds", "destroys"]
 
 def about(description: str, **limits: Any) -> msgspec.Meta:
     return msgspec.Meta(description=description, **limits)
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
+def _schema(kind: msgspec.inspect.Type) -> Schema:
+    """Flat, but with the fields of an object spelled out."""
+    schema = flat_schema(kind)
+    match options_of(kind)[0]:
+        case msgspec.inspect.StructType(fields=fields):
+            schema["properties"] = {each.encode_name: _schema(each.type) for each in fields}
+            if required := [each.encode_name for each in fields if each.required]:
+                schema["required"] = required
+        case msgspec.inspect.ListType(item_type=item) if "items" in schema:
+            schema["items"] = _schema(item)
+    return schema
 
 
 class Tool:
@@ -27,7 +46,7 @@ class Tool:
     def schema(self, spell: Callable[[str], str]) -> Schema:
         described = msgspec.inspect.type_info(self.parameters.struct)
         assert isinstance(described, msgspec.inspect.StructType)
-        properties = {spell(each.name): flat_schema(each.type) for each in described.fields}
+        properties = {spell(each.name): _schema(each.type) for each in described.fields}
         if self.parameters.takes_keys:
             # Described once, where a task is made: every word here is sent with each of the agent's turns.
             keys = flat_keys(described=self.effect == "adds")

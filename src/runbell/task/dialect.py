@@ -3,13 +3,23 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from runbell.base.home import expand_path, short_path
 from runbell.task.frontmatter import canonical
 from runbell.task.problem import KeyPath
 
 PROJECT_TASKS = Path(".runbell", "tasks")
+
+
+class Timer(NamedTuple):
+    """Where another tool had got to with a task."""
+
+    next_at: float | None = None
+    is_spent: bool = False
+    is_owed: bool = False  # whether a `next_at` in the past is a missed slot, or just sets the beat
+    failures: int = 0
+    is_paused: bool = False
 
 
 class Dialect:
@@ -33,9 +43,16 @@ class Dialect:
         """Changes to Runbell's keys, as changes to the file."""
         return dict(changes)
 
+    def check_edited(self, settings: Mapping[str, Any]) -> None:
+        """Raises for what a person typed that the folder's own tool could not read."""
+
     def notes(self, settings: Mapping[str, Any]) -> list[str]:
         """What of the file does not carry over."""
         return []
+
+    def timer(self, stem: str) -> Timer | None:
+        """For a file that is seen for the first time."""
+        return None
 
 
 class ProjectDialect(Dialect):

@@ -1,0 +1,26 @@
+"""The other tools whose folders can be read in place."""
+
+from pathlib import Path
+
+from runbell.base.errors import BadInput
+from runbell.compat import gemini_scribe, opencode_tasks
+from runbell.compat.foreign import ForeignDialect
+
+_DIALECTS = {each.tool.name: each for each in (gemini_scribe.GeminiScribe, opencode_tasks.OpenCodeTasks)}
+
+
+def dialect_of(kind: str, folder: Path) -> ForeignDialect:
+    if kind not in _DIALECTS:
+        known = ", ".join(("runbell", *_DIALECTS))
+        raise BadInput(f"The source {folder} has the unknown format `{kind}`. The formats are {known}.")
+    return _DIALECTS[kind](folder)
+
+
+def recognise(path: Path) -> tuple[ForeignDialect, str] | None:
+    """With a name for it as a source."""
+    if folder := gemini_scribe.find_folder(path):
+        scribe = gemini_scribe.GeminiScribe(folder)
+        return scribe, scribe.vault.name
+    if folder := opencode_tasks.find_folder(path):
+        return opencode_tasks.OpenCodeTasks(folder), "opencode"
+    return None

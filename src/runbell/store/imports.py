@@ -1,0 +1,22 @@
+"""Which jobs of other schedulers have been imported, and as which task."""
+
+from runbell.store.database import Database, get_meta, set_meta
+
+
+def name_of(db: Database, tool: str, identity: str) -> str | None:
+    return get_meta(db, f"imported:{tool}:{identity}")
+
+
+def remember(db: Database, tool: str, identity: str, name: str) -> None:
+    set_meta(db, f"imported:{tool}:{identity}", name)
+
+
+def name_for_id(db: Database, tool: str, old_id: str) -> str | None:
+    """An identity starts with the id and a colon. ";" is the character after ":"."""
+    query = "SELECT value FROM meta WHERE key > ?1 || ':' AND key < ?1 || ';'"
+    row = db.execute(query, (f"imported:{tool}:{old_id}",)).fetchone()
+    return row[0] if row else None
+
+
+def rename(db: Database, old: str, new: str) -> None:
+    db.execute("UPDATE meta SET value = ? WHERE key LIKE 'imported:%' AND value = ?", (new, old))
