@@ -8,7 +8,6 @@ import pytest
 
 from tests.agents.real import on, program
 from tests.compat.stores import OPENCODE, SESSION, markdown
-from tests.mcp.client import connected
 from tests.service.conftest import analyze, systemd_user  # noqa: F401
 from tests.support import wait_for
 from tests.user import PROGRAM
@@ -164,15 +163,14 @@ def test_the_daemon_queues_into_a_new_session_and_then_into_that_one(agent):
 
 
 @pytest.mark.slow
-def test_serve_listens_on_the_port_and_mcp_has_the_tools(offline_user):
+def test_serve_listens_on_the_port(cli, codex):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with subprocess.Popen(
-        [PROGRAM, "codex-schedule", "serve", "--port", str(port)], env=offline_user.env
+        [PROGRAM, "codex-schedule", "serve", "--port", str(port)], env=cli.user.env
     ) as daemon:
         try:
-            with connected(offline_user, command=("codex-schedule", "mcp")) as tools:
-                assert wait_for(lambda: tools("scheduler_status")["port"], "the daemon") == port
+            assert wait_for(lambda: codex("status")["port"], "the daemon") == port
         finally:
             daemon.terminate()
 

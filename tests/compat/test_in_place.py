@@ -104,6 +104,15 @@ def test_a_list_of_rules_keeps_which_one_wins():
     assert json.dumps(mapping) == json.dumps(expected)
 
 
+def test_what_the_users_own_settings_ask_about_stays_refused(cli, opencode):
+    opencode(f"{CRON}permission:\n  bash:\n    'make *': allow")
+    cli.put(
+        ".config/opencode/opencode.jsonc", '{"permission": {"edit": "ask", "bash": {"*": "ask"},}} // mine'
+    )
+    (rules,) = cli.keys("opencode/job", "opencode_permission")
+    assert json.dumps(rules) == '{"edit": "ask", "bash": {"*": "ask", "make *": "allow"}}'
+
+
 def test_adding_warns_takes_over_sessions_and_touches_nothing(cli, clock):
     cli.put(f"{OPENCODE}/job.md", markdown(f"{CRON}colour: teal"))
     cli.put(f"{OPENCODE}/broken.md", markdown('schedule: "0 9 * * *"'))

@@ -20,7 +20,7 @@ def test_the_tools_of_codex_cli_schedule(cli):
         "trigger": {"type": "every", "seconds": 600},
         "target": existing,
     }
-    with connected(cli.user, "--tools", "codex") as tools:
+    with connected(cli.user, command=("codex-schedule", "mcp")) as tools:
         listed = tools.listed()
         assert {name: sorted(tool.input_schema["properties"]) for name, tool in listed.items()} == {
             "schedule_create": ["enabled", "name", "prompt", "target", "trigger"],

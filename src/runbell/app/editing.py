@@ -42,6 +42,8 @@ def create(app: App, name: str, changes: Changes, prompt: str, now: float) -> li
     text, task = drafts.draft(app, source, EMPTY_FILE, changes, prompt)
     if drafts.must_wait(app, name, task, changes, prompt, now, is_new=True):
         return [drafts.requested_row(app, approvals.requests(app.db)[name], now)]
+    if source.dialect.is_foreign and task.start_now and task.enabled:
+        app.remarks.append("A new task in this folder also runs right away.")
     return saving.add_file(app, source, name, text, now)
 
 

@@ -179,7 +179,7 @@ class _Importer:
             keys.setdefault("timezone", self._app.settings.zone)
         if cwd := keys.get("cwd"):
             keys["cwd"] = _local(cwd) if isinstance(cwd, str) else list(map(_local, cwd))
-        return keys
+        return {key: keys[key] for key in Task.__struct_fields__ if key in keys}
 
     def _is_saved(self, name: str, text: str) -> bool:
         with suppress(BadInput):

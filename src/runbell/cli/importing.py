@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 @click.option("--again", is_flag=True, help="Also bring back jobs whose imported task you deleted.")
 @json_option
 def import_command(path: Path | None, dry_run: bool, again: bool, as_json: bool) -> None:
-    """Copy another scheduler's jobs, leaving its files as they are.
+    """Copy another scheduler's jobs.
 
-    PATH is its file or folder. Without one, the usual places are searched.
+    PATH is its file or folder, which stays as it is. Without one, the usual places are searched.
     """
     from runbell.app import importing
 

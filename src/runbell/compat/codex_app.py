@@ -26,7 +26,7 @@ def read(file: Path) -> Store:
     stored = _read_toml(file)
     if "prompt" not in stored and "rrule" not in stored:
         raise BadInput(f"{file} is no automation of the Codex app: it has neither `prompt` nor `rrule`.")
-    if stored.get("version", 1) != 1:
+    if stored.get("version", 1) not in (1, "1"):
         raise files.unknown_version(file, stored["version"], "automations of version 1")
     notes = [
         "Some versions of the app read a rule's hours as UTC. If these times are off, set `timezone: UTC`."

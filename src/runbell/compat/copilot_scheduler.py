@@ -8,12 +8,9 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import json5
-
 from runbell.base.errors import BadInput
-from runbell.base.files import read_text
 from runbell.compat import files, times
-from runbell.compat.jobs import Job, Record, Store, Tool, not_carried, read_jobs, task_name
+from runbell.compat.jobs import Job, Record, Store, Tool, not_carried, read_jobs, shown, task_name
 from runbell.task.dialect import Timer
 from runbell.timing.schedule import parse_schedule
 from runbell.timing.timetable import Timetable
@@ -69,12 +66,8 @@ def _settings(path: Path) -> tuple[Record, list[str]]:
     file = (folder.parent.parent if folder.parent.name == "globalStorage" else folder) / "settings.json"
     if not file.exists():
         return Record({}), [f"There is no {file}, so its default settings and this machine's zone are used."]
-    try:
-        text = read_text(file, limit=1024**2)
-        stored = json5.loads(text) if text.strip() else {}
-        own = {key.removeprefix(_PREFIX): value for key, value in stored.items() if key.startswith(_PREFIX)}
-    except (ValueError, AttributeError, RecursionError) as error:
-        raise files.damaged(file, f"not a valid JSON object ({error})") from None
+    stored = files.read_settings(file)
+    own = {key.removeprefix(_PREFIX): value for key, value in stored.items() if key.startswith(_PREFIX)}
     return Record(own, _PREFIX), []
 
 
@@ -101,9 +94,11 @@ def _fill(settings: Record, task: Record, job: Job) -> None:
         job.notes.append(
             f"It is disabled, since `{_PREFIX}enabled` is false. `runbell enable` switches it on."
         )
-    is_global, workspace = task.get("scope", str) == "global", task.get("workspacePath", str)
-    if not is_global and not workspace:
-        raise BadInput("It belongs to a workspace, and does not say which.")
+    scope, workspace = task.get("scope", str), task.get("workspacePath", str)
+    if scope not in (None, "global", "workspace"):
+        raise BadInput(f"Its `scope` is {shown(scope)}, and neither global nor workspace.")
+    if scope == "workspace" and not workspace:
+        raise BadInput("It belongs to a workspace, and has no `workspacePath`.")
     jitter = own_or_usual("jitterSeconds", int, 600)
     skips = settings.get("missedRunPolicy", str) == "skip"
     job.keys = {
@@ -111,7 +106,7 @@ def _fill(settings: Record, task: Record, job: Job) -> None:
         "timezone": settings.get("timezone", str),
         "enabled": is_enabled,
         "engine": "vscode",
-        "cwd": None if is_global else workspace,
+        "cwd": None if scope == "global" else workspace,
         "agent": task.get("agent", str),
         "model": task.get("model", str),
         "effort": task.get("modelReasoningEffort", str),

@@ -8,10 +8,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from runbell.base.errors import BadInput
+from runbell.base.files import read_text
 from runbell.library.folders import user_folder
 
 MAX_STORE_BYTES = 50 * 1024**2
@@ -52,6 +54,25 @@ def read_object(path: Path) -> dict[str, Any]:
     if not isinstance(stored := read_json(path) if path.exists() else {}, dict):
         raise damaged(path, "it does not hold a JSON object")
     return stored
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """JSON as people write it, with comments and trailing commas."""
+    text = read_text(path, limit=1024**2)
+    try:
+        stored = _parse_settings(text) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, f"not valid JSON ({error})") from None
+    if not isinstance(stored, dict):
+        raise damaged(path, "it does not hold a JSON object")
+    return stored
+
+
+@lru_cache(maxsize=4)
+def _parse_settings(text: str) -> Any:
+    import json5  # slow to load and to run
+
+    return json5.loads(text)
 
 
 def is_database(path: Path) -> bool:

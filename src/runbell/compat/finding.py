@@ -137,7 +137,7 @@ def _read_json(path: Path, stored: Any, zone: str) -> Store:
     entries = stored[wrapper] if wrapper else [stored] if isinstance(stored, dict) else stored
     if not isinstance(entries, list):
         raise _not_a_store(path, "it holds no list of jobs")
-    if wrapper and stored.get("version", 1) != 1:
+    if wrapper and stored.get("version", 1) not in (1, "1"):
         raise files.unknown_version(path, stored["version"], "lists of jobs of version 1")
 
     def has(is_theirs: Callable[[dict[str, Any]], bool]) -> bool:

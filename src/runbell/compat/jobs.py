@@ -75,8 +75,8 @@ class Record:
             raise BadInput(f"`{self._place}{key}` holds a broken character. Remove it there.")
         try:
             return msgspec.convert(value, kind, strict=False)
-        except msgspec.ValidationError:
-            wanted = _KINDS.get(kind, "what its tool writes there")
+        except msgspec.ValidationError as error:
+            wanted = _KINDS.get(kind, f"valid: {str(error).replace('`$.', '`')}")
             raise BadInput(f"`{self._place}{key}` is {shown(value)}, which is not {wanted}.") from None
 
     def need(self, key: str, kind: type[T]) -> T:

@@ -1,9 +1,13 @@
-"""OpenCode's permission rules as a list, turned into the mapping that `opencode_permission` takes."""
+"""The rules that OpenCode applied to another scheduler's task, as `opencode_permission`."""
 
 import json
+import os
+from pathlib import Path
 from typing import Any
 
+from runbell.compat import files
 from runbell.engines.guard.commands import glob_matches
+from runbell.library.folders import user_folder
 from runbell.task.problem import Problem
 
 _OLDER_NAMES = {"shell": "bash", "subagent": "task"}
@@ -31,6 +35,30 @@ def as_mapping(permission: Any) -> Any:
             patterns.pop(resource, None)
             patterns[resource] = effect
     return mapping
+
+
+def settings_files() -> list[Path]:
+    folder = user_folder(os.environ, "XDG_CONFIG_HOME", ".config") / "opencode"
+    return [folder / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
+
+
+def over_the_users(own: Any) -> Any:
+    """What the user's settings ask about was refused, while Runbell's presets would allow it."""
+    present = [file for file in settings_files() if file.exists()]
+    usual = None
+    if any(b'"ask"' in files.read_bytes(file) for file in present):
+        for file in present:
+            usual = _merged(usual, as_mapping(files.read_settings(file).get("permission")))
+    return _merged(usual, own) if '"ask"' in json.dumps(usual) else own
+
+
+def _merged(below: Any, above: Any, *, is_whole: bool = True) -> Any:
+    """As OpenCode merges settings."""
+    if is_whole and below and above:
+        below, above = ({"*": each} if isinstance(each, str) else each for each in (below, above))
+    if not isinstance(below, dict) or not isinstance(above, dict):
+        return above or below
+    return below | {key: _merged(below.get(key), value, is_whole=False) for key, value in above.items()}
 
 
 def from_json(text: str | None) -> Any:
