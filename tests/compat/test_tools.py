@@ -155,6 +155,8 @@ def creates_and_changes(tools, user):
     (model, *_) = tools("scheduler_query", kind="list_models")["models"]
     assert (model["id"], "high" in model["supportedReasoningEfforts"]) == ("ollama/qwen3", True)
     assert update(model=model["id"], modelReasoningEffort="high")["modelReasoningEffort"] == "high"
+    (user.project / "critic.agent.md").write_text("Be hard to please.")
+    assert tools("scheduler_query", kind="list_agents")["agents"] == [{"id": "critic"}]
     cleared = update(model="", allowedTimeStart="", allowedTimeEnd="", scope="global", attachments=[])
     assert not cleared.keys() & {"model", "modelReasoningEffort", "allowedTimeEnd", "workspacePath"}
     assert update(runAt=LATER, afterRun="delete")["runAt"] == "2098-09-26T12:00:00.000Z"
