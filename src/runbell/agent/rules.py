@@ -9,7 +9,7 @@ from runbell.engines.guard.commands import glob_matches
 from runbell.engines.guard.judge import KIND_NAMES, Policy, Refusal, frontmatter_line, is_broad, judge
 from runbell.library.folders import project_folders
 
-PROTECTED = (".git", ".obsidian")
+PROTECTED = (".git", ".obsidian", "Scheduled-Tasks")  # a file in the last would be a task with its own rules
 PRIVATE_ADDRESSES = "fetch_private"
 
 
@@ -51,7 +51,7 @@ class Rules:
         policy = self._policy.copy()
         policy["tools"] = {tool.lower(): stated} if stated else {}
         if kind == "write" and (place := next(filter(self._is_protected, targets), None)):
-            return Refusal(tool, place, f"{' and '.join(PROTECTED)} may not be changed")
+            return Refusal(tool, place, f"{', '.join(PROTECTED)} may not be changed")
         # The guard takes a `workdir` to be where a command runs, so it sees only what the tool will use.
         return judge(policy, tool, {field: arguments.get(field) for field in fields})
 
@@ -79,4 +79,4 @@ class Rules:
     def _is_protected(self, written: str) -> bool:
         path = self.path(written)
         spellings = (os.path.relpath(each, self.cwd) for each in (path, os.path.realpath(path)))
-        return any(part.lower() in PROTECTED for each in spellings for part in each.split(os.sep))
+        return any(name.lower() in each.lower().split(os.sep) for each in spellings for name in PROTECTED)

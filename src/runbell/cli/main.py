@@ -62,6 +62,11 @@ SECTIONS = {
         "service": "service",
         "doctor": "doctor",
     },
+    "Coming from another scheduler": {
+        "import": "importing",
+        "codex-schedule": "codex_schedule",
+        "opencode-scheduler": "opencode_scheduler",
+    },
     "Set-up": {
         "notify": "signals",
         "config": "settings",
@@ -87,7 +92,7 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, _MODULES))
+        width = max(len(name) for name in _MODULES if "-" not in name)
         for heading, names in SECTIONS.items():
             commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(heading):

@@ -36,7 +36,10 @@ def write_output(
     request: Request, date: str, ran_at: datetime, answer: str, is_taken: Callable[[Path], bool]
 ) -> Path:
     path = output_path(request, date)
-    header = {"scheduled_task": request.name, "ran_at": ran_at.isoformat(timespec="seconds")}
+    header = {
+        "scheduled_task": request.name.rpartition("/")[2],
+        "ran_at": ran_at.isoformat(timespec="seconds"),
+    }
     lines = "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in header.items())
     path.parent.mkdir(parents=True, exist_ok=True)
     names = filterfalse(is_taken, numbered(path))
