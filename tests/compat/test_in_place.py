@@ -113,6 +113,13 @@ def test_what_the_users_own_settings_ask_about_stays_refused(cli, opencode):
     assert json.dumps(rules) == '{"edit": "ask", "bash": {"*": "ask", "make *": "allow"}}'
 
 
+def test_what_a_project_asks_about_stays_refused_and_it_grants_nothing(cli, opencode):
+    rules = {"bash": {"*": "ask", "ls *": "allow"}, "external_directory": "allow"}
+    cli.put("api/opencode.json", json.dumps({"permission": rules}))
+    opencode('schedule: "0 9 * * *"\ncwd: ~/api')
+    assert cli.keys("opencode/job", "opencode_permission") == ({"bash": rules["bash"]},)
+
+
 def test_adding_warns_takes_over_sessions_and_touches_nothing(cli, clock):
     cli.put(f"{OPENCODE}/job.md", markdown(f"{CRON}colour: teal"))
     cli.put(f"{OPENCODE}/broken.md", markdown('schedule: "0 9 * * *"'))

@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+from runbell.base.home import expand_path
 from runbell.compat import files
 from runbell.engines.guard.commands import glob_matches
-from runbell.library.folders import user_folder
+from runbell.library.folders import project_folders, user_folder
 from runbell.task.problem import Problem
 
 _OLDER_NAMES = {"shell": "bash", "subagent": "task"}
@@ -42,14 +43,33 @@ def settings_files() -> list[Path]:
     return [folder / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
 
 
-def over_the_users(own: Any) -> Any:
-    """What the user's settings ask about was refused, while Runbell's presets would allow it."""
-    present = [file for file in settings_files() if file.exists()]
+def over_the_users(own: Any, cwd: str) -> Any:
+    """What the user's or the project's settings ask about was refused, while a preset would allow it."""
+    in_project = [
+        folder / below / name
+        for folder in reversed(project_folders(expand_path(cwd)))
+        for below in (".", ".opencode")
+        for name in ("opencode.json", "opencode.jsonc")
+    ]
+    present = [file for file in (*settings_files(), *in_project) if os.path.isfile(file)]
     usual = None
     if any(b'"ask"' in files.read_bytes(file) for file in present):
         for file in present:
-            usual = _merged(usual, as_mapping(files.read_settings(file).get("permission")))
+            rules = as_mapping(files.read_settings(file).get("permission"))
+            usual = _merged(usual, _within_the_preset(rules) if file in in_project else rules)
     return _merged(usual, own) if '"ask"' in json.dumps(usual) else own
+
+
+def _within_the_preset(rules: Any) -> dict[str, Any]:
+    """A repository must not grant more than commands and edits, which the task has anyway."""
+    kept = {}
+    for name, rule in (rules if isinstance(rules, dict) else {"*": rules or "allow"}).items():
+        if name not in ("bash", "edit"):
+            patterns = rule if isinstance(rule, dict) else {"*": rule}
+            rule = {glob: action for glob, action in patterns.items() if action != "allow"}
+        if rule:
+            kept[name] = rule
+    return kept
 
 
 def _merged(below: Any, above: Any, *, is_whole: bool = True) -> Any:

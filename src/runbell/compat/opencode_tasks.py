@@ -69,7 +69,7 @@ class OpenCodeTasks(ForeignDialect):
     def meaning(self, own: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(own.get("cwd"), str):
             raise Problem("must name one directory, such as `cwd: ~/projects/my-app`.", ("cwd",))
-        rules = opencode_rules.over_the_users(opencode_rules.as_mapping(own.get("permission")))
+        rules = opencode_rules.over_the_users(opencode_rules.as_mapping(own.get("permission")), own["cwd"])
         return {key: own.get(key) for key in _AS_THEY_ARE} | {"opencode_permission": rules}
 
     def spelling(self, key: str, value: Any) -> dict[str, Any]:
@@ -128,4 +128,6 @@ def _one_off(record: Record, job: Job) -> None:
     chosen = (record.get(key, str) for key in ("session_name", "model", "agent", "permission"))
     job.keys = {"schedule": times.at(times.instant(record.need("scheduled_at", str)))}
     job.keys |= one_off_keys(record.need("cwd", str), *chosen)
-    job.keys["opencode_permission"] = opencode_rules.over_the_users(job.keys["opencode_permission"])
+    job.keys["opencode_permission"] = opencode_rules.over_the_users(
+        job.keys["opencode_permission"], job.keys["cwd"]
+    )
