@@ -49,7 +49,7 @@ def test_a_prepared_run_starts_once_and_not_before_its_slot(clock, slot, monkeyp
     (run,) = clock.runs()
     (began,) = (clock.user.project / "began").read_text().split()
     assert (seen, run.status, run.attempt) == ([[]], "completed", 1)
-    assert min(float(began), run.started_at + 0.001) >= slot
+    assert min(float(began), run.started_at) >= slot
 
 
 @pytest.mark.parametrize("edited", ["tasks/job.md", "config.toml"])

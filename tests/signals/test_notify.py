@@ -36,6 +36,11 @@ def test_a_repeated_failure_alerts_once_and_so_does_its_recovery(heard):
     assert heard("true", "false", "false", "true", "true") == ["job failed (error)", "job has recovered"]
 
 
+def test_another_failure_is_told_and_another_number_is_not(heard):
+    scripts = (f"echo {error} >&2; false" for error in ("full at 9:01", "full at 9:02", "expired"))
+    assert heard(*scripts, pause_after=0) == ["job failed (error)"] * 2
+
+
 def test_a_block_and_a_pause_are_told(heard):
     heard("true", "true", cwd="/nowhere")
     assert heard("false", "false", pause_after=2) == [

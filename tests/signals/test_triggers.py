@@ -91,6 +91,19 @@ def test_followers_start_once_across_restarts_with_the_answer(clock):
     assert (run.trigger, output(clock, run), clock.runs("rescue")) == ("after", "built, shipped\n", [])
 
 
+def test_only_if_adds_to_what_started_the_run_and_a_move_names_the_followers(clock):
+    clock.save("build", "echo built", schedule="once")
+    clock.save("deploy", 'echo "$RUNBELL_INPUT"', schedule=None, after="build", only_if="echo checked")
+    clock.run_through(None, None)
+
+    assert (output(clock, clock.runs("deploy")[0]), clock.task("deploy")["summary"]) == (
+        "built\n\nchecked\n",
+        "After build",
+    )
+    assert "`deploy` will not start" in clock.user("move", "build", "make").stderr
+    assert "There is no such task" in clock.user("why", "deploy").stdout
+
+
 def test_a_circle_is_refused_and_never_runs_round(clock):
     clock.save("a", after="b", schedule="once")
     clock.save("b", after="a")

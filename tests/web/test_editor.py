@@ -90,8 +90,15 @@ def test_an_edit_changes_only_its_keys_and_an_error_loses_nothing(page, user):
 
 
 def test_a_save_over_a_newer_edit_shows_the_conflict(page, user):
-    user.save("job")
+    user.save("job", verify='"make lint\\nmake test"')
     page.goto("/tasks/job")
+    page.get_by_role("switch").click()
+    expect(page.get_by_role("switch")).not_to_be_checked()
+    page.get_by_role("tab", name="Worktree").click()
+    page.get_by_label("Tries to fix it").fill("0")
+    save(page)  # its own switch is no conflict
+    assert user.json("get", "job")["verify"]["command"] == "make lint\nmake test"
+
     page.locator("#description").fill("Mine")
     user("update", "job", "--timeout", "7m")
     page.locator("footer button").click()

@@ -1,5 +1,6 @@
 """What people are told, and when. Notices go into the outbox; `courier.py` delivers them."""
 
+import re
 from collections import defaultdict
 from contextlib import suppress
 
@@ -44,7 +45,7 @@ def announce_run(
         post(app, plan, name, kind, title, "\n\n".join(filter(None, paragraphs)), now, run.id)
 
     if result.status in TROUBLE:
-        cause, more = f"{result.status}: {result.reason}", f"More: runbell show {run.id}"
+        cause, more = _cause_of(result), f"More: runbell show {run.id}"
         if has_paused:
             fix = f"Fix the cause, then: runbell reset {name}"
             tell("pause", f"{name} is paused after {row.failures} failures", result.error, fix)
@@ -75,6 +76,12 @@ def announce_run(
         row.alerted = None
         if plan.ping:
             post(app, Notify((plan.ping,)), name, "ping", "ping", "", now, run.id)
+
+
+def _cause_of(result: Result) -> str:
+    """`error` covers many. Its words tell them apart, less those with digits, such as times and ids."""
+    words = re.sub(r"\S*\d\S*", "", (result.error or "")[:300]).split() if result.reason == "error" else []
+    return " ".join([f"{result.status}: {result.reason}", *words[:20]])
 
 
 def announce_states(app: App, now: float) -> None:

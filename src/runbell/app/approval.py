@@ -6,7 +6,9 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from runbell.app import drafts, editing, guards, index
+from msgspec.structs import replace
+
+from runbell.app import checking, drafts, editing, guards, index
 from runbell.app.context import App
 from runbell.app.pins import Shown, shown_of
 from runbell.app.reindex import reindex
@@ -16,7 +18,7 @@ from runbell.base import doorbell
 from runbell.base.errors import BadInput, NotFound, VersionConflict
 from runbell.store import approvals, tasks
 from runbell.store.tasks import TaskRow
-from runbell.task.edit import EMPTY_FILE
+from runbell.task.edit import EMPTY_FILE, Changes
 from runbell.task.file import parse_task, read_task_text
 from runbell.task.model import Task
 from runbell.task.names import normal_name
@@ -58,6 +60,7 @@ def waiting(app: App, now: float) -> dict[str, str]:
 def review(app: App, name: str, now: float) -> Review:
     name, request = normal_name(name).partition("@")[0], drafts.new_request(app, name, now)
     if request:
+        request = _timely(app, request, now)
         source = source_named(app, name.rpartition("/")[0])
         text, task = drafts.draft(app, source, EMPTY_FILE, dict(request.changes), request.prompt)
         return Review(name, "request", _asked(request), shown_of(app, text, task)[0], None, _rules(task))
@@ -74,6 +77,7 @@ def review(app: App, name: str, now: float) -> Review:
         return Review(name, "repository", _why(app, row), current, before, _rules(task))
     if not (request := approvals.requests(app.db).get(name)):
         raise NotFound(f"Nothing of `{name}` waits for approval.")
+    request = _timely(app, request, now)
     text, task = drafts.draft(app, own, text, dict(request.changes), request.prompt)
     return Review(name, "request", _asked(request), shown_of(app, text, task)[0], current, _rules(task))
 
@@ -88,6 +92,7 @@ def approve(app: App, name: str, digest: str, now: float) -> list[TaskRow]:
         raise VersionConflict(
             f"`{seen.name}` changed while you were reading, so it was not approved. Look again."
         )
+    request = request and _timely(app, request, now)
     if seen.kind == "repository" or not request:
         file = index.find_rows(app, seen.name, now)[0].file
         approvals.pin(app.db, file, seen.shown.stored)
@@ -107,6 +112,21 @@ def reject(app: App, name: str) -> None:
         raise NotFound(
             f"No agent has asked for `{name}`. A repository's task waits until it is approved or gone."
         )
+
+
+def _timely(app: App, request: approvals.Request, now: float) -> approvals.Request:
+    """A time that has passed while it waited becomes `once`, which the person sees."""
+    timing: Changes = {key: value for key, value in request.changes if key in (("schedule",), ("timezone",))}
+    if not timing.get(("schedule",)):
+        return request
+    task = drafts.draft(app, source_named(app, ""), EMPTY_FILE, timing, "Only its timing counts.")[1]
+    try:
+        checking.check_timely(app, task, now)
+    except BadInput:
+        changes = list((dict(request.changes) | {("schedule",): "once"}).items())
+        reasons = [*request.reasons, "its time has passed, so it would run at once"]
+        return replace(request, changes=changes, reasons=reasons)
+    return request
 
 
 def _asked(request: approvals.Request) -> str:

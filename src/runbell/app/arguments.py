@@ -8,6 +8,7 @@ import msgspec
 
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.task.frontmatter import canonical
+from runbell.task.values import options_of
 
 _SUPPLIED = ("app", "request", "keys", "spread")
 
@@ -52,8 +53,16 @@ class Parameters:
             arguments = msgspec.structs.asdict(msgspec.convert(given, self.struct, strict=False))
         except msgspec.ValidationError as error:
             problem = str(error).replace("`$.", "`").replace("Object missing required field", "Also give")
-            raise BadInput(f"{problem}.") from None
+            raise BadInput(f"{problem}.{self._choices(problem)}") from None
         if self._spread:
             own = {name: arguments.pop(name) for name in self._spread.__struct_fields__}
             arguments["spread"] = self._spread(**own)
         return arguments | ({"keys": rest} if self.takes_keys else {})
+
+    def _choices(self, problem: str) -> str:
+        for field in msgspec.structs.fields(self.struct):
+            if problem.startswith("Invalid enum") and problem.endswith(f"`{field.name}`"):
+                kinds = options_of(msgspec.inspect.type_info(field.type))
+                words = (word for kind in kinds for word in getattr(kind, "values", ()))
+                return f" Use one of: {', '.join(words)}."
+        return ""

@@ -1,5 +1,7 @@
 """What a task would be after a change, and whether that may be saved or must wait for a person."""
 
+from msgspec.structs import replace
+
 from runbell.app import announcing, guards, index
 from runbell.app.checking import check_timely, vet
 from runbell.app.context import App
@@ -62,7 +64,9 @@ def must_wait(
                 f"{MOST_REQUESTS} requests already wait for approval. Ask the person to settle them."
             )
         request = Request(name, is_new, list(changes.items()), prompt, reasons, app.client.name, now)
-        if name not in approvals.requests(app.db):
+        if earlier := approvals.requests(app.db).get(name):
+            request = request if is_new or earlier.is_new else _joined(earlier, request)
+        else:
             why = f"{app.client.name} asked: {'; '.join(reasons)}."
             announcing.announce_approval(
                 app, announcing.recipients(app, tasks.get(app.db, name)), [name], why, now
@@ -74,6 +78,17 @@ def must_wait(
     if may_ask_engine and (is_new or any(key[0] in _CHOICES for key in changes)):
         app.remarks += vet(app, task, name=name)
     return False
+
+
+def _joined(earlier: Request, later: Request) -> Request:
+    kept = [
+        (key, value)
+        for key, value in earlier.changes
+        if not any(key[: len(new)] == new for new, _ in later.changes)
+    ]
+    prompt = earlier.prompt if later.prompt is None else later.prompt
+    reasons = list(dict.fromkeys((*earlier.reasons, *later.reasons)))
+    return replace(later, changes=[*kept, *later.changes], prompt=prompt, reasons=reasons)
 
 
 def new_request(app: App, name: str, now: float) -> Request | None:

@@ -142,6 +142,10 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
             saving.write(app, file, text)
             old.unlink()
         sync_folder(old.parent)
+        app.remarks += [
+            f"`{row.name}` will not start, since its `after` names `{row.follows}`. Set it to `{new_name}`."
+            for row in tasks.following(app.db, first.name)
+        ]
         imports.rename(app.db, first.name.partition("@")[0], new_name)
         approvals.unpin(app.db, first.file)
         approvals.drop_request(app.db, name)

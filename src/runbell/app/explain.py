@@ -8,7 +8,7 @@ from runbell.app import daemon_control, index, pausing, spending, timers, views
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
-from runbell.store import history, holiday, starts
+from runbell.store import history, holiday, starts, tasks
 from runbell.store.history import Run
 from runbell.store.tasks import TaskRow
 from runbell.timing.decide import GRACE, start_of_day
@@ -130,6 +130,8 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
         lines.append(f"Everything is paused until {end}.")
     if plan := row.task.after_plan:
         lines.append(f"It starts after `{row.follows}` ({plan.on}).")
+        if not any(each.present for each in tasks.named(app.db, row.follows or "")):
+            lines.append("There is no such task. Correct `after`.")
     if row.has_webhook:
         lines.append("It starts when its webhook is called.")
     if row.manual and not (plan or row.has_webhook):

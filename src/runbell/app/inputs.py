@@ -25,7 +25,7 @@ from runbell.timing.zones import find_zone
 
 HIDDEN = "[hidden]"  # what agents see of a secret
 _PREVIEW_LENGTH = 80
-_PREVIEW_END = re.compile(r"… \[preview of [\d,]+ characters\]\s*$")
+_PREVIEW_MARK = re.compile(r"… \[preview of [\d,]+ characters\]")
 _RELATIVE = re.compile(r"(?i)(?:once )?(?:at |on )?((?:in|today|tonight|tomorrow|next)\b.*)")
 
 
@@ -99,7 +99,7 @@ def _changes(
     changes.pop(("prompt",), None)
     if not isinstance(prompt := keys.get("prompt"), str | None):
         raise Problem("must be text.", ("prompt",))
-    if prompt and _PREVIEW_END.search(prompt):
+    if prompt and _PREVIEW_MARK.search(prompt):
         raise _preview_refused()
     for key, value in changes.items():
         if app.client and HIDDEN in str(value):

@@ -150,6 +150,9 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
     schedule = parse_schedule(task.schedule_text)
     row.definition = msgspec.json.encode(task).decode()
     row.schedule, row.summary, row.manual = task.schedule_text, schedule.summary, schedule.is_manual
+    events = [task.after_plan and f"after {task.after_plan.task}", task.webhook and "from its webhook"]
+    if schedule.is_manual and (starts := " or ".join(each for each in events if each)):
+        row.summary = starts[0].upper() + starts[1:]
     row.zone = task.timezone or app.settings.zone
     row.enabled, row.on_host = task.enabled, _is_for_host(task, app.settings.host)
     row.max_runs, row.delete_when_done = task.max_runs, task.when_done == "delete"

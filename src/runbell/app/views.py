@@ -3,7 +3,7 @@
 import os
 import time
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from runbell.task.model import Task
 
 View = dict[str, Any]
+TaskState = Literal["active", "disabled", "paused", "done", "needs_approval", "other_host", "invalid"]
+RunStatus = Literal[
+    "pending", "running", "completed", "delivered", "failed", "blocked", "cancelled", "unknown", "skipped"
+]
 
 _RUN_DETAILS = (
     "cwd",
@@ -286,6 +290,7 @@ def _task_views(app: App, rows: list[TaskRow], last_runs: dict[str, Run], now: f
                 else row.schedule and f"{work_folders}{os.sep}{row.name}",
                 "version": row.version,
                 "path": os.path.join(home_tasks, row.file) if row.file else None,
+                "triggers": ["after"] * bool(row.follows) + ["webhook"] * bool(row.has_webhook),
                 "source": row.name.rpartition("/")[0] or None,
                 "requested": requests[own].reasons
                 if (own := row.name.partition("@")[0]) in requests

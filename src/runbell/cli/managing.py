@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from runbell.cli.common import json_option, name_argument, open_app, version_option
-from runbell.cli.output import hint, print_json, say
+from runbell.cli.output import hint, print_json, say, warn
 from runbell.cli.showing import print_tasks_json
 from runbell.cli.writing import report_saved
 
@@ -91,6 +91,8 @@ def move_command(name: str, new_name: str | None, source: str | None, project: b
         raise click.UsageError("Give a NEW_NAME, --to SOURCE or --project.")
     rows = editing.move(app, name, new_name, now)
     print_tasks_json(app, rows, now) if as_json else say(f"Moved {name} to {rows[0].name.partition('@')[0]}")
+    for remark in app.remarks:
+        warn(remark)
 
 
 @click.command("delete")

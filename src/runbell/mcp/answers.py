@@ -60,7 +60,10 @@ def saved_task(app: App, rows: list[TaskRow], now: float) -> View:
         answer["names"] = [each.name for each in rows]
     if view["requested"] or row.needs_approval:
         answer |= {"needs_approval": view["requested"] or True, "message": str(NeedsApproval(row.name))}
-        if view["requested"] and row.file:
+        request = approvals.requests(app.db).get(row.name.partition("@")[0])
+        if request and row.file and request.asked_at != now:
+            answer["message"] = "This change is saved. An earlier one still waits for the person's approval."
+        elif request and row.file:
             answer["message"] = f"The task is unchanged for now. The change to {answer['message']}".replace(
                 "starts it", "of it applies"
             )

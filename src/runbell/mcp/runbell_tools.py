@@ -58,7 +58,7 @@ def schedule_create(
 @TOOLS.tool("reads")
 def schedule_list(
     app: App,
-    state: Annotated[str | None, about("Such as active, disabled, paused, done or needs_approval.")] = None,
+    state: views.TaskState | None = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> View:
@@ -142,7 +142,7 @@ def schedule_runs(
     app: App,
     name: Annotated[str | None, about("Only this task's.")] = None,
     run_id: Annotated[int | None, about("Only this run, with its whole answer.")] = None,
-    status: str | None = None,
+    status: views.RunStatus | None = None,
     limit: Limit = 10,
     offset: Offset = 0,
 ) -> View:

@@ -33,7 +33,7 @@ class Start:
         was_tried, self._was_tried = self._was_tried, True
         if was_tried or (self._gate and not self._gate.recv(1)):
             raise NotStarted
-        started = Started(os.getpid(), time.time() + self._time_left)
+        started = Started(os.getpid(), self._slot_from(time.time()))
         try:
             if not self._folder.claim_start(started):
                 raise NotStarted
@@ -46,9 +46,8 @@ class Start:
     def begin(self) -> None:
         """Returns at the slot, with the start on disk."""
         self.claim()
-        time.sleep(self._time_left)
+        time.sleep(self._slot_from(now := time.time()) - now)
         self._slot = 0
 
-    @property
-    def _time_left(self) -> float:
-        return min(max(self._slot - time.time(), 0), LONGEST_WAIT_SECONDS)
+    def _slot_from(self, now: float) -> float:
+        return min(max(self._slot, now), now + LONGEST_WAIT_SECONDS)

@@ -62,9 +62,7 @@ class Work:
 
     def do(self) -> Verdict:
         task, scratch = self._spec.task, self._folder.make_scratch()
-        # These have effects before the engine's turn. Without them, all until then only reads.
-        is_eager = task.only_if or task.stop_when or task.worktree or task.repo or task.rules.sandbox
-        if self._start and (is_eager or task.deliver == "queue"):
+        if self._start and _may_run_programs_first(self._spec):
             self._start.begin()
         place = self._make_place(scratch)
         try:
@@ -132,7 +130,13 @@ class Work:
             judge_stop_when(self.driver.run_condition(stop_when, site))
         if only_if:
             judge_only_if(ran := self.driver.run_condition(only_if, site))
-            self._passed(ran.output.rstrip("\n"), "the task's `only_if` command")
+            printed, origin = ran.output.rstrip("\n"), "the task's `only_if` command"
+            if printed and self._spec.input:  # what started the run must not be lost to it
+                printed, origin = (
+                    f"{self._spec.input}\n\n{printed}",
+                    f"{self._spec.input_from}, then {origin}",
+                )
+            self._passed(printed, origin)
         self._recorder.tally.worked = False
 
     def _check_changed(self, place: Place) -> None:
@@ -209,3 +213,10 @@ class Work:
             place.checkout.save(self._folder)
         self.details = replace(self.details, output_path=str(path))
         return Verdict("completed")
+
+
+def _may_run_programs_first(spec: RunSpec) -> bool:
+    """A custom agent, which a prompt file may name, and a fallback's model come from the engine's catalog."""
+    task = spec.task
+    places = task.worktree or task.repo or task.rules.sandbox or task.deliver == "queue"
+    return bool(places or task.only_if or task.stop_when or task.agent or task.prompt_file or spec.requested)

@@ -201,7 +201,8 @@ class _Builder:
             if not isinstance(key.value, str):
                 raise self._problem(f"a key must be a word. {_QUOTE_IT}", key.start - self._offset)
             if key.value in entries:
-                raise self._problem(f"`{key.value}` is set twice. Keep one.", key.start - self._offset)
+                fix = "Write numbers without commas." if key.value.isdigit() else "Keep one."
+                raise self._problem(f"`{key.value}` is set twice. {fix}", key.start - self._offset)
             if value.start == value.end:
                 # The parser places a value that is left out at whatever comes next.
                 after_colon = self._text.find(":", key.end) + 1

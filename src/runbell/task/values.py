@@ -91,7 +91,8 @@ def _coerce(value: Any, wanted: inspect.Type, key: KeyPath) -> Any:
     shape = (
         "a mapping" if isinstance(value, Mapping) else "a list" if isinstance(value, list) else repr(value)
     )
-    raise _wrong(f"{shape} does not fit here.", key)
+    is_text = isinstance(value, list | Mapping) and isinstance(options[0], inspect.StrType)
+    raise _wrong(f"{shape} does not fit here." + " If it is text, put it in quotes." * is_text, key)
 
 
 def options_of(wanted: inspect.Type) -> list[inspect.Type]:

@@ -35,8 +35,8 @@ def forget_task_runs(app: App, name: Name) -> View:
 def list_runs(
     app: App,
     task: str | None = None,
-    status: str | None = None,
-    trigger: str | None = None,
+    status: views.RunStatus | None = None,
+    trigger: Literal["schedule", "manual", "after", "webhook"] | None = None,
     limit: Limit = 50,
     before: Position = 0,
 ) -> Paged[RunView]:

@@ -33,7 +33,7 @@ Count = Annotated[int, Meta(ge=1, le=100)]
 def list_tasks(
     app: App,
     q: str = "",
-    state: str | None = None,
+    state: views.TaskState | None = None,
     engine: str | None = None,
     project: str | None = None,
     limit: Limit = 1000,

@@ -14,7 +14,7 @@ from runbell.web.pages.language import N_
 class Field(NamedTuple):
     key: str
     label: str
-    kind: str = "text"  # or long, switch, lines, pairs or choice
+    kind: str = "text"  # or long, script, switch, lines, pairs or choice
     hint: str = ""
     choices: tuple[str, ...] = ()
 
@@ -68,11 +68,11 @@ TABS = {
         [
             Field("worktree.on", N_("Run in a throwaway git worktree"), "switch"),
             Field("worktree.base", N_("Base branch")),
-            Field("worktree.setup", N_("Set-up command")),
+            Field("worktree.setup", N_("Set-up command"), "script"),
             Field("worktree.copy", N_("Untracked files to copy"), "lines", _ONE_A_LINE),
             Field("worktree.pr", N_("Open a pull request"), "choice", "", ("true", "draft")),
             Field("worktree.keep", N_("Keep the worktree afterwards"), "switch"),
-            Field("verify.command", N_("Command that must pass afterwards")),
+            Field("verify.command", N_("Command that must pass afterwards"), "script"),
             Field("verify.retries", N_("Tries to fix it")),
         ],
     ),
@@ -109,8 +109,8 @@ TABS = {
     "signals": (
         N_("Triggers and alerts"),
         [
-            Field("only_if", N_("Only if"), hint=N_("A command; exit 1 skips the run. Or: changed")),
-            Field("stop_when", N_("Stop when"), hint=N_("A command; success ends the task.")),
+            Field("only_if", N_("Only if"), "script", N_("A command; exit 1 skips the run. Or: changed")),
+            Field("stop_when", N_("Stop when"), "script", N_("A command; success ends the task.")),
             Field("after.task", N_("After another task")),
             Field("after.on", N_("When that task has"), "choice", "", ("completed", "failed", "any")),
             Field("webhook", N_("Also start from a webhook"), "switch"),

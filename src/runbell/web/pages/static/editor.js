@@ -13,6 +13,7 @@ const path = `/api/v1/tasks/${encodeURIComponent(name)}`
 const file = byId("text")
 const savedText = file && JSON.parse(file.dataset.text)
 let version = Number(form.dataset.version)
+let switched = 0 // edits by this page's own switch, which are no conflict for the form
 let initial = {}
 let isLeaving = false
 
@@ -39,7 +40,7 @@ function send() {
     const given = Object.entries(keys()).filter(([key, value]) => value || (value === false && initial[key]))
     return call("POST /api/v1/tasks", Object.fromEntries(given))
   }
-  if (!isFileChanged()) return call(`PATCH ${path}`, { ...Object.fromEntries(changes()), if_version: version })
+  if (!isFileChanged()) return call(`PATCH ${path}`, { ...Object.fromEntries(changes()), if_version: version + switched })
   if (changes().length) throw new Error(form.dataset.both)
   const text = savedText.includes("\r\n") ? file.value.replaceAll("\n", "\r\n") : file.value
   return call(`PUT ${path}/file`, { text, if_version: version })
@@ -82,6 +83,7 @@ async function showConflict() {
   byId("conflict").querySelector(".diff").replaceChildren(...only(before, now, "-", "removed"), ...only(now, before, "+", "added"))
   byId("keep-mine").onclick = () => {
     version = theirs.version
+    switched = 0
     save()
   }
   byId("conflict").hidden = false
@@ -103,6 +105,9 @@ form.addEventListener("submit", (event) => {
   save()
 })
 addEventListener("beforeunload", (event) => !isLeaving && (isFileChanged() || changes().length) && event.preventDefault())
+document.addEventListener("answered", ({ detail }) => {
+  if (detail.isSwitch && detail.answer.version === version + switched + 1) switched += 1
+})
 byId("take-theirs").onclick = () => {
   isLeaving = true
   location.reload()
@@ -115,6 +120,9 @@ if (values) {
   showSource()
   startBuilder()
   for (const radio of form.elements.source) radio.onchange = showSource
+  form.addEventListener("input", ({ target }) => {
+    if (target.id.startsWith("worktree.") && target.id !== "worktree.on") byId("worktree.on").checked = true
+  })
   byId("add-server").onclick = () => addServer().focus()
   byId("template").onchange = async ({ target }) => {
     const chosen = templates.get(target.value)

@@ -10,6 +10,7 @@ async function act(button) {
   try {
     const answer = await call(line, body && JSON.parse(body))
     if (then) return location.assign(then.replace(/\{(\w+)\}/, (_, key) => encodeURIComponent(answer[key])))
+    document.dispatchEvent(new CustomEvent("answered", { detail: { answer, isSwitch: button.role === "switch" } }))
     if (done) toast(done)
     refresh()
     if (show && (await ask(show, { code: answer.line, button: navigator.clipboard && byId("ask-yes").dataset.copy }))) {
