@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from runbell.app.changes import Changes, sound_changes_of
+from runbell.app.changes import Changes, in_a_checkout, sound_changes_of
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed, listed
 from runbell.run.worktree.state import commit_subject
@@ -21,7 +21,7 @@ class Applied(NamedTuple):
 
 
 def apply(run: Run) -> Applied:
-    changes = sound_changes_of(run)
+    changes = in_a_checkout(run, sound_changes_of(run))
     git = changes.git.with_identity()
     try:
         branch, head = _clean_branch(git), git.commit_of("HEAD")
@@ -66,7 +66,8 @@ def _replayed(run: Run, changes: Changes, head: str, branch: str) -> str:
             except ToolFailed:
                 if not (conflicts := apart("diff", "--name-only", "-z", "--diff-filter=U").split("\0")[:-1]):
                     raise
-                fix = f"To settle that by hand: `git merge {run.branch}`."
+                source = run.branch if git.commit_of(str(run.branch)) == commit else commit[:12]
+                fix = f"To settle that by hand: `git merge {source}`."
                 raise RunbellError(
                     f"run {run.id} conflicts with {branch} in {listed(conflicts)}. {fix}"
                 ) from None

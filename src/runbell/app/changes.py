@@ -13,8 +13,10 @@ from runbell.app.runner import attempt_folder
 from runbell.base.environment import read_env_file
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed
+from runbell.cluster import commits
 from runbell.run import pull_request
 from runbell.run.spec import Details, Origin
+from runbell.run.worktree.base import choose_base
 from runbell.run.worktree.finishing import discard_kept
 from runbell.store import history, runs
 from runbell.store.history import Run
@@ -41,6 +43,8 @@ def changes_of(run: Run) -> Changes:
     if not run.commit_hash:
         kept = f" Its worktree is kept in {details.worktree}." if details.worktree else ""
         raise RunbellError(f"Run {run.id} committed no changes.{kept}")
+    if run.worker and not run.branch:  # its commits stayed on the worker
+        raise RunbellError(details.caution)
     git = Git(Path(details.origin.repository), os.environ)
     if not git.commit_of(run.commit_hash):
         raise RunbellError(f"Commit {run.commit_hash[:12]} of run {run.id} is no longer in {git.cwd}.")
@@ -49,11 +53,27 @@ def changes_of(run: Run) -> Changes:
 
 def sound_changes_of(run: Run) -> Changes:
     """Those that may be applied or pushed."""
+    changes = changes_of(run)
     if caution := details_of(run).caution:
         raise RunbellError(
             f"{caution} See `runbell diff {run.id}`, and take what you want from {run.branch} with git."
         )
-    return changes_of(run)
+    return changes
+
+
+def in_a_checkout(run: Run, changes: Changes) -> Changes:
+    """Commits from a worker that found no checkout here go to the one that the command is run in."""
+    if not run.worker or changes.git.cwd.parent.parent.name != commits.HOLDING_FOLDER:
+        return changes
+    top = Git(Path.cwd(), os.environ).maybe("rev-parse", "--show-toplevel")
+    if not top or not commits.present(changes.git, commits.recent(git := changes.git.at(Path(top)))):
+        raise RunbellError(
+            f"Run {run.id} has no checkout on this machine. Use `runbell apply {run.id}` inside one, "
+            "and make that the task's `cwd` for later runs."
+        )
+    git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(changes.git.cwd), str(run.branch))
+    origin = msgspec.structs.replace(changes.origin, repository=top, remote=commits.remote_in(git, None))
+    return Changes(git, origin, changes.commit)
 
 
 def diff(run: Run, *options: str) -> str:
@@ -73,7 +93,9 @@ def is_unchanged(run: Run) -> bool:
 
 def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, list[str]]:
     """Push the run's branch and open a pull request. Returns its URL, and any remarks."""
-    _, origin, commit = sound_changes_of(run)
+    git, origin, commit = in_a_checkout(run, sound_changes_of(run))
+    if run.worker and origin.remote:  # the worker may have begun from a commit newer than any known here
+        choose_base(git, f"{origin.remote}/{origin.base}", lambda _: None)
     answer = history.texts(app.db, run.id).output or ""
     title, body = pull_request.describe(run.task, run.id, answer, details_of(run).verify)
     proposal = pull_request.Proposal(origin, commit, str(run.branch), title, body, is_draft)

@@ -4,13 +4,15 @@ import logging
 import os
 from zoneinfo import ZoneInfo
 
-from runbell.app import choosing, index, spending
+from runbell.app import choosing, index, placing, spending
 from runbell.app.context import App
 from runbell.app.runner import LocalRunner, attempt_folder, marker_of
 from runbell.app.specs import build_spec, directory_of
 from runbell.base.clock import from_epoch
+from runbell.base.doorbell import ring
+from runbell.cluster.identity import bridge_bell
 from runbell.run.spec import RunSpec
-from runbell.store import history, holiday, runs, starts, tasks
+from runbell.store import history, holiday, runs, starts, tasks, workers
 from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.tasks import TaskRow
@@ -35,7 +37,7 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
             started = _take_turn(app, queued.id, now, up_since)
         if started:
             log.info("run %d of %r starts", queued.id, queued.task)
-            runner.start(*started)
+            ring(bridge_bell(app.home)) if started[0].worker else runner.start(*started)
 
 
 def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run, RunSpec] | None:
@@ -60,6 +62,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
     attempt = run.attempt + 1
     choice, marker = choosing.choose(app, row.task, run, now).number, marker_of(run, attempt)
     spec = build_spec(app, row, run_id=run.id, marker=marker, scheduled_at=run.scheduled_at, choice=choice)
+    worker = placing.place(app, row.task, spec.engine, now).worker if row.task.worker else None
     # Written before the run is `running`: a folder without `started` then proves that it never began,
     # and a full disk leaves it pending instead of using up its attempts.
     attempt_folder(app.home, run, attempt).write_spec(spec)
@@ -71,10 +74,13 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
         model=spec.task.model,
         session_name=spec.task.session_name,
         session_id=spec.task.session_id,
-        writes_in=_writes_in(app, row),
+        writes_in=placing.writes_in(row.task, worker) if worker else _writes_in(app, row),
         choice=choice,
         worker=spec.task.worker,
     )
+    if worker:
+        workers.place(app.db, run, worker.id)
+        runs.add_detail(app.db, run, "worker", worker.name)
     if run.trigger != "manual":
         starts.add(app.db, run.id, row.name, now=now)
         row.runs_started += 1
@@ -96,26 +102,33 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
     def started_today(zone: str, task: str | None = None) -> int:
         return starts.count_since(app.db, start_of_day(moment, ZoneInfo(zone)).timestamp(), task)
 
+    task_is_running = any(other.task == run.task for other in running)
+    has_room = bool(row.task.worker) or sum(not other.worker for other in running) < config.max_concurrent
     situation = Situation(
         now=moment,
         up_since=from_epoch(up_since),
-        task_is_running=any(other.task == run.task for other in running),
-        has_room=len(running) < config.max_concurrent and not _must_take_turns(app, row, running),
+        task_is_running=task_is_running,
+        has_room=has_room and not _must_take_turns(app, row, running),
         runs_today=started_today(row.zone, row.name) if policy.max_runs_per_day else 0,
         overall_limit_reached=bool(config.max_runs_per_day)
         and started_today(app.settings.zone) >= config.max_runs_per_day,
         budget_is_spent=bool(spending.spent_budget(app, row, now)),
-        waits_for=_waits_for(app, run, row, now),
+        waits_for=_waits_for(app, run, row, now, task_is_running=task_is_running),
     )
     return admit(
         Pending(from_epoch(run.not_before or run.scheduled_at), run.reason, run.forced), policy, situation
     )
 
 
-def _waits_for(app: App, run: Run, row: TaskRow, now: float) -> str | None:
-    if row.engine == "shell":
+def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> str | None:
+    choice = None if row.engine == "shell" else choosing.choose(app, row.task, run, now)
+    if choice and choice.held_until:
+        return "usage_limit"
+    if not row.task.worker or task_is_running:
         return None
-    return "usage_limit" if choosing.choose(app, row.task, run, now).held_until else None
+    return (
+        None if placing.place(app, row.task, choice.engine if choice else "shell", now).worker else "worker"
+    )
 
 
 def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
@@ -137,7 +150,7 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
 def _writes_in(app: App, row: TaskRow) -> str | None:
     task = row.task
     may_write = row.engine != "shell" and task.rules.may_edit and task.deliver == "run" and not task.worktree
-    return os.path.realpath(directory_of(app, row)) if may_write else None
+    return os.path.realpath(directory_of(app, row)) if may_write and not task.worker else None
 
 
 def _must_take_turns(app: App, row: TaskRow, running: list[Run]) -> bool:

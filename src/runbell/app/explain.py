@@ -1,14 +1,15 @@
 """In plain words: why a task last ran or did not, and what happens next."""
 
+import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from runbell.app import daemon_control, index, pausing, spending, timers, views
+from runbell.app import choosing, daemon_control, index, pausing, placing, spending, timers, views
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
-from runbell.store import history, holiday, starts
+from runbell.store import history, holiday, starts, tasks, workers
 from runbell.store.history import Run
 from runbell.store.tasks import TaskRow
 from runbell.timing.decide import GRACE, start_of_day
@@ -74,18 +75,34 @@ def waiting_for(app: App, run: Run) -> str:
         case "editor":
             return "for a VS Code window with the Runbell extension, open on its directory if it has one"
         case "worker":
-            return "for a worker with its label and a free slot; `runbell status` lists the workers"
+            return _waiting_for_worker(app, run)
         case "network":
             return f"until {start} to try again, since no connection could be made"
         case "overlap":
             return "for the task's previous run to end, or its queued prompt to be read"
         case "missed":
             return "for your answer, since it was missed: `runbell missed run` or `runbell missed skip`"
-        case "busy" if len(history.running(app.db)) >= app.settings.config.max_concurrent:
+        case "busy" if _lacks_room_here(app, run):
             return f"for room: {app.settings.config.max_concurrent} may run at once (`max_concurrent`)"
         case "busy":
             return "for another run in the same directory or session to end"
     return "for the daemon to start it"
+
+
+def _lacks_room_here(app: App, run: Run) -> bool:
+    row = tasks.get(app.db, run.task)
+    here = sum(not other.worker for other in history.running(app.db))
+    return here >= app.settings.config.max_concurrent and not (row and row.definition and row.task.worker)
+
+
+def _waiting_for_worker(app: App, run: Run) -> str:
+    row, now = tasks.get(app.db, run.task), time.time()
+    if fault := placing.cluster_fault(app):
+        return f"for a worker. {fault.rstrip('.')}"
+    if not row or not row.definition or not daemon_control.running_daemon(app.home):
+        return "for the daemon to find it a worker"
+    placement = placing.place(app, row.task, choosing.choose(app, row.task, run, now).engine, now)
+    return ". ".join(filter(None, (placement.waits or "for a worker", placement.fix))).rstrip(".")
 
 
 def _describe(app: App, run: Run, zone: str) -> str:
@@ -101,6 +118,10 @@ def _describe(app: App, run: Run, zone: str) -> str:
     delay = timedelta(seconds=(run.started_at or run.scheduled_at) - run.scheduled_at)
     began = f" began {brief_duration(delay)} later and" if delay > GRACE else ""
     ending = _ENDED.get(run.status, "is running") + (f" ({run.reason})" if run.reason else "")
+    if run.status == "running" and (worker := workers.worker_of(app.db, run)):
+        ending += f" on {worker.name}" + ("" if worker.is_online(time.time()) else ", which does not answer")
+        remarks += " It is cancelled once the worker hears of that." * run.cancel_requested
+        remarks = remarks.lstrip()
     return f"{subject}{began} {ending}. {remarks}".rstrip()
 
 

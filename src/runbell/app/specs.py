@@ -1,6 +1,7 @@
 """From a task to the RunSpec of one attempt."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from runbell.app import daemon_control
+from runbell.app import daemon_control, placing
 from runbell.app.context import App
 from runbell.app.pins import approved_prompts
 from runbell.base.environment import inherited, read_env_file
@@ -80,6 +81,8 @@ def _was_full(app: App, run: history.Run) -> bool:
 
 
 def engine_of(app: App, task: Task) -> str:
+    if task.worker:
+        return task.engine or placing.first_agent_at(app, task.worker, time.time()) or AGENT_NAMES[0]
     # With no agent anywhere, the first is named so that the run is blocked with the PATH that was searched.
     return task.engine or first_agent(app, task.env.get("PATH")) or AGENT_NAMES[0]
 

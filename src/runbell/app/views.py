@@ -9,11 +9,11 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from runbell import __version__
-from runbell.app import daemon_control, index
+from runbell.app import daemon_control, index, placing
 from runbell.app.context import App
 from runbell.app.service.record import service_state
 from runbell.base.home import expand_path
-from runbell.store import approvals, history, holiday, limits, notices, tasks
+from runbell.store import approvals, history, holiday, limits, notices, tasks, workers
 from runbell.store.history import Run
 from runbell.store.tasks import TaskRow
 
@@ -238,10 +238,29 @@ def status_view(app: App, now: float) -> View:
             {"engine": each.engine, "model": each.model or None, "until": iso(int(each.until), zone)}
             for each in limits.current(app.db, now)
         ],
+        "workers": worker_views(app, now),
+        "cluster_error": placing.cluster_fault(app),
         "hooks_url": daemon.hooks_url if daemon else None,
         "web_error": daemon.web_error if daemon else None,
         "error": app.settings.error,
     }
+
+
+def worker_views(app: App, now: float) -> list[View]:
+    """`busy` counts the runs of every home that uses the worker."""
+    return [
+        {
+            "name": worker.name,
+            "labels": worker.labels,
+            "online": worker.is_online(now),
+            "busy": worker.busy,
+            "slots": worker.slots,
+            "agents": worker.agents,
+            "version": worker.version,
+            "seen_at": iso(int(worker.seen_at), app.settings.zone),
+        }
+        for worker in (workers.listing(app.db) if app.settings.config.cluster.address else ())
+    ]
 
 
 def _task_views(app: App, rows: list[TaskRow], last_runs: dict[str, Run], now: float) -> list[View]:

@@ -1,5 +1,6 @@
 """`config.toml`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -47,6 +48,14 @@ class ClusterConfig(_Table, frozen=True):
     tls_key: str | None = None
     tls_server_name: str | None = None
     lost_after_seconds: Annotated[int, msgspec.Meta(ge=1, le=10**8)] = 600
+
+    def __post_init__(self) -> None:
+        if self.address is not None and not re.fullmatch(
+            r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}", self.address
+        ):
+            raise ValueError("`address` is a host and a port, such as temporal.example.com:7233")
+        if self.tls is False and (self.tls_ca or self.tls_cert):
+            raise ValueError("`tls = false` would leave the certificates unused; remove one or the other")
 
 
 class WorkerConfig(_Table, frozen=True):

@@ -1,12 +1,13 @@
 """Commands for the daemon, and the switch that pauses everything."""
 
 import time
+from typing import Any
 
 import click
 
 from runbell.base.home import short_path
 from runbell.cli.common import current_home, json_option, mention_pause, open_app, wake_daemon
-from runbell.cli.output import complain, hint, print_fields, print_json, relative, say, when
+from runbell.cli.output import complain, hint, one_line, print_fields, print_json, relative, say, when
 
 
 @click.command("status")
@@ -53,6 +54,8 @@ def status_command(as_json: bool) -> None:
                 else None,
             ),
             ("Runs", f"{status['runs_running']} running, {status['runs_pending']} pending{missed}"),
+            ("Cluster", status["cluster_error"]),
+            ("Workers", "\n".join(_worker_line(each) for each in status["workers"])),
             (
                 "Next",
                 status["next_run"] and f"{when(status['next_run'])} ({relative(status['next_run'], now)})",
@@ -61,6 +64,12 @@ def status_command(as_json: bool) -> None:
     )
     if status["error"]:
         complain(status["error"])
+
+
+def _worker_line(worker: dict[str, Any]) -> str:
+    load = f"{worker['busy']} of {worker['slots']} slots in use"
+    state = load if worker["online"] else f"not heard from since {when(worker['seen_at'])}"
+    return one_line(f"{worker['name']} ({', '.join(worker['labels'])}): {state}", 200)
 
 
 @click.command("start")

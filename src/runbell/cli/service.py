@@ -4,6 +4,7 @@ import os
 import sqlite3
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +12,9 @@ from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, short_path
 from runbell.cli.common import current_home, json_option, open_app
 from runbell.cli.output import clean, hint, print_json, say, warn
+
+if TYPE_CHECKING:
+    from runbell.app.service.record import Service
 
 
 @click.group("service")
@@ -82,15 +86,19 @@ def service_run() -> None:
     if daemon_control.running_daemon(home):
         return
     home.create()
-    sys.stdout = sys.stderr = home.daemon_log.open("a", buffering=1, encoding="utf-8")
-    if sys.platform == "win32":
-        # A child of pythonw has no console, so each program that it started would open a window.
-        sys.executable = str(Path(sys.executable).with_name("python.exe"))
-    if service := installed_service(home):
-        os.environ.update(service.env)
+    become_service(home.daemon_log, installed_service(home))
     from runbell.daemon.serve import serve
 
     serve(home)
+
+
+def become_service(log: Path, service: "Service | None") -> None:
+    sys.stdout = sys.stderr = log.open("a", buffering=1, encoding="utf-8")
+    if sys.platform == "win32":
+        # A child of pythonw has no console, so each program that it started would open a window.
+        sys.executable = str(Path(sys.executable).with_name("python.exe"))
+    if service:
+        os.environ.update(service.env)
 
 
 @click.command("uninstall")
@@ -111,6 +119,7 @@ def uninstall_command(purge: bool, yes: bool) -> None:
         if not yes:
             _confirm_purge(places)
     _remove_service(home)
+    remove_worker_service(home)
     if stopped := daemon_control.stop(home):
         say(f"Stopped the daemon (pid {stopped.pid}).")
     if purge and (cancelled := uninstall.end_runs(home)):
@@ -139,6 +148,15 @@ def _remove_service(home: Home) -> bool:
 
     service = installing.uninstall(home, system_manager())
     say(f"Removed the service {short_path(service.file)}." if service else "No service is installed.")
+    return bool(service)
+
+
+def remove_worker_service(home: Home) -> bool:
+    from runbell.app.service import worker
+    from runbell.app.service.manager import system_manager
+
+    if service := worker.uninstall(home, system_manager()):
+        say(f"Removed the worker's service {short_path(service.file)}.")
     return bool(service)
 
 

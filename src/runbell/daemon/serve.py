@@ -82,6 +82,7 @@ class _Daemon:
         self._web = DoorKeeper(app, "dashboard", DASHBOARD_PORT)
         self._hooks = DoorKeeper(app, "hooks", HOOKS_PORT)
         self._courier = Helper(app.home, "runbell.app.courier")
+        self._bridge = Helper(app.home, "runbell.app.bridge")
         self._announced: DaemonInfo | None = None
         self._app = app
         self._home = app.home
@@ -115,6 +116,8 @@ class _Daemon:
         """A fault, such as a full disk, is logged once and tried again. Only damage ends the daemon."""
         try:
             files.read()
+            if self._app.settings.config.cluster.address:
+                self._bridge.ensure()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
             self._open_doors()
             wake_at = self._send_notices(wake_at)

@@ -122,6 +122,16 @@ MIGRATIONS = [
     CREATE INDEX runs_by_status ON runs (status, id);
     CREATE INDEX runs_by_trigger ON runs (trigger, id) WHERE trigger != 'schedule';
 
+    CREATE TABLE workers (id TEXT PRIMARY KEY, facts TEXT NOT NULL, answers INTEGER NOT NULL) WITHOUT ROWID;
+    -- Of a run's last attempt on a worker. A lost one is `unknown`, and its result may still come.
+    CREATE TABLE placements (
+        run_id INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+        worker_id TEXT NOT NULL,
+        is_lost INTEGER NOT NULL
+    );
+    CREATE INDEX placements_lost ON placements (worker_id) WHERE is_lost;
+    CREATE TABLE session_holders (session_id TEXT PRIMARY KEY, worker_id TEXT NOT NULL) WITHOUT ROWID;
+
     CREATE TABLE run_inputs (
         run_id INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
         text TEXT NOT NULL,

@@ -7,7 +7,7 @@ from functools import partial
 
 from runbell.app import views
 from runbell.app.context import App
-from runbell.app.doctor import daemon, engines, files, task_states
+from runbell.app.doctor import cluster, daemon, engines, files, task_states
 from runbell.app.doctor.finding import Finding
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
@@ -28,10 +28,12 @@ def examine(home: Home, now: float) -> list[Finding]:
                 raise damaged(home.database, " ".join(faults[0].split()))
             views.catch_up(app, now)
             rows = [row for name in tasks.names(app.db) if (row := tasks.get(app.db, name))]
-            in_use = {row.name: row.task for row in rows if row.state in ("active", "paused")}
+            live = (row for row in rows if row.state in ("active", "paused"))
+            in_use = {row.name: row.task for row in live if not row.task.worker}
             has_work = bool(tasks.earliest_slot(app.db) or history.pending(app.db))
             stored = [Finding("ok", "database", "Passed SQLite's integrity check.")]
             stored += task_states.check(app, rows, now)
+            stored += cluster.check(app, rows, now)
     except (RunbellError, sqlite3.Error, OSError) as error:
         cause = explain(error, home.database) if isinstance(error, sqlite3.Error) else error
         stored = [Finding.from_error("database", cause)]

@@ -63,7 +63,7 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
             f"Its last run was blocked ({last.reason}): {last.error}",
             f"Once that is fixed, try it with `runbell run {name} --wait`.",
         )
-    elif row.engine == "builtin":
+    elif row.engine == "builtin" and not row.task.worker:
         try:
             get_engine(row.engine).check_login(
                 row.task, environment(app) | row.task.env, app.settings.config.url(row.engine)

@@ -71,7 +71,7 @@ def install(home: Home, manager: Manager, service: Service) -> DaemonInfo:
     try:
         if earlier and earlier.file != service.file:
             manager.unregister(earlier)
-        _register(home, manager, service)
+        register(home, manager, service)
         return daemon_control.start_service(home, service)
     except BaseException as error:
         with suppress(RunbellError, OSError):
@@ -105,7 +105,7 @@ def refuse_inside_run() -> None:
         raise RunbellError("A run may not install or uninstall Runbell. Do that in a terminal.")
 
 
-def _register(home: Home, manager: Manager, service: Service) -> None:
+def register(home: Home, manager: Manager, service: Service) -> None:
     file = Path(service.file)
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, manager.render(service), mode=0o644)
@@ -119,4 +119,4 @@ def _put_back(home: Home, manager: Manager, failed: Service, earlier: Service | 
         record_path(home).unlink(missing_ok=True)
         manager.unregister(failed)
     if earlier:
-        _register(home, manager, earlier)
+        register(home, manager, earlier)

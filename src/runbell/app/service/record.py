@@ -22,10 +22,16 @@ class Service(msgspec.Struct, frozen=True):
     package: str
     env: dict[str, str]
     work_folders: str
+    worker: tuple[str, ...] = ()  # the flags of `runbell worker`, where it runs that and not the daemon
 
     @property
     def arguments(self) -> list[str]:
-        return ["-P", "-m", "runbell", "--home", self.home, "service", "run"]
+        command = ("worker", *self.worker, "--as-service") if self.worker else ("service", "run")
+        return ["-P", "-m", "runbell", "--home", self.home, *command]
+
+    @property
+    def title(self) -> str:
+        return "Runbell worker" if self.worker else "Runbell scheduler"
 
     @property
     def is_this_installation(self) -> bool:
@@ -36,13 +42,13 @@ class Service(msgspec.Struct, frozen=True):
         return next((path for path in needed if not os.path.exists(path)), None)
 
 
-def record_path(home: Home) -> Path:
-    return home.root / "service.json"
+def record_path(home: Home, *, of_worker: bool = False) -> Path:
+    return home.root / ("worker-service.json" if of_worker else "service.json")
 
 
-def installed_service(home: Home) -> Service | None:
+def installed_service(home: Home, *, of_worker: bool = False) -> Service | None:
     try:
-        service = msgspec.json.decode(record_path(home).read_bytes(), type=Service)
+        service = msgspec.json.decode(record_path(home, of_worker=of_worker).read_bytes(), type=Service)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
     # A copy of a home is not served by the original's service.
@@ -50,7 +56,7 @@ def installed_service(home: Home) -> Service | None:
 
 
 def save_record(home: Home, service: Service) -> None:
-    write_atomically(record_path(home), msgspec.json.encode(service))
+    write_atomically(record_path(home, of_worker=bool(service.worker)), msgspec.json.encode(service))
 
 
 def service_state(home: Home) -> tuple[State, str | None]:

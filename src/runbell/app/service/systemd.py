@@ -13,7 +13,7 @@ _SYSTEMCTL = ("systemctl", "--user")
 _UNIT = """\
 # Written by `runbell service install`, which replaces it.
 [Unit]
-Description=Runbell scheduler
+Description={title}
 StartLimitIntervalSec=0
 
 [Service]
@@ -50,7 +50,9 @@ class Systemd(Manager):
             program, arguments = shutil.which("sh") or "sh", ["-c", 'exec "$0" "$@"', program, *arguments]
         words = [program, *(argument.replace("$", "$$") for argument in arguments)]
         variables = (f"Environment={_quoted(f'{name}={value}')}" for name, value in service.env.items())
-        return _UNIT.format(command=" ".join(map(_quoted, words)), environment="\n".join(variables)).encode()
+        return _UNIT.format(
+            title=service.title, command=" ".join(map(_quoted, words)), environment="\n".join(variables)
+        ).encode()
 
     def reach(self) -> None:
         call(*_SYSTEMCTL, "show", "--property=Version")

@@ -21,13 +21,13 @@ class TaskScheduler(Manager):
     if_unreachable = "Check that the Task Scheduler service is running."
 
     def file_for(self, name: str, home: Home) -> Path:
-        return home.root / "service.xml"
+        return home.root / ("worker-service.xml" if name.endswith("-worker") else "service.xml")
 
     def render(self, service: Service) -> bytes:
         user = "\\".join(filter(None, (os.environ.get("USERDOMAIN"), getpass.getuser())))
         without_console = PureWindowsPath(service.program).with_name("pythonw.exe")
         definition = {
-            "RegistrationInfo": {"Description": "Runbell scheduler"},
+            "RegistrationInfo": {"Description": service.title},
             "Triggers": {"LogonTrigger": {"UserId": user}},
             "Principals": {"Principal": {"UserId": user, "LogonType": "InteractiveToken"}},
             "Settings": {
@@ -58,6 +58,8 @@ class TaskScheduler(Manager):
 
     def unregister(self, service: Service) -> None:
         if self.is_registered(service):
+            if service.worker:  # deleting a task leaves it running, and only a daemon is stopped beforehand
+                try_call("schtasks", "/End", "/TN", service.name)
             call("schtasks", "/Delete", "/TN", service.name, "/F")
         Path(service.file).unlink(missing_ok=True)
 

@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,7 +18,7 @@ from runbell.run.pull_request import obstacle, unshared_base
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.base import choose_base
 from runbell.run.worktree.inspecting import Inspector
-from runbell.run.worktree.state import Checkout, branch_folder, commit_subject
+from runbell.run.worktree.state import Checkout, branch_names, commit_subject
 from runbell.task.parts import Worktree
 
 Note = Callable[[str], None]
@@ -43,7 +42,7 @@ def create(
     git = find_repository(plan, site.cwd, site.env).with_identity()
     try:
         common_dir = (git.cwd / git("rev-parse", "--git-common-dir")).resolve()
-        with _taking_turns(Home(spec.home).worktrees / f"{_short_hash(common_dir)}.lock", should_stop):
+        with taking_turns(Home(spec.home), common_dir, should_stop):
             checkout = _plan(spec, plan, git, common_dir, site.cwd, note)
             checkout.save(folder)
             git(
@@ -67,8 +66,9 @@ def create(
 
 
 @contextmanager
-def _taking_turns(path: Path, should_stop: Callable[[], bool]) -> Iterator[None]:
+def taking_turns(home: Home, common_dir: Path, should_stop: Callable[[], bool]) -> Iterator[None]:
     """Two fetches, or two `git worktree add`, trip over each other's files."""
+    path = home.worktrees / f"{short_hash(common_dir)}.lock"
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     lock = FileLock(path)
     while not lock.is_locked:
@@ -86,13 +86,11 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
     base = choose_base(git, plan.base, note)
     if plan.pr and (fault := unshared_base(git, base.remote, base.name, base.commit)):
         raise Blocked("worktree", f"`worktree.pr`: {fault}")
-    # Ids start again with a new database, and an earlier run's branch is never reused.
-    first = f"{branch_folder(spec.name)}/run-{spec.run_id}"
-    names = (f"{first}-{number}" if number > 1 else first for number in count(1))
+    names = branch_names(spec.name, spec.run_id)
     root = Home(spec.home).worktrees.resolve()
-    path = kept_path = root / f"run-{spec.run_id}-{_short_hash(spec.marker)}" / git.cwd.name
+    path = kept_path = root / f"run-{spec.run_id}-{short_hash(spec.marker)}" / git.cwd.name
     if spec.task.session_name:
-        path = root / f"session-{_short_hash(common_dir, spec.engine, spec.task.session_name)}" / git.cwd.name
+        path = root / f"session-{short_hash(common_dir, spec.engine, spec.task.session_name)}" / git.cwd.name
     if path.exists():
         aside = path.parent.rename(root / f"left-{os.urandom(4).hex()}") / path.name
         git.maybe("worktree", "repair", str(aside))
@@ -157,5 +155,5 @@ def _files_under(top: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in (*folders, *files) if name != ".git")
 
 
-def _short_hash(*parts: object) -> str:
+def short_hash(*parts: object) -> str:
     return hashlib.sha256(ascii([str(part) for part in parts]).encode()).hexdigest()[:8]

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -71,6 +72,12 @@ def load(folder: RunFolder) -> Checkout | None:
 
 def branch_folder(task: str) -> str:
     return f"schedule/{_NOT_IN_A_REF.sub('-', task)}"
+
+
+def branch_names(task: str, run_id: int) -> Iterator[str]:
+    """Ids start again with a new database, and an earlier run's branch is never reused."""
+    first = f"{branch_folder(task)}/run-{run_id}"
+    return (f"{first}-{number}" if number > 1 else first for number in count(1))
 
 
 def commit_subject(task: str, run_id: int) -> str:

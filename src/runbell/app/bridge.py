@@ -1,0 +1,47 @@
+"""The daemon's child that talks to workers, so that the daemon itself never loads Temporal's SDK."""
+
+import logging
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from filelock import FileLock, Timeout
+
+from runbell.app.context import App
+from runbell.app.placing import FAULT_KEY
+from runbell.base.errors import RunbellError
+from runbell.base.home import Home
+from runbell.cluster import require_extra
+from runbell.cluster.identity import cluster_folder
+from runbell.store.database import set_meta
+
+_WITHOUT_THE_EXTRA_SECONDS = 60
+
+
+def main(home: Home) -> None:
+    threading.Thread(target=_end_with_the_daemon, daemon=True).start()
+    logging.basicConfig(format="%(asctime)s %(message)s", filename=home.daemon_log, encoding="utf-8")
+    logging.getLogger("runbell").setLevel(logging.INFO)
+    with suppress(Timeout, KeyboardInterrupt), FileLock(cluster_folder(home) / "bridge.lock", timeout=30):
+        app = App(home)
+        try:
+            require_extra()
+        except RunbellError as error:
+            set_meta(app.db, FAULT_KEY, str(error))
+            time.sleep(_WITHOUT_THE_EXTRA_SECONDS)
+            return
+        from runbell.app.coordinating import coordinate
+
+        coordinate(app)
+
+
+def _end_with_the_daemon() -> None:
+    """At once: the next bridge goes on from the run folders, wherever this one was."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(Home(sys.argv[1]))

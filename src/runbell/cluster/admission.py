@@ -1,0 +1,83 @@
+"""What a worker takes on: only what its own config allows, in its own directories."""
+
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from runbell.base.config import Config, WorkerConfig
+from runbell.base.home import Home, expand_path
+from runbell.cluster.wire import Attempt, Order
+from runbell.engines.protocol import Blocked
+from runbell.engines.registry import AGENT_NAMES
+from runbell.run.spec import RunSpec
+from runbell.run.worktree.cloning import clone_folder
+from runbell.task.ceiling import Ceiling
+from runbell.task.model import Task
+
+# These are checked apart, or mean nothing on a worker.
+_FREE_KEYS = ("worker", "repo", "cwd", "engine", "fallback", "budget", "output")
+# These can run a command, which adds nothing where the agent may run any.
+_COMMAND_KEYS = ("stop_when", "only_if", "verify", "worktree", "env", "mcp", "agent", "session_id")
+
+
+def allowed_engines(rules: WorkerConfig) -> tuple[str, ...]:
+    return tuple(AGENT_NAMES) if rules.engines is None else rules.engines
+
+
+def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str) -> RunSpec:
+    """The spec as this machine runs it. Raises `Blocked` for what it does not allow."""
+    spec, task, rules = order.spec, order.spec.task, config.worker
+
+    def refusal(reason: str, what: str, fix: str) -> Blocked:
+        return Blocked(reason, f"The worker {name} does not allow {what}. {fix} in its {home.config}.")
+
+    if spec.engine not in allowed_engines(rules):
+        raise refusal("engine", f"`engine: {spec.engine}`", "Add it to `worker.engines`")
+    if task.may_schedule:
+        raise Blocked("permissions", "A run on a worker cannot reach the tasks. Remove `may_schedule`.")
+    if excess := list(_excess(spec, rules)):
+        raise refusal("permissions", f"this: {'; '.join(excess)}", "Raise `worker.max_permissions`")
+    roots = [_real(home.root / expand_path(folder)) for folder in rules.allow_dirs]
+    if task.repo:
+        if ".." in task.repo or not any(fnmatchcase(task.repo, pattern) for pattern in rules.repos):
+            raise refusal("worktree", f"the repository {task.repo}", "Add it to `worker.repos`")
+        roots.append(top := _real(clone_folder(home, task.repo)))
+        cwd, task = top / order.subdirectory, replace(task, worktree=task.worktree or True)
+    elif isinstance(task.cwd, str):
+        cwd = expand_path(task.cwd)
+    else:
+        roots.append(top := _real(home.work_folders / ".remote" / attempt.owner))
+        cwd = top / spec.name
+    for folder in (cwd, *(cwd / expand_path(each) for each in task.rules.allow_dirs)):
+        if not any(_real(folder).is_relative_to(root) for root in roots):
+            raise refusal("cwd", f"the directory {_real(folder)}", "Add it to `worker.allow_dirs`")
+    return replace(
+        spec,
+        marker=attempt.marker,
+        task=task,
+        cwd=str(_real(cwd)),
+        cwd_is_private=not task.repo and not task.cwd,
+        home=str(home.root),
+        program=config.program(spec.engine),
+        url=config.url(spec.engine),
+        prompt_dirs=config.prompt_dirs,
+    )
+
+
+def _excess(spec: RunSpec, rules: WorkerConfig) -> Iterator[str]:
+    if rules.max_permissions == "full" or spec.engine == "shell":  # a script can do anything
+        return
+    if spec.task.deliver == "queue":
+        yield "a queued prompt runs under its session's own settings"
+    keys = _FREE_KEYS + ("deliver",) + _COMMAND_KEYS * (rules.max_permissions == "workspace")
+    ceiling = Ceiling(
+        rules.max_permissions, None, Task(schedule="manual"), frozenset((key, "*") for key in keys)
+    )
+    yield from ceiling.excess(replace(spec.task, permissions=replace(spec.task.rules, allow_dirs=())))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

@@ -1,0 +1,134 @@
+"""Whatever is killed, a run starts once and ends with what really happened."""
+
+import asyncio
+import os
+import signal
+import time
+from types import NoneType
+
+import msgspec
+import psutil
+import pytest
+from temporalio.client import Client
+
+from runbell.cluster import wire
+from runbell.cluster.link import Link
+from runbell.run.folder import RunFolder
+from tests.support import is_alive, wait_for
+
+pytestmark = pytest.mark.slow
+
+
+def assert_ran_once(site):
+    run = site.reaches("completed")
+    assert (run["output"], run["attempts"], len(site.starts())) == ("before\nafter\n", 1, 1)
+    assert site.owner("logs", "job", "--raw").stdout.split() == ["before", "after"]
+    return run
+
+
+def test_a_run_outlives_its_worker_the_daemon_and_the_server(site):
+    site.add_worker("one")
+    site.add_worker("two")
+    site.wait_online()
+    worker = site.hold()
+
+    worker.kill()
+    worker.start()
+    wait_for(lambda: worker.log.read_text().count("is ready") == 2, "the worker to be back")
+    site.kill_daemon()
+    assert site.owner.json("show", "job")["status"] == "running"
+    site.owner("start")
+    site.server.kill()
+    worker.release()
+    wait_for(lambda: not is_alive(worker.starts()[0]), "the script to end")
+    assert site.owner.json("show", "job")["status"] == "running"
+    site.server.start()
+
+    assert assert_ran_once(site)["worker"] == worker.name
+
+
+def test_a_launch_that_is_sent_again_starts_nothing(site):
+    worker = site.add_worker("one", slots=8)
+    site.wait_online()
+    site.hold()
+    (remote,) = worker.home.glob("cluster/worker/runs/*/*/1")
+    (local,) = site.owner.home.glob("runs/*/1")
+    spec = RunFolder(local).read_spec()
+    link = Link(f"one~{(worker.home / 'cluster/worker/key').read_text()}")
+
+    async def submit(marker):
+        attempt = wire.Attempt(remote.parent.parent.name, marker, time.time())
+        piece = wire.Piece(attempt, 0, msgspec.msgpack.encode(wire.Order(spec)))
+        link.client = await Client.connect(site.server.address)
+        await asyncio.gather(*(link.call("launch", piece, NoneType, patience=60) for _ in range(5)))
+
+    asyncio.run(submit(spec.marker))
+    worker.release()
+    assert_ran_once(site)
+    worker.kill()
+    worker.start()
+    asyncio.run(submit(spec.marker))
+    # Five at once of one that is new: they do start it, and once.
+    asyncio.run(submit("99-00000000/1"))
+    wait_for((remote.parent.parent / "99-00000000/1/result.json").exists, "the new one to end")
+    assert len(worker.starts()) == 2
+
+
+def test_a_cancel_waits_for_a_worker_that_is_down(site):
+    site.add_worker("one")
+    site.add_worker("two")
+    site.wait_online()
+    worker = site.hold()
+    worker.kill()
+
+    cancel = site.owner.in_background("cancel", "job")
+    wait_for(lambda: "is cancelled once" in site.owner("why", "job").stdout, "the cancel to be noted")
+    assert (site.state("job"), is_alive(worker.starts()[0])) == (("running", None), True)
+    worker.start()
+
+    site.reaches("cancelled")
+    assert [is_alive(pid) for pid in site.starts()] == [False]
+    cancel.communicate()
+
+
+def test_a_lost_run_is_unknown_until_its_worker_returns(site):
+    one, two = site.add_worker("one", slots=3), site.add_worker("two", labels=["other"])
+    site.wait_online()
+    site.hold("job")
+    site.hold("cancelled")
+    site.hold("crashed")
+    _, to_cancel, to_crash = one.starts()
+    one.kill()
+    two.kill()
+    two.flags.append("--label=pool")
+    two.start()
+    site.owner.configure(cluster=site.cluster | {"lost_after_seconds": 2})
+
+    lost = site.reaches("unknown")
+    assert "The worker one has not answered for 2 seconds" in lost["error"]
+    site.reaches("unknown", name="crashed")
+    assert "when its worker returns" in site.owner("cancel", "cancelled", expect=1).stderr
+    site.owner.configure(cluster=site.cluster)
+    os.kill(psutil.Process(to_crash).ppid(), signal.SIGKILL)
+    one.start()
+    site.reaches("cancelled", name="cancelled")
+    wait_for(lambda: "supervisor was killed" in site.owner.json("show", "crashed")["error"], "the recovery")
+    assert not is_alive(to_cancel)
+    assert not is_alive(to_crash)
+    one.release()
+
+    run = site.reaches("completed")
+    assert (run["id"], run["output"], run["error"]) == (lost["id"], "before\nafter\n", None)
+    assert (len(one.starts()), two.starts()) == (3, [])
+    assert site.query("SELECT sum(runs), sum(failed) FROM activity WHERE task = ''") == (3, 1)
+
+
+def test_a_run_that_a_dead_worker_never_took_goes_to_another(site):
+    first, second = site.add_worker("a"), site.add_worker("b")
+    site.wait_online()
+    first.kill()
+
+    run = site.run("echo $HOME")
+
+    assert (run["status"], run["worker"], run["output"]) == ("completed", "b", f"{second.user_home}\n")
+    assert not list(first.home.glob("cluster/worker/runs/*"))
