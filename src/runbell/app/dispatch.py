@@ -26,7 +26,12 @@ log = logging.getLogger(__name__)
 
 
 def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> None:
+    in_line = {} if holiday.get(app.db) else workers.in_line(app.db)
+    full = placing.full_labels(app, now)
     for queued in history.pending(app.db):
+        # A long line for the same workers is not judged anew each time that one slot comes free.
+        if in_line.get(queued.id) in full:
+            continue
         row = tasks.get(app.db, queued.task)
         # Most ticks change nothing, and should not take the write lock to find that out.
         if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
@@ -37,7 +42,11 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
             started = _take_turn(app, queued.id, now, up_since)
         if started:
             log.info("run %d of %r starts", queued.id, queued.task)
-            ring(bridge_bell(app.home)) if started[0].worker else runner.start(*started)
+            if started[0].worker:
+                ring(bridge_bell(app.home))
+                full = placing.full_labels(app, now)
+            else:
+                runner.start(*started)
 
 
 def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run, RunSpec] | None:

@@ -33,6 +33,13 @@ def first_agent_at(app: App, label: str, now: float) -> str | None:
     return chosen.agents[0] if chosen else None
 
 
+def full_labels(app: App, now: float) -> set[str]:
+    """Those that have workers online, and no free slot among them."""
+    online = [each for each in workers.listing(app.db) if each.is_online(now)]
+    free = {label for each in online if each.busy < each.slots for label in each.labels}
+    return {label for each in online for label in each.labels} - free
+
+
 def writes_in(task: "Task", worker: Worker) -> str | None:
     is_shared = task.cwd and not task.repo and not task.worktree and task.deliver == "run"
     return f"{worker.id}:{task.cwd}" if is_shared and task.engine != "shell" and task.rules.may_edit else None

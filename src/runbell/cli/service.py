@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -122,6 +123,8 @@ def uninstall_command(purge: bool, yes: bool) -> None:
     remove_worker_service(home)
     if stopped := daemon_control.stop(home):
         say(f"Stopped the daemon (pid {stopped.pid}).")
+    if purge:
+        _leave_the_cluster(home)
     if purge and (cancelled := uninstall.end_runs(home)):
         say(f"Cancelled {cancelled} {'run' if cancelled == 1 else 'runs'}.")
     _list_branches(home)
@@ -158,6 +161,19 @@ def remove_worker_service(home: Home) -> bool:
     if service := worker.uninstall(home, system_manager()):
         say(f"Removed the worker's service {short_path(service.file)}.")
     return bool(service)
+
+
+def _leave_the_cluster(home: Home) -> None:
+    """Nothing is purged under a worker, and runs on other machines are out of reach without the daemon."""
+    from runbell.app.service import worker
+    from runbell.store import workers
+
+    worker.require_stopped(home)
+    with suppress(RunbellError, sqlite3.Error):
+        for run, _ in workers.awaited(open_app().db) if home.database.exists() else ():
+            warn(
+                f"Run {run.id} of {run.task} is on a worker, and goes on there until its end or its timeout."
+            )
 
 
 def _list_branches(home: Home) -> None:

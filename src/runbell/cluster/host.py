@@ -28,7 +28,7 @@ from runbell.run.launch import launch
 from runbell.run.recovery import recover
 from runbell.run.spec import Result
 
-_LOOK_SECONDS = 0.05
+_LOOK_SECONDS = 0.1
 # Output is gathered for this long, since every answer costs the server an activity.
 _GATHER_SECONDS = 1.0
 # Folders are kept for a day at least, so until then one that is absent was never there.

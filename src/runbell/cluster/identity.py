@@ -52,7 +52,7 @@ def only_worker(home: Home, patience: float) -> Iterator[None]:
         lock.acquire(timeout=patience)
     except Timeout:
         raise RunbellError(
-            f"A worker is already running for {home.root}. Stop it first, or give this one its own --home."
+            f"A worker is already running for {home.root}. Stop it first. A second needs its own --home."
         ) from None
     try:
         yield

@@ -72,6 +72,17 @@ def awaited(db: Database) -> list[tuple[Run, str]]:
     return [(run, worker_id) for run_id, worker_id in rows if (run := history.get(db, run_id))]
 
 
+def in_line(db: Database) -> dict[int, str]:
+    """By id, the label of each run that waits for a worker and loses nothing by being judged at its turn."""
+    query = """
+        SELECT runs.id, json_extract(definition, '$.worker')
+        FROM runs INDEXED BY runs_pending CROSS JOIN tasks ON name = task
+        WHERE status = 'pending' AND reason = 'worker'
+        AND state IN ('active', 'done') AND json_extract(definition, '$.window') IS NULL
+    """
+    return dict(db.execute(query).fetchall())
+
+
 def set_lost(db: Database, run: Run, is_lost: bool) -> bool:
     statement = "UPDATE placements SET is_lost = ?1 WHERE run_id = ?2 AND is_lost != ?1"
     return db.execute(statement, (is_lost, run.id)).rowcount == 1

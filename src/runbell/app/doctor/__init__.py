@@ -40,6 +40,7 @@ def examine(home: Home, now: float) -> list[Finding]:
     return [
         *_guarded("daemon", partial(daemon.check_daemon, home, has_work=has_work)),
         *_guarded("service", partial(daemon.check_service, home)),
+        *_guarded("worker", partial(cluster.check_worker_service, home)),
         *_guarded("engine", partial(engines.check, home, in_use)),
         *_guarded("config", partial(files.check_config_file, home)),
         *_guarded("env", partial(files.check_env_file, home)),

@@ -1,13 +1,31 @@
 """The Temporal server and the workers, as the daemon last saw them."""
 
+import shlex
 from collections.abc import Iterator
 
 from runbell.app import daemon_control, placing
 from runbell.app.context import App
 from runbell.app.doctor.finding import Finding
+from runbell.app.service import worker as worker_service
+from runbell.app.service.manager import system_manager
 from runbell.app.specs import engine_of
+from runbell.base.home import Home
 from runbell.store import history, workers
 from runbell.store.tasks import TaskRow
+
+
+def check_worker_service(home: Home) -> Iterator[Finding]:
+    if service := worker_service.installed(home):
+        again = f"`runbell worker {shlex.join(service.worker)} --install`"
+        if gone := service.missing_file():
+            yield Finding("error", "worker", f"Its service cannot start: {gone} is gone.", f"Use {again}.")
+        elif not system_manager().is_running(service):
+            fix = f"See {worker_service.log_of(home)}, then use {again}."
+            yield Finding("error", "worker", "Its service is not running.", fix)
+        else:
+            yield Finding(
+                "ok", "worker", f"Its service is running, and logs to {worker_service.log_of(home)}."
+            )
 
 
 def check(app: App, rows: list[TaskRow], now: float) -> Iterator[Finding]:

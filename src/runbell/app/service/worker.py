@@ -53,6 +53,13 @@ def uninstall(home: Home, manager: Manager) -> Service | None:
     return service
 
 
+def require_stopped(home: Home) -> None:
+    """Waits a little, for one whose service has just been removed."""
+    if (home.root / "cluster").is_dir():
+        with only_worker(home, patience=10):
+            pass
+
+
 def _for_worker(daemons: Service, home: Home, manager: Manager) -> Service:
     name = f"{daemons.name}-worker"
     return replace(daemons, name=name, file=str(manager.file_for(name, home)))
