@@ -121,13 +121,13 @@ class Site:
             worker.start()
         return worker
 
-    def wait_online(self, *workers):
+    def wait_online(self):
         self.owner("start")
 
         def online():
-            return {each["name"] for each in self.owner.json("status")["workers"] if each["online"]}
+            return self.query("SELECT count(*) FROM workers WHERE answers")[0]
 
-        wait_for(lambda: online() >= {each.name for each in workers or self.workers}, "the workers", 120)
+        wait_for(lambda: online() == len(self.workers), "the workers", 120)
 
     def run(self, body, name="job", **keys):
         self.owner.save(name, body, **{"worker": "pool"} | keys)

@@ -8,7 +8,7 @@ import pytest
 from runbell.base.config import parse_config
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
-from runbell.cluster.admission import admit
+from runbell.cluster.admission import admit, check_rules
 from runbell.cluster.wire import Attempt, Order
 from runbell.engines.protocol import Blocked
 from runbell.run.spec import RunSpec
@@ -48,6 +48,7 @@ def admitted(tmp_path, monkeypatch):
 def test_the_owners_paths_give_way_to_the_workers(admitted, tmp_path):
     spec = admitted(cwd="~/work/app", verify="make test", env="{A: b}")
     assert (spec.cwd, spec.home) == (f"{tmp_path}/work/app", f"{tmp_path}/.runbell")
+    assert spec.task.env == {"A": "b", "TEMPORAL_API_KEY": ""}
     assert (spec.program, spec.cwd_is_private) == ("/opt/codex", False)
 
 
@@ -118,9 +119,10 @@ def test_a_request_names_no_folder_outside_the_workers_runs(owner, marker):
     [
         ('address = "https://temporal.example.com:7233"', "a host and a port"),
         ('address = "temporal.example.com"', "a host and a port"),
+        ('[worker]\nengines = ["shel"]', "Did you mean `shell`"),
         ('tls = false\ntls_ca = "ca.pem"', "certificates unused"),
     ],
 )
 def test_cluster_settings_that_cannot_work_are_refused(text, told):
     with pytest.raises(BadInput, match=told):
-        parse_config(f"[cluster]\n{text}", Path("config.toml"))
+        check_rules(parse_config(f"[cluster]\n{text}", Path("config.toml")).worker)

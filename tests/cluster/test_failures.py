@@ -74,20 +74,25 @@ def test_a_launch_that_is_sent_again_starts_nothing(site):
     assert len(worker.starts()) == 2
 
 
-def test_a_cancel_waits_for_a_worker_that_is_down(site):
-    site.add_worker("one")
-    site.add_worker("two")
+def test_a_cancel_waits_for_a_worker_that_is_down_and_a_new_run_goes_elsewhere(site):
+    down, up = site.add_worker("down", slots=8), site.add_worker("up")
     site.wait_online()
-    worker = site.hold()
-    worker.kill()
+    assert (site.hold(), site.hold("other")) == (down, up)
+    down.kill()
 
+    site.owner.save("new", "echo $HOME", worker="pool")
+    site.owner("run", "new")  # to the less loaded, whose death is not known yet
     cancel = site.owner.in_background("cancel", "job")
     wait_for(lambda: "is cancelled once" in site.owner("why", "job").stdout, "the cancel to be noted")
-    assert (site.state("job"), is_alive(worker.starts()[0])) == (("running", None), True)
-    worker.start()
+    assert site.reaches("completed", name="new")["output"] == f"{up.user_home}\n"
+    assert (site.state("job"), is_alive(down.starts()[0])) == (("running", None), True)
+    down.start()
 
     site.reaches("cancelled")
-    assert [is_alive(pid) for pid in site.starts()] == [False]
+    assert [is_alive(pid) for pid in site.starts()] == [False, True]
+    assert len(list(down.home.glob("cluster/worker/runs/*/*"))) == 1
+    down.process.terminate()
+    assert down.process.wait() == 0
     cancel.communicate()
 
 
@@ -121,14 +126,3 @@ def test_a_lost_run_is_unknown_until_its_worker_returns(site):
     assert (run["id"], run["output"], run["error"]) == (lost["id"], "before\nafter\n", None)
     assert (len(one.starts()), two.starts()) == (3, [])
     assert site.query("SELECT sum(runs), sum(failed) FROM activity WHERE task = ''") == (3, 1)
-
-
-def test_a_run_that_a_dead_worker_never_took_goes_to_another(site):
-    first, second = site.add_worker("a"), site.add_worker("b")
-    site.wait_online()
-    first.kill()
-
-    run = site.run("echo $HOME")
-
-    assert (run["status"], run["worker"], run["output"]) == ("completed", "b", f"{second.user_home}\n")
-    assert not list(first.home.glob("cluster/worker/runs/*"))

@@ -37,6 +37,10 @@ def test_a_run_waits_for_a_worker_and_a_slot_but_not_for_room_here(site):
     assert [is_alive(pid) for pid in worker.starts()] == [False, True]
     site.reaches("completed", name="first")
 
+    # With no server named, the run that is left does not stay `running` for ever.
+    owner.configure(cluster={"lost_after_seconds": 1})
+    site.reaches("unknown", name="b")
+
 
 def test_two_homes_share_the_slots_of_a_worker(site):
     worker, other = site.add_worker("one", slots=1), site.add_owner("other")

@@ -11,7 +11,7 @@ from temporalio.client import Client
 
 from runbell.app import losing
 from runbell.app.context import App
-from runbell.app.placing import FAULT_KEY
+from runbell.app.placing import FAULT_KEY, needs_bridge
 from runbell.app.runner import attempt_folder, marker_of
 from runbell.base.doorbell import Doorbell, ring
 from runbell.base.errors import BadInput
@@ -26,7 +26,7 @@ from runbell.store import workers
 from runbell.store.database import get_meta, set_meta
 from runbell.store.history import Run
 
-_ROSTER_SECONDS = 2
+_ROSTER_SECONDS = 1
 _GREET_SECONDS = 10
 # No word comes when another home's run frees a slot.
 _GREET_SHARED_SECONDS = 2
@@ -36,8 +36,10 @@ log = logging.getLogger(__name__)
 
 
 def coordinate(app: App) -> None:
-    """Returns when the settings change. The daemon then starts another bridge."""
-    asyncio.run(_Coordinator(app).run(Doorbell(bridge_bell(app.home))))
+    """Starts afresh whenever the settings change, until there is no cluster."""
+    bell = Doorbell(bridge_bell(app.home))
+    while needs_bridge(app):
+        asyncio.run(_Coordinator(app).run(bell))
 
 
 class _Coordinator:
@@ -47,6 +49,7 @@ class _Coordinator:
         self._owner = get_meta(app.db, "owner") or os.urandom(8).hex()
         set_meta(app.db, "owner", self._owner)
         self._client: Client | None = None
+        self._has_tried = False  # to connect
         self._entries: set[str] = set()
         self._links: dict[str, Link] = {}
         self._greeters: dict[str, asyncio.Task[None]] = {}
@@ -62,22 +65,31 @@ class _Coordinator:
                     loop.call_soon_threadsafe(rung.set)
 
         threading.Thread(target=listen, daemon=True).start()
-        await self._read_roster()
-        reader = asyncio.create_task(self._keep_reading_roster(stamp(app.home.env)))
-        while not reader.done():
-            self._follow_runs()
+        env_stamp, reader = stamp(app.home.env), asyncio.create_task(self._keep_reading_roster())
+        while not self._is_outdated(env_stamp):
+            if reader.done():
+                reader.result()
+            if self._has_tried:
+                self._follow_runs()
             await rung.wait()
             rung.clear()
-        reader.result()
 
-    async def _keep_reading_roster(self, env_stamp: str) -> None:
+    def _is_outdated(self, env_stamp: str) -> bool:
         app = self._app
-        while app.settings.error or app.settings.config.cluster == self._config:
-            if get_meta(app.db, FAULT_KEY) and stamp(app.home.env) != env_stamp:
-                return  # it may hold a new API key
-            await asyncio.sleep(_ROSTER_SECONDS)
+        app.reload_settings()
+        # Settings that cannot be read are no reason to let go of the runs.
+        if not app.settings.error and app.settings.config.cluster != self._config:
+            return True
+        if not self._config.address and not needs_bridge(app):
+            return True
+        return stamp(app.home.env) != env_stamp and bool(
+            get_meta(app.db, FAULT_KEY)
+        )  # a new API key, perhaps
+
+    async def _keep_reading_roster(self) -> None:
+        while True:
             await self._read_roster()
-            app.reload_settings()
+            await asyncio.sleep(_ROSTER_SECONDS)
 
     async def _read_roster(self) -> None:
         fault, entries = None, self._entries
@@ -91,6 +103,7 @@ class _Coordinator:
         if fault != get_meta(self._app.db, FAULT_KEY):
             log.info("%s", fault or "Temporal answers")
             set_meta(self._app.db, FAULT_KEY, fault)
+        self._has_tried = True
         arrived, self._entries = entries - self._entries, entries
         for worker_id in {entry.partition(" ")[0] for entry in arrived}:
             self._link(worker_id).repeat_calls()

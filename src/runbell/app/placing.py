@@ -21,6 +21,11 @@ class Placement(NamedTuple):
     fix: str | None = None  # none where waiting is all that it takes
 
 
+def needs_bridge(app: App) -> bool:
+    """With the address gone, runs that are still out must be given up on in time."""
+    return bool(app.settings.config.cluster.address) or any(run.worker for run in history.running(app.db))
+
+
 def cluster_fault(app: App) -> str | None:
     """Why the daemon cannot reach its workers."""
     is_in_use = app.settings.config.cluster.address and daemon_control.running_daemon(app.home)

@@ -39,6 +39,7 @@ def worker_command(
     from runbell.base.config import parse_config, read_config_text
     from runbell.cli.service import become_service, remove_worker_service
     from runbell.cluster import require_extra
+    from runbell.cluster.admission import check_rules
     from runbell.cluster.identity import Identity, only_worker
     from runbell.cluster.wire import NAME_PATTERN
 
@@ -56,6 +57,7 @@ def worker_command(
     if as_service:
         become_service(service.log_of(home), service.installed(home))
     check_config(config := parse_config(read_config_text(home.config), home.config))
+    check_rules(config.worker)
     if not config.cluster.address:
         raise BadInput(
             "A worker needs a Temporal server. Use `runbell config set cluster.address HOST:7233`."

@@ -8,10 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runbell.base.config import Config, WorkerConfig
+from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home, expand_path
 from runbell.cluster.wire import Attempt, Order
 from runbell.engines.protocol import Blocked
-from runbell.engines.registry import AGENT_NAMES
+from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.cloning import clone_folder
 from runbell.task.ceiling import Ceiling
@@ -25,6 +26,13 @@ _COMMAND_KEYS = ("stop_when", "only_if", "verify", "worktree", "env", "mcp", "ag
 
 def allowed_engines(rules: WorkerConfig) -> tuple[str, ...]:
     return tuple(AGENT_NAMES) if rules.engines is None else rules.engines
+
+
+def check_rules(rules: WorkerConfig) -> None:
+    for name in rules.engines or ():
+        if name not in ENGINE_NAMES:
+            hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."
+            raise BadInput(f"`worker.engines`: `{name}` is no engine.{hint}")
 
 
 def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str) -> RunSpec:
@@ -57,7 +65,8 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
     return replace(
         spec,
         marker=attempt.marker,
-        task=task,
+        # The key to the cluster is not the run's, and one `env` would put it in a log.
+        task=replace(task, env={config.cluster.api_key_env: ""} | task.env),
         cwd=str(_real(cwd)),
         cwd_is_private=not task.repo and not task.cwd,
         home=str(home.root),

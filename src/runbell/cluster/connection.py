@@ -28,18 +28,18 @@ FAULTS = (RPCError, RuntimeError, TimeoutError)
 
 async def connect(home: Home, config: ClusterConfig) -> Client:
     """Raises `BadInput` for settings that cannot work, and one of `FAULTS` when the server is not there."""
-    api_key = api_key_of(config, dict(os.environ) | read_env_file(home.env))
+    if not config.address:
+        raise BadInput("`cluster.address` is not set, so workers cannot be reached. Set it again.")
+    api_key = _api_key(config, dict(os.environ) | read_env_file(home.env))
     tls = _tls(home, config, has_key=bool(api_key))
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            return await Client.connect(
-                config.address or "", namespace=config.namespace, api_key=api_key, tls=tls
-            )
+            return await Client.connect(config.address, namespace=config.namespace, api_key=api_key, tls=tls)
     except ValueError as error:
         raise BadInput(f"{home.config}: [cluster] cannot be used: {error}. Correct it.") from None
 
 
-def api_key_of(config: ClusterConfig, env: Mapping[str, str]) -> str | None:
+def _api_key(config: ClusterConfig, env: Mapping[str, str]) -> str | None:
     name = config.api_key_env
     if not env.get(name) and name != ClusterConfig().api_key_env:
         raise BadInput("`cluster.api_key_env` names a variable that is not set. Use `runbell env set NAME`.")

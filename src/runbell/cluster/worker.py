@@ -38,10 +38,16 @@ log = logging.getLogger(__name__)
 
 def work(home: Home, config: ClusterConfig, identity: Identity) -> None:
     """Until it is told to stop. The caller holds the worker's lock."""
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    with suppress(KeyboardInterrupt):
-        asyncio.run(_Worker(home, config, identity).run())
+    with suppress(asyncio.CancelledError):
+        asyncio.run(_until_signalled(_Worker(home, config, identity)))
     log.info("stopped; runs in flight go on")
+
+
+async def _until_signalled(worker: "_Worker") -> None:
+    working, loop = asyncio.create_task(worker.run()), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(working.cancel))
+    await working
 
 
 class _Worker:

@@ -19,7 +19,7 @@ import runbell.run.recovery
 import runbell.timing.cron
 import runbell.timing.recurrence  # noqa: F401
 from runbell import __version__
-from runbell.app import retention
+from runbell.app import placing, retention
 from runbell.app.context import App
 from runbell.app.daemon_control import DaemonInfo, running_daemon
 from runbell.app.punctual import meet_next_slot
@@ -116,7 +116,7 @@ class _Daemon:
         """A fault, such as a full disk, is logged once and tried again. Only damage ends the daemon."""
         try:
             files.read()
-            if self._app.settings.config.cluster.address:
+            if placing.needs_bridge(self._app):
                 self._bridge.ensure()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
             self._open_doors()
