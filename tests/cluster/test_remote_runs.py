@@ -6,6 +6,7 @@ import pytest
 
 from runbell.engines.scripted import Run, Say
 from tests.agents.real import Agent
+from tests.review.github import github_for
 from tests.signals.receivers import Web, receiver
 from tests.support import is_alive, outcome, wait_for
 
@@ -79,6 +80,16 @@ def test_large_texts_cross_whole_and_secrets_do_not(site):
     assert f"{web.address}/told".encode() not in stored
 
 
+def stand_in_for_ssh(user, remote):
+    """To gh the remote is on GitHub, while git reaches its folder."""
+    (ssh := user.bin / "ssh").write_text(
+        '#!/bin/sh\n[ "$1" = -G ] && echo hostname github.com && exit\n'
+        f'case "$*" in *receive-pack*) exec git receive-pack "{remote}";; esac\n'
+        f'exec git upload-pack "{remote}"\n'
+    )
+    ssh.chmod(0o755)
+
+
 def test_commits_come_back_from_the_workers_own_clone(site):
     owner = site.owner
     owner.git("init", "-q", "-b", "main")
@@ -99,6 +110,7 @@ def test_commits_come_back_from_the_workers_own_clone(site):
     assert (owner.project / "large").stat().st_size == 2_500_000
 
     # From a base that the owner has never fetched.
+    owner.git("remote", "add", "origin", "git@github.com:acme/app.git")
     newer = owner.commit("a colleague's", {"sub/new.txt": "new\n"}, cwd=colleague)
     owner.git("push", "-q", cwd=colleague)
     run = site.run("cat new.txt >> b.txt", repo=remote, cwd=owner.project / "sub", only_if="test -e new.txt")
@@ -107,6 +119,16 @@ def test_commits_come_back_from_the_workers_own_clone(site):
     owner("apply", "job")
     assert (owner.project / "sub/b.txt").read_text() == "two\nnew\n"
     assert owner.git("for-each-ref", "--format=%(refname)", cwd=remote) == "refs/heads/main"
+    stand_in_for_ssh(owner, remote)
+    with github_for(owner) as pulls:
+        owner("apply", "job", "--pr")
+    assert (len(pulls), owner.git("rev-parse", run["branch"], cwd=remote)) == (1, run["commit"])
+
+    # A branch that is in the way of the run's.
+    owner.git("branch", "schedule/stuck")
+    run = site.run("touch new", "stuck", repo=remote, cwd=owner.project)
+    assert (outcome(run), run["branch"]) == (("failed", "error"), None)
+    assert "They are on schedule/stuck/run-4 in " in owner("apply", "stuck", expect=1).stderr
 
 
 @pytest.mark.agents

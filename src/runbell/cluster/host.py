@@ -73,7 +73,7 @@ class Host:
 
     async def watch(self, asked: wire.Watch) -> wire.Progress:
         """Answers when there is something new. An attempt that was never launched now never will be."""
-        folder = await self._adopt(asked.attempt)
+        folder = self._adopt(asked.attempt)
         deadline = time.monotonic() + wire.WATCH_SECONDS
         while not (has_ended := folder.result.exists()) and time.monotonic() < deadline:
             waiting = sum(
@@ -91,7 +91,7 @@ class Host:
         return wire.Progress(added, is_whole=has_ended and room > 0)
 
     async def stop(self, attempt: Attempt) -> None:
-        (await self._adopt(attempt)).request_cancel()
+        self._adopt(attempt).request_cancel()
 
     async def pack(self, asked: wire.Pack) -> wire.Packed:
         return await asyncio.to_thread(commits.pack, self._folder(asked.attempt), asked)
@@ -101,7 +101,8 @@ class Host:
 
     async def settle(self) -> None:
         """Give a result to each attempt whose supervisor will not."""
-        for path, supervisor in list(self._open.items()):
+        for path in list(self._open):
+            supervisor = self._open[path]
             if path in self._launching or (supervisor and supervisor.poll() is None):
                 continue
             if result := await asyncio.to_thread(_result_of, RunFolder(path)):
@@ -136,10 +137,10 @@ class Host:
         log.info("run %s of %r starts", folder.path.parent.name, spec.name)
         return launch(folder)
 
-    async def _adopt(self, attempt: Attempt) -> RunFolder:
+    def _adopt(self, attempt: Attempt) -> RunFolder:
         folder = self._folder(attempt)
         if not folder.path.exists():
-            await asyncio.to_thread(folder.create)
+            folder.create()
             if time.time() - attempt.sent_at > _SURELY_KEPT_SECONDS:
                 told = f"The worker {self._identity.name} no longer has a record of it."
                 _turn_away(folder, Result(status="unknown", error=told, finished_at=time.time()))
