@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -24,7 +25,7 @@ from runbell.cluster.wire import Attempt
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import usable_agents
 from runbell.run.folder import RunFolder
-from runbell.run.launch import launch
+from runbell.run.launch import Fork, ForkServer, launch
 from runbell.run.recovery import recover
 from runbell.run.spec import Result
 
@@ -42,9 +43,10 @@ class Host:
         self._home = home
         self._identity = identity
         self._runs = worker_folder(home) / "runs"
+        self._forks = ForkServer() if sys.platform == "linux" else None
         self._launching: set[Path] = set()
         # Those with no result yet, and their supervisors if this process started them.
-        self._open: dict[Path, subprocess.Popen[bytes] | None] = {
+        self._open: dict[Path, subprocess.Popen[bytes] | Fork | None] = {
             spec.parent: None for spec in self._runs.glob("*/*/*/spec.json") if _is_open(spec.parent)
         }
 
@@ -62,12 +64,15 @@ class Host:
 
     async def launch(self, piece: wire.Piece) -> None:
         folder = self._folder(piece.attempt)
-        if folder.path in self._launching or folder.path in self._open or folder.started.exists():
+        if folder.path in self._open or folder.started.exists():
             return
         has_room = len(self._busy()) < self._identity.slots
         self._launching.add(folder.path)
         try:
-            self._open[folder.path] = await asyncio.to_thread(self._start, folder, piece, has_room)
+            self._open[folder.path] = None
+            if await asyncio.to_thread(self._prepare, folder, piece, has_room):
+                fork = self._forks and self._forks.fork(folder, gated=False)
+                self._open[folder.path] = fork or launch(folder)
         finally:
             self._launching.remove(folder.path)
 
@@ -101,6 +106,9 @@ class Host:
 
     async def settle(self) -> None:
         """Give a result to each attempt whose supervisor will not."""
+        if self._forks:  # always at hand, since a worker is not told when its next run is due
+            self._forks.warm()
+            self._forks.tidy()
         for path in list(self._open):
             supervisor = self._open[path]
             if path in self._launching or (supervisor and supervisor.poll() is None):
@@ -116,26 +124,27 @@ class Host:
             if not any(path in self._open or path.stat().st_mtime > oldest_kept for path in attempts):
                 shutil.rmtree(run, ignore_errors=True)
 
-    def _start(self, folder: RunFolder, piece: wire.Piece, has_room: bool) -> subprocess.Popen[bytes] | None:
+    def _prepare(self, folder: RunFolder, piece: wire.Piece, has_room: bool) -> bool:
+        """False when it was turned away."""
         received = _store(folder, piece)
         data = received.read_bytes()
         received.unlink()
         if not has_room:
             _turn_away(folder, wire.unstarted("no_worker"))
-            return None
+            return False
         try:
             order = msgspec.msgpack.decode(data, type=wire.Order)
             spec = admit(order, piece.attempt, self._home, self._config(), self._identity.name)
         except Blocked as refusal:
             _turn_away(folder, _blocked(refusal.verdict.reason, str(refusal)))
-            return None
+            return False
         except (BadInput, msgspec.DecodeError) as error:
             told = f"The worker {self._identity.name} can take no such run: {error}"
             _turn_away(folder, _blocked("permissions", told))
-            return None
+            return False
         folder.write_spec(spec)
         log.info("run %s of %r starts", folder.path.parent.name, spec.name)
-        return launch(folder)
+        return True
 
     def _adopt(self, attempt: Attempt) -> RunFolder:
         folder = self._folder(attempt)
@@ -149,7 +158,7 @@ class Host:
         return folder
 
     def _busy(self) -> list[Path]:
-        return [path for path in {*self._open, *self._launching} if _is_open(path)]
+        return [path for path in self._open if _is_open(path)]
 
     def _folder(self, attempt: Attempt) -> RunFolder:
         return RunFolder(self._runs / attempt.owner / attempt.marker)
