@@ -106,8 +106,7 @@ class _Coordinator:
         self._has_tried = True
         arrived, self._entries = entries - self._entries, entries
         for worker_id in {entry.partition(" ")[0] for entry in arrived}:
-            self._link(worker_id).repeat_calls()
-            self._greeters.pop(worker_id).cancel()  # so that it is greeted at once
+            self._greet_afresh(worker_id).repeat_calls()
         answering = (each.id for each in workers.listing(self._app.db) if each.answers)
         for worker_id in {*answering, *(entry.partition(" ")[0] for entry in entries)}:
             self._link(worker_id)
@@ -118,6 +117,11 @@ class _Coordinator:
         if worker_id not in self._greeters or self._greeters[worker_id].done():
             self._greeters[worker_id] = asyncio.create_task(self._keep_greeting(link))
         return link
+
+    def _greet_afresh(self, worker_id: str) -> Link:
+        if greeter := self._greeters.pop(worker_id, None):
+            greeter.cancel()
+        return self._link(worker_id)
 
     async def _keep_greeting(self, link: Link) -> None:
         """Until it is silent. It begins again for one that is on the roster, or has a run."""
@@ -191,5 +195,6 @@ class _Coordinator:
             self._mark_silent(link)
         elif result.retry == "no_worker":
             await self._greet(link)
+            self._greet_afresh(link.worker_id)  # and at the pace for a shared worker
         if result.session_id and (run.session_name or run.session_id):
             workers.hold_session(self._app.db, result.session_id, link.worker_id)
