@@ -4,13 +4,15 @@ import logging
 import os
 from zoneinfo import ZoneInfo
 
-from runbell.app import choosing, index, spending
+from runbell.app import choosing, index, placing, spending
 from runbell.app.context import App
 from runbell.app.runner import LocalRunner, attempt_folder, marker_of
 from runbell.app.specs import build_spec, directory_of
 from runbell.base.clock import from_epoch
+from runbell.base.doorbell import ring
+from runbell.cluster.identity import bridge_bell
 from runbell.run.spec import RunSpec
-from runbell.store import history, holiday, runs, starts, tasks
+from runbell.store import history, holiday, runs, starts, tasks, workers
 from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.tasks import TaskRow
@@ -24,7 +26,12 @@ log = logging.getLogger(__name__)
 
 
 def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> None:
+    in_line = {} if holiday.get(app.db) else workers.in_line(app.db)
+    full = placing.full_labels(app, now)
     for queued in history.pending(app.db):
+        # A long line for the same workers is not judged anew each time that one slot comes free.
+        if in_line.get(queued.id) in full:
+            continue
         row = tasks.get(app.db, queued.task)
         # Most ticks change nothing, and should not take the write lock to find that out.
         if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
@@ -35,7 +42,11 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
             started = _take_turn(app, queued.id, now, up_since)
         if started:
             log.info("run %d of %r starts", queued.id, queued.task)
-            runner.start(*started)
+            if started[0].worker:
+                ring(bridge_bell(app.home))
+                full = placing.full_labels(app, now)
+            else:
+                runner.start(*started)
 
 
 def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run, RunSpec] | None:
@@ -60,6 +71,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
     attempt = run.attempt + 1
     choice, marker = choosing.choose(app, row.task, run, now).number, marker_of(run, attempt)
     spec = build_spec(app, row, run_id=run.id, marker=marker, scheduled_at=run.scheduled_at, choice=choice)
+    worker = placing.place(app, row.task, spec.engine, now).worker if row.task.worker else None
     # Written before the run is `running`: a folder without `started` then proves that it never began,
     # and a full disk leaves it pending instead of using up its attempts.
     attempt_folder(app.home, run, attempt).write_spec(spec)
@@ -71,10 +83,13 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
         model=spec.task.model,
         session_name=spec.task.session_name,
         session_id=spec.task.session_id,
-        writes_in=_writes_in(app, row),
+        writes_in=placing.writes_in(row.task, worker) if worker else _writes_in(app, row),
         choice=choice,
         worker=spec.task.worker,
     )
+    if worker:
+        workers.place(app.db, run, worker.id)
+        runs.add_detail(app.db, run, "worker", worker.name)
     if run.trigger != "manual":
         starts.add(app.db, run.id, row.name, now=now)
         row.runs_started += 1
@@ -96,26 +111,33 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
     def started_today(zone: str, task: str | None = None) -> int:
         return starts.count_since(app.db, start_of_day(moment, ZoneInfo(zone)).timestamp(), task)
 
+    task_is_running = any(other.task == run.task for other in running)
+    has_room = bool(row.task.worker) or sum(not other.worker for other in running) < config.max_concurrent
     situation = Situation(
         now=moment,
         up_since=from_epoch(up_since),
-        task_is_running=any(other.task == run.task for other in running),
-        has_room=len(running) < config.max_concurrent and not _must_take_turns(app, row, running),
+        task_is_running=task_is_running,
+        has_room=has_room and not _must_take_turns(app, row, running),
         runs_today=started_today(row.zone, row.name) if policy.max_runs_per_day else 0,
         overall_limit_reached=bool(config.max_runs_per_day)
         and started_today(app.settings.zone) >= config.max_runs_per_day,
         budget_is_spent=bool(spending.spent_budget(app, row, now)),
-        waits_for=_waits_for(app, run, row, now),
+        waits_for=_waits_for(app, run, row, now, task_is_running=task_is_running),
     )
     return admit(
         Pending(from_epoch(run.not_before or run.scheduled_at), run.reason, run.forced), policy, situation
     )
 
 
-def _waits_for(app: App, run: Run, row: TaskRow, now: float) -> str | None:
-    if row.engine == "shell":
+def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> str | None:
+    choice = None if row.engine == "shell" else choosing.choose(app, row.task, run, now)
+    if choice and choice.held_until:
+        return "usage_limit"
+    if not row.task.worker or task_is_running:
         return None
-    return "usage_limit" if choosing.choose(app, row.task, run, now).held_until else None
+    return (
+        None if placing.place(app, row.task, choice.engine if choice else "shell", now).worker else "worker"
+    )
 
 
 def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
@@ -137,7 +159,7 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
 def _writes_in(app: App, row: TaskRow) -> str | None:
     task = row.task
     may_write = row.engine != "shell" and task.rules.may_edit and task.deliver == "run" and not task.worktree
-    return os.path.realpath(directory_of(app, row)) if may_write else None
+    return os.path.realpath(directory_of(app, row)) if may_write and not task.worker else None
 
 
 def _must_take_turns(app: App, row: TaskRow, running: list[Run]) -> bool:

@@ -9,6 +9,7 @@ from runbell.app.context import App
 from runbell.app.running import runnable_row
 from runbell.app.specs import build_spec, daemon_environment
 from runbell.app.views import rules_in_effect
+from runbell.base.errors import BadInput
 from runbell.engines.registry import get_engine
 from runbell.run.place import Place
 from runbell.run.request import build_request, find_site, run_environment, working_directory
@@ -18,6 +19,8 @@ from runbell.run.secrets import Secrets
 def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
     """Raises `Blocked` where the run would be. The environment is left out, since it holds secrets."""
     row = runnable_row(app, name, now)
+    if row.task.worker:
+        raise BadInput(f"Only its worker can tell how `{row.name}` would run. `runbell get` shows the task.")
     spec = build_spec(app, row, run_id=0, marker="dry-run", scheduled_at=now)
     with tempfile.TemporaryDirectory() as scratch:
         site = find_site(spec, working_directory(spec), run_environment(spec, daemon_environment(app)))

@@ -47,6 +47,8 @@ def try_again(app: App, run: Run, result: Result, now: float) -> bool:
         return _requeue(
             app, run, now, run.not_before, None if note in notes else note, "usage_limit", result.error
         )
+    if result.retry == "no_worker":
+        return _requeue(app, run, now, run.not_before, None, "worker")
     if result.retry == "no_editor":
         return _requeue(app, run, now, run.not_before, None, "editor")
     return _fall_back(app, run, result, now)

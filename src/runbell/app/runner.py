@@ -80,6 +80,8 @@ class LocalRunner:
             return result
         if run.cancel_requested:
             self.cancel(run)
+        if run.worker and folder.path.is_dir():  # the bridge starts it, and brings its result
+            return "never_started" if run.cancel_requested and folder.fence() else "running"
         # Without its folder nothing proves that it never started, so it is recovered as if it had.
         if folder.path.is_dir() and not folder.started.is_file():
             if not run.cancel_requested and self._is_starting(run, now):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from runbell.app import index, results
+from runbell.app import index, losing, results
 from runbell.app.context import App
 from runbell.app.runner import LocalRunner, attempt_folder
 from runbell.base import doorbell
@@ -146,5 +146,6 @@ def settle_missed(app: App, reference: str | None, now: float, *, run_it: bool) 
 def cancel_and_wait(app: App, reference: str, now: float) -> Run:
     found = find_run(app, reference, now, prefer_started=True)
     if not cancel(app, found.id, now):
+        losing.cancel_if_lost(app, found)
         raise RunbellError(f"Run {found.id} of {found.task} has already ended ({found.status}).")
     return wait_for_end(app, found)

@@ -75,6 +75,8 @@ def forget_named(app: App, name: str, now: float) -> list[str]:
 def opening(app: App, run: Run) -> Opening:
     """With the person's own permissions: nothing that was set for the run goes along."""
     details = details_of(run)
+    if run.worker:
+        raise RunbellError(f"Run {run.id} was on the worker {details.worker}. Open its session there.")
     cwd = Path(details.cwd or Path.cwd())
     is_gone = False
     if origin := details.origin:

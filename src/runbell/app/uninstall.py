@@ -61,7 +61,8 @@ def work_folders(home: Home) -> list[Path]:
 
 def end_runs(home: Home) -> int:
     """Cancel the runs in flight, and count them. By their folders, since the database may be damaged."""
-    attempts = (RunFolder(path) for run in _run_folders(home) for path in run.glob("[0-9]*"))
+    runs = (*_run_folders(home), *home.root.glob("cluster/worker/runs/*/*"))
+    attempts = (RunFolder(path) for run in runs for path in run.glob("[0-9]*"))
     going = [folder for folder in attempts if not folder.result.exists() and not folder.fence()]
     for folder in going:
         folder.request_cancel()
@@ -85,6 +86,8 @@ def purge(home: Home, work: Iterable[Path]) -> list[Path]:
     if not home.runs.is_symlink():
         for folder in _run_folders(home):
             remove_tree(folder)
+    if (home.root / "cluster").exists():
+        remove_tree(home.root / "cluster")
     for file in list(_own_files(home)):
         if file.is_symlink() or not file.is_dir():
             file.unlink(missing_ok=True)

@@ -60,6 +60,7 @@ SECTIONS = {
         "stop": "scheduler",
         "serve": "scheduler",
         "service": "service",
+        "worker": "worker",
         "doctor": "doctor",
     },
     "Coming from another scheduler": {

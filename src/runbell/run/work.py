@@ -99,6 +99,10 @@ class Work:
         )
 
     def _make_place(self, scratch: Path) -> Place:
+        if self._spec.task.repo:
+            from runbell.run.worktree.cloning import update_clone
+
+            update_clone(self._spec, run_environment(self._spec, os.environ), self._watchdog.should_stop)
         spec, cwd = self._spec, working_directory(self._spec)
         self.env = run_environment(spec, os.environ)
         self.env["RUNBELL_INPUT_FILE"] = str(scratch / "input")

@@ -52,6 +52,7 @@ def home(app: App, request: Request) -> Response:
             :_MOST_LISTED
         ],
         inbox=[views.inbox_view(app, run) for run in history.unread(app.db, _MOST_LISTED)],
+        workers=views.worker_views(app, now),
         unfinished=[views.run_view(app, run) for run in unfinished[: 2 * _MOST_LISTED]],
     )
 
