@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from runbell.app.context import App
-from runbell.app.specs import daemon_environment, engine_of
+from runbell.app.specs import daemon_environment, directory_of, engine_of
 from runbell.app.views import View
 from runbell.base.environment import read_env_file
-from runbell.base.errors import BadInput, did_you_mean
+from runbell.base.errors import BadInput, NotFound, did_you_mean
 from runbell.base.git import Git
 from runbell.base.home import expand_path
 from runbell.engines.asking import LISTING_SECONDS, NoAnswer
@@ -21,9 +21,11 @@ from runbell.engines.protocol import Halt, Site
 from runbell.engines.registry import ENGINE_NAMES, find_program, get_engine
 from runbell.library.agents import find_agents
 from runbell.library.folders import global_prompt_folders
+from runbell.library.included import find_included
 from runbell.library.markdown import read_markdown
 from runbell.library.skills import find_skills
 from runbell.library.templates import find_templates
+from runbell.store.tasks import TaskRow
 from runbell.task.included import may_hold_secrets
 from runbell.task.model import Task
 from runbell.task.problem import Problem
@@ -135,6 +137,19 @@ def template_list(app: App, cwd: Path) -> list[View]:
         each._asdict() | {"path": str(each.path)}
         for each in find_templates(cwd, prompt_folders(app)).values()
     ]
+
+
+def prompt_of(app: App, row: TaskRow) -> View:
+    if row.error or not row.definition:
+        raise BadInput(f"`{row.name}` cannot be read: {row.error or 'its file is gone.'}")
+    if written := row.task.prompt_file:
+        try:
+            path = find_included(written, directory_of(app, row), prompt_folders(app), is_prompt=True).path
+            return {"prompt": read_markdown(path)[1], "path": str(path)}
+        except NotFound:
+            if row.task.prompt_fallback != "snapshot":
+                raise
+    return {"prompt": row.task.prompt, "path": str(app.home.tasks / row.file) if row.file else None}
 
 
 def vet_choices(app: App, task: Task) -> list[str]:

@@ -25,10 +25,12 @@ _CLASSES = {
     "gemini": "Gemini",
     "claude": "Claude",
     "builtin": "Builtin",
+    "vscode": "VSCode",
     "shell": "Shell",
 }
 ENGINE_NAMES = tuple(_CLASSES)
-AGENT_NAMES = tuple(name for name in _CLASSES if name != "shell")
+# Chat enforces no permissions, so a task gets it only by asking.
+AGENT_NAMES = tuple(name for name in _CLASSES if name not in ("vscode", "shell"))
 
 # Keys that only some engines honour; see `Engine.keys`.
 _ENGINE_KEYS = (*sorted(AGENT_KEYS), "deliver", "opencode_permission")

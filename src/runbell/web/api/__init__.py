@@ -2,7 +2,7 @@
 
 from runbell.app.context import App
 from runbell.app.views import View
-from runbell.web.api import catalog, monitoring, runs, scheduler, tasks
+from runbell.web.api import catalog, editors, monitoring, runs, scheduler, tasks
 from runbell.web.api.openapi import document
 from runbell.web.api.shapes import api_routes
 from runbell.web.routing import Route
@@ -21,6 +21,7 @@ ROUTES: list[Route] = [
     *runs.route,
     *scheduler.route,
     *catalog.route,
+    *editors.route,
     *monitoring.ROUTES,
     *route,
 ]

@@ -1,10 +1,12 @@
 """Routes that list what a task can choose from. `cwd` is the project, and else the user's home."""
 
-from runbell.app import catalog
+import time
+
+from runbell.app import catalog, views
 from runbell.app.context import App
 from runbell.app.views import View
 from runbell.task.schema import file_schema
-from runbell.web.api.shapes import api_routes
+from runbell.web.api.shapes import Name, api_routes
 
 route = api_routes()
 
@@ -37,6 +39,18 @@ def list_skills(app: App, cwd: str = "~") -> list[View]:
 def list_templates(app: App, cwd: str = "~") -> list[View]:
     """Ready-made tasks, and the user's prompt files."""
     return catalog.template_list(app, catalog.existing_folder(cwd))
+
+
+@route("GET /attachments")
+def list_attachable_files(app: App, cwd: str = "~") -> dict[str, list[str]]:
+    """Files that a task there could attach: `recommended` and `others`."""
+    return catalog.attachable_files(catalog.existing_folder(cwd))
+
+
+@route("GET /tasks/{name}/prompt")
+def get_task_prompt(app: App, name: Name) -> View:
+    """Its `prompt`, and the `path` of the file that holds it: its `prompt_file`, or else its own."""
+    return catalog.prompt_of(app, views.rows_to_show(app, name, time.time())[0])
 
 
 @route("GET /schema")

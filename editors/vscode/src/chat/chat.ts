@@ -1,0 +1,187 @@
+// Sending one prompt to Chat, and telling what became of it.
+
+import * as vscode from "vscode";
+import { log, messageOf } from "../log";
+import type { Outcome, Prompt } from "../shapes";
+import { until } from "../waiting";
+import { Blocked } from "./blocked";
+import { Effort } from "./effort";
+import { chatAgents, chatModels, findModel, modelName } from "./offer";
+import { answerOf, CANCELLED, currentId, openNew, reopen, type Turn, turns } from "./sessions";
+
+const MOST_OF_AN_ANSWER = 300_000; // characters, which fit the API's limit of 2 MB
+
+interface Plan {
+  query: string;
+  mode: string;
+  model?: vscode.LanguageModelChat;
+  files: vscode.Uri[];
+}
+
+interface Reply {
+  type?: "confirmation";
+  errorDetails?: { message: string };
+}
+
+export class Chat {
+  private last: Promise<unknown> = Promise.resolve();
+  private readonly effort: Effort;
+  private readonly storage: vscode.Uri;
+
+  constructor(context: vscode.ExtensionContext) {
+    this.effort = new Effort(context.globalState);
+    this.storage = context.globalStorageUri;
+  }
+
+  /** In turn, since a run that was cancelled may still be tidying up. */
+  send(prompt: Prompt, signal: AbortSignal): Promise<Outcome> {
+    const sending = this.last.then(async () => {
+      const outcome = await this.attempt(prompt, signal);
+      await this.restoreEffort();
+      log(
+        ["failed", "blocked", "unknown"].includes(outcome.status) ? "error" : "info",
+        `${prompt.task}: ${outcome.status}. ${outcome.message ?? ""}`,
+      );
+      return outcome;
+    });
+    this.last = sending;
+    return sending;
+  }
+
+  tidyUp(): void {
+    this.last = this.last.then(() => this.restoreEffort());
+  }
+
+  private async restoreEffort(): Promise<void> {
+    await this.effort.restore().catch((error: unknown) => log("error", messageOf(error)));
+  }
+
+  private async attempt(prompt: Prompt, signal: AbortSignal): Promise<Outcome> {
+    let plan: Plan;
+    try {
+      plan = await check(prompt);
+      await this.effort.restore();
+      if (prompt.effort && plan.model) await this.effort.set(plan.model, prompt.effort);
+      if (prompt.session_id) {
+        if (!(await reopen(prompt.session_id, this.storage))) return { status: "session_lost" };
+      } else {
+        await openNew();
+        if ((await turns(this.storage)).length) throw new Error("the chat that is open stayed so");
+      }
+    } catch (error) {
+      if (error instanceof Blocked) return { status: "blocked", reason: error.reason, message: error.message };
+      return {
+        status: "blocked",
+        reason: "engine",
+        message: `Chat could not be made ready, so nothing was sent: ${messageOf(error)}`,
+      };
+    }
+    if (signal.aborted) return { status: "cancelled" };
+    try {
+      return await this.converse(prompt, plan, signal);
+    } catch (error) {
+      return {
+        status: "unknown",
+        message: `Chat did not say what became of the prompt (${messageOf(error)}). Look in its history: it is not sent again.`,
+      };
+    }
+  }
+
+  private async converse(prompt: Prompt, { query, mode, model, files }: Plan, signal: AbortSignal): Promise<Outcome> {
+    const sent = [
+      `agent ${prompt.agent ?? mode}`,
+      `model ${model ? modelName(model) : "(Chat's own)"}`,
+      `effort ${prompt.effort ?? "(Chat's own)"}`,
+    ];
+    log("info", `${prompt.task}: sending with ${sent.join(", ")}, attachments ${String(files.length)}`);
+    log("debug", `${prompt.task}: ${JSON.stringify({ query, files: prompt.files })}`);
+    const replying = vscode.commands.executeCommand<Reply | undefined>("workbench.action.chat.open", {
+      query,
+      mode,
+      modelSelector: model && { vendor: model.vendor, id: model.id },
+      attachFiles: files,
+      blockOnResponse: true,
+    });
+    const stopping = new Promise<"stop">((resolve) => signal.addEventListener("abort", () => resolve("stop")));
+    const reply = await Promise.race([replying, stopping]);
+    // The person may have turned to another chat, which is neither to be stopped nor taken for the answer.
+    const ownTurn = (shown: Turn[]) => shown.findLast((turn) => isSameText(turn.message.text, query));
+    if (reply === "stop") {
+      if (await until(async () => ownTurn((await turns(this.storage)).slice(-1)), 5)) {
+        await vscode.commands.executeCommand("workbench.action.chat.cancel");
+      }
+      return { status: "cancelled" };
+    }
+    if (!reply) throw new Error("it may be busy, or want a sign-in");
+    const shown = await turns(this.storage);
+    const turn = ownTurn(shown);
+    const isFirst = prompt.keeps_session && !prompt.session_id;
+    const newId = isFirst && turn && shown[0] ? await currentId(shown[0]).catch(() => undefined) : undefined;
+    return {
+      ...judge(reply, turn),
+      answer: turn && shortened(answerOf(turn)),
+      tools: turn?.response?.flatMap((part) => part.toolId ?? []),
+      may_have_worked: !turn,
+      model: model ? modelName(model) : turn?.modelId,
+      session_id: prompt.session_id ?? newId,
+    };
+  }
+}
+
+/** Chat would pass over an unknown agent or a missing file without a word. */
+async function check(prompt: Prompt): Promise<Plan> {
+  if (!vscode.workspace.isTrusted) throw new Blocked("engine", "The workspace is not trusted. Trust it in VS Code.");
+  // A window that has just opened is still starting its providers.
+  await until(async () => (await chatModels()).length, 30);
+  const models = await chatModels();
+  if (!models.length) throw new Blocked("auth", "Chat has no models. Sign in to Copilot in VS Code.");
+  // Chat keeps the last model, which may be another task's.
+  const model = findModel(models, prompt.model ?? "auto");
+  if (!model && prompt.model) throw new Blocked("model", lacks("model", prompt.model, models.map(modelName)));
+  if (prompt.effort && !(model && prompt.model))
+    throw new Blocked("model", "In Chat an `effort` belongs to a model. Set `model` too.");
+  const agent = prompt.agent ?? "agent";
+  if (!(await until(async () => (await chatAgents()).includes(agent), 3))) {
+    throw new Blocked("agent", lacks("agent", agent, await chatAgents()));
+  }
+  const files = prompt.files.map((path) => vscode.Uri.file(path));
+  for (const file of files) {
+    await vscode.workspace.fs.stat(file).then(undefined, () => {
+      throw new Blocked("attachment", `VS Code cannot read ${file.fsPath}. Correct \`attachments\`.`);
+    });
+  }
+  const isParticipant = agent.startsWith("@");
+  return {
+    query: isParticipant ? `${agent} ${prompt.text}` : prompt.text,
+    mode: isParticipant ? "ask" : agent,
+    model,
+    files,
+  };
+}
+
+function lacks(key: string, asked: string, offered: string[]): string {
+  return `VS Code Chat has no ${key} \`${asked}\`. It has: ${offered.join(", ")}.`;
+}
+
+function judge(reply: Reply, turn: Turn | undefined): Outcome {
+  if (reply.type === "confirmation")
+    return { status: "delivered", message: "Chat stopped to ask for a confirmation. Answer it in VS Code." };
+  if (turn?.modelState?.value === CANCELLED) return { status: "cancelled", message: "The reply was stopped in Chat." };
+  if (reply.errorDetails)
+    return { status: "failed", reason: "error", message: `Chat reported an error: ${reply.errorDetails.message}` };
+  if (!turn)
+    return {
+      status: "delivered",
+      message: "Another chat was open when the reply ended, so it could not be read. It is in Chat's history.",
+    };
+  return { status: "completed" };
+}
+
+function isSameText(one: string, other: string): boolean {
+  return one.replace(/\s/g, "") === other.replace(/\s/g, "");
+}
+
+function shortened(answer: string): string {
+  const dropped = answer.length - MOST_OF_AN_ANSWER;
+  return dropped > 0 ? `[${String(dropped)} earlier characters are only in Chat]\n${answer.slice(dropped)}` : answer;
+}

@@ -1,0 +1,31 @@
+// The `runbell` command, for what the API's token may not do: starting the daemon and signing in.
+
+import { execFile } from "node:child_process";
+import { homedir } from "node:os";
+import { promisify } from "node:util";
+import { setting } from "./settings";
+
+export const INSTALL_COMMAND = "uv tool install .";
+
+export class NotInstalled extends Error {}
+
+export function commandLine(...words: string[]): [string, string[]] {
+  const home = setting("home").trim();
+  const program = setting("program")
+    .trim()
+    .replace(/^~(?=[/\\])/, homedir());
+  return [program || "runbell", [...(home ? ["--home", home] : []), ...words]];
+}
+
+export async function runbell<Answer>(...words: string[]): Promise<Answer> {
+  // The daemon outlives this window, and its runs must not take themselves for a part of it.
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(VSCODE|ELECTRON)_/.test(name)));
+  const [program, args] = commandLine(...words, "--json");
+  try {
+    const { stdout } = await promisify(execFile)(program, args, { env, cwd: homedir(), windowsHide: true });
+    return JSON.parse(stdout) as Answer;
+  } catch (error) {
+    const { code, stderr, message } = error as { code?: unknown; stderr?: string; message: string };
+    throw code === "ENOENT" ? new NotInstalled(program) : new Error(stderr?.trim() || message);
+  }
+}

@@ -1,0 +1,86 @@
+"""Routes for the VS Code extension. Each window names itself."""
+
+import os
+import time
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from runbell.app import editors, running, views
+from runbell.app.context import App
+from runbell.app.views import View
+from runbell.engines.vscode.mailbox import Ask, Mailbox, Outcome, Seen
+from runbell.engines.vscode.windows import Window, Windows
+from runbell.store import history
+from runbell.web.api.shapes import api_routes
+from runbell.web.pages.language import language_named
+from runbell.web.pages.summaries import summary_of
+
+route = api_routes()
+Id = Annotated[str, Meta(pattern="^[0-9a-f]+$", min_length=16, max_length=16)]
+Text = Annotated[str, Meta(pattern="^[^\\x00]*$", max_length=4096)]
+
+
+@route("PUT /editors/{window}")
+def register_editor(
+    app: App,
+    window: Id,
+    pid: Annotated[int, Meta(ge=1, le=2**31 - 1)],
+    version: Text = "",
+    is_trusted: bool = False,
+    focused_at: Annotated[float, Meta(ge=0, le=2**53)] = 0,
+    folders: tuple[Text, ...] = (),
+    models: tuple[Text, ...] = (),
+    agents: tuple[Text, ...] = (),
+) -> View:
+    """A window's heartbeat, with what it has open and what its Chat offers."""
+    known = Window(
+        id=window,
+        process=editors.process_of(pid),
+        heard_at=time.time(),
+        focused_at=focused_at,
+        version=version,
+        is_trusted=is_trusted,
+        folders=tuple(map(os.path.realpath, folders)),
+        models=models,
+        agents=agents,
+    )
+    editors.register(app, known)
+    return {"id": window}
+
+
+@route("DELETE /editors/{window}")
+def remove_editor(app: App, window: Id) -> View:
+    """The window is closing."""
+    Windows(app.home).drop(window)
+    return {"id": window}
+
+
+@route("GET /editors/{window}")
+def get_editor_view(app: App, window: Id, language: Literal["en", "ja"] = "en") -> View:
+    """All that the window shows: `tasks` with their `scope`, and `missed` and `failed` runs to look at.
+    While `chat_in_use`, it should fetch its asks."""
+    now, words = time.time(), language_named(language)
+    listed = editors.tasks_seen_from(app, editors.find(app, window), now)
+    for task in (task for task in listed if task["summary"] and not task["error"] and language != "en"):
+        lines = task["schedule"] if isinstance(task["schedule"], list) else [task["schedule"]]
+        task["summary"] = summary_of("\n".join(lines), words)
+    failed = [run for run in history.unread(app.db, 100) if run.status in ("failed", "blocked", "unknown")]
+    return {
+        "tasks": listed,
+        "missed": [views.run_view(app, run) for run in running.asking(app)],
+        "failed": [views.run_view(app, run) for run in failed],
+        "chat_in_use": editors.is_chat_in_use(app),
+    }
+
+
+@route("POST /editors/{window}/asks")
+def take_editor_asks(app: App, window: Id) -> list[Ask]:
+    """What runs want of the window. An ask is listed for as long as its run waits for the reply."""
+    return Mailbox(Windows(app.home), editors.find(app, window).id).take()
+
+
+@route("PUT /editors/{window}/asks/{ask}")
+def reply_to_editor_ask(app: App, window: Id, ask: Id, reply: Seen | Outcome) -> View:
+    """`wanted` is false when the run has ended meanwhile."""
+    return {"wanted": Mailbox(Windows(app.home), window).reply(ask, reply)}
