@@ -15,10 +15,14 @@ from tests.user import PROGRAM
 
 ROOT = Path(__file__).parents[2]
 EXTENSION = ROOT / "editors" / "vscode"
-PATIENCE = 120
+PATIENCE = 180
 SETTINGS = {
     "workbench.startupEditor": "none",
     "workbench.tips.enabled": False,
+    # Whatever moves is painted in software.
+    "workbench.reduceMotion": "on",
+    "editor.cursorBlinking": "solid",
+    "editor.minimap.enabled": False,
     "git.enabled": False,
     "files.autoSave": "off",
     "chat.disableAIFeatures": False,
@@ -31,7 +35,9 @@ class Server:
         prefix = Path(os.environ.get("RUNBELL_CODE_SERVER") or ROOT / ".tools" / "code-server")
         vsix = EXTENSION / "dist" / "runbell.vsix"
         if not (prefix / "bin" / "node").exists() or not vsix.exists():
-            missing_program("code-server or runbell.vsix", "scripts/build-extension --for-tests (needs micromamba)")
+            missing_program(
+                "code-server or runbell.vsix", "scripts/build-extension --for-tests (needs micromamba)"
+            )
         shutil.copytree(Path(__file__).with_name("scripted_chat"), folder / "extensions" / "scripted-chat")
         self.configure()
         # Not conda's wrapper, which splits arguments at spaces.
@@ -40,10 +46,19 @@ class Server:
         # VSCODE_CLI keeps a login shell from adding the PATH of this machine.
         env = user.env | {"VSCODE_CLI": "1", "EXTENSIONS_GALLERY": "{}", "CHAT_LOG": str(self._chat_log)}
         subprocess.run([*command, "--install-extension", vsix], env=env, check=True, capture_output=True)
-        command += ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"]
+        command += [
+            "--auth",
+            "none",
+            "--bind-addr",
+            "127.0.0.1:0",
+            "--disable-telemetry",
+            "--disable-update-check",
+        ]
         with (log := folder / "server.log").open("w") as output:
             self.process = subprocess.Popen([*command, *flags], env=env, stdout=output, stderr=output)
-        found = wait_for(lambda: re.search(r"listening on (http://\S+)/", log.read_text()), "code-server", PATIENCE)
+        found = wait_for(
+            lambda: re.search(r"listening on (http://\S+)/", log.read_text()), "code-server", PATIENCE
+        )
         self.url = found[1]
         self.models_file = self._data / "User" / "chatLanguageModels.json"
 
@@ -53,6 +68,10 @@ class Server:
 
     def install_runbell(self):
         (self.user.bin / "runbell").symlink_to(PROGRAM)
+
+    def output(self):
+        """Of the extension's channel."""
+        return "".join(file.read_text() for file in self._data.glob("logs/*/*/output_*/*Runbell.log"))
 
     def chat_log(self):
         return [json.loads(line) for line in self._chat_log.read_text().split("\n")[:-1]]
@@ -75,7 +94,11 @@ class Window:
         self.status_bar = self.page.locator(".part.statusbar")
         self.toasts = self.page.locator(".notifications-toasts")
         self.box = self.page.locator(".quick-input-widget")
-        self.dashboard = self.page.frame_locator("iframe.webview >> visible=true").frame_locator("#active-frame").frame_locator("iframe")
+        self.dashboard = (
+            self.page.frame_locator("iframe.webview >> visible=true")
+            .frame_locator("#active-frame")
+            .frame_locator("iframe")
+        )
 
     def show_tasks(self):
         self.page.locator(".activitybar").get_by_role("tab", name=re.compile("^Runbell")).click()

@@ -9,7 +9,7 @@ import { moment, word } from "./words";
 const MOST_EXPANDED = 8;
 const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
 const ICONS: Record<string, [string, string?] | undefined> = {
-  running: ["loading~spin"],
+  running: ["play-circle", "charts.blue"],
   pending: ["watch"],
   completed: ["pass", "testing.iconPassed"],
   delivered: ["send"],

@@ -15,6 +15,12 @@ _ASKED: dict[When, tuple[Effect, ...]] = {
     "never": (),
 }
 _MOST_SHOWN = 2000
+# VS Code shows nothing for a form without a field, and preselects the first choice.
+_FORM = {
+    "type": "object",
+    "properties": {"answer": {"type": "string", "title": "Go ahead?", "enum": ["No", "Yes"]}},
+    "required": ["answer"],
+}
 
 
 async def confirm(session: Any, when: When, tool: str, effect: Effect, arguments: dict[str, Any]) -> None:
@@ -22,11 +28,11 @@ async def confirm(session: Any, when: When, tool: str, effect: Effect, arguments
         return
     shown = json.dumps(arguments, ensure_ascii=False)
     shown = shown if len(shown) <= _MOST_SHOWN else f"{shown[:_MOST_SHOWN]}…"
-    # A client may make links of text, and this text is an agent's.
-    message = f"Runbell: {tool} {shown}?".replace("](", "]\u200b(")
+    # Clients read Markdown here, and this text is an agent's. JSON's own escapes keep it in its code span.
+    shown = shown.replace("`", r"\u0060").replace("](", r"]\u0028")
     try:
-        answer = await session.elicit_form(message, {"type": "object", "properties": {}})
+        answer = await session.elicit_form(f"Runbell: run `{tool}` with `{shown}`?", _FORM)
     except MCPError:
         raise Forbidden("This client cannot ask the person to confirm, so nothing was done.") from None
-    if answer.action != "accept":
+    if answer.action != "accept" or answer.content != {"answer": "Yes"}:
         raise Forbidden("The person did not confirm it, so nothing was done. Do not try again.")

@@ -1,4 +1,4 @@
-// The first word of a prompt says what to do: HOLD FILE, THROW, CONFIRM, MUTE or TOOL NAME JSON.
+// The first word of a prompt says what to do: HOLD FILE, THROW or TOOL NAME JSON.
 const fs = require("node:fs");
 const { setTimeout: sleep } = require("node:timers/promises");
 const vscode = require("vscode");
@@ -18,9 +18,7 @@ const participant = (name) => async (request, { history }, stream, token) => {
     workspace: vscode.workspace.name,
   });
   const [word, argument, ...rest] = prompt.split(" ");
-  if (word === "THROW") throw new Error("The model fell over.");
-  if (word === "CONFIRM") return stream.confirmation("Go on?", "It needs a person.", {});
-  if (word === "MUTE") return;
+  if (word === "THROW") throw new Error("The model fell over. [Retry](command:runbell.runNow)");
   if (word === "TOOL") return stream.markdown(await callTool(argument, rest.join(" "), request));
   while (word === "HOLD" && !fs.existsSync(argument)) {
     if (token.isCancellationRequested) return record({ stopped: prompt });

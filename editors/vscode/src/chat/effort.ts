@@ -1,13 +1,16 @@
 // Chat takes a model's effort only from chatLanguageModels.json, so it is set there for one reply.
 
+import { isDeepStrictEqual } from "node:util";
 import { applyEdits, modify, parse, type ParseError } from "jsonc-parser";
 import * as vscode from "vscode";
+import { log, messageOf } from "../log";
 import { until } from "../waiting";
 import { Blocked } from "./blocked";
 import { DEFAULT_VENDOR } from "./offer";
 import { peek } from "./peek";
 
 const FILE = "chatLanguageModels.json";
+const NUDGE = "Runbell, for a moment";
 const KEY = "effortToRestore";
 
 interface Group {
@@ -28,6 +31,9 @@ export class Effort {
   constructor(private readonly state: vscode.Memento) {}
 
   async set(model: vscode.LanguageModelChat, effort: string): Promise<void> {
+    if (model.vendor !== DEFAULT_VENDOR) {
+      throw new Blocked("model", "In Chat, `effort` can be set only for Copilot's own models. Remove it.");
+    }
     // Chat knows where the file is, whatever the profile and on whichever side of a remote connection.
     this.uri ??= (await peek("workbench.action.openLanguageModelsJson", ({ uri }) => uri.path.endsWith(FILE))).uri;
     const before = await read(this.uri);
@@ -42,31 +48,28 @@ export class Effort {
     const change = this.state.get<Change>(KEY);
     if (!change) return;
     const uri = vscode.Uri.parse(change.uri);
-    if ((await read(uri)) === change.after) await write(uri, change.before);
+    const current = await read(uri);
+    if (isDeepStrictEqual(groupsIn(current), groupsIn(change.after)) || current.includes(NUDGE))
+      await write(uri, change.before);
     await this.state.update(KEY, undefined);
   }
 }
 
-function withEffort(text: string, { vendor, id }: vscode.LanguageModelChat, effort: string): string {
+function groupsIn(text: string): (Group | null)[] | undefined {
   const errors: ParseError[] = [];
   const parsed: unknown =
     parse(text.replace(/^\ufeff/, " "), errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? [];
-  if (errors.length || !Array.isArray(parsed)) {
-    throw new Blocked(
-      "model",
-      `\`effort\` cannot be set, since ${FILE} is not a valid list. Correct it with "Chat: Open Language Models (JSON)".`,
-    );
+  return !errors.length && Array.isArray(parsed) ? (parsed as (Group | null)[]) : undefined;
+}
+
+function withEffort(text: string, { vendor, id }: vscode.LanguageModelChat, effort: string): string {
+  const groups = groupsIn(text);
+  if (!groups) {
+    throw new Blocked("model", `\`effort\` cannot be set, since ${FILE} is not a valid list. Correct it.`);
   }
-  const groups = parsed as (Group | null)[];
   const own = groups.findLastIndex((group) => group?.vendor === vendor && group.settings?.[id]);
   const index = own < 0 ? groups.findIndex((group) => group?.vendor === vendor) : own;
   if (groups[index]?.settings?.[id]?.reasoningEffort === effort) return text;
-  if (index < 0 && vendor !== DEFAULT_VENDOR) {
-    throw new Blocked(
-      "model",
-      `Chat keeps no settings for the models of ${vendor}, so \`effort\` cannot be set. Remove it.`,
-    );
-  }
   const edits =
     index < 0
       ? modify(text, [-1], { name: "Copilot", vendor, settings: { [id]: { reasoningEffort: effort } } }, {})
@@ -78,15 +81,37 @@ async function read(uri: vscode.Uri): Promise<string> {
   return Buffer.from(await vscode.workspace.fs.readFile(uri)).toString();
 }
 
-/** Chat reloads the file on the same event as an open document does, which is the only sign of it. */
+/**
+ * Chat may miss a change to the file, as it does in code-server. Adding a group makes it read the file again, and
+ * write back what it has read, which shows that the change has arrived.
+ */
 async function write(uri: vscode.Uri, text: string): Promise<void> {
-  const document = await vscode.workspace.openTextDocument(uri);
+  const hasArrived = await until(async () => {
+    await save(uri, text);
+    await vscode.commands
+      .executeCommand("lm.addLanguageModelsProviderGroup", { name: NUDGE, vendor: DEFAULT_VENDOR })
+      .then(undefined, (error: unknown) => log("debug", messageOf(error)));
+    return isDeepStrictEqual(groupsIn(await read(uri)), [
+      ...(groupsIn(text) ?? []),
+      { name: NUDGE, vendor: DEFAULT_VENDOR },
+    ]);
+  }, 30);
+  await save(uri, text);
+  if (!hasArrived)
+    throw new Blocked("model", `\`effort\` cannot be set, since Chat did not read ${FILE}. Reload the window.`);
+  await vscode.lm.selectChatModels({ vendor: DEFAULT_VENDOR }); // applies the settings to the models
+}
+
+/** Chat reads an open document in place of the file, so that must change too. */
+async function save(uri: vscode.Uri, text: string): Promise<void> {
+  const opened = () => vscode.workspace.textDocuments.find((each) => each.uri.toString() === uri.toString());
+  await until(() => !opened(), 3); // Chat itself has it open for a moment
+  const document = opened();
+  if (!document) return vscode.workspace.fs.writeFile(uri, Buffer.from(text));
   if (document.isDirty)
     throw new Blocked("model", `\`effort\` cannot be set while ${FILE} has unsaved changes. Save it.`);
-  await vscode.workspace.fs.writeFile(uri, Buffer.from(text));
-  const squeezed = (each: string) => each.replace(/\s/g, "");
-  if (!(await until(() => squeezed(document.getText()) === squeezed(text), 30))) {
-    throw new Blocked("model", `\`effort\` cannot be set, since VS Code did not reload ${FILE}. Reload the window.`);
-  }
-  await vscode.lm.selectChatModels(); // applies the settings to the models
+  const edit = new vscode.WorkspaceEdit();
+  edit.replace(uri, new vscode.Range(0, 0, document.lineCount, 0), text.replace(/^\ufeff/, ""));
+  await vscode.workspace.applyEdit(edit);
+  await document.save();
 }
