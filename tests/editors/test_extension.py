@@ -9,12 +9,15 @@ from tests.editors.workbench import PATIENCE, Window, sees
 from tests.support import outcome, wait_for, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
-OWN_MODEL_SETTINGS = b'\xef\xbb\xbf// mine\r\n[{"name": "C", "vendor": "copilot", "settings": {"deep": {"reasoningEffort": "low"}}},]'
+OWN_MODEL_SETTINGS = (
+    b"\xef\xbb\xbf// mine\r\n"
+    b'[{"name": "C", "vendor": "copilot", "settings": {"deep": {"reasoningEffort": "low"}}},]'
+)
 
 
 def test_a_day_in_the_editor(server, context):
     user = server.user
-    write(user.project / "notes.txt", "Notes.")
+    write(user.project / ".github/prompts/notes.md", "Notes.")
     write(user.project / "ask.prompt.md", "Saved text")
     write(user.project / ".github/agents/reviewer.agent.md", "---\ndescription: Reviews\n---\nReview hard.\n")
     write(user.bin / "canberra-gtk-play", f'#!/bin/sh\ntouch "{user.project}/rang"\n').chmod(0o755)
@@ -108,7 +111,6 @@ class Day:
 
     def a_task_made_by_quick_pick_fires_with_its_attachment_and_model(self):
         window = self.window
-        window.open_file(self.user.project / "notes.txt")
         window.command("Runbell: Create Task...")
         window.answer("What should Chat do?", "Read the notes")
         window.enter()
@@ -119,7 +121,7 @@ class Day:
         window.enter()
         window.choose("@helper")
         window.choose("Scripted deep")
-        window.choose("notes.txt")
+        window.choose("notes.md")
         window.enter()
         window.answer("A name for the task", "early")
         window.enter()
@@ -129,7 +131,7 @@ class Day:
         got = self.server.received("Read the notes")
         assert (got["participant"], got["model"], got["earlier"]) == ("helper", "deep", [])
         assert got["prompt"] == "Read the notes"
-        assert str(self.user.project / "notes.txt") in got["files"]
+        assert str(self.user.project / ".github/prompts/notes.md") in got["files"]
         run = self.when("notes", "finished_at")
         assert (run["status"], run["trigger"], run["model"]) == ("completed", "schedule", "deep")
         assert run["output"] == "Answer to: Read the notes"
@@ -239,7 +241,7 @@ class Day:
     def task_files_get_help(self):
         window, page = self.window, self.window.page
         self.user.save("typo", missed="sometimes")
-        sees(window.sidebar, "typo")
+        sees(window.sidebar, "Invalid: `missed`")
         window.command("Runbell: Open Task File")
         window.choose("typo")
         page.locator(".editor-instance .squiggly-error").wait_for(state="attached")
@@ -264,6 +266,10 @@ class Day:
         assert (task["engine"], task["cwd"]) == ("vscode", str(self.user.project))
         assert task["rules"] == ["Chat's own approval settings apply."]
         assert self.call("GET", "/tasks/formal/dry-run")["prompt"] == "From the form"
+
+        self.window.command("View: Close All Editors")
+        self.window.command("Runbell: Show History")
+        dashboard.get_by_role("link", name="no-agent").first.wait_for()
 
     def a_reply_outlives_the_daemon(self):
         gate = self.user.user_home / "go"

@@ -30,7 +30,7 @@ SETTINGS = {
 
 
 class Server:
-    def __init__(self, user, folder, *flags):
+    def __init__(self, user, folder):
         self.user, self._data, self._chat_log = user, folder / "data", write(folder / "chat.jsonl", "")
         prefix = Path(os.environ.get("RUNBELL_CODE_SERVER") or ROOT / ".tools" / "code-server")
         vsix = EXTENSION / "dist" / "runbell.vsix"
@@ -55,7 +55,7 @@ class Server:
             "--disable-update-check",
         ]
         with (log := folder / "server.log").open("w") as output:
-            self.process = subprocess.Popen([*command, *flags], env=env, stdout=output, stderr=output)
+            self._process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
         found = wait_for(
             lambda: re.search(r"listening on (http://\S+)/", log.read_text()), "code-server", PATIENCE
         )

@@ -10,6 +10,7 @@ import type { Presence } from "./presence";
 import type { Ask, Look } from "./shapes";
 
 const POLL_MS = 400;
+const MAX_PROMPT_BYTES = 1024 ** 2;
 
 export class Asks implements vscode.Disposable {
   private readonly begun = new Map<string, AbortController>();
@@ -85,5 +86,6 @@ async function look({ path }: Look): Promise<object> {
     const real = document.uri.scheme === "file" && (await realpath(document.uri.fsPath).catch(() => undefined));
     if (real === path) unsaved = document.getText();
   }
+  if (Buffer.byteLength(JSON.stringify(unsaved ?? "")) > MAX_PROMPT_BYTES) return { is_too_large: true };
   return { workspace: vscode.workspace.name ?? "", filepath: shown?.document.uri.fsPath ?? "", unsaved };
 }

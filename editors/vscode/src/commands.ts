@@ -156,7 +156,7 @@ async function report(error: unknown): Promise<void> {
   const [copy, locate] = [l10n.t("Copy Command"), l10n.t("Set Its Path")];
   const text = l10n.t(
     "The program {0} was not found. Install it by running `{1}` in Runbell's source folder.",
-    plain(error.message),
+    plain(error.program),
     INSTALL_COMMAND,
   );
   const chosen = await vscode.window.showErrorMessage(text, copy, locate);

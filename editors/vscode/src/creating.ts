@@ -1,6 +1,5 @@
 // A new task, in a few questions. The daemon judges every answer.
 
-import { relative, isAbsolute } from "node:path";
 import * as vscode from "vscode";
 import { l10n } from "vscode";
 import { chatAgents, chatModels, modelName } from "./chat/offer";
@@ -106,11 +105,7 @@ async function askAttachments(daemon: Daemon, cwd: string): Promise<string[] | u
     "GET",
     `/attachments?${query}`,
   );
-  const open = vscode.workspace.textDocuments
-    .filter(({ uri }) => uri.scheme === "file")
-    .map(({ uri }) => relative(cwd, uri.fsPath).replaceAll("\\", "/"))
-    .filter((path) => !path.startsWith("..") && !isAbsolute(path));
-  const items = [...new Set([...recommended, ...open, ...others])].map((path) => ({ label: plain(path), path }));
+  const items = [...recommended, ...others].map((path) => ({ label: plain(path), path }));
   if (!items.length) return [];
   const options = {
     title: title(5),

@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import type { Daemon } from "./daemon";
 import type { Presence } from "./presence";
+import { faultIn } from "./words";
 
 interface Schema {
   description?: string;
@@ -70,10 +71,8 @@ function valuesOf(schema?: Schema): string[] {
   return schema?.enum ?? schema?.anyOf?.flatMap(valuesOf) ?? (schema?.type === "boolean" ? ["true", "false"] : []);
 }
 
-/** The daemon says `PATH:LINE: what is wrong`. */
 function problem(error: string): vscode.Diagnostic {
-  const [, number = "1", text = error] = /\.md:(\d+): (.*)/s.exec(error) ?? [];
-  const line = Number(number) - 1;
+  const { line, text } = faultIn(error);
   return Object.assign(new vscode.Diagnostic(new vscode.Range(line, 0, line, Number.MAX_SAFE_INTEGER), text), {
     source: "Runbell",
   });

@@ -7,7 +7,11 @@ import { setting } from "./settings";
 
 export const INSTALL_COMMAND = "uv tool install .";
 
-export class NotInstalled extends Error {}
+export class NotInstalled extends Error {
+  constructor(readonly program: string) {
+    super(`The program ${program} was not found.`);
+  }
+}
 
 export function commandLine(...words: string[]): [string, string[]] {
   const home = setting("home").trim();

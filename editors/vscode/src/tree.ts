@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { l10n } from "vscode";
 import type { Presence } from "./presence";
 import type { Scope, Task } from "./shapes";
-import { moment, word } from "./words";
+import { faultIn, moment, word } from "./words";
 
 const MOST_EXPANDED = 8;
 const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
@@ -73,7 +73,6 @@ function icon(name: string | null): vscode.ThemeIcon {
 function taskRow(task: Task, isExpanded: boolean): Row {
   const row = new Row(task.name, isExpanded ? Expanded : Collapsed);
   const [next, last] = [nextOf(task), lastOf(task)];
-  row.id = `task ${task.name}`;
   row.task = task;
   row.description = task.summary ?? undefined;
   row.iconPath = icon(task.last_status === "running" || !ICONS[task.state] ? task.last_status : task.state);
@@ -94,8 +93,11 @@ function taskRow(task: Task, isExpanded: boolean): Row {
     task.scope,
     ["running", "pending"].includes(task.last_status ?? "") ? "busy" : "idle",
   ].join(" ");
-  row.children = [detail(next, "runbell.edit", row)];
+  if (next) row.children.push(detail(next, task.error ? "runbell.openFile" : "runbell.edit", { task }));
   if (last) row.children.push(detail(last, "runbell.showRun", task.last_run_id));
+  if (!row.children.length) row.collapsibleState = None;
+  // Under the same id, a row that gets its first child would stay folded.
+  row.id = `${row.children.length ? "branch" : "leaf"} ${task.name}`;
   return row;
 }
 
@@ -105,10 +107,10 @@ function detail(text: string, command: string, argument: unknown): Row {
   return row;
 }
 
-function nextOf({ state, error, next_run }: Task): string {
-  if (error) return `${word(state)}: ${error}`;
+function nextOf({ state, error, next_run }: Task): string | undefined {
+  if (error) return `${word(state)}: ${faultIn(error).text}`;
   if (state !== "active") return word(state);
-  return next_run ? l10n.t("Next: {0}", moment(next_run)) : l10n.t("No run is scheduled");
+  return next_run ? l10n.t("Next: {0}", moment(next_run)) : undefined;
 }
 
 function lastOf({ last_status, last_reason, last_run }: Task): string | undefined {

@@ -21,7 +21,7 @@ export function word(name: string): string {
   const words: Record<string, string> = {
     disabled: l10n.t("Disabled"),
     paused: l10n.t("Paused"),
-    done: l10n.t("Done"),
+    done: l10n.t("No more runs"),
     needs_approval: l10n.t("Needs approval"),
     other_host: l10n.t("For another machine"),
     invalid: l10n.t("Invalid"),
@@ -36,4 +36,10 @@ export function word(name: string): string {
     unknown: l10n.t("Outcome unknown"),
   };
   return words[name] ?? name;
+}
+
+/** The daemon says `PATH:LINE: what is wrong`. Here lines count from 0. */
+export function faultIn(error: string): { line: number; text: string } {
+  const [, number = "1", text = error] = /\.md:(\d+): (.*)/s.exec(error) ?? [];
+  return { line: Number(number) - 1, text };
 }

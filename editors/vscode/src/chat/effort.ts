@@ -1,22 +1,16 @@
 // Chat takes a model's effort only from chatLanguageModels.json, so it is set there for one reply.
 
 import { isDeepStrictEqual } from "node:util";
-import { applyEdits, modify, parse, type ParseError } from "jsonc-parser";
 import * as vscode from "vscode";
 import { log, messageOf } from "../log";
 import { until } from "../waiting";
 import { Blocked } from "./blocked";
+import { FILE, groupsIn, withEffort } from "./modelSettings";
 import { DEFAULT_VENDOR } from "./offer";
 import { peek } from "./peek";
 
-const FILE = "chatLanguageModels.json";
 const NUDGE = "Runbell, for a moment";
 const KEY = "effortToRestore";
-
-interface Group {
-  vendor?: string;
-  settings?: Record<string, { reasoningEffort?: string } | undefined>;
-}
 
 interface Change {
   uri: string;
@@ -53,28 +47,6 @@ export class Effort {
       await write(uri, change.before);
     await this.state.update(KEY, undefined);
   }
-}
-
-function groupsIn(text: string): (Group | null)[] | undefined {
-  const errors: ParseError[] = [];
-  const parsed: unknown =
-    parse(text.replace(/^\ufeff/, " "), errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? [];
-  return !errors.length && Array.isArray(parsed) ? (parsed as (Group | null)[]) : undefined;
-}
-
-function withEffort(text: string, { vendor, id }: vscode.LanguageModelChat, effort: string): string {
-  const groups = groupsIn(text);
-  if (!groups) {
-    throw new Blocked("model", `\`effort\` cannot be set, since ${FILE} is not a valid list. Correct it.`);
-  }
-  const own = groups.findLastIndex((group) => group?.vendor === vendor && group.settings?.[id]);
-  const index = own < 0 ? groups.findIndex((group) => group?.vendor === vendor) : own;
-  if (groups[index]?.settings?.[id]?.reasoningEffort === effort) return text;
-  const edits =
-    index < 0
-      ? modify(text, [-1], { name: "Copilot", vendor, settings: { [id]: { reasoningEffort: effort } } }, {})
-      : modify(text, [index, "settings", id, "reasoningEffort"], effort, {});
-  return applyEdits(text, edits);
 }
 
 async function read(uri: vscode.Uri): Promise<string> {

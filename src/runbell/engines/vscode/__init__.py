@@ -12,7 +12,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import own_command
 from runbell.engines.catalog import ANY_NAME, Catalog
-from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Halt, Request, Site
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Engine, Halt, Request, Site
 from runbell.engines.vscode.attempt import NO_WINDOW, TITLE, ChatAttempt
 from runbell.engines.vscode.mailbox import Look, Mailbox, Prompt, Seen
 from runbell.engines.vscode.windows import Window, Windows
@@ -71,7 +71,11 @@ class VSCode(Engine):
         return of_file if _directory(site) else of_file | {"workspace": seen.workspace}
 
     def unsaved_text(self, site: Site, path: Path) -> str | None:
-        return self._look(site, Look(str(path))).unsaved
+        if (seen := self._look(site, Look(str(path)))).is_too_large:
+            raise Blocked(
+                "prompt", f"With its unsaved changes, {path} is over the limit of 1 MB. Shorten it."
+            )
+        return seen.unsaved
 
     def prepare(self, request: Request) -> Attempt:
         task = request.task

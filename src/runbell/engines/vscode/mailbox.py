@@ -48,6 +48,7 @@ class Seen(msgspec.Struct, frozen=True, tag="seen", tag_field="kind"):
     workspace: str = ""
     filepath: str = ""
     unsaved: str | None = None
+    is_too_large: bool = False  # the unsaved text
 
 
 class Outcome(msgspec.Struct, frozen=True, tag="outcome", tag_field="kind"):
