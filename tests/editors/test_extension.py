@@ -267,7 +267,8 @@ class Day:
         assert task["rules"] == ["Chat's own approval settings apply."]
         assert self.call("GET", "/tasks/formal/dry-run")["prompt"] == "From the form"
 
-        self.window.command("View: Close All Editors")
+        self.window.page.locator(".tab.active").click(button="middle")  # the frame keeps the keys
+        self.window.page.locator("iframe.webview").wait_for(state="detached")
         self.window.command("Runbell: Show History")
         dashboard.get_by_role("link", name="no-agent").first.wait_for()
 

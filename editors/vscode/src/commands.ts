@@ -31,7 +31,7 @@ export function registerCommands(daemon: Daemon, presence: Presence, dashboard: 
 
   const writing: Record<string, Command> = {
     create: async () => {
-      const saved = await askAndCreate(daemon);
+      const saved = await askAndCreate(daemon, presence);
       if (saved) void announce(saved);
     },
     createInEditor: async () => {

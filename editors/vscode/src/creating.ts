@@ -5,6 +5,7 @@ import { l10n } from "vscode";
 import { chatAgents, chatModels, modelName } from "./chat/offer";
 import { type Daemon, Refusal } from "./daemon";
 import { messageOf } from "./log";
+import type { Presence } from "./presence";
 import { folders, setting } from "./settings";
 import type { Saved } from "./shapes";
 import { moment, plain } from "./words";
@@ -23,7 +24,7 @@ export async function chooseFolder(): Promise<string | undefined> {
   return (open.length > 1 ? await vscode.window.showWorkspaceFolderPick() : open[0])?.uri.fsPath;
 }
 
-export async function askAndCreate(daemon: Daemon): Promise<Saved | undefined> {
+export async function askAndCreate(daemon: Daemon, presence: Presence): Promise<Saved | undefined> {
   const cwd = await folderForNewTask();
   if (cwd === undefined) return;
   const prompt = await askText(1, l10n.t("What should Chat do?"), l10n.t("Summarize yesterday's commits."));
@@ -56,6 +57,7 @@ export async function askAndCreate(daemon: Daemon): Promise<Saved | undefined> {
     agent: agent.name === "agent" ? null : agent.name,
     attachments: attachments.length ? attachments : null,
   };
+  await presence.survey(); // the daemon checks the choices against what it has last heard
   // Saved from inside the last box, so that a refusal costs none of the answers.
   return askNameAndSave((name) => daemon.call<Saved>("POST", "/tasks", { name, ...keys }));
 }

@@ -46,6 +46,7 @@ export class Presence {
       }),
       daemon.onEvent(() => void this.refresh()),
       vscode.lm.onDidChangeChatModels(() => void this.survey()),
+      vscode.extensions.onDidChange(() => void this.survey()),
       vscode.workspace.onDidChangeWorkspaceFolders(beat),
       vscode.workspace.onDidGrantWorkspaceTrust(beat),
       vscode.window.onDidChangeWindowState(({ focused }) => {
@@ -77,7 +78,7 @@ export class Presence {
   }
 
   /** Apart from the heartbeat, since a provider may take long to list its models. */
-  private readonly survey = coalesced(async () => {
+  readonly survey = coalesced(async () => {
     const [models, agents] = await Promise.all([chatModels(), chatAgents()]);
     this.offer = { models: models.map(modelName), agents };
     await this.beat();

@@ -131,8 +131,8 @@ export class Chat {
 /** Chat would pass over an unknown agent or a missing file without a word. */
 async function check(prompt: Prompt): Promise<Plan> {
   if (!vscode.workspace.isTrusted) throw new Blocked("engine", "The workspace is not trusted. Trust it in VS Code.");
-  // A window that has just opened is still starting its providers.
-  await until(async () => (await chatModels()).length, 30);
+  // A window that has just opened is still starting its providers, and reading its agents.
+  await until(async () => (await chatModels()).length, 60);
   const models = await chatModels();
   if (!models.length) throw new Blocked("auth", "Chat has no models. Sign in to Copilot in VS Code.");
   // Chat keeps the last model, which may be another task's.
@@ -141,7 +141,8 @@ async function check(prompt: Prompt): Promise<Plan> {
   if (prompt.effort && !(model && prompt.model))
     throw new Blocked("model", "In Chat an `effort` belongs to a model. Set `model` too.");
   const agent = prompt.agent ?? "agent";
-  if (!(await until(async () => (await chatAgents()).includes(agent), 3))) {
+  const isParticipant = agent.startsWith("@");
+  if (!(await until(async () => (await chatAgents()).includes(agent), isParticipant ? 0 : 30))) {
     throw new Blocked("agent", lacks("agent", agent, await chatAgents()));
   }
   const files = prompt.files.map((path) => vscode.Uri.file(path));
@@ -150,7 +151,6 @@ async function check(prompt: Prompt): Promise<Plan> {
       throw new Blocked("attachment", `VS Code cannot read ${file.fsPath}. Correct \`attachments\`.`);
     });
   }
-  const isParticipant = agent.startsWith("@");
   return {
     query: isParticipant ? `${agent} ${prompt.text}` : prompt.text,
     mode: isParticipant ? "ask" : agent,
