@@ -12,7 +12,7 @@ def server(user, tmp_path):
 @pytest.fixture
 def context(chromium, server):  # noqa: F811
     opened = chromium.new_context(
-        viewport={"width": 1500, "height": 900}, reduced_motion="reduce", locale="en-US", timezone_id="UTC"
+        viewport={"width": 1200, "height": 750}, reduced_motion="reduce", locale="en-US", timezone_id="UTC"
     )
     opened.grant_permissions(["clipboard-read", "clipboard-write"])
     yield opened
