@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, cast
 
+from runbell.app import editors
 from runbell.app.context import App
 from runbell.store import limits
 from runbell.store.history import Run
@@ -42,7 +43,13 @@ def options(app: App, task: Task, now: float, passed_over: int = 0) -> list[Opti
 
 def choose(app: App, task: Task, run: Run, now: float) -> Option:
     """The first that is free, or else the one that will be soonest."""
-    return min(options(app, task, now, run.passed_over), key=lambda option: option.held_until or 0)
+    return min(
+        options(app, task, now, run.passed_over),
+        key=lambda option: (
+            option.engine == "vscode" and editors.lacks_window(app, run),
+            option.held_until or 0,
+        ),
+    )
 
 
 def hold(app: App, engine: str, model: str | None, resets_at: float | None, now: float) -> None:

@@ -4,13 +4,14 @@ import logging
 import os
 from zoneinfo import ZoneInfo
 
-from runbell.app import choosing, index, placing, spending
+from runbell.app import choosing, editors, index, placing, spending
 from runbell.app.context import App
 from runbell.app.runner import LocalRunner, attempt_folder, marker_of
 from runbell.app.specs import build_spec, directory_of
 from runbell.base.clock import from_epoch
 from runbell.base.doorbell import ring
 from runbell.cluster.identity import bridge_bell
+from runbell.engines.registry import objections
 from runbell.run.spec import RunSpec
 from runbell.store import history, holiday, runs, starts, tasks, workers
 from runbell.store.database import transaction
@@ -133,6 +134,9 @@ def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running:
     choice = None if row.engine == "shell" else choosing.choose(app, row.task, run, now)
     if choice and choice.held_until:
         return "usage_limit"
+    if choice and choice.engine == "vscode" and not row.task.worker:
+        is_blocked = objections("vscode", choice.task)  # which needs no window to be told
+        return None if is_blocked else editors.waits_for(app, run)
     if not row.task.worker or task_is_running:
         return None
     return (

@@ -85,7 +85,7 @@ def waiting_for(app: App, run: Run) -> str:
         case "busy" if _lacks_room_here(app, run):
             return f"for room: {app.settings.config.max_concurrent} may run at once (`max_concurrent`)"
         case "busy":
-            return "for another run in the same directory or session to end"
+            return "for another run in the same directory or session, or in Chat, to end"
     return "for the daemon to start it"
 
 

@@ -126,7 +126,9 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
 
         view["webhook_url"] = url_of(app, row.name)
     keys: View = msgspec.to_builtins(row.task)
-    keys["permissions"] = keys["permissions"] or ("full" if row.engine == "shell" else "workspace")
+    keys["permissions"] = keys["permissions"] or (
+        "full" if row.engine in ("shell", "vscode") else "workspace"
+    )
     return (
         view
         | {key: value for key, value in keys.items() if key not in view}
@@ -139,6 +141,8 @@ def rules_in_effect(task: "Task") -> list[str]:
 
     if task.engine == "shell":
         return describe_sandbox(task.rules) or ["A script can do whatever you can."]
+    if task.engine == "vscode":
+        return ["Chat's own approval settings apply."]
     if task.deliver == "queue":
         return ["A queued prompt runs under its session's own settings."]
     from runbell.task.servers import named_servers

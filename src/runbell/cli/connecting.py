@@ -1,12 +1,16 @@
 """Commands that let agents manage tasks: `connect` and `mcp`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from runbell.base.errors import BadInput, RunbellError
 from runbell.cli.common import current_home, json_option, open_app
 from runbell.cli.output import complain, hint, print_json, say
+
+if TYPE_CHECKING:
+    from runbell.mcp.confirming import When
 
 
 @click.command("connect")
@@ -63,8 +67,14 @@ def connect_command(engine: str | None, remove: bool, as_json: bool) -> None:
     default=".",
     help="The directory of new tasks [this one].",
 )
-def mcp_command(tools: str, client: str | None, project: Path) -> None:
+@click.option(
+    "--confirm",
+    type=click.Choice(["always", "destructive", "never"]),
+    default="never",
+    help="Have the client ask the person before these changes.",
+)
+def mcp_command(tools: str, client: str | None, project: Path, confirm: "When") -> None:
     """Be the MCP server, on standard input and output."""
     from runbell.mcp.server import serve
 
-    serve(current_home(), tools, client, project)
+    serve(current_home(), tools, client, project, confirm)

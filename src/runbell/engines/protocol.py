@@ -72,6 +72,7 @@ class Request(Site):
     zone: str = "UTC"
     prompt: str  # final: send it as it is
     images: tuple[Image, ...] = ()
+    files: tuple[Path, ...] = ()  # attachments, for an engine that `attaches_files`
     allow_dirs: tuple[Path, ...] = ()  # `permissions.allow_dirs`, resolved
     readable: tuple[Path, ...] = ()  # the folders of skills
     # By name; None is the agent's own. Secrets are filled in, so write them nowhere but in `scratch`.
@@ -152,6 +153,7 @@ class Engine(ABC):
     tells_usage_live: ClassVar[bool] = True  # and not only when it exits
     tells_cost: ClassVar[bool] = False  # of the models that it knows
     has_own_agents: ClassVar[bool] = False  # besides those that Runbell reads from files
+    attaches_files: ClassVar[bool] = False  # itself, so their text stays out of the prompt
     session_variable: ClassVar[str | None] = None  # names its session to the commands that it runs
 
     def is_set_up(self, env: Mapping[str, str]) -> bool:
@@ -165,6 +167,14 @@ class Engine(ABC):
     def objections(self, task: Task) -> dict[str, str]:
         """By task key, what this engine cannot do as the task asks, and what can. Starts nothing."""
         return {}
+
+    def placeholders(self, site: Site) -> dict[str, str]:
+        """Those that only an editor can fill. May raise `Halt`."""
+        return {}
+
+    def unsaved_text(self, site: Site, path: Path) -> str | None:
+        """Of a file that an editor has changed. May raise `Halt`."""
+        return None
 
     @abstractmethod
     def prepare(self, request: Request) -> Attempt:

@@ -18,6 +18,7 @@ from runbell.app.context import App, Client
 from runbell.app.faults import explained_error
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home
+from runbell.mcp.confirming import When, confirm
 from runbell.mcp.daemon import wake_for_client, wake_quietly
 from runbell.mcp.toolset import Toolset
 
@@ -32,9 +33,9 @@ _ENGINES = {
 }
 
 
-def serve(home: Home, tools: str, engine: str | None, project: Path) -> None:
+def serve(home: Home, tools: str, engine: str | None, project: Path, confirms: When = "never") -> None:
     toolset: Toolset = importlib.import_module(f"runbell.mcp.{tools}_tools").TOOLS
-    service = _Service(home, toolset, engine, Path(os.path.realpath(project)))
+    service = _Service(home, toolset, engine, Path(os.path.realpath(project)), confirms)
     server: Server[Any] = Server(
         "runbell",
         version=__version__,
@@ -52,8 +53,10 @@ def serve(home: Home, tools: str, engine: str | None, project: Path) -> None:
 
 
 class _Service:
-    def __init__(self, home: Home, toolset: Toolset, engine: str | None, project: Path) -> None:
-        self._home, self._toolset, self._engine = home, toolset, engine
+    def __init__(
+        self, home: Home, toolset: Toolset, engine: str | None, project: Path, confirms: When
+    ) -> None:
+        self._home, self._toolset, self._engine, self._confirms = home, toolset, engine, confirms
         self._project = None if Path.home().resolve().is_relative_to(project) else project
 
     async def list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
@@ -74,6 +77,10 @@ class _Service:
         introduced = context.session.client_params
         client = self._client(introduced.client_info.name if introduced else "")
         try:
+            if tool := self._toolset.tools.get(params.name):
+                await confirm(
+                    context.session, self._confirms, params.name, tool.effect, params.arguments or {}
+                )
             answer = await anyio.to_thread.run_sync(self._call, client, params.name, params.arguments or {})
         except Exception as error:
             text = self._for_a_model(str(explained_error(error, self._home)))

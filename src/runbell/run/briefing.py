@@ -46,6 +46,7 @@ class Briefing:
     prompt: str
     source: PromptSource | None = None
     images: list[Image] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -55,7 +56,7 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
     folders = global_prompt_folders(Home(spec.home), spec.prompt_dirs, site.env)
     briefing = Briefing(spec.task, spec.task.prompt)
     if spec.task.prompt_file:
-        _read_prompt_file(briefing, engine, origin, folders)
+        _read_prompt_file(briefing, engine, site, origin, folders)
         used, approved = briefing.source, spec.approved_prompts
         if used and not used.fallback and approved is not None and used.sha256 not in approved:
             raise Blocked("prompt", f"{used.path} has changed since it was approved. Use `runbell approve`.")
@@ -71,18 +72,23 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
         fill(briefing.prompt, values),
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
         *(_skill(briefing, name, skills.get(name)) for name in task.skills),
-        *(_attachment(briefing, written, origin, folders) for written in task.attachments),
+        *(_attachment(briefing, engine, written, origin, folders) for written in task.attachments),
         _QUESTIONS if task.rules.questions else "",
     ]
     briefing.prompt = "\n\n".join(filter(None, sections))
     return briefing
 
 
-def _read_prompt_file(briefing: Briefing, engine: Engine, origin: Path, folders: list[Path]) -> None:
+def _read_prompt_file(
+    briefing: Briefing, engine: Engine, site: Site, origin: Path, folders: list[Path]
+) -> None:
     task, written = briefing.task, briefing.task.prompt_file or ""
     try:
         source, path = find_included(written, origin, folders, is_prompt=True)
         text = read_task_text(path)  # once, so that the hash is of what is sent
+        if (unsaved := engine.unsaved_text(site, path)) is not None:
+            text = unsaved
+            briefing.notes.append(f"{path.name} was sent as it stands in the editor, with unsaved changes.")
         with faults_in(path):
             facts, briefing.prompt = split_markdown(text)
     except BadInput as error:
@@ -102,9 +108,8 @@ def _read_prompt_file(briefing: Briefing, engine: Engine, origin: Path, folders:
         agent = None if agent in _EDITOR_MODES else agent
         briefing.task = replace(task, agent=task.agent or agent, model=task.model or model)
         if facts.get("tools"):
-            briefing.notes.append(
-                f"The `tools` of {path.name} are VS Code's. The task's `permissions` apply."
-            )
+            rules = "Chat's own settings" if engine.name == "vscode" else "The task's `permissions`"
+            briefing.notes.append(f"The `tools` of {path.name} are VS Code's. {rules} apply.")
 
 
 def _first(value: object) -> str | None:
@@ -147,11 +152,14 @@ def _skill(briefing: Briefing, name: str, file: Path | None) -> str:
     return f'<skill name="{name}" folder="{file.parent}">\n{instructions}\n</skill>'
 
 
-def _attachment(briefing: Briefing, written: str, origin: Path, folders: list[Path]) -> str:
+def _attachment(briefing: Briefing, engine: Engine, written: str, origin: Path, folders: list[Path]) -> str:
     try:
         path = find_included(written, origin, folders).path
         if path.stat().st_size > MAX_ATTACHMENT_BYTES:
             raise BadInput(f"{path} is larger than the limit of 10 MB.")
+        if engine.attaches_files:
+            briefing.files.append(path)
+            return ""
         if (media_type := mimetypes.guess_type(path.name)[0]) in _IMAGE_TYPES:
             briefing.images.append(Image(path, str(media_type), base64.b64encode(path.read_bytes()).decode()))
             return f'<attachment path="{written}">Attached as an image.</attachment>'

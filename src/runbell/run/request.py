@@ -55,7 +55,7 @@ def find_site(spec: RunSpec, cwd: Path, env: dict[str, str]) -> Site:
 def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) -> tuple[Request, Briefing]:
     """Raises `Halt` for whatever the user must fix first."""
     engine, site = get_engine(spec.engine), place.site
-    values = placeholder_values(spec, site.cwd)
+    values = placeholder_values(spec, site.cwd) | engine.placeholders(site)
     briefing = brief(spec, engine, site, place.origin, values)
     task = briefing.task
     if spec.requested and not task.model and any(each.model == "default" for each in task.fallbacks):
@@ -71,6 +71,7 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
         task=task,
         prompt=briefing.prompt,
         images=tuple(briefing.images),
+        files=tuple(briefing.files),
         allow_dirs=place.allow_dirs,
         readable=tuple(briefing.readable),
         servers=secrets.fill_servers(task, site.env, place.origin),

@@ -222,5 +222,7 @@ class Work:
 def _may_run_programs_first(spec: RunSpec) -> bool:
     """A custom agent, which a prompt file may name, and a fallback's model come from the engine's catalog."""
     task = spec.task
-    places = task.worktree or task.repo or task.rules.sandbox or task.deliver == "queue"
+    places = (
+        task.worktree or task.repo or task.rules.sandbox or task.deliver == "queue" or spec.engine == "vscode"
+    )
     return bool(places or task.only_if or task.stop_when or task.agent or task.prompt_file or spec.requested)

@@ -10,7 +10,7 @@ from runbell.timing.window import Window
 
 GRACE = timedelta(minutes=2)
 # Reasons of a pending run that has not yet been cleared to start, and so can still be missed.
-UNJUDGED = (None, "jitter", "missed")
+UNJUDGED = (None, "jitter", "missed", "editor")
 _INSTANT = timedelta(microseconds=1)
 
 
@@ -109,7 +109,8 @@ def _if_missed(run: Pending, policy: Policy, situation: Situation) -> Admission 
         return Admission("skip", "missed")
     if run.reason not in UNJUDGED:
         return None  # found in time, and waiting its turn since
-    if policy.missed == "skip" or (policy.missed == "skip_if_stopped" and run.due < situation.up_since):
+    was_stopped = run.due < situation.up_since or run.reason == "editor"
+    if policy.missed == "skip" or (policy.missed == "skip_if_stopped" and was_stopped):
         return Admission("skip", "missed")
     return Admission("wait", "missed") if policy.missed == "ask" else None
 

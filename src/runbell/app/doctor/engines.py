@@ -46,7 +46,7 @@ def _run_environment(home: Home) -> dict[str, str]:
         env["PATH"] = daemon.search_path
     with suppress(BadInput):  # reported with the env file
         env |= read_env_file(home.env)
-    return env
+    return env | {"RUNBELL_HOME": str(home.root)}
 
 
 def _first_agent(config: Config, path: str, env: dict[str, str]) -> str:
@@ -63,6 +63,10 @@ def _check_engine(name: str, configured: str | None, env: dict[str, str], users:
                     "note", "engine", "No API key, and no task uses it.", f"`{engine.install}`", name
                 )
             return Finding("ok", "engine", "It comes with Runbell.", subject=name)
+        if name == "vscode":
+            if engine.is_set_up(env):
+                return Finding("ok", "engine", "A window is connected.", subject=name)
+            return Finding("note", "engine", "No window is connected.", f"`{engine.install}`", name)
     except Blocked as error:
         found = Finding.from_error("engine", error, name)
         if not users and not configured:
