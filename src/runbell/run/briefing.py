@@ -46,9 +46,9 @@ class Briefing:
     prompt: str
     source: PromptSource | None = None
     images: list[Image] = field(default_factory=list)
-    files: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
 
 
 def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[str, str]) -> Briefing:
