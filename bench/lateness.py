@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.stage import Stage, percentile, stage, until
 
-_SINGLES, _BURSTS, _AT_ONCE = 100, 3, 200
+_SINGLES, _BURSTS, _AT_ONCE = 40, 3, 200
 _CONTENDERS = ("floor", "apscheduler", "runbell")
 
 
@@ -27,7 +27,7 @@ def _spaced(first: int) -> list[int]:
 
 
 def _together(first: int) -> list[int]:
-    return [first + 4] * _AT_ONCE
+    return [first + 6] * _AT_ONCE
 
 
 def _compared(title: str, slots_from: Callable[[int], list[int]], rounds: int) -> Iterator[str]:

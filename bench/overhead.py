@@ -15,7 +15,7 @@ from runbell.engines.scripted.steps import Step
 
 _CODEX = Path(__file__).parents[1] / "tests/agents/node_modules/.bin/codex"
 _STEPS = [Run("git log --oneline"), Run("ls"), Run("git status"), Say("Done.")]
-_ROUNDS = 5
+_ROUNDS = 3
 
 
 class _SlowModel(ScriptedModel):

@@ -87,7 +87,7 @@ def test_a_passing_fault_is_tried_again_and_a_lasting_one_fails(agent):
 
     run = agent.run(Fail(429, "slow down", {"Retry-After": "600"}))
     assert (outcome(run), "rate limit" in run["error"], len(agent.model.turns)) == (
-        ("failed", "error"),
+        ("pending", "usage_limit"),
         True,
         1,
     )

@@ -42,7 +42,9 @@ def test_a_run_is_known_although_its_server_gets_none_of_its_variables(agent):
     agent.user("connect")
 
     agent.run(
-        Use("runbell", "schedule_create", {"name": "more", "prompt": "x", "schedule": "daily"}), Say("No.")
+        Use("runbell", "schedule_create", {"name": "more", "prompt": "x", "schedule": "daily"}),
+        Say("No."),
+        mcp="[runbell]",
     )
 
     assert agent.model.heard("unless its own has `may_schedule: true`")

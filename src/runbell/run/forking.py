@@ -12,17 +12,20 @@ import sys
 import traceback
 from pathlib import Path
 
+import msgspec
 import psutil  # noqa: F401
 
 import runbell.engines.shell  # noqa: F401
 from runbell.run.folder import RunFolder
 from runbell.run.launch import GATED
+from runbell.run.spec import RunSpec
 from runbell.run.supervisor import supervise
 
 
 def serve(requests: socket.socket) -> None:
     """Until the daemon closes its end, or dies."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel collects them
+    msgspec.json.Decoder(RunSpec)  # worked out once here, and not in every fork
     gc.freeze()  # or each fork's first collection copies every page
     while True:
         message, lines, *_ = socket.recv_fds(requests, 65536, 1)

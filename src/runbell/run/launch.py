@@ -29,9 +29,10 @@ class Fork:
     def __init__(self, line: socket.socket) -> None:
         self._line = line
 
-    def open_gate(self) -> None:
+    def open_gate(self, others: int) -> None:
+        """`others` start at the same moment."""
         with suppress(OSError):
-            self._line.send(b"!")
+            self._line.send(bytes([min(others, 255)]))
 
     def close(self) -> None:
         """One that still waits at its gate then leaves without starting."""

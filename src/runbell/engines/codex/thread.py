@@ -81,6 +81,8 @@ def _servers(request: Request, configured: list[str]) -> dict[str, Any]:
         if name not in configured:
             raise Halt(verdicts.unknown_server("Codex", name, configured))
     servers: dict[str, dict[str, Any]] = {name: {} for name in configured_names(request)}
+    if request.task.may_schedule and "runbell" in configured:
+        servers["runbell"] = {}  # Codex begins without a server that is still starting, unless it is required
     for name, each in server_definitions(request).items():
         if name in configured:  # Codex would merge the two, and send one's secrets to the other
             raise Blocked("mcp", f"Codex already has an MCP server `{name}`. Give the task's another name.")
