@@ -1,5 +1,6 @@
 """The command group: finds a command's module when it is asked for, and turns errors into messages."""
 
+import gc
 import importlib
 import os
 import sys
@@ -131,4 +132,9 @@ def main() -> None:
         if argument != argument.encode(errors="replace").decode():
             complain(f"The argument {argument[:40]!a} is not valid UTF-8. Check the terminal's encoding.")
             sys.exit(2)
-    runbell(prog_name="runbell")
+    if sys.argv[1:2] in (["list"], ["runs"]):
+        gc.disable()  # they are over in a moment, of which collecting would be a tenth
+    try:
+        runbell(prog_name="runbell")
+    finally:
+        gc.freeze()  # or Python looks through everything once more, to exit

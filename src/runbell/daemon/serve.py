@@ -33,6 +33,7 @@ from runbell.base.home import Home
 from runbell.base.token import secret_in
 from runbell.daemon.doors import DoorKeeper
 from runbell.daemon.helper import Helper
+from runbell.daemon.lull import Lull
 from runbell.daemon.task_files import TaskFiles
 from runbell.store import notices, tasks
 from runbell.store.database import explain, is_damage
@@ -89,6 +90,7 @@ class _Daemon:
         self._runner = LocalRunner(app.home, forks=True)
         self._up_since = time.time()
         self._own_files = {path: path.stat() for path in (app.home.daemon_lock, app.home.database)}
+        self._lull = Lull(app)
         self._stopping = False
         self._pruned_at = 0.0
         self._last_fault: str | None = None
@@ -105,7 +107,8 @@ class _Daemon:
                 self._check_own_files()
                 wake_at = self._work(files)
                 wait = LONGEST_SLEEP_SECONDS if wake_at is None else wake_at - time.time()
-                bell.wait(min(max(wait, 0), LONGEST_SLEEP_SECONDS))
+                if bell.wait(min(max(wait, 0), LONGEST_SLEEP_SECONDS)):
+                    self._lull.end()
         finally:
             files.close()
             self._web.close()
@@ -116,6 +119,9 @@ class _Daemon:
         """A fault, such as a full disk, is logged once and tried again. Only damage ends the daemon."""
         try:
             files.read()
+            if self._lull.lasts():
+                return self._lull.wake_at
+            self._lull.end()
             if placing.needs_bridge(self._app):
                 self._bridge.ensure()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
@@ -125,6 +131,8 @@ class _Daemon:
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:
                 self._pruned_at = time.time()
                 retention.prune_logs(self._app, self._pruned_at)
+            if not (self._web.error or self._hooks.error or self._courier.is_running()):
+                self._lull.begin(wake_at)
         except Exception as error:
             if isinstance(error, sqlite3.Error) and is_damage(error):
                 raise
