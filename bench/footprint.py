@@ -20,7 +20,7 @@ def idle() -> Iterator[str]:
     with stage() as scene:
         scene.fill(_TASKS)
         with scene.daemon() as daemon:
-            time.sleep(5)
+            time.sleep(10)
             tree = [root := psutil.Process(daemon.pid), *root.children(recursive=True)]
             before = sum(map(_cpu_ms, tree))
             time.sleep(60)
