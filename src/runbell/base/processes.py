@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 TERMINATE_GRACE_SECONDS = 3.0
 # A process stuck in the kernel, or owned by another user, cannot be ended and must not hold the run open.
 GIVE_UP_SECONDS = 15.0
+_MOST_LISTINGS = 20
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -151,7 +152,7 @@ def find_strays(
 
     name, value = marker
     marked, members, session_is_ours = [], [], False
-    for process in psutil.process_iter():
+    for process in _every_process():
         with suppress(psutil.Error, OSError):
             in_session = os.name == "posix" and os.getsid(process.pid) == session
             if in_session:
@@ -165,3 +166,17 @@ def find_strays(
         with suppress(psutil.Error):
             found.update(process.children(recursive=True))
     return [process for process in found if process.pid != os.getpid()]
+
+
+def _every_process() -> Iterator["Process"]:
+    """Also those that begin meanwhile: one may start its children and exit before its own turn comes."""
+    import psutil
+
+    seen: set[int] = set()
+    for _ in range(_MOST_LISTINGS):
+        if not (new := set(psutil.pids()) - seen):
+            return
+        seen |= new
+        for pid in sorted(new):
+            with suppress(psutil.Error):
+                yield psutil.Process(pid)
