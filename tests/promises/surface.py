@@ -20,7 +20,6 @@ _ASKED = (
     "runs",
     "show job",
     "why job",
-    "next job",
     "status",
     "check",
     "engines",
