@@ -12,7 +12,7 @@ from runbell.app import checking, drafts, editing, guards, index
 from runbell.app.context import App
 from runbell.app.pins import Shown, shown_of
 from runbell.app.reindex import reindex
-from runbell.app.sources import source_named, source_of
+from runbell.app.sources import Source, source_named, source_of
 from runbell.app.views import rules_in_effect
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NotFound, VersionConflict
@@ -31,6 +31,7 @@ class Review(NamedTuple):
     shown: Shown
     before: Shown | None
     rules: list[str]
+    request: approvals.Request | None = None  # as it was shown
 
     @property
     def digest(self) -> str:
@@ -60,10 +61,7 @@ def waiting(app: App, now: float) -> dict[str, str]:
 def review(app: App, name: str, now: float) -> Review:
     name, request = normal_name(name).partition("@")[0], drafts.new_request(app, name, now)
     if request:
-        request = _timely(app, request, now)
-        source = source_named(app, name.rpartition("/")[0])
-        text, task = drafts.draft(app, source, EMPTY_FILE, dict(request.changes), request.prompt)
-        return Review(name, "request", _asked(request), shown_of(app, text, task)[0], None, _rules(task))
+        return _of_request(app, request, source_named(app, name.rpartition("/")[0]), None, now)
     row = index.find_rows(app, name, now)[0]
     if row.error or not (own := source_of(app, row.file)):
         raise BadInput(f"It cannot be approved until it is valid: {row.error}")
@@ -77,23 +75,28 @@ def review(app: App, name: str, now: float) -> Review:
         return Review(name, "repository", _why(app, row), current, before, _rules(task))
     if not (request := approvals.requests(app.db).get(name)):
         raise NotFound(f"Nothing of `{name}` waits for approval.")
-    request = _timely(app, request, now)
-    text, task = drafts.draft(app, own, text, dict(request.changes), request.prompt)
-    return Review(name, "request", _asked(request), shown_of(app, text, task)[0], current, _rules(task))
+    return _of_request(app, request, own, current, now)
+
+
+def _of_request(
+    app: App, asked: approvals.Request, source: Source, before: Shown | None, now: float
+) -> Review:
+    request = _timely(app, asked, now)
+    old_text = before.text if before else EMPTY_FILE
+    text, task = drafts.draft(app, source, old_text, dict(request.changes), request.prompt)
+    shown = shown_of(app, text, task)[0]
+    return Review(request.name, "request", _asked(request), shown, before, _rules(task), request)
 
 
 def approve(app: App, name: str, digest: str, now: float) -> list[TaskRow]:
     """`digest` is that of the review which the person saw."""
     guards.require_person(app, "approve a task")
-    # Read first: a request that is replaced after this no longer matches the review below.
-    request = approvals.requests(app.db).get(normal_name(name).partition("@")[0])
     seen = review(app, name, now)
-    if seen.digest != digest or approvals.requests(app.db).get(seen.name) != request:
+    if seen.digest != digest:
         raise VersionConflict(
             f"`{seen.name}` changed while you were reading, so it was not approved. Look again."
         )
-    request = request and _timely(app, request, now)
-    if seen.kind == "repository" or not request:
+    if not (request := seen.request):
         file = index.find_rows(app, seen.name, now)[0].file
         approvals.pin(app.db, file, seen.shown.stored)
         reindex(app, [file], now)

@@ -20,10 +20,8 @@ class Parameters:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        hints, declared = (
-            get_type_hints(function, include_extras=True),
-            inspect.signature(function).parameters,
-        )
+        hints = get_type_hints(function, include_extras=True)
+        declared = inspect.signature(function).parameters
         fields = [
             (name, hints[name], msgspec.NODEFAULT if each.default is each.empty else each.default)
             for name, each in declared.items()

@@ -160,9 +160,9 @@ def check_timely(app: App, task: Task, now: float) -> None:
 def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]:
     found = list(_loose_ends(app, task, task_name))
     if task.worker:  # all else is that machine's
-        return found + ["Runs will wait until `cluster.address` is set."] * (
-            not app.settings.config.cluster.address
-        )
+        if not app.settings.config.cluster.address:
+            found.append("Runs will wait until `cluster.address` is set.")
+        return found
     name = engine_of(app, task)
     if objected := objections(name, task):
         return [f"Runs will be blocked: `{key}`: {text}" for key, text in objected.items()]

@@ -2,10 +2,11 @@
 
 import os
 import zlib
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from runbell import __version__
 from runbell.app import daemon_control
@@ -17,8 +18,7 @@ from runbell.base.home import Home
 from runbell.store.database import Database, NeedsMigration, get_meta, open_database, set_meta
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(msgspec.Struct, frozen=True, dict=True):
     """What a task's meaning depends on besides its file."""
 
     config: Config
@@ -45,8 +45,7 @@ class Settings:
             raise BadInput(f"{self.config_name}: [defaults] {error}") from None
 
 
-@dataclass(frozen=True)
-class Client:
+class Client(msgspec.Struct, frozen=True):
     """An agent that asks over MCP."""
 
     name: str

@@ -40,7 +40,10 @@ def deliver(home: Home, written: str, title: str, body: str, kind: str) -> str |
     try:
         env = dict(os.environ) | read_env_file(home.env)
         address = filled(written, env)
-        sending.ping(address) if kind == "ping" else sending.send(address, title, body, kind, env)
+        if kind == "ping":
+            sending.ping(address)
+        else:
+            sending.send(address, title, body, kind, env)
     except RunbellError as error:
         return str(error)
     except Exception as error:  # its message may hold the address

@@ -17,6 +17,8 @@ from runbell.base.environment import RUN_MARKER, inherited
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 
+NOT_RUNNING = "The daemon is not running, so nothing will start. Use `runbell start`."
+MAY_NOT_START = "The daemon is not running and may not be started from here. Use `runbell start`."
 _PATIENCE_SECONDS = 30
 _ASK_MANAGER_EVERY_SECONDS = 1
 

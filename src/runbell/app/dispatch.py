@@ -27,9 +27,11 @@ log = logging.getLogger(__name__)
 
 
 def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> None:
+    if not (pending := history.pending(app.db)):
+        return
     in_line = {} if holiday.get(app.db) else workers.in_line(app.db)
     full = placing.full_labels(app, now)
-    for queued in history.pending(app.db):
+    for queued in pending:
         # A long line for the same workers is not judged anew each time that one slot comes free.
         if in_line.get(queued.id) in full:
             continue
@@ -107,18 +109,17 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
         return Admission("skip", "withdrawn")
     config, moment = app.settings.config, from_epoch(now)
     policy = policy_of(row.task, row.zone)
-    running = history.running(app.db)
 
     def started_today(zone: str, task: str | None = None) -> int:
         return starts.count_since(app.db, start_of_day(moment, ZoneInfo(zone)).timestamp(), task)
 
-    task_is_running = any(other.task == run.task for other in running)
-    has_room = bool(row.task.worker) or sum(not other.worker for other in running) < config.max_concurrent
+    task_is_running = bool(history.running_of(app.db, run.task))
+    has_room = bool(row.task.worker) or history.count_running_here(app.db) < config.max_concurrent
     situation = Situation(
         now=moment,
         up_since=from_epoch(up_since),
         task_is_running=task_is_running,
-        has_room=has_room and not _must_take_turns(app, row, running),
+        has_room=has_room and not _must_take_turns(app, row),
         runs_today=started_today(row.zone, row.name) if policy.max_runs_per_day else 0,
         overall_limit_reached=bool(config.max_runs_per_day)
         and started_today(app.settings.zone) >= config.max_runs_per_day,
@@ -166,10 +167,9 @@ def _writes_in(app: App, row: TaskRow) -> str | None:
     return os.path.realpath(directory_of(app, row)) if may_write and not task.worker else None
 
 
-def _must_take_turns(app: App, row: TaskRow, running: list[Run]) -> bool:
-    if not running:
-        return False
+def _must_take_turns(app: App, row: TaskRow) -> bool:
     directory, session, session_id = _writes_in(app, row), row.task.session_name, row.task.session_id
+    running = history.running(app.db) if directory or session or session_id else []
     return any(
         (directory and other.writes_in == directory)
         or (session_id and other.session_id == session_id)

@@ -91,7 +91,7 @@ def waiting_for(app: App, run: Run) -> str:
 
 def _lacks_room_here(app: App, run: Run) -> bool:
     row = tasks.get(app.db, run.task)
-    here = sum(not other.worker for other in history.running(app.db))
+    here = history.count_running_here(app.db)
     return here >= app.settings.config.max_concurrent and not (row and row.definition and row.task.worker)
 
 
@@ -165,7 +165,7 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
             "The clock was set back, and no slot runs twice. If it is right now, `runbell reset` the task."
         )
     if not daemon_control.running_daemon(app.home):
-        lines.append("The daemon is not running, so nothing will start. Use `runbell start`.")
+        lines.append(daemon_control.NOT_RUNNING)
     return lines
 
 

@@ -123,7 +123,10 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
     for row in earlier:
         if row.name not in names and row.present:
             row.present, row.changed_at = False, now
-            tasks.save(app.db, row) if row.definition else tasks.delete(app.db, row.name)
+            if row.definition:
+                tasks.save(app.db, row)
+            else:
+                tasks.delete(app.db, row.name)
     for name in names:
         row = tasks.get(app.db, name) or TaskRow(name, file)
         if (row.present, row.version, row.error) != (True, version, reading.error):

@@ -1,7 +1,6 @@
 """Attempts on this machine: start, poll, cancel."""
 
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from runbell.base.home import Home
 from runbell.run.folder import RunFolder
-from runbell.run.launch import Fork, ForkServer, launch
+from runbell.run.launch import Fork, fork_server, launch_soonest
 from runbell.run.spec import Result, RunSpec
 from runbell.run.start import LONGEST_WAIT_SECONDS
 from runbell.store.history import Run
@@ -36,7 +35,7 @@ class LocalRunner:
     """`patience` is how long to leave an unstarted attempt that another process launched."""
 
     def __init__(self, home: Home, patience: float = 0, *, forks: bool = False) -> None:
-        self.forks = ForkServer() if forks and sys.platform == "linux" else None
+        self.forks = fork_server() if forks else None
         self._home = home
         self._patience = patience
         self._supervisors: dict[str, subprocess.Popen[bytes] | Fork] = {}
@@ -45,8 +44,7 @@ class LocalRunner:
     def start(self, run: Run, spec: RunSpec) -> None:
         folder, held = attempt_folder(self._home, run), self._held
         if not held:
-            fork = self.forks and self.forks.fork(folder, gated=False)
-            self._supervisors[spec.marker] = fork or launch(folder)
+            self._supervisors[spec.marker] = launch_soonest(folder, self.forks)
         # Only a folder that no other attempt can come to use, should this one be called off.
         elif (run.attempt, run.trigger, run.scheduled_at) == (1, "schedule", held.slot) and (
             fork := self.forks and self.forks.fork(folder, gated=True)

@@ -139,7 +139,10 @@ def settle_missed(app: App, reference: str | None, now: float, *, run_it: bool) 
         if reference and not chosen:
             raise NotFound(f"`{reference}` is not a missed run that asks. `runbell missed` shows those.")
         for run in chosen:
-            runs.force(app.db, run) if run_it else runs.skip(app.db, run, "missed", now=now)
+            if run_it:
+                runs.force(app.db, run)
+            else:
+                runs.skip(app.db, run, "missed", now=now)
     return chosen
 
 

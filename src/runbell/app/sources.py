@@ -1,9 +1,10 @@
 """The folders that hold task files: the home's own, and each source's."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from runbell.app.context import App
 from runbell.base.errors import NotFound, did_you_mean
@@ -13,8 +14,7 @@ if TYPE_CHECKING:
     from runbell.task.dialect import Dialect
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(msgspec.Struct, frozen=True):
     name: str  # empty for the home
     folder: Path
     format: str = "runbell"

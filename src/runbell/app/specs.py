@@ -70,9 +70,8 @@ def build_spec(
 
 
 def _last_revision(app: App, row: TaskRow) -> str | None:
-    last = (history.latest_queued if row.task.deliver == "queue" else history.latest_completed)(
-        app.db, row.name
-    )
+    latest = history.latest_queued if row.task.deliver == "queue" else history.latest_completed
+    last = latest(app.db, row.name)
     return last.facts.get("revision") if last else None
 
 

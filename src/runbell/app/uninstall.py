@@ -86,8 +86,8 @@ def purge(home: Home, work: Iterable[Path]) -> list[Path]:
     if not home.runs.is_symlink():
         for folder in _run_folders(home):
             remove_tree(folder)
-    if (home.root / "cluster").exists():
-        remove_tree(home.root / "cluster")
+    for folder in filter(Path.exists, (home.root / "cluster", home.root / "editors")):
+        remove_tree(folder)
     for file in list(_own_files(home)):
         if file.is_symlink() or not file.is_dir():
             file.unlink(missing_ok=True)

@@ -17,7 +17,7 @@ RUN_MARKER = "RUNBELL_RUN_KEY"
 
 # What agents, uv and virtualenvs set for their own children. Inherited, these make an agent think that
 # it is nested, sandboxed or in somebody else's session.
-_SET_BY_A_PARENT = re.compile(
+_SET_BY_A_PARENT = (
     r"AGENT|AI_AGENT|CLAUDECODE|CLAUDE_PID|CLAUDE_PROJECT_DIR|CLAUDE_AGENT_SDK_VERSION"
     r"|CLAUDE_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|CHILD_SESSION|SESSION_\w+)"
     r"|CODEX_(CI|SANDBOX\w*|THREAD_ID|SESSION_ID|MANAGED_\w+)"
@@ -29,7 +29,7 @@ _SET_BY_A_PARENT = re.compile(
 
 def inherited(environ: Mapping[str, str]) -> dict[str, str]:
     """`environ`, less what an agent or virtualenv that happened to start Runbell had set for itself."""
-    kept = {name: value for name, value in environ.items() if not _SET_BY_A_PARENT.fullmatch(name)}
+    kept = {name: value for name, value in environ.items() if not re.fullmatch(_SET_BY_A_PARENT, name)}
     if virtualenv := environ.get("VIRTUAL_ENV"):
         folders = kept.get("PATH", "").split(os.pathsep)
         kept["PATH"] = os.pathsep.join(each for each in folders if Path(each).parent != Path(virtualenv))

@@ -62,7 +62,7 @@ def wake_daemon(app: "App") -> None:
 
     try:
         if not daemon_control.wake(app.home):
-            warn("The daemon is not running, so nothing will start. Use `runbell start`.")
+            warn(daemon_control.NOT_RUNNING)
     except RunbellError as error:
         warn(error)
 
@@ -76,7 +76,7 @@ def mention_service(app: "App") -> None:
 
 
 def mention_pause(app: "App") -> None:
-    from runbell.app.views import iso
+    from runbell.app.run_views import iso
     from runbell.store import holiday
 
     if pause := holiday.current(app.db, time.time()):

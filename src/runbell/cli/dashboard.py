@@ -31,7 +31,7 @@ def ui_command(no_browser: bool, sign_out: bool, embedded: bool, as_json: bool) 
         return
     code = signing_in.sign_in_code(app, time.time(), is_embedded=embedded)
     if not (daemon := daemon_control.wake(app.home)):
-        raise RunbellError("The daemon is not running and may not be started from here. Use `runbell start`.")
+        raise RunbellError(daemon_control.MAY_NOT_START)
     if not daemon.url:
         raise RunbellError(
             daemon.web_error or "The daemon has no dashboard. `runbell stop` it, and try again."

@@ -20,15 +20,17 @@ if TYPE_CHECKING:
 @json_option
 def runs_command(name: str | None, limit: int, as_json: bool) -> None:
     """Show the history, newest first."""
-    from runbell.app import index, views
+    from runbell.app import run_views
     from runbell.store import history
     from runbell.task.names import normal_name
 
     app, now = open_app(), time.time()
-    views.take_in_results(app, now)
-    runs = [views.run_view(app, run) for run in history.recent(app.db, name and normal_name(name), limit)]
+    run_views.take_in_results(app, now)
+    runs = [run_views.run_view(app, run) for run in history.recent(app.db, name and normal_name(name), limit)]
     if name and not runs:
-        index.find_rows(app, name, now, vanished=True)
+        from runbell.app.index import find_rows
+
+        find_rows(app, name, now, vanished=True)
     if as_json:
         print_json(runs)
     elif runs:

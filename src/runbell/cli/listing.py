@@ -13,10 +13,10 @@ from runbell.cli.output import complain, hint, outcome, print_json, print_table,
 @json_option
 def list_command(as_json: bool) -> None:
     """Show every task, its state, and its next and last run."""
-    from runbell.app import daemon_control, views
+    from runbell.app import daemon_control, task_views
 
     app, now = open_app(), time.time()
-    tasks = views.task_list(app, now)
+    tasks = task_views.task_list(app, now)
     if as_json:
         print_json(tasks)
         return
@@ -28,7 +28,7 @@ def list_command(as_json: bool) -> None:
     for error in dict.fromkeys(task["error"] for task in tasks if task["error"]):
         complain(error)
     if any(task["state"] == "active" for task in tasks) and not daemon_control.running_daemon(app.home):
-        warn("The daemon is not running, so nothing will start. Use `runbell start`.")
+        warn(daemon_control.NOT_RUNNING)
     if any(task["next_run"] for task in tasks):
         mention_service(app)
     mention_pause(app)

@@ -35,7 +35,10 @@ def disable_command(name: str, if_version: int | None, as_json: bool) -> None:
 
     app, now = open_app(), time.time()
     rows = editing.set_enabled(app, name, False, now, if_version=if_version)
-    print_tasks_json(app, rows, now) if as_json else say(f"Disabled {name}")
+    if as_json:
+        print_tasks_json(app, rows, now)
+    else:
+        say(f"Disabled {name}")
 
 
 @click.command("reset")
@@ -90,7 +93,10 @@ def move_command(name: str, new_name: str | None, source: str | None, project: b
     if not new_name:
         raise click.UsageError("Give a NEW_NAME, --to SOURCE or --project.")
     rows = editing.move(app, name, new_name, now)
-    print_tasks_json(app, rows, now) if as_json else say(f"Moved {name} to {rows[0].name.partition('@')[0]}")
+    if as_json:
+        print_tasks_json(app, rows, now)
+    else:
+        say(f"Moved {name} to {rows[0].name.partition('@')[0]}")
     for remark in app.remarks:
         warn(remark)
 

@@ -1,7 +1,6 @@
 """Printing. Colour only in a terminal, and text from users and agents never controls it."""
 
 import re
-import shutil
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -9,9 +8,8 @@ from datetime import datetime
 
 import click
 
-# Control characters but tab and newline, and those that reorder what is shown.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+from runbell.base.text import COLOUR_CODE, CONTROL
+
 _COLOURS = {
     **dict.fromkeys(("active", "completed", "delivered", "ok"), "green"),
     **dict.fromkeys(("failed", "invalid", "blocked", "unknown", "error"), "red"),
@@ -23,8 +21,10 @@ _COLOURS = {
 
 
 def clean(text: object) -> str:
-    plain = _COLOUR_CODE.sub("", str(text)).replace("\r\n", "\n")
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], plain)
+    if (plain := str(text)).isprintable():
+        return plain
+    plain = re.sub(COLOUR_CODE, "", plain).replace("\r\n", "\n")
+    return re.sub(CONTROL, lambda match: ascii(match[0])[1:-1], plain)
 
 
 def one_line(text: object, limit: int = 100) -> str:
@@ -60,7 +60,7 @@ def print_json(value: object, *, indent: int = 2) -> None:
 
     text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
     # JSON lets these through unescaped, and a terminal would act on them.
-    click.echo(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    click.echo(re.sub(CONTROL, lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def print_diff(text: str) -> None:
@@ -83,10 +83,12 @@ def print_table(
     """`states` are the columns to colour. In a terminal the widest columns are cut to fit."""
     table = [list(headings), *([one_line(cell, 200) if cell else "-" for cell in row] for row in rows)]
     widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
-    is_terminal = sys.stdout.isatty()
-    room = shutil.get_terminal_size().columns - 2 * (len(widths) - 1)
-    while is_terminal and sum(widths) > room and max(widths) > 12:
-        widths[widths.index(max(widths))] -= 1
+    if is_terminal := sys.stdout.isatty():
+        import shutil
+
+        room = shutil.get_terminal_size().columns - 2 * (len(widths) - 1)
+        while sum(widths) > room and max(widths) > 12:
+            widths[widths.index(max(widths))] -= 1
     lines = []
     for row in table:
         cells = [_fit(cell, width) for cell, width in zip(row, widths, strict=True)]

@@ -105,7 +105,10 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
     found = running.find_run(app, run, time.time(), prefer_started=True)
     if pr or draft:
         url, remarks = changes.propose(app, found, is_draft=draft)
-        print_json({"id": found.id, "pull_request": url}) if as_json else say(url)
+        if as_json:
+            print_json({"id": found.id, "pull_request": url})
+        else:
+            say(url)
         for remark in remarks:
             warn(remark)
     else:

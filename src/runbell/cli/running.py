@@ -31,11 +31,14 @@ def run_command(name: str, wait: bool, dry_run: bool, keep: bool, as_json: bool)
         return
     running.runnable_row(app, name, time.time())
     if wait and not daemon_control.may_autostart() and not daemon_control.running_daemon(app.home):
-        raise RunbellError("The daemon is not running and may not be started from here. Use `runbell start`.")
+        raise RunbellError(daemon_control.MAY_NOT_START)
     run = running.run_now(app, name, time.time(), keep=keep)
     if not wait:
         wake_daemon(app)
-        print_json(views.run_view(app, run)) if as_json else say(f"Run {run.id} of {run.task} is on its way.")
+        if as_json:
+            print_json(views.run_view(app, run))
+        else:
+            say(f"Run {run.id} of {run.task} is on its way.")
         hint(f"Follow it with `runbell logs -f {run.id}`.")
         return
     daemon_control.wake(app.home)
@@ -45,7 +48,10 @@ def run_command(name: str, wait: bool, dry_run: bool, keep: bool, as_json: bool)
         hint(f"\nRun {run.id} goes on. `runbell cancel {run.id}` stops it.")
         raise click.exceptions.Exit(130) from None
     view = views.run_view(app, run, with_texts=True)
-    print_json(view) if as_json else print_run(view, just_watched=True)
+    if as_json:
+        print_json(view)
+    else:
+        print_run(view, just_watched=True)
     if run.status not in ("completed", "delivered"):
         raise click.exceptions.Exit(1)
 

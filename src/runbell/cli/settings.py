@@ -65,7 +65,10 @@ def config_get(key: str, as_json: bool) -> None:
     settings = dict(_flattened(_settings(current_home())))
     if key not in settings:
         raise BadInput(f"`{key}` is not set.{did_you_mean(key, settings)}")
-    print_json(settings[key]) if as_json else say(settings[key])
+    if as_json:
+        print_json(settings[key])
+    else:
+        say(settings[key])
 
 
 @config_command.command("set")
@@ -128,7 +131,10 @@ def env_list(as_json: bool) -> None:
     if as_json:
         print_json(names)
     else:
-        say("\n".join(names)) if names else hint("None is saved. Add one with `runbell env set NAME`.")
+        if names:
+            say("\n".join(names))
+        else:
+            hint("None is saved. Add one with `runbell env set NAME`.")
 
 
 @env_command.command("unset")

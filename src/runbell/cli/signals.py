@@ -43,9 +43,10 @@ def notify_test(target: str | None, as_json: bool) -> None:
     tried = [
         {"service": service_of(each), "error": error} for each, error in zip(addresses, errors, strict=True)
     ]
-    print_json(tried) if as_json else say(
-        "\n".join(f"{each['service']}: {each['error'] or 'sent'}" for each in tried)
-    )
+    if as_json:
+        print_json(tried)
+    else:
+        say("\n".join(f"{each['service']}: {each['error'] or 'sent'}" for each in tried))
     if any(errors):
         raise click.exceptions.Exit(1)
 

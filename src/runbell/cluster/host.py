@@ -5,7 +5,6 @@ import logging
 import os
 import shutil
 import subprocess
-import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -25,7 +24,7 @@ from runbell.cluster.wire import Attempt
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import usable_agents
 from runbell.run.folder import RunFolder
-from runbell.run.launch import Fork, ForkServer, launch
+from runbell.run.launch import Fork, fork_server, launch_soonest
 from runbell.run.recovery import recover
 from runbell.run.spec import Result
 
@@ -43,7 +42,7 @@ class Host:
         self._home = home
         self._identity = identity
         self._runs = worker_folder(home) / "runs"
-        self._forks = ForkServer() if sys.platform == "linux" else None
+        self._forks = fork_server()
         self._launching: set[Path] = set()
         # Those with no result yet, and their supervisors if this process started them.
         self._open: dict[Path, subprocess.Popen[bytes] | Fork | None] = {
@@ -71,8 +70,7 @@ class Host:
         try:
             self._open[folder.path] = None
             if await asyncio.to_thread(self._prepare, folder, piece, has_room):
-                fork = self._forks and self._forks.fork(folder, gated=False)
-                self._open[folder.path] = fork or launch(folder)
+                self._open[folder.path] = launch_soonest(folder, self._forks)
         finally:
             self._launching.remove(folder.path)
 

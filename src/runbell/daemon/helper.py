@@ -30,10 +30,8 @@ class Helper:
         ):
             return
         self.release()
-        self._child, self._started_at = (
-            subprocess.Popen(self._command, stdin=subprocess.PIPE),
-            time.monotonic(),
-        )
+        self._child = subprocess.Popen(self._command, stdin=subprocess.PIPE)
+        self._started_at = time.monotonic()
 
     def release(self) -> None:
         if self._child and self._child.stdin:

@@ -161,9 +161,10 @@ class _Daemon:
         # Settings that cannot be read are no reason to move a door.
         if not (self._announced and self._app.settings.error):
             self._web.keep(web.host, web.port if self._port is None else self._port)
-            self._hooks.keep(web.hooks_host, web.hooks_port) if tasks.any_webhook(
-                self._app.db
-            ) else self._hooks.close()
+            if tasks.any_webhook(self._app.db):
+                self._hooks.keep(web.hooks_host, web.hooks_port)
+            else:
+                self._hooks.close()
         search_path = inherited(os.environ).get("PATH", os.defpath)
         doors = (self._web.url, self._web.error or self._hooks.error, self._hooks.url)
         info = DaemonInfo(os.getpid(), __version__, self._up_since, search_path, *doors)

@@ -12,14 +12,10 @@ _VARIABLE = re.compile(r"\{env:\s*([^{}\s]+)\s*\}")
 def service_of(address: str) -> str:
     if address == DESKTOP or _VARIABLE.fullmatch(address):
         return address
+    if address.startswith("https://hooks.slack.com/"):
+        return "slack"
     found = re.match(r"([a-zA-Z][\w+-]{0,20})://", address)
-    return (
-        "slack"
-        if address.startswith("https://hooks.slack.com/")
-        else found[1].lower()
-        if found
-        else "an address"
-    )
+    return found[1].lower() if found else "an address"
 
 
 def filled(address: str, env: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ import apprise
 import httpx2
 
 from runbell.base.errors import BadInput, RunbellError
+from runbell.base.text import CONTROL
 from runbell.notify.addresses import DESKTOP, service_of
 
 _SECONDS = 15
@@ -21,7 +22,7 @@ _TYPES = {"failure": "failure", "pause": "failure", "block": "failure", "approva
 # These carry text as it is. Chat services find mentions and disguised links in it.
 _VERBATIM = re.compile(r"(json|form|xml|mailto|ntfy|tgram)s?")
 _MARKUP = re.compile(r"<(?=[!@#]|\w+:)|(?<!\w)@(?=\w)|\](?=\()")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(CONTROL)
 
 logging.getLogger("apprise").propagate = False  # its lines hold addresses
 

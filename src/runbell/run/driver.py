@@ -20,7 +20,7 @@ from runbell.run.process import EngineProcess
 from runbell.run.prompt import as_variables, placeholder_values
 from runbell.run.recorder import Recorder
 from runbell.run.spec import RunSpec
-from runbell.run.start import Start
+from runbell.run.start import Start, Underway
 from runbell.run.watchdog import Watchdog
 from runbell.timing.durations import parse_duration
 
@@ -45,7 +45,7 @@ class Driver:
         self.meter = Meter(spec, recorder.tally)
         self._recorder = recorder
         self._watchdog = watchdog
-        self._start = start
+        self._start = start or Underway()
         self._attempts: list[Attempt] = []
 
     @property
@@ -60,12 +60,10 @@ class Driver:
         if is_told_late and (objection := self.meter.objection(request.task.model)):
             raise Halt(objection)
         request = dataclasses.replace(request, scratch=Path(tempfile.mkdtemp(dir=request.scratch)))
-        if self._start:
-            self._start.claim()
+        self._start.claim()
         self._attempts.append(attempt := engine.prepare(request))
         attempt.before_start()
-        if self._start:
-            self._start.begin()
+        self._start.begin()
         idle_timeout = parse_duration(request.task.idle_timeout) if engine.is_agent else None
         verdict = attempt.verdict(self._to_its_end(attempt, request, idle_timeout))
         if not engine.is_agent:
@@ -94,8 +92,7 @@ class Driver:
     def _to_its_end(self, attempt: Attempt, request: Site, idle_timeout: timedelta | None) -> int | None:
         self._stop_if_told()
         process = EngineProcess(attempt, request, self._watchdog)
-        if self._start:
-            self._start.make_way()
+        self._start.make_way()
         self._recorder.events(process.begin())
         self._mind_budget(attempt)
         self._read(attempt, process.until_exit(idle_timeout))

@@ -84,9 +84,8 @@ class RunFolder:
 
     def remove_scratch(self) -> None:
         with suppress(OSError):
-            if (scratch := Path(os.fsdecode(self._scratch_note.read_bytes()))).name.startswith(
-                _SCRATCH_PREFIX
-            ):
+            scratch = Path(os.fsdecode(self._scratch_note.read_bytes()))
+            if scratch.name.startswith(_SCRATCH_PREFIX):
                 shutil.rmtree(scratch, ignore_errors=True)
             self._scratch_note.unlink()
 

@@ -1,6 +1,6 @@
 """The fork server's process: it loads the supervisor once, then forks one for each folder that it is sent.
 
-A fresh interpreter takes a hundred times as long. Linux only: elsewhere a fork without an exec is unsafe.
+A fresh interpreter takes a hundred times as long.
 """
 
 import ctypes  # noqa: F401

@@ -4,6 +4,7 @@ import os
 import select
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -93,3 +94,12 @@ class ForkServer:
         requests, self._requests = self._requests, None
         if requests:
             requests.close()
+
+
+def fork_server() -> ForkServer | None:
+    """Only on Linux: elsewhere a fork without an exec is unsafe."""
+    return ForkServer() if sys.platform == "linux" else None
+
+
+def launch_soonest(folder: RunFolder, forks: ForkServer | None) -> subprocess.Popen[bytes] | Fork:
+    return (forks and forks.fork(folder, gated=False)) or launch(folder)

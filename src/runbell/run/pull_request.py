@@ -102,9 +102,8 @@ def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]
     text = (f"--title={proposal.title}", "--body-file=-")
     if not url:
         branches = (f"--head={proposal.head}", f"--base={origin.base}", *["--draft"] * proposal.is_draft)
-        return git.gh("pr", "create", *repo, *branches, *text, stdin=proposal.body).rpartition("\n")[
-            2
-        ], remarks
+        printed = git.gh("pr", "create", *repo, *branches, *text, stdin=proposal.body)
+        return printed.rpartition("\n")[2], remarks
     try:
         git.gh("pr", "edit", url, *text, stdin=proposal.body)
     except ToolFailed as error:

@@ -60,3 +60,13 @@ class Start:
 
     def _slot_from(self, now: float) -> float:
         return min(max(self._slot, now), now + LONGEST_WAIT_SECONDS)
+
+
+class Underway:
+    """In place of a `Start`, for an attempt that has nothing to wait for."""
+
+    def claim(self) -> None: ...
+
+    def begin(self) -> None: ...
+
+    def make_way(self) -> None: ...

@@ -23,7 +23,7 @@ from runbell.run.prompt import placeholder_values
 from runbell.run.recorder import Recorder
 from runbell.run.request import build_request, find_site, run_environment, working_directory
 from runbell.run.spec import Details, RunSpec, Verification
-from runbell.run.start import Start
+from runbell.run.start import Start, Underway
 from runbell.run.watchdog import Watchdog
 from runbell.task.parts import Verify
 
@@ -58,11 +58,11 @@ class Work:
         self._folder = folder
         self._recorder = recorder
         self._watchdog = watchdog
-        self._start = start
+        self._start = start or Underway()
 
     def do(self) -> Verdict:
         task, scratch = self._spec.task, self._folder.make_scratch()
-        if self._start and _may_run_programs_first(self._spec):
+        if _may_run_programs_first(self._spec):
             self._start.begin()
         place = self._make_place(scratch)
         try:
@@ -92,11 +92,9 @@ class Work:
         verdict = self.driver.run_engine(request)
         if task.verify_plan and verdict.status == "completed":
             verdict = self._verify(task.verify_plan, place, request)
-        return (
-            self._save_answer(place, request, began)
-            if task.output and verdict.status == "completed"
-            else verdict
-        )
+        if task.output and verdict.status == "completed":
+            verdict = self._save_answer(place, request, began)
+        return verdict
 
     def _make_place(self, scratch: Path) -> Place:
         if self._spec.task.repo:

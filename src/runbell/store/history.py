@@ -106,6 +106,12 @@ def running(db: Database) -> list[Run]:
     return _select(db, "INDEXED BY runs_running WHERE status = 'running' ORDER BY id")
 
 
+def count_running_here(db: Database) -> int:
+    """Those on workers take no room on this machine."""
+    query = "SELECT count(*) FROM runs INDEXED BY runs_running WHERE status = 'running' AND worker IS NULL"
+    return int(db.execute(query).fetchone()[0])
+
+
 def unread(db: Database, limit: int = -1) -> list[Run]:
     """Newest first."""
     return _select(db, "WHERE unread ORDER BY id DESC LIMIT ?", limit)
@@ -174,7 +180,7 @@ def page(db: Database, chosen: Filter, limit: int, before_id: int | None = None)
 
 
 def _has_parts(db: Database, task: str) -> bool:
-    return bool(_first(db, "WHERE task > ?1 || '@' AND task < ?1 || 'A'", task))
+    return bool(_first(db, "WHERE task > ? || '@' AND task < ? || 'A'", task, task))
 
 
 def count(db: Database, chosen: Filter) -> int:
@@ -186,9 +192,13 @@ def after(db: Database, run_id: int) -> list[Run]:
     return _select(db, "WHERE id > ? ORDER BY id", run_id)
 
 
-def headline_runs(db: Database) -> dict[str, Run]:
-    """For each task, the run that is under way, or else its latest."""
-    newest = _select(db, "WHERE id IN (SELECT (SELECT max(id) FROM runs WHERE task = name) FROM tasks)")
+def headline_runs(db: Database, names: list[str] | None = None) -> dict[str, Run]:
+    """For each of these tasks or of all, the run that is under way, or else its latest."""
+    chosen = "tasks" if names is None else "(SELECT value AS name FROM json_each(?))"
+    values = () if names is None else (msgspec.json.encode(names).decode(),)
+    newest = _select(
+        db, f"WHERE id IN (SELECT (SELECT max(id) FROM runs WHERE task = name) FROM {chosen})", *values
+    )
     return {run.task: run for run in (*newest, *pending(db), *running(db))}
 
 

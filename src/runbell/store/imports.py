@@ -13,8 +13,8 @@ def remember(db: Database, tool: str, identity: str, name: str) -> None:
 
 def name_for_id(db: Database, tool: str, old_id: str) -> str | None:
     """An identity starts with the id and a colon. ";" is the character after ":"."""
-    query = "SELECT value FROM meta WHERE key > ?1 || ':' AND key < ?1 || ';'"
-    row = db.execute(query, (f"imported:{tool}:{old_id}",)).fetchone()
+    query = "SELECT value FROM meta WHERE key > :id || ':' AND key < :id || ';'"
+    row = db.execute(query, {"id": f"imported:{tool}:{old_id}"}).fetchone()
     return row[0] if row else None
 
 

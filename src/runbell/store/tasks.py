@@ -102,7 +102,7 @@ def get(db: Database, name: str) -> TaskRow | None:
 
 def named(db: Database, name: str) -> list[TaskRow]:
     """The task of that name, and those called NAME@DIR. "A" is the character after "@"."""
-    return _select(db, "name = ?1 OR (name > ?1 || '@' AND name < ?1 || 'A') ORDER BY name", name)
+    return _select(db, "name = ? OR (name > ? || '@' AND name < ? || 'A') ORDER BY name", name, name, name)
 
 
 def of_file(db: Database, file: str) -> list[TaskRow]:
@@ -159,8 +159,8 @@ def untold(db: Database, now: float) -> list[TaskRow]:
 
 def of_folder(db: Database, folder: str) -> list[str]:
     """The files that are known in a source's folder, which ends with a separator."""
-    query = "SELECT DISTINCT file FROM tasks WHERE file > ?1 AND file < ?1 || char(1114111) AND present"
-    return [file for (file,) in db.execute(query, (folder,))]
+    query = "SELECT DISTINCT file FROM tasks WHERE file > ? AND file < ? || char(1114111) AND present"
+    return [file for (file,) in db.execute(query, (folder, folder))]
 
 
 def linked_files(db: Database) -> list[str]:

@@ -84,8 +84,8 @@ def in_line(db: Database) -> dict[int, str]:
 
 
 def set_lost(db: Database, run: Run, is_lost: bool) -> bool:
-    statement = "UPDATE placements SET is_lost = ?1 WHERE run_id = ?2 AND is_lost != ?1"
-    return db.execute(statement, (is_lost, run.id)).rowcount == 1
+    statement = "UPDATE placements SET is_lost = ? WHERE run_id = ? AND is_lost != ?"
+    return db.execute(statement, (is_lost, run.id, is_lost)).rowcount == 1
 
 
 def uncount(db: Database, lost: Run) -> None:

@@ -82,10 +82,8 @@ def _permissions(ceiling: Ceiling, task: Task) -> Iterator[str]:
     if ceiling.preset != "full" and set(asked.allow_dirs) - set(usual.allow_dirs):
         yield "`permissions.allow_dirs` adds directories"
     # In both lists the last match wins, so only denials may follow what is usual.
-    kept, added = (
-        asked.deny_commands[: len(usual.deny_commands)],
-        asked.deny_commands[len(usual.deny_commands) :],
-    )
+    kept = asked.deny_commands[: len(usual.deny_commands)]
+    added = asked.deny_commands[len(kept) :]
     if kept != usual.deny_commands or any(each.lstrip().startswith("!") for each in added):
         yield "`permissions.deny_commands` lifts a denial"
     tools, count = list(asked.tools.items()), len(usual.tools)

@@ -99,9 +99,10 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         ),
     ] = None
     webhook: Annotated[bool | Webhook, key("Also start on a POST: true, or `{secret}`.", "true")] = False
-    engine: Annotated[EngineName | None, key("What runs the task; else the first agent found.", "shell")] = (
-        None
-    )
+    engine: Annotated[
+        EngineName | None,
+        key("What runs the task; else the first agent found.", "shell"),
+    ] = None
     model: Annotated[
         Text | None,
         key("The engine's model; else its default.", "openai/gpt-5", agents_only=True, harmless=True),

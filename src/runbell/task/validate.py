@@ -39,9 +39,7 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
         # As when its options are commented out. Guessing `false` would let the agent into the checkout.
         raise Problem("has no value. Write `worktree: true` or `false`.", ("worktree",))
     merged = _applicable(defaults, own) | own | {"env": defaults.get("env", {}) | own.get("env", {})}
-    for name in (
-        name for name in ("notify", "budget") if name in own and name in merged.keys() & defaults.keys()
-    ):
+    for name in {"notify", "budget"} & own.keys() & defaults.keys():
         merged[name] = _long_form(defaults[name]) | _long_form(own[name])
     if merged.get("after") or merged.get("webhook", False) is not False:
         merged.setdefault("schedule", "manual")

@@ -32,13 +32,8 @@ class Route:
     def __init__(
         self, method: str, path: str, function: Callable[..., Any], access: Access, status: int
     ) -> None:
-        self.method, self.path, self.function, self.access, self.status = (
-            method,
-            path,
-            function,
-            access,
-            status,
-        )
+        self.method, self.path, self.function = method, path, function
+        self.access, self.status = access, status
         self.parameters = Parameters(function)
         self.pattern = re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(path)))
 

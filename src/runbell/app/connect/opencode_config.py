@@ -15,9 +15,8 @@ _STRING = r'"(?:[^"\\]|\\.)*"'
 
 def remove_server(site: Site, name: str) -> None:
     for file in (site.folder("XDG_CONFIG_HOME", ".config") / "opencode").glob("opencode.json*"):
-        if file.suffix in (".json", ".jsonc") and f'"{name}"' in (
-            text := read_text(file, limit=MAX_CONFIG_BYTES)
-        ):
+        text = read_text(file, limit=MAX_CONFIG_BYTES) if file.suffix in (".json", ".jsonc") else ""
+        if f'"{name}"' in text:
             if (changed := _without(text, name)) is None:
                 raise RunbellError(f"`mcp.{name}` could not be taken out of {file}. Remove it by hand.")
             write_atomically(file, changed.encode())

@@ -85,13 +85,11 @@ def _caution(checkout: Checkout, git: Git, tip: str) -> str | None:
     if not git.is_ancestor(base, tip):
         return "The agent rewrote or left the history that it began from, so its diff may undo earlier work."
     try:
-        touched = git("log", "-m", "--format=", "--name-only", "--no-renames", "-z", f"{base}..{tip}").split(
-            "\0"
-        )
+        touched = git("log", "-m", "--format=", "--name-only", "--no-renames", "-z", f"{base}..{tip}")
         earlier = _count_beyond(git, tip, [base]) - _count_beyond(git, tip, [base, *checkout.local_tips])
     except ToolFailed as error:
         return f"Its commits could not be looked at: {error}"
-    if copies := sorted(set(touched).intersection(checkout.copied)):
+    if copies := sorted(set(touched.split("\0")).intersection(checkout.copied)):
         return f"The agent committed {listed(copies)}, which `copy` brought and which may hold secrets."
     if checkout.remote and earlier:
         return "The agent brought in commits from a local branch, which were never pushed."

@@ -40,9 +40,10 @@ def list_tasks(
     offset: Position = 0,
 ) -> Paged[TaskView]:
     """Tasks by name. `X-Total-Count` counts them all, and `Link` leads to the next page."""
-    found = views.matching(views.task_list(app, time.time()), q, state=state, engine=engine, project=project)
+    listing = views.Listing(app, time.time())
+    found = views.matching(listing.outlines, q, state=state, engine=engine, project=project)
     end = offset + limit
-    return Paged(found[offset:end], len(found), {"offset": end} if end < len(found) else None)
+    return Paged(listing.whole(found[offset:end]), len(found), {"offset": end} if end < len(found) else None)
 
 
 @route("POST /tasks", 201)

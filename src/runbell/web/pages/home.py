@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runbell.app import approval, catalog, specs, views
+from runbell.app import approval, catalog, running, specs, views
 from runbell.app.announcing import TROUBLE
 from runbell.app.context import App
 from runbell.app.outlook import HOUR, Outlook, outlook
@@ -48,9 +48,7 @@ def home(app: App, request: Request) -> Response:
         more_troubled=max(len(troubled) - _MOST_LISTED, 0),
         approvals=approvals[:_MOST_LISTED],
         more_approvals=max(len(approvals) - _MOST_LISTED, 0),
-        asking=[views.run_view(app, run) for run in history.pending(app.db) if run.reason == "missed"][
-            :_MOST_LISTED
-        ],
+        asking=[views.run_view(app, run) for run in running.asking(app)[:_MOST_LISTED]],
         inbox=[views.inbox_view(app, run) for run in history.unread(app.db, _MOST_LISTED)],
         workers=views.worker_views(app, now),
         unfinished=[views.run_view(app, run) for run in unfinished[: 2 * _MOST_LISTED]],

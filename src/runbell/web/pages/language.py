@@ -69,9 +69,8 @@ class Language:
         )
 
     def between(self, start: str, end: str | None) -> str:
-        seconds = (datetime.fromisoformat(end).timestamp() if end else time.time()) - datetime.fromisoformat(
-            start
-        ).timestamp()
+        ended = datetime.fromisoformat(end).timestamp() if end else time.time()
+        seconds = ended - datetime.fromisoformat(start).timestamp()
         brief = f"{max(seconds, 0):.1f}s" if seconds < 10 else brief_duration(timedelta(seconds=seconds))
         return (
             brief.translate({ord("s"): "秒", ord("m"): "分", ord("h"): "時間", ord("d"): "日"})

@@ -15,6 +15,7 @@ from runbell import __version__
 from runbell.app import running
 from runbell.app.context import App
 from runbell.base.home import short_path
+from runbell.base.text import COLOUR_CODE, CONTROL
 from runbell.store import history, holiday
 from runbell.web.pages import markup
 from runbell.web.pages.language import Language, language_named, preferred
@@ -22,10 +23,8 @@ from runbell.web.pages.summaries import summary_of
 from runbell.web.routing import Routes
 
 TEMPLATES = Path(__file__).with_name("templates")
-# Characters that would reorder or hide the text around them, or that UTF-8 cannot hold.
-_MISLEADING = re.compile(
-    "\x1b\\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-)
+_CONTROL = re.compile(CONTROL)
+_MISLEADING = re.compile(rf"{COLOUR_CODE}|(?!\r){CONTROL}")  # to a browser, that one ends a line
 
 
 def page_routes() -> Routes:
@@ -88,7 +87,7 @@ def _environment(language: Language) -> jinja2.Environment:
 
 
 def _shown(value: Any) -> Any:
-    if isinstance(value, str) and _MISLEADING.search(value):
+    if isinstance(value, str) and _CONTROL.search(value):
         cleaned = _MISLEADING.sub("", value)
         return Markup(cleaned) if isinstance(value, Markup) else cleaned
     return "" if value is None else value

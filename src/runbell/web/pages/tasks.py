@@ -26,16 +26,18 @@ def task_list(
     project: str | None = None,
     offset: Position = 0,
 ) -> Response:
-    every = views.task_list(app, time.time())
+    listing = views.Listing(app, time.time())
+    every = listing.outlines
     found = views.matching(every, q, state=state, engine=engine, project=project)
     offset = offset if offset < len(found) else 0
+    shown = listing.whole(found[offset : offset + _PAGE])
     private = str(app.home.work_folders)
     offered = {key: sorted({task[key] for task in every if task[key]}) for key in ("state", "engine", "cwd")}
     return page(
         app,
         request,
         "tasks.html",
-        tasks=[(task, history.outcomes(app.db, task["name"], 10)) for task in found[offset : offset + _PAGE]],
+        tasks=[(task, history.outcomes(app.db, task["name"], 10)) for task in shown],
         total=len(found),
         has_any=bool(every),
         offset=offset,
