@@ -1,7 +1,9 @@
 import re
 import shlex
 import tomllib
+from datetime import UTC, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -11,12 +13,16 @@ from runbell.task.file import parse_task
 from runbell.task.frontmatter import parse_value
 from runbell.task.validate import checked_defaults
 from runbell.task.values import key_facts, typed_settings
+from runbell.timing.schedule import parse_schedule
 from tests.docs.key_table import PAGE, SCHEMA, current_schema, with_current_table
 from tests.promises.surface import commands
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TASKS = [text for page in PAGES for text in re.findall(r"(?s)```markdown\n(---\n.*?)```", page.read_text())]
+KEYS = [text for page in PAGES for text in re.findall(r"(?s)```yaml\n(.*?)```", page.read_text())]
+TABLE_OF_FORMS = (ROOT / "docs/schedules.md").read_text().split("## Forms")[1].split("\n\n")[1]
+FORMS = [form for row in TABLE_OF_FORMS.splitlines() for form in re.findall("`(.+?)`", row.split("|")[1])]
 
 
 def test_the_table_of_keys_is_current():
@@ -32,6 +38,19 @@ def test_the_example_offered_for_a_key_is_valid(key):
 @pytest.mark.parametrize("text", TASKS, ids=range(len(TASKS)))
 def test_an_example_task_is_valid(text):
     assert parse_task(text, Path("example.md"), {}).prompt
+
+
+@pytest.mark.parametrize("keys", KEYS, ids=range(len(KEYS)))
+def test_example_keys_are_valid(keys):
+    assert parse_task(f"---\n{keys}---\nGo.", Path("example.md"), {"schedule": "manual"}).prompt
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_example_schedule_has_times_to_come(form):
+    now, schedule = datetime(2029, 1, 1, tzinfo=UTC), parse_schedule(form)
+    is_timeless = schedule.is_manual or schedule.starts_at_once
+    assert is_timeless == (form in ("manual", "once"))
+    assert is_timeless or schedule.next_after(now, zone=ZoneInfo("UTC"), anchor=now) > now
 
 
 def test_every_command_is_documented():
