@@ -52,6 +52,8 @@ def restart() -> Iterator[str]:
 
 
 def listing() -> Iterator[str]:
+    bare = [sys.executable, "-c", "import click, gc, msgspec, sqlite3; gc.freeze()"]
+    yield f"Python with click, msgspec and SQLite: {median_ms(partial(subprocess.run, bare)):.0f} ms"
     for count in (100, _TASKS):
         with stage() as scene:
             scene.fill(count)

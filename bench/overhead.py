@@ -14,8 +14,10 @@ from runbell.engines.scripted import Run, Say, ScriptedModel
 from runbell.engines.scripted.steps import Step
 
 _CODEX = Path(__file__).parents[1] / "tests/agents/node_modules/.bin/codex"
-_STEPS = [Run("git log --oneline"), Run("ls"), Run("git status"), Say("Done.")]
-_ROUNDS = 3
+_COMMANDS = [Run("git log --oneline"), Run("ls"), Run("git status")]
+# Seconds for each reply, and commands. The first two tell the fixed cost from that of a call.
+_JOBS = ((0, 0), (0, 3), (2, 3))
+_ROUNDS = 5
 
 
 class _SlowModel(ScriptedModel):
@@ -37,16 +39,17 @@ def codex() -> Iterator[str]:
         scene.env |= model.environment(scene.folder) | {"PATH": f"{programs}:{scene.env['PATH']}"}
         subprocess.run(["git", "init", "-q", project := scene.folder / "project"], env=scene.env, check=True)
         with scene.daemon():
-            for model.delay in (0, 2):
+            for model.delay, commands in _JOBS:
+                steps = [*_COMMANDS[:commands], Say("Done.")]
                 took: dict[Any, list[float]] = {_by_hand: [], _scheduled: []}
                 for _ in range(_ROUNDS):
                     for way, times in took.items():
-                        model.play(_STEPS)
+                        model.play(steps)
                         times.append(way(scene, project))
-                        assert len(model.turns) == len(_STEPS)
+                        assert len(model.turns) == len(steps)
                 alone, ours = (percentile(times, 50) for times in took.values())
                 yield (
-                    f"Codex, 3 commands, {model.delay:g} s for each reply: {alone:.2f} s alone, "
+                    f"Codex, {commands} commands, {model.delay:g} s for each reply: {alone:.2f} s alone, "
                     f"{ours:.2f} s from Runbell ({1000 * (ours - alone):+.0f} ms, {ours / alone - 1:+.1%})"
                 )
 
