@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,8 @@ from runbell.base.home import Home
 from runbell.store.database import Database, NeedsMigration, get_meta, open_database, set_meta
 
 
-class Settings(msgspec.Struct, frozen=True, dict=True):
+@dataclass(frozen=True)
+class Settings:
     """What a task's meaning depends on besides its file."""
 
     config: Config
