@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from runbell.app import views
 from runbell.base.config import parse_config
 from runbell.cli.main import SECTIONS
 from runbell.task.file import parse_task
@@ -14,6 +15,7 @@ from runbell.task.frontmatter import parse_value
 from runbell.task.validate import checked_defaults
 from runbell.task.values import key_facts, typed_settings
 from runbell.timing.schedule import parse_schedule
+from runbell.web.api import ROUTES
 from tests.docs.key_table import PAGE, SCHEMA, current_schema, with_current_table
 from tests.promises.surface import commands
 
@@ -86,6 +88,23 @@ def test_its_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.+)", target.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], file
+
+
+def test_every_field_of_a_task_and_a_run_is_documented(clock):
+    clock.save("job", "true", schedule="once")
+    clock.run_through(None)
+    (task,), (run,) = views.task_list(clock.app, clock.now), clock.runs()
+    page = (ROOT / "docs" / "commands.md").read_text()
+    assert [name for name in (*task, *views.run_view(clock.app, run)) if f"`{name}`" not in page] == []
+
+
+def test_the_routes_that_it_names_exist():
+    table = (ROOT / "docs" / "api.md").read_text().split("| Routes |")[1].split("\n\n")[0]
+    named = {word.lower() for word in re.findall(r"[\w-]+", " ".join(re.findall("`(.+?)`", table)))}
+    real = {
+        word for route in ROUTES for word in re.findall(r"[\w-]+", f"{route.method.lower()} {route.path}")
+    }
+    assert named - real == {"hello", "task"}  # events
 
 
 def test_the_readme_leads_to_every_page():

@@ -8,6 +8,7 @@ import pytest
 
 from runbell.engines.scripted import Run, Say
 from tests.agents.real import PROGRAMS, on
+from tests.support import write
 
 README = (Path(__file__).parents[2] / "README.md").read_text().replace("\\\n", " ")
 
@@ -21,6 +22,10 @@ def test_the_readmes_commands_work_in_order(agent):
     agent.model.play([Say("One commit so far.")])
     assert "One commit so far." in user("quickstart").stdout
 
+    (user.user_home / "projects").mkdir()
+    (user.user_home / "projects/my-app").symlink_to(user.project)
+    write(user.tasks / "morning.md", re.findall(r"(?s)```markdown\n(.*?)```", README)[0])
+    assert user.json("run", "morning", "--wait")["output"] == "One commit so far."
     for line in re.findall(r"(?m)^runbell (.+)", README):
         words = shlex.split(line, comments=True)
         if words[0] == "inbox":  # the night passes

@@ -24,7 +24,7 @@ def test_a_connected_agent_creates_a_task_that_then_runs(agent):
     later = user.finished("later", 120)
     assert (later["status"], later["engine"], later["cwd"]) == ("completed", agent.name, str(agent.project))
 
-    user("connect", "--remove")
+    user(*(["uninstall"] if agent.name == "claude" else ["connect", "--remove"]))
     settings = [
         path
         for path in user.user_home.glob(".*/**/*")

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runbell.app.changes import Changes, in_a_checkout, sound_changes_of
+from runbell.app.context import App
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed, listed
 from runbell.run.worktree.state import commit_subject
+from runbell.store import runs
 from runbell.store.history import Run
 
 _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -18,6 +20,12 @@ class Applied(NamedTuple):
     branch: str
     commit: str
     was_there_already: bool
+
+
+def apply_and_record(app: App, run: Run) -> Applied:
+    applied = apply(run)
+    runs.add_detail(app.db, run, "applied", applied.commit)
+    return applied
 
 
 def apply(run: Run) -> Applied:

@@ -20,13 +20,13 @@ from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.engines.prices import rates_of
 from runbell.engines.protocol import Blocked
-from runbell.engines.registry import fallback_objections, find_program, get_engine, objections
+from runbell.engines.registry import fallback_objections, find_program_for, get_engine, objections
 from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
 from runbell.library.skills import find_skills
 from runbell.notify.addresses import filled, has_variables
 from runbell.run.meter import unmeasurable
-from runbell.store import tasks
+from runbell.store import history, tasks
 from runbell.store.tasks import TaskRow
 from runbell.task.dialect import PROJECT_TASKS, Dialect, ProjectDialect
 from runbell.task.file import fan_out, parse_task, read_task_text
@@ -168,10 +168,19 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
         return [f"Runs will be blocked: `{key}`: {text}" for key, text in objected.items()]
     engine = get_engine(name)
     try:
-        find_program(engine, app.settings.config.program(name), task.env.get("PATH") or search_path(app))
+        find_program_for(
+            task, engine, app.settings.config.program(name), task.env.get("PATH") or search_path(app)
+        )
         engine.check_login(task, environment(app) | task.env, app.settings.config.url(name))
     except (Blocked, BadInput) as blocked:
         found.append(f"Runs will {'use the `fallback`' if task.fallback else 'be blocked'}: {blocked}")
+    else:
+        if name != "builtin" and (last := history.signed_out(app.db, name)):
+            found.append(f"The last run on {name} was blocked, and so may this task's be: {last.error}")
+    if engine.is_agent and re.fullmatch("[0-9]{1,2}", str(task.timeout)):
+        found.append(f"`timeout: {task.timeout}` is in seconds. For minutes, write `{task.timeout}m`.")
+    if task.mcp:
+        found += _unfilled_secrets(app, task)
     if isinstance(task.cwd, str) and not os.path.isdir(expand_path(task.cwd)):
         found.append(f"Runs will be blocked until the directory {task.cwd} exists.")
     elif task.prompt_file or task.attachments or task.skills:
@@ -213,6 +222,16 @@ def check_isolation(task: Task, cwd: Path, env: dict[str, str]) -> None:
         find_repository(task.worktree_plan, cwd, env)
     if task.rules.sandbox:
         find_bubblewrap(env)
+
+
+def _unfilled_secrets(app: App, task: Task) -> list[str]:
+    from runbell.run.secrets import Secrets
+
+    try:
+        Secrets().fill_servers(task, environment(app) | task.env, _directory(app, task))
+    except (Blocked, BadInput) as error:
+        return [f"Runs will be blocked: {error}"]
+    return []
 
 
 def _directory(app: App, task: Task) -> Path:

@@ -31,6 +31,7 @@ class DaemonInfo(msgspec.Struct, frozen=True):
     url: str | None = None
     web_error: str | None = None  # why there is no `url`
     hooks_url: str | None = None
+    key_names: list[str] | None = None  # of the API keys in its environment
 
 
 def running_daemon(home: Home) -> DaemonInfo | None:

@@ -12,7 +12,7 @@ from runbell.app.checking import vet
 from runbell.app.context import App
 from runbell.app.saving import file_rows as file_rows
 from runbell.app.sources import Source, source_named, source_of
-from runbell.app.specs import first_agent
+from runbell.app.specs import agent_for_new_task
 from runbell.base.errors import BadInput, NeedsApproval, RunbellError
 from runbell.base.files import sync_folder
 from runbell.store import approvals, history, imports, tasks
@@ -35,7 +35,9 @@ def create(app: App, name: str, changes: Changes, prompt: str, now: float) -> li
     if not source.dialect.is_foreign:
         usual = guards.usual_keys(app, {key[0]: value for key, value in changes.items()})
         changes = {**changes, **{(key,): value for key, value in usual.items()}}
-        if ("engine",) not in changes and (engine := app.settings.defaults.get("engine") or first_agent(app)):
+        if ("engine",) not in changes and (
+            engine := app.settings.defaults.get("engine") or agent_for_new_task(app)
+        ):
             changes = {**changes, ("engine",): engine}
     index.refresh(app, now)
     saving.vacant_file(app, source, name)

@@ -1,5 +1,6 @@
 """In plain words: why a task last ran or did not, and what happens next."""
 
+import shlex
 import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -71,7 +72,7 @@ def waiting_for(app: App, run: Run) -> str:
         case "usage_limit":
             until = views.held_until(app, run)
             end = f" at {_time(until, app.settings.zone)}" if until else ""
-            return f"for a usage limit to end{end}; `runbell reset` tries at once"
+            return f"for a usage limit to end{end}; `runbell reset {shlex.quote(run.task)}` tries at once"
         case "editor":
             return "for a VS Code window with the Runbell extension, open on its directory if it has one"
         case "worker":
@@ -126,21 +127,23 @@ def _describe(app: App, run: Run, zone: str) -> str:
 
 
 def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
+    name = shlex.quote(row.name)
     match row.state:
         case "missing":
-            return ["Nothing: its file is gone. It goes on if the file returns; `runbell delete` forgets it."]
+            fix = f"`runbell delete {name}` forgets it."
+            return [f"Nothing: its file is gone. It goes on if the file returns; {fix}"]
         case "invalid":
             return [f"Nothing, until its file is corrected: {row.error}"]
         case "needs_approval":
-            return ["Nothing, until a person has seen it: use `runbell approve`, or the dashboard."]
+            return [f"Nothing, until a person has seen it: use `runbell approve {name}`, or the dashboard."]
         case "other_host":
             return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {app.settings.host}."]
         case "disabled":
-            return ["Nothing: it is disabled. `runbell enable` switches it on."]
+            return [f"Nothing: it is disabled. `runbell enable {name}` switches it on."]
         case "paused":
             return [
                 f"Nothing: it was paused after {row.failures} failures in a row. "
-                "Fix the cause, then `runbell reset` it."
+                f"Fix the cause, then use `runbell reset {name}`."
             ]
         case "done":
             return [f"Nothing: it is done, since {_why_done(row, now)}."]
@@ -156,13 +159,13 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
     if row.has_webhook:
         lines.append("It starts when its webhook is called.")
     if row.manual and not (plan or row.has_webhook):
-        lines.append("It has no schedule, and runs only with `runbell run`.")
+        lines.append(f"It has no schedule, and runs only with `runbell run {name}`.")
     if spent := spending.spent_budget(app, row, now):
         lines.append(f"{spent} Its slots are skipped until midnight.")
     lines += [_next_slot(app, row, slot.timestamp(), now) for slot in timers.upcoming(app, row, now, 1)]
     if pausing.is_stranded(row, now):
         lines.append(
-            "The clock was set back, and no slot runs twice. If it is right now, `runbell reset` the task."
+            f"The clock was set back, and no slot runs twice. If it is right now: `runbell reset {name}`."
         )
     if not daemon_control.running_daemon(app.home):
         lines.append(daemon_control.NOT_RUNNING)
@@ -195,7 +198,7 @@ def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
 
 def _why_done(row: TaskRow, now: float) -> str:
     if row.stopped:
-        return "`stop_when` succeeded. `runbell reset` starts it again"
+        return f"`stop_when` succeeded. `runbell reset {shlex.quote(row.name)}` starts it again"
     if row.used_up:
         return f"it has had its {row.max_runs} runs (`max_runs`)"
     if row.until_at is not None:

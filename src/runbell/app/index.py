@@ -12,7 +12,7 @@ from runbell.base.errors import NeedsApproval, NotFound, RunbellError, did_you_m
 from runbell.base.files import stamp
 from runbell.store import approvals, tasks
 from runbell.store.tasks import TaskRow
-from runbell.task.names import is_task_file, normal_name
+from runbell.task.names import is_task_file, may_be_a_note, normal_name
 
 
 def refresh(app: App, now: float, files: Iterable[str] | None = None) -> None:
@@ -72,7 +72,9 @@ def find_rows(app: App, name: str, now: float, *, vanished: bool = False) -> lis
     if not rows:
         if name in approvals.requests(app.db):
             raise NeedsApproval(name)
-        hint = did_you_mean(name, tasks.names(app.db)) or " `runbell list` shows the tasks."
+        names = tasks.names(app.db)
+        in_source = next((each for each in names if each.endswith(f"/{name}")), name)
+        hint = did_you_mean(in_source, names) or " `runbell list` shows the tasks."
         raise NotFound(f"There is no task named `{name}`.{hint}")
     return rows
 
@@ -87,7 +89,8 @@ def find_row(app: App, name: str, now: float) -> TaskRow:
 
 def _task_files(source: Source) -> list[str]:
     try:
-        return [source.file(file) for file in os.listdir(source.folder) if is_task_file(file)]
+        files = os.listdir(source.folder)
+        return [source.file(file) for file in files if is_task_file(file) or may_be_a_note(file)]
     except FileNotFoundError:
         return []  # a link to a drive or branch that is away; its tasks keep their state
     except OSError as error:

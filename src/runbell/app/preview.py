@@ -4,6 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from runbell.app.checking import check_isolation
 from runbell.app.context import App
 from runbell.app.running import runnable_row
@@ -36,6 +38,6 @@ def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
         "notes": briefing.notes
         + ["The run takes place in a new worktree of that directory."] * bool(spec.task.worktree),
         "session_id": spec.session_id,
-        "rules": rules_in_effect(spec.task),
+        "rules": rules_in_effect(replace(spec.task, engine=spec.engine)),
         "prompt": request.prompt,
     }

@@ -22,7 +22,7 @@ from runbell.task.dialect import Timer
 from runbell.task.file import fan_out, parse_task, read_task_text
 from runbell.task.frontmatter import has_frontmatter
 from runbell.task.model import Task
-from runbell.task.names import name_of, normal_name
+from runbell.task.names import may_be_a_note, name_of, normal_name
 from runbell.timing.schedule import parse_schedule
 
 _BATCH = 200
@@ -74,6 +74,9 @@ def _read(app: App, file: str) -> _Reading:
         reading.error = app.settings.error if reading.is_task else None
         return reading
     try:
+        if may_be_a_note(path.name) and not (path.is_file() and _has_frontmatter(path)):
+            reading.is_task = False
+            return reading
         try:
             reading.name = source.task_name(name_of(path.name))
         except BadInput as error:
@@ -81,28 +84,28 @@ def _read(app: App, file: str) -> _Reading:
         text = read_task_text(path)
         reading.is_settled = _is_settled(path)
         reading.digest = hashlib.sha256(text.encode()).hexdigest()
-        if path.name.lower().startswith("readme.") and not has_frontmatter(text):
-            reading.is_task = False
-        else:
-            dialect = source.dialect
-            beside = dialect.depends_on
+        dialect = source.dialect
+        beside = dialect.depends_on
+        reading.stamp += stamps_beside(beside)
+        task = parse_task(text, path, app.settings.defaults, dialect=dialect)
+        if dialect.is_foreign and not any(row.definition for row in tasks.of_file(app.db, file_key(file))):
+            reading.timer = dialect.timer(path.stem)
+        reading.tasks = fan_out(reading.name, task)
+        if source.needs_approval:
+            shown, beside = shown_of(app, text, task)
+            reading.to_approve = shown.stored
             reading.stamp += stamps_beside(beside)
-            task = parse_task(text, path, app.settings.defaults, dialect=dialect)
-            if dialect.is_foreign and not any(
-                row.definition for row in tasks.of_file(app.db, file_key(file))
-            ):
-                reading.timer = dialect.timer(path.stem)
-            reading.tasks = fan_out(reading.name, task)
-            if source.needs_approval:
-                shown, beside = shown_of(app, text, task)
-                reading.to_approve = shown.stored
-                reading.stamp += stamps_beside(beside)
-            reading.is_settled &= all(_is_settled(each) for each in beside if each.exists())
+        reading.is_settled &= all(_is_settled(each) for each in beside if each.exists())
     except BadInput as error:
         reading.error = file_key(str(error))
     except Exception as error:  # one odd file must not stop the others
         reading.error = file_key(f"{path}: could not be read: {error!r}.")
     return reading
+
+
+def _has_frontmatter(path: Path) -> bool:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return has_frontmatter(file.read(4096))
 
 
 def _is_settled(path: Path) -> bool:

@@ -30,6 +30,7 @@ _RUN_DETAILS = (
     "requested",
     "revision",
     "worker",
+    "applied",
 )
 
 

@@ -1,5 +1,6 @@
 """What people do with runs: start one now, find, follow, cancel and settle them."""
 
+import shlex
 import time
 from collections.abc import Iterator
 
@@ -74,7 +75,10 @@ def find_run(app: App, reference: str, now: float, *, prefer_started: bool = Fal
     name = index.find_row(app, name, now).name
     if run := history.latest(app.db, name):
         return run
-    raise NotFound(f"`{name}` has not run yet. `runbell run` starts it now; `runbell why` says when it will.")
+    typed = shlex.quote(name)
+    raise NotFound(
+        f"`{name}` has not run yet. `runbell run {typed}` starts it; `runbell why {typed}` says when it will."
+    )
 
 
 def cancel(app: App, run_id: int, now: float) -> bool:

@@ -117,3 +117,8 @@ def _installed_agents(app: App, path: str | None) -> Iterator[str]:
 
 def first_agent(app: App, path: str | None = None) -> str | None:
     return next(_installed_agents(app, path), None)
+
+
+def agent_for_new_task(app: App) -> str | None:
+    """The first that is not known to be signed out, or else the first."""
+    return min(installed_agents(app), key=lambda name: bool(history.signed_out(app.db, name)), default=None)

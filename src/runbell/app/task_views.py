@@ -106,7 +106,7 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
     return (
         view
         | {key: value for key, value in keys.items() if key not in view}
-        | {"rules": rules_in_effect(row.task)}
+        | {"rules": rules_in_effect(msgspec.structs.replace(row.task, engine=view["engine"]))}
     )
 
 

@@ -18,7 +18,7 @@ from runbell.base.home import Home
 from runbell.run.folder import RunFolder
 from runbell.run.recovery import recover
 from runbell.store import history
-from runbell.task.names import is_task_file
+from runbell.task.names import is_task_file, may_be_a_note
 
 _CANCEL_PATIENCE_SECONDS = 45
 _RUN_FOLDER = re.compile(r"\d+-[0-9a-f]{8}")
@@ -103,7 +103,9 @@ def _run_folders(home: Home) -> list[Path]:
 
 def _own_files(home: Home) -> Iterator[Path]:
     if not home.tasks.is_symlink():
-        yield from (file for file in home.tasks.glob("*") if is_task_file(file.name))
+        yield from (
+            file for file in home.tasks.glob("*") if is_task_file(file.name) and not may_be_a_note(file.name)
+        )
     if not home.prompts.is_symlink():
         yield from home.prompts.glob("*.md")
     yield record_path(home)

@@ -8,7 +8,7 @@ import click
 
 from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
-from runbell.cli.common import json_option, open_app
+from runbell.cli.common import json_option, mention_drift, open_app
 from runbell.cli.output import hint, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def engines_command(as_json: bool) -> None:
     """Show the engines, and which of them are installed."""
     from runbell.app.catalog import engine_list
 
-    engines = engine_list(open_app())
+    engines = engine_list(app := open_app())
     if as_json:
         print_json(engines)
         return
@@ -48,6 +48,7 @@ def engines_command(as_json: bool) -> None:
     print_table(("ENGINE", "STATE", "VERSION", "PROGRAM, OR HOW TO GET IT"), rows, states=(1,))
     for each in (each for each in engines if each["path"] and each["error"]):
         warn(each["error"])
+    mention_drift(app)
 
 
 @click.command("models")

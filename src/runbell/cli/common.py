@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from runbell.cli.output import hint, warn, when
 
 if TYPE_CHECKING:
     from runbell.app.context import App
+    from runbell.store.history import Run
 
 
 def current_home() -> Home:
@@ -38,6 +40,13 @@ def _complete_name(ctx: click.Context, _: click.Parameter, typed: str) -> list[s
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 version_option = click.option(
     "--if-version", type=int, help="Refuse unless the task is still at this version."
+)
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    default=20,
+    show_default=True,
+    callback=lambda _, __, limit: min(limit, 10**9),  # SQLite's numbers end somewhere
 )
 name_argument = click.argument("name", shell_complete=_complete_name)
 optional_name_argument = click.argument("name", required=False, shell_complete=_complete_name)
@@ -82,3 +91,18 @@ def mention_pause(app: "App") -> None:
     if pause := holiday.current(app.db, time.time()):
         until = f" until {when(iso(pause.until, app.settings.zone))}" if pause.until else ""
         hint(f"Everything is paused{until}. `runbell resume` lets tasks run again.")
+
+
+def mention_drift(app: "App") -> None:
+    from runbell.app import drift
+
+    for text in (*drift.of_agents(app), *drift.of_keys(app)):
+        warn(text)
+
+
+def mark_seen(app: "App", run: "Run") -> None:
+    """Only a terminal has a person before it. Changes stay in the inbox, since they wait for a decision."""
+    if run.unread and not run.commit_hash and sys.stdout.isatty():
+        from runbell.store.runs import mark_read
+
+        mark_read(app.db, [run])

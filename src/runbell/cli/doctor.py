@@ -31,6 +31,7 @@ def doctor_command(prove: bool, as_json: bool) -> None:
             about = " ".join(filter(None, (finding.topic, finding.subject)))
             text = f"{about}: {finding.message}" + (f"\n-> {finding.fix}" if finding.fix else "")
             click.echo(coloured(finding.level.ljust(7)) + clean(text).replace("\n", "\n" + " " * 9))
-        say(f"\n{errors} to fix." if errors else "\nNothing is wrong.")
+        has_notes = any(finding.level == "note" for finding in findings)
+        say(f"\n{errors} to fix." if errors else "\nNothing is wrong." + " But see the notes." * has_notes)
     if errors:
         raise click.exceptions.Exit(1)

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from runbell.cli.common import json_option, open_app, optional_name_argument, run_argument
+from runbell.cli.common import (
+    json_option,
+    limit_option,
+    mark_seen,
+    open_app,
+    optional_name_argument,
+    run_argument,
+)
 from runbell.cli.output import clean, hint, one_line, outcome, print_json, print_table, say, warn, when
 from runbell.cli.showing import duration, print_event, print_run, watch_run
 
@@ -16,7 +23,7 @@ if TYPE_CHECKING:
 
 @click.command("runs")
 @optional_name_argument
-@click.option("--limit", type=click.IntRange(1, 10**9), default=20, show_default=True)
+@limit_option
 @json_option
 def runs_command(name: str | None, limit: int, as_json: bool) -> None:
     """Show the history, newest first."""
@@ -76,6 +83,7 @@ def show_command(run: str, as_json: bool) -> None:
         print_json(view)
         return
     print_run(view)
+    mark_seen(app, found)
     if found.status == "running":
         hint(f"Follow it with `runbell logs -f {found.id}`.")
     elif found.status == "pending":
@@ -126,7 +134,7 @@ def logs_command(run: str, follow: bool, raw: bool, as_json: bool) -> None:
 @click.command("forget")
 @run_argument
 @click.option("--all", "every", is_flag=True, help="RUN is a task: forget its whole history.")
-@click.option("--yes", is_flag=True, help="Remove their branches without asking.")
+@click.option("--yes", is_flag=True, help="Do not ask, as a terminal does, before removing a branch.")
 @json_option
 def forget_command(run: str, every: bool, yes: bool, as_json: bool) -> None:
     """Remove a run, or a task's history, with its logs and branch."""
@@ -154,6 +162,8 @@ def forget_command(run: str, every: bool, yes: bool, as_json: bool) -> None:
 
 
 def _confirm_removal(runs: "list[Run]", *, ask: bool) -> None:
+    import shlex
+
     from runbell.app import changes
 
     for run in runs:
@@ -162,5 +172,8 @@ def _confirm_removal(runs: "list[Run]", *, ask: bool) -> None:
         hint(
             f"This removes the branch {run.branch}{commit}" + (f" and the worktree {kept}." if kept else ".")
         )
+        if run.commit_hash and not ask:
+            undo = shlex.join(["git", "branch", str(run.branch), run.commit_hash[:12]])
+            hint(f"To have it back, in its repository: {undo}")
     if runs and ask:
         click.confirm("Go on?", abort=True, err=True)

@@ -4,13 +4,15 @@ import gc
 import importlib
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from runbell import __version__
 from runbell.base.errors import did_you_mean
-from runbell.cli.output import complain
+from runbell.cli.output import clean, complain
 
 # By heading of `--help`: each command, and the module in which it is a function named `COMMAND_command`.
 SECTIONS = {
@@ -80,6 +82,18 @@ SECTIONS = {
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
 
+@contextmanager
+def _adding_fix() -> Iterator[None]:
+    try:
+        yield
+    except click.UsageError as error:
+        from runbell.cli.mistakes import fix_for
+
+        if not (fix := fix_for(error)):
+            raise
+        raise click.UsageError(clean(f"{error.message.rstrip('.')}.\n{fix}"), error.ctx) from None
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -88,7 +102,11 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             if ctx.resilient_parsing:
                 return None
-            ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, _MODULES)}")
+            from runbell.cli.mistakes import MEANT
+
+            meant = MEANT.get(cmd_name)
+            hint = f" Did you mean `{meant}`?" if meant else did_you_mean(cmd_name, _MODULES)
+            ctx.fail(f"No such command {cmd_name!r}.{hint}")
         module = importlib.import_module(f"runbell.cli.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         return command
@@ -102,9 +120,14 @@ class _Commands(click.Group):
                     [(name.ljust(width), each.get_short_help_str(66)) for name, each in commands.items()]
                 )
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _adding_fix():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _adding_fix():
+                return super().invoke(ctx)
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:

@@ -68,7 +68,7 @@ def copy_command(name: str, new_name: str, as_json: bool) -> None:
     if as_json:
         print_tasks_json(app, rows, now)
     else:
-        say(f"Copied {name} to {new_name}. The copy is disabled until you `runbell enable` it.")
+        say(f"Copied {name} to {new_name}. The copy is disabled until `runbell enable {new_name}`.")
 
 
 @click.command("move")
@@ -115,7 +115,7 @@ def delete_command(name: str, if_version: int | None, as_json: bool) -> None:
     if as_json:
         print_json({"deleted": [row.name for row in rows]})
     else:
-        say(f"Deleted {name}. Its history stays in `runbell runs`.")
+        say(f"Deleted {name} with its file. Its history stays in `runbell runs`.")
     if rows[0].linked:
         hint("Only the link was removed, not the file that it led to.")
     results.collect(app, now)

@@ -11,7 +11,7 @@ import click
 
 from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
-from runbell.cli.common import open_app
+from runbell.cli.common import mention_drift, open_app
 from runbell.cli.output import one_line, outcome, say
 from runbell.cli.showing import print_event
 
@@ -35,7 +35,8 @@ def quickstart_command() -> None:
         agents = specs.installed_agents(app)
         run = next(filter(None, (_try(app, agent) for agent in agents)), None)
         if not run:
-            _explain_no_agent(found_any=bool(agents))
+            _explain_no_agent(agents)
+            mention_drift(app)
             run = _try(app, "shell")
     finally:
         if not was_running and not tasks.names(app.db):
@@ -73,12 +74,13 @@ def _try(app: "App", engine: str) -> "Run | None":
     return None
 
 
-def _explain_no_agent(*, found_any: bool) -> None:
+def _explain_no_agent(found: list[str]) -> None:
     from runbell.engines.registry import AGENT_NAMES, get_engine
 
-    say("No agent is usable yet." if found_any else "No agent was found on this machine.")
-    say("Install one and sign in to it, or save an API key for the built-in one. Then run this again:")
-    for engine in map(get_engine, AGENT_NAMES):
+    say("No agent is usable yet." if found else "No agent was found on this machine.")
+    first = "Mend that, or install another" if found else "Install one"
+    say(f"{first} and sign in to it, or save an API key for the built-in one. Then run this again:")
+    for engine in (get_engine(name) for name in AGENT_NAMES if name not in found):
         say(f"  {engine.title + ':':<16}{engine.install}")
     say()
 
@@ -89,7 +91,7 @@ def _suggest_next_steps(run: "Run") -> None:
         say(f"To have `runbell` in this shell: alias runbell={shlex.quote(str(program.absolute()))}\n")
     what = '--engine shell --prompt "git status -s"'
     if run.engine != "shell":
-        what = f'--engine {run.engine} --prompt "Summarize yesterday\'s commits."'
+        what = f'--engine {run.engine} --permissions read_only --prompt "Summarize yesterday\'s commits."'
     say("The task has removed itself. Try next:")
     say(f"  runbell show {run.id}")
     say(f'  runbell create standup --schedule "weekdays at 9:00" {what}')

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,6 +21,10 @@ from runbell.cli.output import (
     say,
     warn,
 )
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+    from runbell.store.history import Run
 
 _ANSWER_LINES = 3
 
@@ -77,9 +81,9 @@ def _print_entry(run: dict[str, Any], now: float) -> None:
 @json_option
 def diff_command(run: str, stat: bool, as_json: bool) -> None:
     """Show what a run changed in its worktree."""
-    from runbell.app import changes, running
+    from runbell.app import changes
 
-    found = running.find_run(open_app(), run, time.time(), prefer_started=True)
+    found = _find_with_changes(open_app(), run)
     is_piped = not sys.stdout.isatty() and not as_json
     options = ["--stat"] if stat else ["--binary"] * is_piped
     if as_json:
@@ -99,10 +103,14 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
 @json_option
 def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
     """Bring a run's changes into its repository's current branch."""
-    from runbell.app import applying, changes, running
+    from runbell.app import applying, changes
 
     app = open_app()
-    found = running.find_run(app, run, time.time(), prefer_started=True)
+    found = _find_with_changes(app, run)
+    if found.status != "completed" and found.commit_hash:
+        warn(f"Run {found.id} ended as {outcome(found.status, found.reason)}, so its work may not be whole.")
+        if sys.stdin.isatty() and not as_json:
+            click.confirm("Go on?", abort=True, err=True)
     if pr or draft:
         url, remarks = changes.propose(app, found, is_draft=draft)
         if as_json:
@@ -112,7 +120,7 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
         for remark in remarks:
             warn(remark)
     else:
-        applied = applying.apply(found)
+        applied = applying.apply_and_record(app, found)
         place = f"{applied.branch} in {short_path(applied.repository)}"
         if as_json:
             print_json({"id": found.id} | applied._asdict())
@@ -120,5 +128,15 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
             say(f"The changes of run {found.id} are on {place} already.")
         else:
             say(f"Applied run {found.id} to {place}, which is now at {applied.commit[:12]}.")
-    if found.status != "completed":
-        warn(f"Run {found.id} was {outcome(found.status, found.reason)}, so its work may not be whole.")
+
+
+def _find_with_changes(app: "App", reference: str) -> "Run":
+    """Points to the work of an earlier night, which a run that changed nothing would hide."""
+    from runbell.app import running
+    from runbell.store import history
+
+    found = running.find_run(app, reference, time.time(), prefer_started=True)
+    earlier = None if found.commit_hash else history.latest_with_changes(app.db, found.task)
+    if earlier and not earlier.facts.keys() & {"applied", "pull_request"}:
+        hint(f"The last run of {found.task} with changes is {earlier.id}: `runbell diff {earlier.id}`.")
+    return found

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from runbell.base.errors import BadInput, RunbellError
-from runbell.cli.common import json_option, name_argument, open_app, run_argument, wake_daemon
+from runbell.cli.common import (
+    json_option,
+    mark_seen,
+    mention_drift,
+    name_argument,
+    open_app,
+    run_argument,
+    wake_daemon,
+)
 from runbell.cli.output import hint, outcome, print_fields, print_json, print_table, relative, say, when
 from runbell.cli.showing import print_run, watch_run
 
@@ -52,6 +60,9 @@ def run_command(name: str, wait: bool, dry_run: bool, keep: bool, as_json: bool)
         print_json(view)
     else:
         print_run(view, just_watched=True)
+        mark_seen(app, run)
+    if run.status == "blocked" and run.reason in ("engine", "auth") and not run.worker:
+        mention_drift(app)
     if run.status not in ("completed", "delivered"):
         raise click.exceptions.Exit(1)
 

@@ -106,7 +106,10 @@ def become_service(log: Path, service: "Service | None") -> None:
 @click.option("--purge", is_flag=True, help="Also cancel runs, and delete tasks, history and saved keys.")
 @click.option("--yes", is_flag=True, help="Purge without asking.")
 def uninstall_command(purge: bool, yes: bool) -> None:
-    """Remove the service and daemon; with --purge, all data too."""
+    """Remove the service and daemon; with --purge, all data too.
+
+    Agents that `connect` set up are disconnected.
+    """
     from runbell.app import daemon_control, uninstall
     from runbell.app.service.installing import refuse_inside_run
     from runbell.app.service.location import removal_command
@@ -121,6 +124,7 @@ def uninstall_command(purge: bool, yes: bool) -> None:
             _confirm_purge(places)
     _remove_service(home)
     remove_worker_service(home)
+    _disconnect_agents(home)
     if stopped := daemon_control.stop(home):
         say(f"Stopped the daemon (pid {stopped.pid}).")
     if purge:
@@ -161,6 +165,19 @@ def remove_worker_service(home: Home) -> bool:
     if service := worker.uninstall(home, system_manager()):
         say(f"Removed the worker's service {short_path(service.file)}.")
     return bool(service)
+
+
+def _disconnect_agents(home: Home) -> None:
+    """Or an agent's next start would bring the home back, or look for a program that is gone."""
+    from runbell.app import connect
+
+    with suppress(RunbellError, sqlite3.Error):
+        for engine in connect.connected(app := open_app()) if home.database.exists() else ():
+            try:
+                connect.disconnect(app, engine)
+                say(f"Disconnected {engine}.")
+            except RunbellError as error:
+                warn(f"The MCP server and skill `runbell` are still in {engine}'s settings: {error}")
 
 
 def _leave_the_cluster(home: Home) -> None:

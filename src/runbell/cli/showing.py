@@ -51,11 +51,8 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
         ("Permissions", permissions),
         ("Worktree", "a fresh one for each run" if task.get("worktree") else None),
-        (
-            "After",
-            task.get("after")
-            and (task["after"] if isinstance(task["after"], str) else task["after"]["task"]),
-        ),
+        ("Verify", _short_form(task.get("verify"), "command")),
+        ("After", _short_form(task.get("after"), "task")),
         (
             "Webhook",
             f"`runbell webhook {task['name']}` shows its URL and secret" if task.get("webhook") else None,
@@ -63,6 +60,10 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("File", task["path"] and short_path(task["path"])),
         ("Asked for", task["requested"] and f"waits for `runbell approve`: {'; '.join(task['requested'])}"),
     ]
+
+
+def _short_form(value: str | View | None, key: str) -> object:
+    return value[key] if isinstance(value, dict) else value
 
 
 def duration(run: View) -> str | None:
@@ -98,6 +99,7 @@ def print_run(run: View, *, just_watched: bool = False) -> None:
             ("Written to", run["output_path"] and _written_to(run)),
             ("Branch", run["branch"] and f"{run['branch']}, from {run['origin']['base']}"),
             ("Commit", run["commit"] and ": ".join(filter(None, (run["commit"][:12], run["changes"])))),
+            ("Applied", run["applied"] and f"as {run['applied'][:12]}"),
             ("Changes", "none" if run["origin"] and not run["commit"] else None),
             ("Worktree", run["worktree"] and f"kept in {short_path(run['worktree'])}"),
             ("Verify", run["verify"] and _verification(run["verify"])),

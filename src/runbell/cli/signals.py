@@ -5,7 +5,7 @@ import time
 import click
 
 from runbell.base.errors import BadInput
-from runbell.cli.common import json_option, name_argument, open_app, wake_daemon
+from runbell.cli.common import json_option, limit_option, name_argument, open_app, wake_daemon
 from runbell.cli.output import hint, print_fields, print_json, print_table, say, when
 
 _LISTENER_PATIENCE_SECONDS = 5
@@ -52,7 +52,7 @@ def notify_test(target: str | None, as_json: bool) -> None:
 
 
 @notify_command.command("log")
-@click.option("--limit", type=click.IntRange(1, 10**9), default=20, show_default=True)
+@limit_option
 @json_option
 def notify_log(limit: int, as_json: bool) -> None:
     """Show recent notifications, and whether they arrived."""

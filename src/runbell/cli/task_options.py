@@ -43,7 +43,7 @@ _OPTIONS = [
     click.option(
         "--prompt-file",
         type=click.Path(allow_dash=True),
-        help="Copy the prompt from this file, or - for stdin.",
+        help="Copy the prompt from this file, or - for stdin. The key prompt_file reads one at each run.",
     ),
     click.option(
         "--cwd", multiple=True, type=click.Path(), help="Working directory. Repeat it for one task in each."

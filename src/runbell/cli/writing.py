@@ -10,6 +10,7 @@ from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import short_path
 from runbell.cli.common import (
     json_option,
+    mention_drift,
     mention_pause,
     mention_service,
     name_argument,
@@ -131,5 +132,7 @@ def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) ->
     if any(row.state == "active" for row in rows):
         wake_daemon(app)
         mention_pause(app)
-    for text in checking.remarks_on_saved(app, rows, now):
+    for text in (remarks := checking.remarks_on_saved(app, rows, now)):
         warn(text)
+    if any(row.engine == "builtin" or (remarks and row.engine != "shell") for row in rows):
+        mention_drift(app)

@@ -24,6 +24,7 @@ from runbell.app.context import App
 from runbell.app.daemon_control import DaemonInfo, running_daemon
 from runbell.app.punctual import meet_next_slot
 from runbell.app.runner import LocalRunner
+from runbell.app.service.environment import key_names
 from runbell.app.tick import tick
 from runbell.base.doorbell import Doorbell, ring
 from runbell.base.environment import inherited
@@ -91,6 +92,7 @@ class _Daemon:
         self._up_since = time.time()
         self._own_files = {path: path.stat() for path in (app.home.daemon_lock, app.home.database)}
         self._lull = Lull(app)
+        self._key_names = key_names(os.environ)
         self._stopping = False
         self._pruned_at = 0.0
         self._last_fault: str | None = None
@@ -167,7 +169,7 @@ class _Daemon:
                 self._hooks.close()
         search_path = inherited(os.environ).get("PATH", os.defpath)
         doors = (self._web.url, self._web.error or self._hooks.error, self._hooks.url)
-        info = DaemonInfo(os.getpid(), __version__, self._up_since, search_path, *doors)
+        info = DaemonInfo(os.getpid(), __version__, self._up_since, search_path, *doors, self._key_names)
         if info != self._announced:
             secret_in(self._home.token)
             write_atomically(self._home.daemon_info, msgspec.json.encode(info))

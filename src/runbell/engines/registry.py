@@ -47,6 +47,7 @@ def find_program(engine: Engine, configured: str | None, search_path: str) -> Pa
     for program in [str(expand_path(configured))] if configured else engine.programs:
         if found := shutil.which(program, path=search_path):
             return Path(os.path.abspath(found))
+    search_path = os.pathsep.join(dict.fromkeys(search_path.split(os.pathsep)))
     setting = f"`runbell config set engines.{engine.name}.program PATH`"
     if configured:
         raise Blocked(
@@ -59,6 +60,17 @@ def find_program(engine: Engine, configured: str | None, search_path: str) -> Pa
         f"`{engine.programs[0]}` was not found on the PATH searched: {search_path}. "
         f"Install {engine.title} (`{engine.install}`), or say where it is with {setting}.",
     )
+
+
+def find_program_for(task: Task, engine: Engine, configured: str | None, search_path: str) -> Path:
+    """A task that names no engine has been given the first in the list if there is none."""
+    try:
+        return find_program(engine, configured, search_path)
+    except Blocked:
+        if task.engine or configured:
+            raise
+    fix = "`runbell engines` says how to get one."
+    raise Blocked("engine", f"No agent was found on the PATH searched: {search_path}. {fix}")
 
 
 def usable_agents(config: Config, search_path: str, env: Mapping[str, str]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from runbell.base.environment import RUN_MARKER, inherited, read_env_file
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
 from runbell.engines.protocol import Blocked, Engine, Queued, Request, Site
-from runbell.engines.registry import find_program, get_engine, objections
+from runbell.engines.registry import find_program_for, get_engine, objections
 from runbell.run.briefing import Briefing, brief
 from runbell.run.output import output_path
 from runbell.run.place import Place
@@ -48,7 +48,7 @@ def run_environment(spec: RunSpec, environ: Mapping[str, str]) -> dict[str, str]
 
 def find_site(spec: RunSpec, cwd: Path, env: dict[str, str]) -> Site:
     check_objections(spec.engine, spec.task)
-    program = find_program(get_engine(spec.engine), spec.program, env.get("PATH", os.defpath))
+    program = find_program_for(spec.task, get_engine(spec.engine), spec.program, env.get("PATH", os.defpath))
     return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)})
 
 

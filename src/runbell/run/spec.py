@@ -87,6 +87,7 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     revision: str | None = None  # for `only_if: changed`
     requested: Choice | None = None
     worker: str | None = None
+    applied: str | None = None  # the commit at which `apply` left the person's branch
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):

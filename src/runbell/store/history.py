@@ -97,6 +97,20 @@ def latest_queued(db: Database, task: str) -> Run | None:
     return _first(db, f"INDEXED BY runs_by_task WHERE task = ? AND {condition} ORDER BY id DESC", task)
 
 
+def signed_out(db: Database, engine: str) -> Run | None:
+    """The engine's last run here, if it lacked a login. Looks only at recent runs, so it costs little."""
+    recent = "id > (SELECT max(id) - 1000 FROM runs) AND engine = ? AND worker IS NULL"
+    last = _first(
+        db, f"WHERE {recent} AND (+status = 'completed' OR reason = 'auth') ORDER BY id DESC", engine
+    )
+    return last if last and last.reason == "auth" else None
+
+
+def latest_with_changes(db: Database, task: str) -> Run | None:
+    condition = "task = ? AND branch NOT NULL AND commit_hash NOT NULL"
+    return _first(db, f"INDEXED BY runs_with_branch WHERE {condition} ORDER BY id DESC", task)
+
+
 def pending(db: Database) -> list[Run]:
     """Oldest slot first."""
     return _select(db, "INDEXED BY runs_pending WHERE status = 'pending' ORDER BY scheduled_at, id")

@@ -100,6 +100,9 @@ def parse_document(text: str) -> Document:
     if "\0" in text:
         raise Problem("holds NUL bytes, as UTF-16 and binary files do. Save it as UTF-8 text.", line=1)
     if not (opening := _OPENING.match(text)):
+        if pasted := re.match(r"[\ufeff\s]*(```|\\-)", text):
+            what = "the ``` lines around it" if pasted[1] == "```" else "the backslashes that an editor added"
+            raise Problem(f"has no frontmatter, since it does not start with `---`. Remove {what}.", line=1)
         raise Problem(
             "has no frontmatter. Start the file with a `---` line, then `schedule: ...`, then `---`.", line=1
         )

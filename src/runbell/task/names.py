@@ -15,6 +15,13 @@ def is_task_file(filename: str) -> bool:
     return bool(_MEANT_AS_A_TASK.fullmatch(filename))
 
 
+def may_be_a_note(filename: str) -> bool:
+    """Such a file is meant as a task only if it has frontmatter. Notepad adds `.txt` unasked."""
+    if is_task_file(filename):
+        return filename.lower().startswith("readme.")
+    return filename.lower().endswith(".txt") and filename[0] not in ".#~"
+
+
 def normal_name(name: str) -> str:
     """macOS stores accents apart from their letters, and keyboards type them joined."""
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())

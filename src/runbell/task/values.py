@@ -49,8 +49,11 @@ def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPa
         if key == ("prompt",):
             raise Problem("the prompt goes below the frontmatter, after the second `---`.", key)
         if name not in fields:
-            listing = f" The keys are {', '.join(fields)}." if path else " docs/tasks.md lists the keys."
-            raise Problem(f"unknown key.{did_you_mean(name, fields) or listing}", (*path, written))
+            listing = (
+                f" The keys are {', '.join(fields)}." if path else " The manual's Tasks page lists them."
+            )
+            meant = "schedule" if name in ("cron", "every", "at", "when", "interval") else name
+            raise Problem(f"unknown key.{did_you_mean(meant, fields) or listing}", (*path, written))
         if name in seen:
             raise Problem("set twice. Keep one.", (*path, written))
         seen.add(name)

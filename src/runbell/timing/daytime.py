@@ -25,6 +25,8 @@ def parse_time_of_day(written: str) -> int:
     text = written.strip().lower()
     problem = BadInput(f"{quoted(written)} is not a time of day. Write it like `9:00`, `16:30` or `4:30pm`.")
     if not re.fullmatch(TIME_OF_DAY, text):
+        if re.fullmatch(rf"{TIME_OF_DAY} (utc|[a-z]{{1,3}}t|\w+/[\w/]+)", text):
+            raise BadInput(f"{quoted(written)} names a zone. Put that in `timezone`, or give --timezone.")
         raise problem
     if text in ("noon", "midnight"):
         return 12 * 3600 if text == "noon" else 0

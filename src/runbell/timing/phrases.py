@@ -126,6 +126,8 @@ def _interval(text: str) -> Form | None:
     found = re.fullmatch(r"(?:@?every |each |interval: ?|interval )(.+)", text)
     if not found or " at " in text or _weekdays(found[1]) not in (None, EVERY_DAY):
         return None
+    if found[1] in ("morning", "afternoon", "evening", "night"):
+        raise BadInput(f"{quoted(text)} has no time of day. Write it like `daily at 9:00`.")
     if re.search(r"\b(month|year)", text):
         raise BadInput(
             f"{quoted(text)} is ambiguous, since months and years differ in length. "

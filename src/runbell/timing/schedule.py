@@ -55,6 +55,8 @@ def parse_schedule(text: str) -> Schedule:
             f"The schedule is over the limit of {MOST_LINES} lines of {LONGEST_LINE} characters. "
             "Shorten it, or split the task."
         )
+    if re.search("[“”‘’]", text):
+        raise BadInput("The schedule has curly quotes, as a word processor types them. Remove them.")
     if "manual" in map(str.lower, lines):
         if len(lines) > 1:
             raise BadInput("`manual` means no times at all. Remove it, or remove the other lines.")

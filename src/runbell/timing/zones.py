@@ -26,6 +26,8 @@ def find_zone(name: str) -> ZoneInfo:
     fix = "Use an IANA name, such as `Europe/Paris`, `America/New_York` or `UTC`."
     if _OFFSET.fullmatch(name.lower()):
         raise BadInput(f"{quoted(name)} is an offset, which says nothing of daylight saving. {fix}")
+    if re.fullmatch("[A-Za-z]{1,3}[Tt]", name):  # the nearest spelling would be hours off
+        raise BadInput(f"{quoted(name)} is an abbreviation, and those do not name one zone. {fix}")
     raise BadInput(f"{quoted(name)} is not a time zone.{_hint(name[:100])} {fix}")
 
 

@@ -15,6 +15,7 @@ from runbell.app.context import App
 from runbell.base.processes import own_command
 from runbell.engines.asking import NoAnswer, output_of
 from runbell.engines.protocol import Site
+from runbell.store.database import get_meta, set_meta
 
 NAME = "runbell"
 SKILL = Path(__file__).with_name(NAME)
@@ -54,10 +55,16 @@ def connect(app: App, engine: str) -> None:
         output_of(site, *_SKILL_COMMANDS[engine][0])
     else:
         shutil.copytree(SKILL, _skill_folder(site, engine), dirs_exist_ok=True, copy_function=shutil.copyfile)
+    set_meta(app.db, f"connected:{engine}", "yes")
 
 
 def disconnect(app: App, engine: str) -> None:
     _remove(_site(app, engine), engine)
+    set_meta(app.db, f"connected:{engine}", None)
+
+
+def connected(app: App) -> list[str]:
+    return [engine for engine in CONNECTABLE if get_meta(app.db, f"connected:{engine}")]
 
 
 def _remove(site: Site, engine: str) -> None:

@@ -32,6 +32,7 @@ def examine(home: Home, now: float) -> list[Finding]:
             in_use = {row.name: row.task for row in live if not row.task.worker}
             has_work = bool(tasks.earliest_slot(app.db) or history.pending(app.db))
             stored = [Finding("ok", "database", "Passed SQLite's integrity check.")]
+            stored += engines.check_setting(app)
             stored += task_states.check(app, rows, now)
             stored += cluster.check(app, rows, now)
     except (RunbellError, sqlite3.Error, OSError) as error:

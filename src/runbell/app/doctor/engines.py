@@ -2,11 +2,15 @@
 
 import os
 import subprocess
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from runbell.app import daemon_control
+from msgspec.structs import replace
+
+from runbell.app import daemon_control, drift
+from runbell.app.context import App
 from runbell.app.doctor.finding import Finding
 from runbell.app.service.record import installed_service
 from runbell.base.config import Config, parse_config, read_config_text
@@ -16,6 +20,7 @@ from runbell.base.home import Home
 from runbell.base.processes import end_tree_of
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES, find_program, get_engine, usable_agents
+from runbell.store import history
 from runbell.task.model import Task
 
 VERSION_PATIENCE_SECONDS = 20.0
@@ -36,6 +41,16 @@ def check(home: Home, in_use: dict[str, Task]) -> list[Finding]:
             for (name, path), task_names in users.items()
         ]
     return [each.result() for each in checks]
+
+
+def check_setting(app: App) -> Iterator[Finding]:
+    """What finding the program does not show."""
+    for name in AGENT_NAMES:
+        if run := history.signed_out(app.db, name):
+            yield replace(Finding.from_error("engine", f"In run {run.id}: {run.error}", name), level="note")
+    # A service's keys are reported with the service.
+    for text in (*drift.of_agents(app), *(() if installed_service(app.home) else drift.of_keys(app))):
+        yield replace(Finding.from_error("daemon", text), level="note")
 
 
 def _run_environment(home: Home) -> dict[str, str]:

@@ -48,7 +48,8 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
 
     name = shlex.quote(row.name)
     if row.error:
-        yield error(f"Invalid: {row.error}", f"Correct it with `runbell edit {name}`.")
+        fix = f"Correct it with `runbell edit {name}`." if row.file.endswith(".md") else "Rename the file."
+        yield error(f"Invalid: {row.error}", fix)
     if row.state == "needs_approval":
         yield error("It is new or changed, and waits for approval.", f"See it with `runbell approve {name}`.")
     if row.state == "paused":

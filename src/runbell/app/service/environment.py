@@ -30,8 +30,10 @@ def recorded_variables(environ: Mapping[str, str]) -> dict[str, str]:
     return {"PATH": os.pathsep.join(folders)} | recorded
 
 
+def key_names(environ: Mapping[str, str]) -> list[str]:
+    return sorted(name for name, value in environ.items() if value and _KEYS.fullmatch(name))
+
+
 def keys_only_in_shell(home: Home, environ: Mapping[str, str]) -> list[str]:
     saved = read_env_file(home.env)
-    return sorted(
-        name for name, value in environ.items() if value and _KEYS.fullmatch(name) and name not in saved
-    )
+    return [name for name in key_names(environ) if name not in saved]

@@ -93,7 +93,7 @@ def apply_run(app: App, run: RunReference, pr: bool = False, draft: bool = False
     if pr or draft:
         url, remarks = changes.propose(app, found, is_draft=draft)
         return {"id": found.id, "pull_request": url, "warnings": remarks}
-    return {"id": found.id} | applying.apply(found)._asdict()
+    return {"id": found.id} | applying.apply_and_record(app, found)._asdict()
 
 
 @route("GET /runs/{run}/open")

@@ -50,6 +50,11 @@ def markdown(text: str) -> Markup:
     return Markup(_MARKDOWN.render(text[:LONGEST_ANSWER]))
 
 
+def with_code(message: str) -> Markup:
+    """Messages mark commands and keys with backticks."""
+    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", escape(message)))
+
+
 def excerpt(text: str, length: int = 300) -> str:
     """The words that it starts with, without their markup."""
     blocks = _MARKDOWN.parse(text[: 4 * length])

@@ -76,6 +76,7 @@ def _environment(language: Language) -> jinja2.Environment:
             schedule if isinstance(schedule, str) else "\n".join(schedule), language
         ),
         "markdown": markup.markdown,
+        "with_code": markup.with_code,
         "excerpt": markup.excerpt,
         "fault": lambda task: task["error"].replace(task["path"], Path(task["path"]).name),
         "diff_lines": markup.diff_lines,
