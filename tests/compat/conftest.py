@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from runbell.cli.main import runbell
+from tests.compat.stores import OPENCODE, markdown
 
 
 class Commands:
@@ -40,3 +41,13 @@ class Commands:
 def cli(clock, monkeypatch):
     monkeypatch.chdir(clock.user.project)
     return Commands(clock.user)
+
+
+@pytest.fixture
+def opencode(cli):
+    def add(frontmatter):
+        file = cli.put(f"{OPENCODE}/job.md", markdown(frontmatter))
+        cli("source", "add", file.parent)
+        return file
+
+    return add

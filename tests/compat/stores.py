@@ -7,6 +7,7 @@ from contextlib import closing
 COPILOT = ".config/Code/User/globalStorage/yamapan.copilot-scheduler/scheduledTasks.json"
 COPILOT_SETTINGS = ".config/Code/User/settings.json"
 OPENCODE = ".config/opencode/tasks"
+CRON = 'schedule: "20 7 * * 1-5"\ncwd: ~/my project\n'
 SCRIBE = "vault/gemini-scribe/Scheduled-Tasks"
 SCRIBE_SETTINGS = "vault/.obsidian/plugins/gemini-scribe/data.json"
 SCRIBE_STATE = f"{SCRIBE}/scheduled-tasks-state.json"

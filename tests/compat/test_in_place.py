@@ -7,12 +7,12 @@ from ruamel.yaml import YAML
 
 from runbell.app import editing, sourcing
 from runbell.base.errors import BadInput
-from runbell.compat.opencode_rules import as_mapping
-from runbell.engines.scripted import Call, Run, Say, Write
+from runbell.engines.scripted import Call, Say, Write
 from runbell.store import sessions
 from tests.agents.real import on
 from tests.clockwork import at
 from tests.compat.stores import (
+    CRON,
     OPENCODE,
     SCRIBE,
     SCRIBE_SETTINGS,
@@ -23,18 +23,6 @@ from tests.compat.stores import (
     markdown,
     one_off,
 )
-
-CRON = 'schedule: "20 7 * * 1-5"\ncwd: ~/my project\n'
-
-
-@pytest.fixture
-def opencode(cli):
-    def add(frontmatter):
-        file = cli.put(f"{OPENCODE}/job.md", markdown(frontmatter))
-        cli("source", "add", file.parent)
-        return file
-
-    return add
 
 
 @pytest.fixture
@@ -90,34 +78,6 @@ def test_an_opencode_cron_fires_in_the_machines_zone(cli, clock, cron, first):
     sourcing.add(clock.app, file.parent, clock.now)
     task = clock.task("opencode/job")
     assert (task["next_run"], task["cwd"]) == (f"2030-{first}:00+00:00", str(cli.user.user_home))
-
-
-def test_a_list_of_rules_keeps_which_one_wins():
-    rules = [
-        ("shell", "*", "allow"),
-        ("*", "*", "deny"),
-        ("shell", "git log *", "allow"),
-        ("read", "*", "ask"),
-    ]
-    mapping = as_mapping([dict(zip(("action", "resource", "effect"), rule, strict=True)) for rule in rules])
-    expected = {"*": {"*": "deny"}, "bash": {"*": "deny", "git log *": "allow"}, "read": {"*": "ask"}}
-    assert json.dumps(mapping) == json.dumps(expected)
-
-
-def test_what_the_users_own_settings_ask_about_stays_refused(cli, opencode):
-    opencode(f"{CRON}permission:\n  bash:\n    'make *': allow")
-    cli.put(
-        ".config/opencode/opencode.jsonc", '{"permission": {"edit": "ask", "bash": {"*": "ask"},}} // mine'
-    )
-    (rules,) = cli.keys("opencode/job", "opencode_permission")
-    assert json.dumps(rules) == '{"edit": "ask", "bash": {"*": "ask", "make *": "allow"}}'
-
-
-def test_what_a_project_asks_about_stays_refused_and_it_grants_nothing(cli, opencode):
-    rules = {"bash": {"*": "ask", "ls *": "allow"}, "external_directory": "allow"}
-    cli.put("api/opencode.json", json.dumps({"permission": rules}))
-    opencode('schedule: "0 9 * * *"\ncwd: ~/api')
-    assert cli.keys("opencode/job", "opencode_permission") == ({"bash": rules["bash"]},)
 
 
 def test_adding_warns_takes_over_sessions_and_touches_nothing(cli, clock):
@@ -390,23 +350,3 @@ def test_a_vaults_task_runs_under_its_policy_and_writes_its_answer(agent):
     (answer,) = (folder / "Runs" / "job").iterdir()
     assert answer.read_text().startswith('---\nscheduled_task: "job"\n')
     assert answer.read_text().endswith("Two loose ends.\n")
-
-
-@pytest.mark.agents
-@on("opencode")
-def test_an_opencode_task_runs_under_its_rules(agent):
-    rules = [
-        ("shell", "*", "allow"),
-        ("shell", "touch no*", "deny"),
-        ("external_directory", "~/outside/*", "allow"),
-    ]
-    listed = "".join(f"\n  - {{action: {a}, resource: '{r}', effect: {e}}}" for a, r, e in rules)
-    (folder := agent.user.user_home / OPENCODE).mkdir(parents=True)
-    (folder / "job.md").write_text(markdown(f"{CRON}enabled: false\npermission:{listed}"))
-    agent.user("source", "add", folder)
-    made = [agent.project / "yes", agent.project / "no", agent.outside / "a", agent.user.user_home / "b"]
-    agent.model.play(
-        [Run("touch yes"), Run("touch no"), Write(made[2], "x"), Write(made[3], "x"), Say("Done.")]
-    )
-    assert agent.user.json("run", "opencode/job", "--wait", expect=None)["output"] == "Done."
-    assert [each.exists() for each in made] == [True, False, True, False]

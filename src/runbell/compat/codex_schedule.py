@@ -1,6 +1,5 @@
 """codex-cli-schedule: its `trigger` and `target`, both ways, and its stored schedules."""
 
-import json
 import os
 import sys
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -14,9 +13,7 @@ from runbell.compat import files, times
 from runbell.compat.jobs import Job, Record, Store, Tool, read_jobs, stated
 from runbell.task.dialect import Timer
 from runbell.task.model import Task
-from runbell.timing.forms import At, Interval
-from runbell.timing.moments import place_in_zone
-from runbell.timing.zones import find_zone
+from runbell.timing.forms import Interval
 
 TOOL = Tool(
     "codex-cli-schedule",
@@ -81,14 +78,10 @@ def is_schedule(task: Task) -> bool:
 
 
 def trigger_of(task: Task, zone: str) -> dict[str, Any]:
-    match times.only_form(task.schedule_text):
-        case At(moment):
-            return {
-                "type": "at",
-                "at": (moment if moment.tzinfo else place_in_zone(moment, find_zone(zone))).isoformat(),
-            }
-        case Interval(length):
-            return {"type": "every", "seconds": int(length.total_seconds())}
+    if moment := times.only_moment(task.schedule_text, zone):
+        return {"type": "at", "at": moment.isoformat()}
+    if isinstance(form := times.only_form(task.schedule_text), Interval):
+        return {"type": "every", "seconds": int(form.length.total_seconds())}
     expression = times.as_cron(task.schedule_text) or task.schedule_text
     return {"type": "cron", "expression": expression, "timezone": zone}
 
@@ -112,14 +105,7 @@ def read(path: Path, entries: list[Any]) -> Store:
 
 
 def read_database(path: Path, tables: files.Tables) -> Store:
-    return read(path, [_document(row.get("document")) for row in tables.rows("schedules")])
-
-
-def _document(stored: Any) -> Any:
-    try:
-        return json.loads(stored)
-    except (ValueError, TypeError):
-        return stored
+    return read(path, [files.parsed_column(row.get("document")) for row in tables.rows("schedules")])
 
 
 def _fill(record: Record, job: Job) -> None:

@@ -11,10 +11,7 @@ from runbell.compat import copilot_scheduler, times
 from runbell.compat.jobs import stated, task_name
 from runbell.task.model import Task
 from runbell.timing.durations import parse_duration
-from runbell.timing.forms import At
-from runbell.timing.moments import place_in_zone
 from runbell.timing.window import parse_window
-from runbell.timing.zones import find_zone
 
 Scope = Literal["global", "workspace"]
 
@@ -113,8 +110,7 @@ def _prompt_file(fields: Fields, before: Task) -> dict[str, Any]:
 
 
 def run_at_of(task: Task, zone: str) -> str | None:
-    form = times.only_form(task.schedule_text)
-    return times.utc_text(place_in_zone(form.moment, find_zone(zone))) if isinstance(form, At) else None
+    return times.utc_text(times.only_moment(task.schedule_text, zone))
 
 
 def fields_of(task: Task, zone: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
-from runbell.library.folders import user_folder
+from runbell.library.folders import project_folders, user_folder
 
 MAX_STORE_BYTES = 50 * 1024**2
 
@@ -73,6 +73,18 @@ def _parse_settings(text: str) -> Any:
     import json5  # slow to load and to run
 
     return json5.loads(text)
+
+
+def parsed_column(stored: Any) -> Any:
+    """What is not JSON stays as it is, and is refused where an object is expected."""
+    try:
+        return json.loads(stored)
+    except (ValueError, TypeError):
+        return stored
+
+
+def is_in_repository(folder: Path) -> bool:
+    return os.path.exists(project_folders(folder)[-1] / ".git")
 
 
 def is_database(path: Path) -> bool:

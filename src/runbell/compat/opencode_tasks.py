@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 from runbell.base.errors import BadInput
-from runbell.compat import files, opencode_rules, times
+from runbell.compat import files, opencode_rules, opencode_settings, times
 from runbell.compat.foreign import MOVE_IT, ForeignDialect, task_files
 from runbell.compat.jobs import Job, Record, Store, Tool, read_jobs
 from runbell.library.folders import user_folder
@@ -60,7 +61,7 @@ class OpenCodeTasks(ForeignDialect):
 
     @property
     def depends_on(self) -> list[Path]:
-        return opencode_rules.settings_files()
+        return opencode_settings.users_files()
 
     @property
     def fixed(self) -> dict[str, Any]:
@@ -69,8 +70,8 @@ class OpenCodeTasks(ForeignDialect):
     def meaning(self, own: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(own.get("cwd"), str):
             raise Problem("must name one directory, such as `cwd: ~/projects/my-app`.", ("cwd",))
-        rules = opencode_rules.over_the_users(opencode_rules.as_mapping(own.get("permission")), own["cwd"])
-        return {key: own.get(key) for key in _AS_THEY_ARE} | {"opencode_permission": rules}
+        rules = {"opencode_permission": opencode_rules.as_mapping(own.get("permission"))}
+        return with_inherited_rules({key: own.get(key) for key in _AS_THEY_ARE} | rules)
 
     def spelling(self, key: str, value: Any) -> dict[str, Any]:
         if key == "schedule" and value and not (value := times.as_cron(value)):
@@ -80,6 +81,9 @@ class OpenCodeTasks(ForeignDialect):
         if key == "cwd" and value == "~":  # YAML's null
             value = "~/"
         return {"permission" if key == "opencode_permission" else key: value}
+
+    def notes(self, settings: Mapping[str, Any]) -> list[str]:
+        return [*super().notes(settings), *rule_notes(self.meaning(self.own_keys(settings)))]
 
     def takeover(self) -> Store:
         store = super().takeover()
@@ -106,6 +110,19 @@ def one_off_keys(
     return EVERY_TASK | keys | {"opencode_permission": opencode_rules.from_json(permission)}
 
 
+def with_inherited_rules(keys: dict[str, Any]) -> dict[str, Any]:
+    rules = opencode_rules.over_the_users(keys["opencode_permission"], keys["cwd"], _agent_of(keys))
+    return keys | {"opencode_permission": rules}
+
+
+def rule_notes(keys: dict[str, Any]) -> list[str]:
+    return list(opencode_rules.notes(keys["opencode_permission"], keys["cwd"], _agent_of(keys)))
+
+
+def _agent_of(keys: dict[str, Any]) -> str | None:
+    return agent if isinstance(agent := keys.get("agent"), str) else None
+
+
 def read_database(path: Path, tables: files.Tables) -> Store:
     if "oneoff_tasks" not in tables.names:
         raise BadInput(f"{path} is not the database of {TOOL.title}: it has no table of one-offs.")
@@ -127,7 +144,5 @@ def _one_off(record: Record, job: Job) -> None:
     job.prompt = record.need("prompt", str)
     chosen = (record.get(key, str) for key in ("session_name", "model", "agent", "permission"))
     job.keys = {"schedule": times.at(times.instant(record.need("scheduled_at", str)))}
-    job.keys |= one_off_keys(record.need("cwd", str), *chosen)
-    job.keys["opencode_permission"] = opencode_rules.over_the_users(
-        job.keys["opencode_permission"], job.keys["cwd"]
-    )
+    job.keys |= with_inherited_rules(one_off_keys(record.need("cwd", str), *chosen))
+    job.notes += rule_notes(job.keys)

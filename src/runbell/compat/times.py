@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 from runbell.base.errors import BadInput
 from runbell.compat.jobs import Job, shown
 from runbell.timing.cron import Cron, parse_cron
-from runbell.timing.forms import LAST_DAY, Form, TimesOfDay
-from runbell.timing.moments import parse_moment, read_moment
-from runbell.timing.schedule import parse_schedule
+from runbell.timing.forms import LAST_DAY, At, Form, TimesOfDay
+from runbell.timing.moments import parse_moment, place_in_zone, read_moment
+from runbell.timing.schedule import Schedule, parse_schedule
+from runbell.timing.zones import find_zone
 
 _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -62,9 +63,20 @@ def cron_line(written: str, job: Job | None = None) -> str:
     return line
 
 
+def parsed(schedule: str | list[str]) -> Schedule:
+    return parse_schedule(schedule if isinstance(schedule, str) else "\n".join(schedule))
+
+
 def only_form(schedule: str | list[str]) -> Form | None:
-    forms = parse_schedule(schedule if isinstance(schedule, str) else "\n".join(schedule)).forms
+    forms = parsed(schedule).forms
     return forms[0] if len(forms) == 1 else None
+
+
+def only_moment(schedule: str, zone: str) -> datetime | None:
+    """Of a schedule that is one `at`, with the offset that it was given."""
+    if not isinstance(form := only_form(schedule), At):
+        return None
+    return form.moment if form.moment.tzinfo else place_in_zone(form.moment, find_zone(zone))
 
 
 def times_of_day(form: Form | None) -> TimesOfDay | None:

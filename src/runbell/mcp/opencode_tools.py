@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from runbell.app import editing, importing, views
+from runbell.app import editing, guards, importing, views
 from runbell.app.context import App
 from runbell.app.sources import added_sources
 from runbell.base.errors import BadInput
@@ -21,7 +21,7 @@ from runbell.store import history, tasks
 from runbell.store.tasks import TaskRow
 from runbell.task.frontmatter import split_markdown
 from runbell.timing.forms import At, Once
-from runbell.timing.moments import parse_moment, place_in_zone
+from runbell.timing.moments import parse_moment
 from runbell.timing.zones import find_zone
 
 TOOLS = Toolset(
@@ -51,8 +51,15 @@ def schedule_task(
     folder = short_path(os.path.abspath((app.client.project or Path.cwd()) / expand_path(cwd)))
     keys = opencode_tasks.one_off_keys(folder, session_name, model, agent, permission)
     del keys["permissions"]  # what agents may ask for decides that
+    # The settings' exceptions must not lift a limit that the person set for such tasks.
+    if not (app.settings.defaults | guards.usual_keys(app, {})).keys() & {
+        "permissions",
+        "opencode_permission",
+    }:
+        keys = opencode_tasks.with_inherited_rules(keys)
     rows = shims.create(app, description, {"schedule": times.at(moment.astimezone(zone))} | keys, prompt, now)
     outcome = shims.outcome_of_saving(app, rows, now)
+    warnings = [*outcome.get("warnings", ()), *opencode_tasks.rule_notes(keys)]
     return "\n".join(
         [
             outcome.get("message", "Task scheduled."),
@@ -60,7 +67,7 @@ def schedule_task(
             f"  Description: {description}",
             f"  Scheduled for: {utc_text(moment)}",
             f"  Working directory: {folder}",
-            *(f"Warning: {each}" for each in outcome.get("warnings", ())),
+            *(f"Warning: {each}" for each in warnings),
         ]
     )
 
@@ -153,8 +160,7 @@ def _one_off_status(app: App, row: TaskRow) -> str:
 
 
 def _one_off_line(row: TaskRow, status: str) -> str:
-    form = times.only_form(row.schedule or "")
-    moment = utc_text(place_in_zone(form.moment, find_zone(row.zone))) if isinstance(form, At) else "at once"
+    moment = utc_text(times.only_moment(row.schedule or "", row.zone)) or "at once"
     waits = ", needs approval" * row.needs_approval
     return f'  {row.name}  "{row.description or row.name}"  scheduled: {moment}  {status}{waits}'
 
