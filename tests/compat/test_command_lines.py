@@ -125,7 +125,7 @@ def test_its_home_is_chosen_by_flag_or_variable(cli, codex, monkeypatch, tmp_pat
     monkeypatch.setenv("CODEX_SCHEDULE_HOME", str(tmp_path / "shared"))
     codex(*POLL)
     assert ((tmp_path / "shared/tasks/watch.md").exists(), cli.json("list")) == (True, [])
-    assert codex("--home", tmp_path / "own", "list") == []
+    assert codex("--home", tmp_path / "own", "list") == codex("list", "--home", tmp_path / "own") == []
     assert codex("status") == {
         "running": False,
         "pid": None,

@@ -256,6 +256,30 @@ def test_copilot_switched_off_stays_off_and_unreadable_settings_are_not_guessed(
     assert cli.keys("Sweep", "state", "jitter", "missed_within") == ("disabled", "10m", "any")
 
 
+def test_a_workspaces_settings_outrank_the_users_for_its_own_tasks(cli):
+    own = {"copilotScheduler.enabled": False, "copilotScheduler.timezone": "Asia/Tokyo"}
+    cli.put("my project/.vscode/settings.json", own)
+    place = {"workspacePath": str(cli.user.project)}
+    tasks = [copilot_task("here", scope="workspace", **place), copilot_task("anywhere", **place)]
+    cli("import", cli.put(COPILOT, tasks).parents[3])
+    assert cli.keys("here", "state", "timezone") == ("disabled", "Asia/Tokyo")
+    assert cli.keys("anywhere", "state", "timezone") == ("active", "UTC")
+
+
+def test_text_that_becomes_a_placeholder_is_a_note(cli):
+    prompt = "Start each note with {{title}} and {{ Date }}."
+    cli.put(HERMES, {"jobs": [hermes_job(prompt=prompt)]})
+    cli.put(f"{OPENCODE}/job.md", markdown('schedule: "0 3 * * *"\ncwd: ~', prompt))
+    assert [told(job, "fills in {{ Date }} before") for job in cli.json("import")] == [True, True]
+
+
+def test_what_is_no_other_schedulers_job_is_left_alone(cli):
+    cli.put(f"{SCRIBE}/journal.md", markdown("schedule: daily"))
+    cli.put("vault/Cooking/SKILL.md", markdown("name: knives"))
+    assert list(imported(cli, cli.put("vault/jobs.json", ["Baker"]).parent)) == ["journal"]
+    assert "twice" in cli.error("import", cli.user.tasks)
+
+
 @pytest.mark.parametrize("folder", ["/gone/away", "D:\\code\\shop"])
 def test_a_directory_that_is_not_here_is_a_note(cli, folder):
     (job,) = cli.json("import", cli.put("list.json", [codex_schedule(target={"type": "new", "cwd": folder})]))
@@ -390,7 +414,7 @@ def test_a_managers_job_keeps_its_isolation_rules_and_fallback(cli):
         "Be brief.",
         "skip",
     )
-    assert told(jobs["Audit"], "sandbox_config.resources", "config.cwd")
+    assert told(jobs["Audit"], "sandbox_config.resources", "config.cwd", "container")
     blog = str(cli.user.user_home / "opencode-manager/workspace/repos/blog")
     assert cli.keys("plain", "schedule", "cwd", "worktree", "permissions") == (
         "every 40m",
@@ -424,6 +448,41 @@ def test_an_automation_gets_no_more_than_its_sandbox_gave(cli, config, preset):
         "low",
         "2098-01-04T22:00:00+00:00",
     )
+
+
+def test_a_project_tightens_an_automations_sandbox_and_never_loosens_it(cli):
+    for name, users, projects in (
+        ("a", "danger-full-access", "read-only"),
+        ("b", "read-only", "danger-full-access"),
+    ):
+        cli.put(".codex/config.toml", f'sandbox_mode = "{users}"')
+        cli.put("app/.codex/config.toml", f'sandbox_mode = "{projects}"')
+        cli("import", cli.put(f"{name}/automation.toml", automation(id=name, name=name, cwds=["~/app"])))
+        assert cli.keys(name, "permissions") == ("read_only",)
+
+
+@pytest.mark.parametrize(
+    ("keys", "worktree"),
+    [
+        ({"cwds": ["~/my project"]}, True),
+        ({"cwds": ["~/my project"], "execution_environment": "local"}, False),
+        ({"cwds": ["~"]}, False),
+    ],
+)
+def test_an_automation_keeps_out_of_a_checkout_unless_it_was_local(cli, keys, worktree):
+    cli.user.git("init", "-q")
+    cli("import", cli.put("a/automation.toml", automation(**keys)))
+    assert cli.keys("Tidy", "worktree") == (worktree,)
+
+
+@pytest.mark.parametrize(
+    ("made", "runs"), [("2026-03-01T10:00", []), ("2098-03-01T07:00", ["2098-03-02T07:15:00+09:00"])]
+)
+def test_an_automation_that_counts_its_runs_does_not_have_them_again(cli, monkeypatch, made, runs):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    keys = automation(rrule="FREQ=DAILY;COUNT=1;BYHOUR=7;BYMINUTE=15", created_at=at(made) * 1000)
+    (job,) = cli.json("import", cli.put("a/automation.toml", keys))
+    assert (job["next_runs"], told(job, "has passed")) == (runs, not runs)
 
 
 def test_a_heartbeat_queues_into_its_thread(cli):
@@ -466,6 +525,15 @@ def test_a_desktop_task_gets_its_schedule_from_the_list_or_none(cli):
         "One.\n\n---\n\nTwo.",
     )
     assert (told(jobs["known"], "approvedPermissions"), told(jobs["loose"], "No schedule")) == (True, True)
+
+
+@pytest.mark.parametrize(("kind", "preset"), [("claude-code", "full"), ("local-agent-mode", "edit")])
+def test_a_task_that_was_free_only_in_its_virtual_machine_is_not_free_here(cli, kind, preset):
+    skill = cli.put("Claude/Scheduled/news/SKILL.md", markdown("name: news"))
+    entry = {"id": "news", "cronExpression": "0 8 * * *", "filePath": str(skill)}
+    listed = {"scheduledTasks": [entry | {"permissionMode": "bypassPermissions"}]}
+    cli("import", cli.put(DESKTOP.replace("claude-code", kind), listed).parents[3])
+    assert cli.keys("news", "permissions") == (preset,)
 
 
 def test_openclaw_and_hermes_report_what_stays_behind_and_never_run_as_a_script(cli):

@@ -58,6 +58,8 @@ def import_from(
         guards.require_person(app, "import tasks")
     if app.settings.error:
         raise BadInput(app.settings.error)
+    if path and os.path.realpath(path) == os.path.realpath(app.home.tasks):
+        raise BadInput(f"{path} is the home's own folder of tasks. Importing it would run each one twice.")
     index.refresh(app, now)
     report = Report()
     importer = _Importer(app, now, dry_run=dry_run, again=again)

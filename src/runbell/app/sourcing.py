@@ -2,7 +2,6 @@
 
 import os
 import re
-from itertools import count
 from pathlib import Path
 
 from runbell.app import checking, guards, importing, index
@@ -15,7 +14,7 @@ from runbell.base.errors import AlreadyExists, BadInput
 from runbell.base.home import short_path
 from runbell.compat import folders
 from runbell.compat.foreign import ForeignDialect
-from runbell.compat.jobs import Store
+from runbell.compat.jobs import Store, free_name
 from runbell.library.folders import project_folders
 from runbell.store import tasks
 from runbell.task.dialect import PROJECT_TASKS
@@ -120,8 +119,7 @@ def _recognise(path: Path) -> tuple[str, Path, str]:
 
 
 def _free_name(label: str, taken: list[str]) -> str:
-    stem = re.sub(r"[^\w.-]+", "-", label).strip(".-") or "project"
-    return next(name for number in count(1) if (name := stem + f"-{number}" * (number > 1)) not in taken)
+    return free_name(re.sub(r"[^\w.-]+", "-", label).strip(".-") or "project", taken)
 
 
 def _take_in(app: App, now: float) -> None:

@@ -18,14 +18,25 @@ Decorated = Callable[..., None]
 _MOST_BYTES = 1024**2
 
 
-@click.group("codex-schedule")
-@click.option("--home", type=click.Path(), help="Runbell's home [CODEX_SCHEDULE_HOME, else the usual one].")
-@click.version_option(__version__, "-V", "--version", message="runbell %(version)s")
-@click.pass_context
-def codex_schedule_command(ctx: click.Context, home: str | None) -> None:
-    """Take the commands of codex-cli-schedule."""
+def _choose_home(ctx: click.Context, _option: click.Parameter, home: str | None) -> None:
     root = ctx.find_root()
     root.obj = home or root.obj or os.environ.get("CODEX_SCHEDULE_HOME")
+
+
+_home_option = click.option(
+    "--home",
+    type=click.Path(),
+    expose_value=False,
+    callback=_choose_home,
+    help="Runbell's home [CODEX_SCHEDULE_HOME, else the usual one].",
+)
+
+
+@click.group("codex-schedule")
+@_home_option
+@click.version_option(__version__, "-V", "--version", message="runbell %(version)s")
+def codex_schedule_command() -> None:
+    """Take the commands of codex-cli-schedule."""
 
 
 def _with(*options: Callable[[Decorated], Decorated]) -> Callable[[Decorated], Decorated]:
@@ -158,6 +169,11 @@ def mcp() -> None:
     from runbell.mcp.server import serve
 
     serve(current_home(), "codex", "codex", Path.cwd())
+
+
+# That tool takes it after a command too.
+for _command in set(codex_schedule_command.commands.values()):
+    _home_option(_command)
 
 
 def _call(name: str, sent: dict[str, Any]) -> Any:

@@ -22,6 +22,8 @@ DESKTOP = Tool("claude-desktop", "Claude Desktop", "pause or delete each one in 
 CODE_FILE, DESKTOP_FILE, SKILL_FILE = "scheduled_tasks.json", "scheduled-tasks.json", "SKILL.md"
 # Any other mode asks first, and nobody is there.
 _PRESETS = {"acceptEdits": "edit", "bypassPermissions": "full"}
+_COWORK = "local-agent-mode-sessions"
+DESKTOP_LISTS = [f"{kind}/*/*/{DESKTOP_FILE}" for kind in ("claude-code-sessions", _COWORK)]
 
 
 def usual_skills() -> Path:
@@ -29,8 +31,8 @@ def usual_skills() -> Path:
 
 
 def usual_desktop_files() -> Iterator[Path]:
-    for kind in ("claude-code-sessions", "local-agent-mode-sessions"):
-        yield from sorted((files.applications_folder() / "Claude" / kind).glob(f"*/*/{DESKTOP_FILE}"))
+    for pattern in DESKTOP_LISTS:
+        yield from sorted((files.applications_folder() / "Claude").glob(pattern))
 
 
 def usual_code_files() -> Iterator[Path]:
@@ -64,7 +66,7 @@ def _fill_code(project: Path, zone: ZoneInfo, record: Record, job: Job) -> None:
 
 
 def read_desktop(path: Path, entries: list[Any]) -> Store:
-    return Store(DESKTOP, path, read_jobs(entries, path, _fill_desktop))
+    return Store(DESKTOP, path, read_jobs(entries, path, partial(_fill_desktop, path)))
 
 
 def read_skill(file: Path) -> Store:
@@ -77,7 +79,7 @@ def read_skill(file: Path) -> Store:
     return read_desktop(file, [{"id": Path(real).parent.name, "filePath": real}])
 
 
-def _fill_desktop(record: Record, job: Job) -> None:
+def _fill_desktop(listing: Path, record: Record, job: Job) -> None:
     record.ignore("lastRunAt", "lastScheduledFor", "disableJitter", "notifySessionId")
     file = expand_path(record.need("filePath", str))
     job.identity = f"{file.parent.name}:{os.path.realpath(file)}"
@@ -86,7 +88,8 @@ def _fill_desktop(record: Record, job: Job) -> None:
     skill.ignore("name")
     mode, folders = record.get("permissionMode", str), record.get("userSelectedFolders", list[str]) or []
     cwd = record.get("cwd", str) or next(iter(folders), None)
-    preset, others = _PRESETS.get(mode or "", "read_only"), [each for each in folders if each != cwd]
+    preset = _preset(mode, job, is_cowork=_COWORK in listing.parts or bool(folders))
+    others = [each for each in folders if each != cwd]
     job.keys = _desktop_timing(record, skill, job) | {
         "description": skill.get("description", str),
         "enabled": record.get("enabled", bool),
@@ -96,13 +99,24 @@ def _fill_desktop(record: Record, job: Job) -> None:
         "permissions": {"preset": preset, "allow_dirs": others} if others else preset,
         "worktree": record.get("useWorktree", bool) or None,
     }
+    job.notes += skill.left_behind()
+
+
+def _preset(mode: str | None, job: Job, *, is_cowork: bool) -> str:
+    preset = _PRESETS.get(mode or "", "read_only")
     if not mode:
         job.notes.append(ONLY_READS)
     elif mode not in _PRESETS:
         job.notes.append(
             f"{not_carried('permissionMode', mode)} It may only read until you set `permissions`."
         )
-    job.notes += skill.left_behind()
+    elif is_cowork and preset == "full":
+        job.notes.append(
+            "Cowork's virtual machine does not carry over, so it may change its folders and run no commands. "
+            "To allow them, set `permissions: {preset: workspace, sandbox: true}`."
+        )
+        return "edit"
+    return preset
 
 
 def _desktop_timing(record: Record, skill: Record, job: Job) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from runbell.base.errors import BadInput
 from runbell.compat import files, times
 from runbell.compat.jobs import Job, Record, Store, Tool, not_carried, read_jobs, shown, task_name
 from runbell.task.dialect import Timer
-from runbell.timing.schedule import parse_schedule
 from runbell.timing.timetable import Timetable
 
 TOOL = Tool(
@@ -21,15 +20,15 @@ TOOL = Tool(
     "in VS Code, set `copilotScheduler.enabled` to false, or uninstall the extension.",
 )
 FILE = "scheduledTasks.json"
+BELOW_USER = f"globalStorage/yamapan.copilot-scheduler/{FILE}"
 _PREFIX = "copilotScheduler."
-_EXTENSION = Path("globalStorage", "yamapan.copilot-scheduler")
 _EDITIONS = ("Code", "Code - Insiders", "VSCodium")
 _BOOKKEEPING = ("nextRun", "lastFiredDueAt", "modelName", "modelFamily", "modelVersion")
 
 
 def usual_files() -> Iterator[Path]:
     users = [files.applications_folder() / edition / "User" for edition in _EDITIONS]
-    return (user / _EXTENSION / FILE for user in (*users, Path.home() / ".vscode-server/data/User"))
+    return (user / BELOW_USER for user in (*users, Path.home() / ".vscode-server/data/User"))
 
 
 def is_task(entry: dict[str, Any]) -> bool:
@@ -46,36 +45,48 @@ def cron_lines(expression: str, job: Job | None = None) -> str | list[str]:
 
 
 def read(path: Path, entries: list[Any]) -> Store:
-    settings, notes = _settings(path)
-    jobs = read_jobs(entries, path, partial(_fill, settings))
+    folder, notes = Path(os.path.abspath(path)).parent, []
+    file = (folder.parent.parent if folder.parent.name == "globalStorage" else folder) / "settings.json"
+    if not file.exists():
+        notes.append(f"There is no {file}, so its default settings and this machine's zone are used.")
+    users = _settings_in(file)
+    jobs, settings = read_jobs(entries, path, partial(_fill, users)), Record(users, _PREFIX)
     if most := _overall_limit(settings):
         notes.append(
             f"It ran at most {most} a day, all tasks together. "
             f"`runbell config set max_runs_per_day {most}` does that for all of Runbell's."
         )
-    if folder := settings.get("globalPromptsPath", str):
-        notes.append(f"For its global prompts and attachments, add {folder} to the `prompt_dirs` setting.")
+    if prompts := settings.get("globalPromptsPath", str):
+        notes.append(f"For its global prompts and attachments, add {prompts} to the `prompt_dirs` setting.")
     for key in ("globalAgentsPath", "modelFallbackChain", "sessionHarness"):
         if value := settings.get(key, object):
             notes.append(not_carried(_PREFIX + key, value))
     return Store(TOOL, path, jobs, notes)
 
 
-def _settings(path: Path) -> tuple[Record, list[str]]:
-    folder = Path(os.path.abspath(path)).parent
-    file = (folder.parent.parent if folder.parent.name == "globalStorage" else folder) / "settings.json"
-    if not file.exists():
-        return Record({}), [f"There is no {file}, so its default settings and this machine's zone are used."]
-    stored = files.read_settings(file)
-    own = {key.removeprefix(_PREFIX): value for key, value in stored.items() if key.startswith(_PREFIX)}
-    return Record(own, _PREFIX), []
+def _settings_in(file: Path) -> dict[str, Any]:
+    stored = files.read_settings(file) if os.path.exists(file) else {}
+    return {key.removeprefix(_PREFIX): value for key, value in stored.items() if key.startswith(_PREFIX)}
+
+
+def _workspace_of(task: Record) -> str | None:
+    scope, workspace = task.get("scope", str), task.get("workspacePath", str)
+    if scope not in (None, "global", "workspace"):
+        raise BadInput(f"Its `scope` is {shown(scope)}, and neither global nor workspace.")
+    if scope == "workspace" and not workspace:
+        raise BadInput("It belongs to a workspace, and has no `workspacePath`.")
+    return None if scope == "global" else workspace
 
 
 def _overall_limit(settings: Record) -> int:
     return 24 if (most := settings.get("maxDailyExecutions", int)) is None else most
 
 
-def _fill(settings: Record, task: Record, job: Job) -> None:
+def _fill(users: dict[str, Any], task: Record, job: Job) -> None:
+    workspace = _workspace_of(task)
+    workspaces = _settings_in(Path(workspace, ".vscode", "settings.json")) if workspace else {}
+    settings = Record(users | workspaces, _PREFIX)
+
     def own_or_usual(key: str, kind: type[Any], default: Any) -> Any:
         given = (task.get(key, kind), settings.get(key, kind))
         return next((each for each in given if each not in (None, "default")), default)
@@ -94,11 +105,6 @@ def _fill(settings: Record, task: Record, job: Job) -> None:
         job.notes.append(
             f"It is disabled, since `{_PREFIX}enabled` is false. `runbell enable` switches it on."
         )
-    scope, workspace = task.get("scope", str), task.get("workspacePath", str)
-    if scope not in (None, "global", "workspace"):
-        raise BadInput(f"Its `scope` is {shown(scope)}, and neither global nor workspace.")
-    if scope == "workspace" and not workspace:
-        raise BadInput("It belongs to a workspace, and has no `workspacePath`.")
     jitter = own_or_usual("jitterSeconds", int, 600)
     skips = settings.get("missedRunPolicy", str) == "skip"
     job.keys = {
@@ -106,7 +112,7 @@ def _fill(settings: Record, task: Record, job: Job) -> None:
         "timezone": settings.get("timezone", str),
         "enabled": is_enabled,
         "engine": "vscode",
-        "cwd": None if scope == "global" else workspace,
+        "cwd": workspace,
         "agent": task.get("agent", str),
         "model": task.get("model", str),
         "effort": task.get("modelReasoningEffort", str),
@@ -133,7 +139,6 @@ def _daily_limit(task: Record, settings: Record, schedule: str | list[str]) -> i
     own, overall = task.get("maxExecutionsPerDay", int) or None, _overall_limit(settings)
     if overall <= 0 or (own and own <= overall):
         return own
-    parsed = parse_schedule(schedule if isinstance(schedule, str) else "\n".join(schedule))
     start = datetime(2030, 1, 1, tzinfo=UTC) - timedelta(seconds=1)
-    slots = Timetable(parsed, ZoneInfo("UTC"), start).upcoming(start, min(overall, 1440) + 1)
+    slots = Timetable(times.parsed(schedule), ZoneInfo("UTC"), start).upcoming(start, min(overall, 1440) + 1)
     return overall if len(slots) > overall and slots[-1] - slots[0] < timedelta(days=1) else own

@@ -32,13 +32,16 @@ _OWNERS = {
     opencode_tasks.DATABASE: opencode_tasks.TOOL,
     codex_schedule.DATABASE: codex_schedule.TOOL,
 }
+_IN_A_PROJECT = f".claude/{claude.CODE_FILE}"
 _BELOW_A_FOLDER = (
     *_OWNERS,
     "jobs.json",
     "cron/jobs.json",
     f"state/{openclaw.DATABASE}",
     f"data/{opencode_manager.FILE}",
-    f".claude/{claude.CODE_FILE}",
+    _IN_A_PROJECT,
+    *(f"{folder}{copilot_scheduler.BELOW_USER}" for folder in ("", "User/")),
+    *claude.DESKTOP_LISTS,
     *(f"{folder}{codex_app.FILE}" for folder in ("", "*/", "automations/*/")),
     *(f"{folder}{claude.SKILL_FILE}" for folder in ("", "*/", "scheduled-tasks/*/")),
 )
@@ -53,12 +56,15 @@ def readers_at(path: Path, zone: str) -> list[Reader]:
         raise NotFound(f"{path} does not exist. With no path, `runbell import` looks in the usual places.")
     if not path.is_dir():
         return [partial(_read_file, path, zone)]
-    found = [file for pattern in _BELOW_A_FOLDER for file in sorted(path.glob(pattern))]
     readers: list[Reader] = []
     if recognised := folders.recognise(path):
-        readers.append(recognised[0].store)
-        if recognised[0].tool == opencode_tasks.TOOL:
-            found += recognised[0].folder.parent.glob(opencode_tasks.DATABASE)
+        # A vault holds notes of any name, and a SKILL.md or jobs.json among them is nobody's task.
+        dialect, found = recognised[0], list(path.glob(_IN_A_PROJECT))
+        readers.append(dialect.store)
+        if dialect.tool == opencode_tasks.TOOL:
+            found += dialect.folder.parent.glob(opencode_tasks.DATABASE)
+    else:
+        found = [file for pattern in _BELOW_A_FOLDER for file in sorted(path.glob(pattern))]
     if not (readers := readers + [partial(_read_file, file, zone) for file in dict.fromkeys(found)]):
         raise NotFound(f"{path} holds no other scheduler's jobs. {_SEE}")
     return readers
@@ -90,7 +96,7 @@ def _read_file(path: Path, zone: str) -> Store:
     if path.name == claude.SKILL_FILE:
         return claude.read_skill(path)
     if path.suffix == ".toml":
-        return codex_app.read(path)
+        return codex_app.read(path, zone)
     if path.suffix == ".md":
         raise BadInput(f"{path} is one task. Import its folder, or save it among Runbell's own tasks.")
     if files.is_database(path):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from runbell.base.errors import BadInput
-from runbell.compat.jobs import Job, Store, Tool, not_carried, stated
+from runbell.compat.jobs import Job, Store, Tool, not_carried, placeholder_notes, stated
 from runbell.task.dialect import Dialect
 from runbell.task.file import faults_in, read_task_text
 from runbell.task.frontmatter import canonical, has_frontmatter, parse_document
@@ -101,7 +101,7 @@ class ForeignDialect(Dialect):
                 keys = self.read(document.settings)
                 build_task(keys, document.body, {})
             job.keys, job.prompt, job.timer = typed_settings(keys), document.body, self.timer(file.stem)
-            job.notes = self.notes(document.settings)
+            job.notes = self.notes(document.settings) + placeholder_notes(job.prompt)
         except BadInput as error:
             job.fault = str(error)
         return job

@@ -22,6 +22,9 @@ ONLY_READS = (
     "To allow more, set `permissions` to `edit` or `workspace`."
 )
 _LONGEST_NAME = 48
+_PLACEHOLDER = re.compile(
+    r"(?i)\{\{\s*(?:date|time|datetime|workspace|file|filepath|task|last_run_at|last_output|input)\s*\}\}"
+)
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list"}
 
 
@@ -119,13 +122,19 @@ def read_jobs(entries: Iterable[Any], path: Path, fill: Callable[[Record, Job], 
             record.ignore("id", "name", "createdAt", "createdAtMs", "created_at")
             record.ignore("updatedAt", "updatedAtMs", "updated_at")
             fill(record, job)
-            job.notes += record.left_behind()
+            job.notes += record.left_behind() + placeholder_notes(job.prompt)
         except BadInput as error:
             job.fault = str(error)
         except Exception as error:  # one odd job must not stop the others
             job.fault = f"It could not be read: {error!a}."
         jobs.append(job)
     return jobs
+
+
+def placeholder_notes(prompt: str) -> list[str]:
+    """To most other tools they are plain text, as in a prompt about a template."""
+    found = ", ".join(dict.fromkeys(_PLACEHOLDER.findall(prompt)))
+    return [f"Runbell fills in {found} before it sends the prompt; see docs/prompts.md."] if found else []
 
 
 def not_carried(key: str, value: Any) -> str:

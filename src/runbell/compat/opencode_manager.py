@@ -1,6 +1,5 @@
 """OpenCode Manager's database."""
 
-import json
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -16,6 +15,10 @@ from runbell.timing.moments import read_moment
 TOOL = Tool("opencode-manager", "OpenCode Manager", "disable each job under Schedules, or stop its server.")
 FILE = "opencode.db"
 _JSON_COLUMNS = ("skill_metadata", "permission_config", "mcp_servers", "sandbox_config")
+_NO_CONTAINER = (
+    "If its container or its own sandbox confined commands, nothing does now, except in a task that has "
+    "`permissions.sandbox: true`."
+)
 # Its default denials, each with the one of Runbell's that covers it.
 _DENIED = {
     "git push --force*": "git push --force",
@@ -43,16 +46,10 @@ def read_database(path: Path, tables: files.Tables) -> Store:
     root = Path(os.path.abspath(path)).parent.parent / "workspace" / "repos"
     root = root if root.is_dir() else Path("/workspace/repos")
     entries = [
-        row | {key: _parsed(row.get(key)) for key in _JSON_COLUMNS} for row in tables.rows("schedule_jobs")
+        row | {key: files.parsed_column(row.get(key)) for key in _JSON_COLUMNS}
+        for row in tables.rows("schedule_jobs")
     ]
-    return Store(TOOL, path, read_jobs(entries, path, partial(_fill, repos, root)))
-
-
-def _parsed(stored: Any) -> Any:
-    try:
-        return json.loads(stored)
-    except (ValueError, TypeError):
-        return stored  # and is refused where an object is expected
+    return Store(TOOL, path, read_jobs(entries, path, partial(_fill, repos, root)), [_NO_CONTAINER])
 
 
 def _fill(repos: dict[Any, dict[str, Any]], root: Path, row: Record, job: Job) -> None:
