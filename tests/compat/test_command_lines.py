@@ -98,6 +98,10 @@ def test_json_and_prompt_files_are_read_as_editors_save_them(cli, codex):
     made = codex("create", "--json", "@s.json", "--prompt-file", "p.txt")
     assert {key: made[key] for key in sent} == sent | {"prompt": "Über\nalles"}
     assert codex("update", "j", "--json", '{"enabled": false}')["enabled"] is False
+    whole = json.dumps({"id": "j", "patch": {"enabled": True, "prompt": "B"}, "expectedVersion": 2})
+    changed = codex("update", "j", "--json", whole, "--prompt", "C")
+    assert (changed["enabled"], changed["prompt"]) == (True, "C")
+    assert "nothing was changed" in cli("codex-schedule", "update", "j", "--json", whole, expect=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -112,6 +116,8 @@ def test_json_and_prompt_files_are_read_as_editors_save_them(cli, codex):
         ((*POLL, "--json", "{"), "not valid JSON"),
         ((*POLL, "--json", '{"engine": "shell"}'), "Unknown argument `engine`"),
         (("update", "other", "--pause"), "does not queue into Codex"),
+        (("update", "other", "--every", "1.5s"), "whole seconds"),
+        (("update", "other", "--json", '{"id": "a", "patch": {}}'), "is not other"),
         (("runs", "nobody"), "no task named"),
     ],
 )

@@ -180,6 +180,12 @@ def test_one_bad_job_stops_no_other_and_names_never_clash(cli):
     assert cli.keys("x-y", "description") == ("../../x: y\n",)
 
 
+def test_a_title_keeps_its_words_in_any_script(cli):
+    titles = ["Cafe\u0301 du jour", "दैनिक सार", "☀️ Morning brief"]
+    jobs = imported(cli, cli.put(HERMES, {"jobs": list(map(hermes_job, titles))}))
+    assert list(jobs) == ["café-du-jour", "दैनिक-सार", "morning-brief"]
+
+
 def test_a_default_zone_moves_no_imported_time(cli):
     cli("config", "set", "defaults.timezone", "Asia/Tokyo")
     assert (
@@ -266,11 +272,13 @@ def test_a_workspaces_settings_outrank_the_users_for_its_own_tasks(cli):
     assert cli.keys("anywhere", "state", "timezone") == ("active", "UTC")
 
 
-def test_text_that_becomes_a_placeholder_is_a_note(cli):
+def test_a_prompt_or_a_cron_that_means_something_else_here_is_a_note(cli):
     prompt = "Start each note with {{title}} and {{ Date }}."
-    cli.put(HERMES, {"jobs": [hermes_job(prompt=prompt)]})
-    cli.put(f"{OPENCODE}/job.md", markdown('schedule: "0 3 * * *"\ncwd: ~', prompt))
-    assert [told(job, "fills in {{ Date }} before") for job in cli.json("import")] == [True, True]
+    stepped = {"kind": "cron", "expr": "0 3 */2 * 1"}
+    cli.put(HERMES, {"jobs": [hermes_job(prompt=prompt, schedule=stepped), hermes_job("plain")]})
+    cli.put(f"{OPENCODE}/job.md", markdown('schedule: "0 3 */2 * 1"\ncwd: ~', prompt))
+    found = [(told(job, "fills in {{ Date }} before"), told(job, "both day")) for job in cli.json("import")]
+    assert found == [(True, True), (True, True), (False, False)]
 
 
 def test_what_is_no_other_schedulers_job_is_left_alone(cli):

@@ -104,6 +104,8 @@ def test_what_cannot_be_kept_is_a_note_on_each_job(cli):
     assert "As a subagent, helper may" in recurring
     assert "As a subagent, helper may" in once
     assert cli.keys("check-the-backup", "opencode_permission")[0]["edit"] == {"*": "ask"}
+    cli.put(f"{OPENCODE}/alone.md", markdown(f"{CRON}permission: {{task: deny}}"))
+    assert "subagent" not in cli("import").stdout
     cli.put(SETTINGS, {"permission": {"external_directory": "allow"}})
     cli.put(f"{OPENCODE}/plain.md", markdown(CRON))
     assert "allow files outside the directory" in cli("import").stdout

@@ -110,7 +110,14 @@ def get(schedule_id: str) -> None:
 @click.option("--version", type=int, help="Refuse unless it is still at this version.")
 def update(schedule_id: str, version: int | None, **flags: Any) -> None:
     """Change, pause or enable one."""
-    _call("schedule_update", {"id": schedule_id, "patch": _payload(flags), "expected_version": version})
+    patch = _payload(flags)
+    if isinstance(inner := patch.get("patch"), dict):  # all that the tool takes, and not just its patch
+        if patch.pop("id", schedule_id) != schedule_id:
+            raise BadInput(f"The `id` in --json is not {schedule_id}. Correct it, or leave it out.")
+        expected = patch.pop("expectedVersion", None)
+        version = expected if version is None else version
+        patch = inner | {key: value for key, value in patch.items() if key != "patch"}
+    _call("schedule_update", {"id": schedule_id, "patch": patch, "expected_version": version})
 
 
 @codex_schedule_command.command("delete")
@@ -225,7 +232,9 @@ def _payload(flags: dict[str, Any]) -> dict[str, Any]:
     if "at" in given:
         sent["trigger"] = {"type": "at", "at": flags["at"]}
     if "every" in given:
-        sent["trigger"] = {"type": "every", "seconds": parse_duration(flags["every"]).total_seconds()}
+        if (seconds := parse_duration(flags["every"]).total_seconds()) < 1 or seconds % 1:
+            raise BadInput("--every takes whole seconds, at least one. Write it like 30s, 5m, 2h or 1d.")
+        sent["trigger"] = {"type": "every", "seconds": seconds}
     if "cron" in given:
         sent["trigger"] = {"type": "cron", "expression": flags["cron"], "timezone": flags["timezone"]}
     if "session" in given:

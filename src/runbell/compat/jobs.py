@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import msgspec
 
 from runbell.base.errors import BadInput
 from runbell.task.dialect import Timer
-from runbell.task.names import check_new_name
+from runbell.task.names import check_new_name, normal_name
 
 T = TypeVar("T")
 
@@ -157,7 +158,9 @@ def task_name(title: str) -> str:
             return check_new_name(title)
     except BadInput:
         pass
-    slug = "-".join(re.findall(r"\w+", title.lower()))[:_LONGEST_NAME].strip("-")
+    # To `\w`, the vowel signs of Hindi or Thai are no part of a word.
+    kept = (each if _is_in_a_word(each) else " " for each in normal_name(title).lower())
+    slug = "-".join("".join(kept).split())[:_LONGEST_NAME].strip("-")
     return f"task-{slug}".strip("-") if not slug or slug.isdecimal() else slug
 
 
@@ -166,6 +169,11 @@ def free_name(name: str, taken: Iterable[str]) -> str:
     used = {each.partition("@")[0].casefold() for each in taken}
     names = (name + f"-{number}" * (number > 1) for number in count(1))
     return next(each for each in names if each.casefold() not in used)
+
+
+def _is_in_a_word(character: str) -> bool:
+    is_sign = unicodedata.category(character) in ("Mn", "Mc") and character not in "\ufe0e\ufe0f"  # of emoji
+    return character.isalnum() or character == "_" or is_sign
 
 
 def _valid(text: str) -> str:

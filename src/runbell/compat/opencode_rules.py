@@ -42,9 +42,8 @@ def as_mapping(permission: Any) -> Any:
             raise Problem(
                 "each rule of a list needs an `action`, a `resource` and an `effect`.", ("permission",)
             )
-        rules.append(
-            _Rule(_OLDER_NAMES.get(rule["action"], rule["action"]), rule["resource"], rule["effect"])
-        )
+        action, resource, effect = (str(rule[part]) for part in _Rule._fields)
+        rules.append(_Rule(_OLDER_NAMES.get(action, action), resource, effect))
     return _grouped(rules)
 
 
@@ -73,9 +72,8 @@ def notes(rules: Any, cwd: str, agent: str | None) -> Iterator[str]:
     modes = {each.agent: mode for each in layers if (mode := each.settings.get("mode"))}
     others = {each.agent for each in layers if each.agent and modes.get(each.agent) != "primary"}
     others -= {chosen, "build", "plan"}
-    if loosened := [
-        name for name in sorted(others) if _is_loosened(_listed(_permission(layers, name)), rules)
-    ]:
+    loosened = [name for name in sorted(others) if _is_loosened(_listed(_permission(layers, name)), by=rules)]
+    if loosened and _spelt_out(_spelt_out(rules).get("task")) != {"*": "deny"}:
         yield (
             f"As a subagent, {', '.join(loosened)} may do more than before: its `ask` no longer refuses, and "
             "the task's `allow` outranks its `deny`. To rule subagents out, add the permission `task: deny`."

@@ -83,7 +83,9 @@ class OpenCodeTasks(ForeignDialect):
         return {"permission" if key == "opencode_permission" else key: value}
 
     def notes(self, settings: Mapping[str, Any]) -> list[str]:
-        return [*super().notes(settings), *rule_notes(self.meaning(self.own_keys(settings)))]
+        keys = self.meaning(self.own_keys(settings))
+        is_cron = re.fullmatch(self.schedules, schedule := str(keys["schedule"]))
+        return [*super().notes(settings), *rule_notes(keys), *(times.cron_notes(schedule) if is_cron else ())]
 
     def takeover(self) -> Store:
         store = super().takeover()

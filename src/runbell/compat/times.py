@@ -60,7 +60,19 @@ def cron_line(written: str, job: Job | None = None) -> str:
         if job and second.strip("0"):
             job.notes.append(f"It starts on the minute, not at second {second}.")
     parse_cron(line := " ".join(fields))
+    if job:
+        job.notes += cron_notes(line)
     return line
+
+
+def cron_notes(line: str) -> list[str]:
+    """Debian's cron, which Runbell follows, differs here from most libraries."""
+    days = line.split()[2::2]
+    if len(days) != 2 or "*" in days or not any(each.startswith("*") for each in days):
+        return []
+    return [
+        f"`{line}` runs only on days that fit both day fields. For either, write a range in place of `*`."
+    ]
 
 
 def parsed(schedule: str | list[str]) -> Schedule:
