@@ -18,14 +18,25 @@ Decorated = Callable[..., None]
 _MOST_BYTES = 1024**2
 
 
-@click.group("codex-schedule")
-@click.option("--home", type=click.Path(), help="Runbell's home [CODEX_SCHEDULE_HOME, else the usual one].")
-@click.version_option(__version__, "-V", "--version", message="runbell %(version)s")
-@click.pass_context
-def codex_schedule_command(ctx: click.Context, home: str | None) -> None:
-    """Take the commands of codex-cli-schedule."""
+def _choose_home(ctx: click.Context, _option: click.Parameter, home: str | None) -> None:
     root = ctx.find_root()
     root.obj = home or root.obj or os.environ.get("CODEX_SCHEDULE_HOME")
+
+
+_home_option = click.option(
+    "--home",
+    type=click.Path(),
+    expose_value=False,
+    callback=_choose_home,
+    help="Runbell's home [CODEX_SCHEDULE_HOME, else the usual one].",
+)
+
+
+@click.group("codex-schedule")
+@_home_option
+@click.version_option(__version__, "-V", "--version", message="runbell %(version)s")
+def codex_schedule_command() -> None:
+    """Take the commands of codex-cli-schedule."""
 
 
 def _with(*options: Callable[[Decorated], Decorated]) -> Callable[[Decorated], Decorated]:
@@ -99,7 +110,14 @@ def get(schedule_id: str) -> None:
 @click.option("--version", type=int, help="Refuse unless it is still at this version.")
 def update(schedule_id: str, version: int | None, **flags: Any) -> None:
     """Change, pause or enable one."""
-    _call("schedule_update", {"id": schedule_id, "patch": _payload(flags), "expected_version": version})
+    patch = _payload(flags)
+    if isinstance(inner := patch.get("patch"), dict):  # all that the tool takes, and not just its patch
+        if patch.pop("id", schedule_id) != schedule_id:
+            raise BadInput(f"The `id` in --json is not {schedule_id}. Correct it, or leave it out.")
+        expected = patch.pop("expectedVersion", None)
+        version = expected if version is None else version
+        patch = inner | {key: value for key, value in patch.items() if key != "patch"}
+    _call("schedule_update", {"id": schedule_id, "patch": patch, "expected_version": version})
 
 
 @codex_schedule_command.command("delete")
@@ -160,6 +178,11 @@ def mcp() -> None:
     serve(current_home(), "codex", "codex", Path.cwd())
 
 
+# That tool takes it after a command too.
+for _command in set(codex_schedule_command.commands.values()):
+    _home_option(_command)
+
+
 def _call(name: str, sent: dict[str, Any]) -> Any:
     from runbell.mcp.codex_tools import TOOLS
 
@@ -209,7 +232,9 @@ def _payload(flags: dict[str, Any]) -> dict[str, Any]:
     if "at" in given:
         sent["trigger"] = {"type": "at", "at": flags["at"]}
     if "every" in given:
-        sent["trigger"] = {"type": "every", "seconds": parse_duration(flags["every"]).total_seconds()}
+        if (seconds := parse_duration(flags["every"]).total_seconds()) < 1 or seconds % 1:
+            raise BadInput("--every takes whole seconds, at least one. Write it like 30s, 5m, 2h or 1d.")
+        sent["trigger"] = {"type": "every", "seconds": seconds}
     if "cron" in given:
         sent["trigger"] = {"type": "cron", "expression": flags["cron"], "timezone": flags["timezone"]}
     if "session" in given:
