@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from runbell.app import editing, guards, importing, views
 from runbell.app.context import App
@@ -19,6 +20,7 @@ from runbell.mcp import shims
 from runbell.mcp.toolset import Toolset, about
 from runbell.store import history, tasks
 from runbell.store.tasks import TaskRow
+from runbell.task.ceiling import OPENCODE_WORKSPACE
 from runbell.task.frontmatter import split_markdown
 from runbell.timing.forms import At, Once
 from runbell.timing.moments import parse_moment
@@ -52,11 +54,10 @@ def schedule_task(
     keys = opencode_tasks.one_off_keys(folder, session_name, model, agent, permission)
     del keys["permissions"]  # what agents may ask for decides that
     # The settings' exceptions must not lift a limit that the person set for such tasks.
-    if not (app.settings.defaults | guards.usual_keys(app, {})).keys() & {
-        "permissions",
-        "opencode_permission",
-    }:
+    usual = app.settings.defaults | guards.usual_keys(app, {})
+    if not usual.keys() & {"permissions", "opencode_permission"}:
         keys = opencode_tasks.with_inherited_rules(keys)
+        app.client = replace(app.client, granted=app.client.granted | {OPENCODE_WORKSPACE})
     rows = shims.create(app, description, {"schedule": times.at(moment.astimezone(zone))} | keys, prompt, now)
     outcome = shims.outcome_of_saving(app, rows, now)
     warnings = [*outcome.get("warnings", ()), *opencode_tasks.rule_notes(keys)]

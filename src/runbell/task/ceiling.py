@@ -13,8 +13,10 @@ from runbell.task.permissions import Preset
 from runbell.task.values import key_facts
 
 PRESETS: tuple[Preset, ...] = get_args(Preset)
-# Allowing these adds nothing to `workspace`.
-_OPENCODE_WORKSPACE = ("bash", "edit", "glob", "grep", "list", "webfetch", "websearch", "task", "skill")
+# Allowing these adds nothing to `workspace`, but would overrule a denial in OpenCode's own settings. So they
+# are free only for a caller that carries those denials over, and is granted this.
+OPENCODE_WORKSPACE = ("opencode_permission", "workspace")
+_OPENCODE_TOOLS = ("bash", "edit", "glob", "grep", "list", "webfetch", "websearch", "task", "skill")
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ def _opencode_permission(ceiling: Ceiling, task: Task) -> Iterator[str]:
     stated, usual = task.opencode_permission or {}, ceiling.usual.opencode_permission
     if repr(stated) == repr(usual):  # order matters
         return
-    free = _OPENCODE_WORKSPACE if ceiling.preset in ("workspace", "full") else ()
+    is_free = OPENCODE_WORKSPACE in ceiling.granted and ceiling.preset in ("workspace", "full")
+    free = _OPENCODE_TOOLS if is_free else ()
     for name, rule in ({"*": stated} if isinstance(stated, str) else stated).items():
         if name not in free and "allow" in ([rule] if isinstance(rule, str) else rule.values()):
             yield f"`opencode_permission` allows `{name}`"

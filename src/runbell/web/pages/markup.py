@@ -52,7 +52,7 @@ def markdown(text: str) -> Markup:
 
 def with_code(message: str) -> Markup:
     """Messages mark commands and keys with backticks."""
-    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", str(escape(message))))
 
 
 def excerpt(text: str, length: int = 300) -> str:
