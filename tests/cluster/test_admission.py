@@ -75,6 +75,7 @@ def test_a_repository_is_always_worked_on_in_a_worktree(admitted):
         ({"repo": "https://example.com/team/app", "subdirectory": "/etc"}, "worker.allow_dirs"),
         ({"repo": "https://example.com/other/app"}, "worker.repos"),
         ({"repo": "https://example.com/team/../other/app"}, "worker.repos"),
+        ({"repo": "https://example.com/team/%2e%2E/other/app"}, "worker.repos"),
         ({"permissions": "full"}, "worker.max_permissions"),
         ({"permissions": '{deny_commands: ["!sudo"]}'}, "worker.max_permissions"),
         ({"deliver": "queue", "session_id": "a"}, "worker.max_permissions"),

@@ -13,6 +13,7 @@ from temporalio.client import Client
 
 from runbell.cluster import wire
 from runbell.cluster.link import Link
+from runbell.cluster.mirror import Mirror
 from runbell.run.folder import RunFolder
 from tests.support import is_alive, wait_for
 
@@ -47,7 +48,7 @@ def test_a_run_outlives_its_worker_the_daemon_and_the_server(site):
     assert assert_ran_once(site)["worker"] == worker.name
 
 
-def test_a_launch_that_is_sent_again_starts_nothing(site):
+def test_a_launch_that_is_sent_again_or_late_starts_nothing(site, caplog):
     worker = site.add_worker("one", slots=8)
     site.wait_online()
     site.hold()
@@ -71,6 +72,32 @@ def test_a_launch_that_is_sent_again_starts_nothing(site):
     # Five at once of one that is new: they do start it, and once.
     asyncio.run(submit("99-00000000/1"))
     wait_for((remote.parent.parent / "99-00000000/1/result.json").exists, "the new one to end")
+    assert len(worker.starts()) == 2
+
+    async def follow(marker, age=0):
+        folder = RunFolder(site.folder / marker)
+        folder.write_spec(msgspec.structs.replace(spec, marker=marker))
+        os.utime(folder.spec, (time.time() - age,) * 2)
+        link.client, link.is_up = await Client.connect(site.server.address), asyncio.Event()
+        link.is_up.set()
+        return await Mirror(link, folder, remote.parent.parent.name).follow()
+
+    # Its daemon died before the launch, and it must be judged anew.
+    assert (asyncio.run(follow("98-00000000/1", age=3600)).retry, len(worker.starts())) == ("no_worker", 2)
+
+    (remote.parent.parent / "99-00000000/1/result.json").write_text("{")
+    damaged = asyncio.run(follow("99-00000000/1"))
+    assert (damaged.status, damaged.retry, len(worker.starts())) == ("unknown", None, 2)
+
+    (obstacle := remote.parent.parent / "97-00000000").touch()
+
+    async def follow_until_told():
+        following = asyncio.create_task(follow("97-00000000/1"))
+        await asyncio.to_thread(wait_for, lambda: "Not a directory" in caplog.text, "the worker's fault")
+        obstacle.unlink()
+        return await following
+
+    asyncio.run(follow_until_told())
     assert len(worker.starts()) == 2
 
 

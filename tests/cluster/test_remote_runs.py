@@ -113,7 +113,9 @@ def test_commits_come_back_from_the_workers_own_clone(site):
     owner.git("remote", "add", "origin", "git@github.com:acme/app.git")
     newer = owner.commit("a colleague's", {"sub/new.txt": "new\n"}, cwd=colleague)
     owner.git("push", "-q", cwd=colleague)
-    run = site.run("cat new.txt >> b.txt", repo=remote, cwd=owner.project / "sub", only_if="test -e new.txt")
+    (link := owner.user_home / "link").symlink_to(owner.project / "sub")
+    run = site.run("cat new.txt >> b.txt", repo=remote, cwd=link, only_if="test -e new.txt")
+    assert outcome(run) == ("completed", None)
     assert (run["origin"]["repository"], run["origin"]["base_commit"]) == (str(owner.project), newer)
     assert owner.git("rev-parse", run["branch"]) == run["commit"]
     owner("apply", "job")

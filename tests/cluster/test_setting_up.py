@@ -22,7 +22,8 @@ KEY_SPELLINGS = [bytes([(0xFCFC >> shift) & 0xFF]) * 60 for shift in range(8)]
 
 
 def make_certificates(machine):
-    machine.install("openssl")
+    if not (machine.bin / "openssl").exists():
+        machine.install("openssl")
 
     def issue(name, *flags):
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
@@ -36,13 +37,13 @@ def make_certificates(machine):
 
 
 @contextmanager
-def mutual_tls(folder, port):
+def mutual_tls(folder, port, own_port=0):
     """The development server has no TLS, so this stands before it. Gives its port, and what clients sent."""
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.pem")
     context.load_cert_chain(folder / "server.pem", folder / "server.key")
     context.verify_mode = ssl.CERT_REQUIRED
     context.set_alpn_protocols(["h2"])
-    sent = bytearray()
+    sent, is_closed = bytearray(), threading.Event()
 
     class Relay(BaseRequestHandler):
         def handle(self):
@@ -53,17 +54,20 @@ def mutual_tls(folder, port):
             ):
                 while True:
                     source = select.select([outer, inner], [], [])[0][0]
-                    if not (data := source.recv(65536)):
+                    if is_closed.is_set() or not (data := source.recv(65536)):
                         return
                     sent.extend(data * (source is outer))
                     (inner if source is outer else outer).sendall(data)
 
-    with ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
-        server.daemon_threads = True
+    class Server(ThreadingTCPServer):
+        daemon_threads = allow_reuse_address = True
+
+    with Server(("127.0.0.1", own_port), Relay) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield server.server_address[1], sent
         finally:
+            is_closed.set()
             server.shutdown()
 
 
@@ -89,6 +93,23 @@ def test_a_run_crosses_mutual_tls_and_a_client_with_no_certificate_is_told(site)
         assert site.run("echo safe")["output"] == "safe\n"
         assert owner.json("status")["cluster_error"] is None
         assert any(spelling in sent for spelling in KEY_SPELLINGS)
+
+
+@pytest.mark.release
+def test_renewed_certificates_are_taken_up_without_a_restart(site):
+    owner = site.owner
+    make_certificates(owner)
+    with mutual_tls(owner.home, site.server.port) as (port, _):
+        site.add_worker("one")
+        files = {"tls_ca": "ca.pem", "tls_cert": "client.pem", "tls_key": "client.key"}
+        owner.configure(cluster={"address": f"127.0.0.1:{port}", "tls_server_name": "temporal.test"} | files)
+        site.wait_online()
+    wait_for(lambda: owner.json("status")["cluster_error"], "the connection to be lost")
+
+    make_certificates(owner)
+    with mutual_tls(owner.home, site.server.port, port):
+        wait_for(lambda: not owner.json("status")["cluster_error"], "a new connection")
+        assert site.run("echo renewed")["output"] == "renewed\n"
 
 
 def test_a_worker_runs_as_a_service_beside_the_daemons(site, systemd_user, analyze):  # noqa: F811

@@ -15,7 +15,6 @@ from runbell.app.placing import FAULT_KEY, needs_bridge
 from runbell.app.runner import attempt_folder, marker_of
 from runbell.base.doorbell import Doorbell, ring
 from runbell.base.errors import BadInput
-from runbell.base.files import stamp
 from runbell.cluster import wire
 from runbell.cluster.connection import FAULTS, connect, told
 from runbell.cluster.identity import bridge_bell
@@ -49,7 +48,7 @@ class _Coordinator:
         self._owner = get_meta(app.db, "owner") or os.urandom(8).hex()
         set_meta(app.db, "owner", self._owner)
         self._client: Client | None = None
-        self._has_tried = False  # to connect
+        self._has_tried_to_connect = False
         self._entries: set[str] = set()
         self._links: dict[str, Link] = {}
         self._greeters: dict[str, asyncio.Task[None]] = {}
@@ -65,26 +64,22 @@ class _Coordinator:
                     loop.call_soon_threadsafe(rung.set)
 
         threading.Thread(target=listen, daemon=True).start()
-        env_stamp, reader = stamp(app.home.env), asyncio.create_task(self._keep_reading_roster())
-        while not self._is_outdated(env_stamp):
+        reader = asyncio.create_task(self._keep_reading_roster())
+        while not self._is_outdated():
             if reader.done():
                 reader.result()
-            if self._has_tried:
+            if self._has_tried_to_connect:
                 self._follow_runs()
             await rung.wait()
             rung.clear()
 
-    def _is_outdated(self, env_stamp: str) -> bool:
+    def _is_outdated(self) -> bool:
         app = self._app
         app.reload_settings()
         # Settings that cannot be read are no reason to let go of the runs.
         if not app.settings.error and app.settings.config.cluster != self._config:
             return True
-        if not self._config.address and not needs_bridge(app):
-            return True
-        return stamp(app.home.env) != env_stamp and bool(
-            get_meta(app.db, FAULT_KEY)
-        )  # a new API key, perhaps
+        return not self._config.address and not needs_bridge(app)
 
     async def _keep_reading_roster(self) -> None:
         while True:
@@ -92,18 +87,19 @@ class _Coordinator:
             await asyncio.sleep(_ROSTER_SECONDS)
 
     async def _read_roster(self) -> None:
-        fault, entries = None, self._entries
+        fault, last_fault, entries = None, get_meta(self._app.db, FAULT_KEY), self._entries
         try:
-            self._client = self._client or await connect(self._app.home, self._config)
+            if last_fault or not self._client:  # the API key or the certificate may have been renewed
+                self._client = await connect(self._app.home, self._config)
             entries = await roster(self._client)
         except BadInput as error:
             fault = str(error)
         except FAULTS as error:
             fault = told(error, self._config)
-        if fault != get_meta(self._app.db, FAULT_KEY):
+        if fault != last_fault:
             log.info("%s", fault or "Temporal answers")
             set_meta(self._app.db, FAULT_KEY, fault)
-        self._has_tried = True
+        self._has_tried_to_connect = True
         arrived, self._entries = entries - self._entries, entries
         for worker_id in {entry.partition(" ")[0] for entry in arrived}:
             self._greet_afresh(worker_id).repeat_calls()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -50,7 +51,8 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
         raise refusal("permissions", f"this: {'; '.join(excess)}", "Raise `worker.max_permissions`")
     roots = [_real(home.root / expand_path(folder)) for folder in rules.allow_dirs]
     if task.repo:
-        if ".." in task.repo or not any(fnmatchcase(task.repo, pattern) for pattern in rules.repos):
+        climbs = ".." in unquote(task.repo)  # git decodes a URL
+        if climbs or not any(fnmatchcase(task.repo, pattern) for pattern in rules.repos):
             raise refusal("worktree", f"the repository {task.repo}", "Add it to `worker.repos`")
         roots.append(top := _real(clone_folder(home, task.repo)))
         cwd, task = top / order.subdirectory, replace(task, worktree=task.worktree or True)

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from filelock import FileLock
 from msgspec.structs import replace
 
 from runbell.base.errors import RunbellError
@@ -35,10 +36,18 @@ def present(git: Git, commits: list[str]) -> list[str]:
 
 def pack(folder: RunFolder, asked: wire.Pack) -> wire.Packed:
     """On the worker: all that leads to the run's commit and that the receiver lacks."""
+    # A request that was given up on may still be at work, and must not replace the bundle of its repeat.
+    with FileLock(folder.path / "commits.lock"):
+        return _pack(folder, asked)
+
+
+def _pack(folder: RunFolder, asked: wire.Pack) -> wire.Packed:
     result = folder.read_result()
     if not result or not result.commit or not result.details.origin:
         return wire.Packed(error="the worker has no record of them.")
-    git, ref = Git(Path(result.details.origin.repository), os.environ), f"refs/runbell/{os.urandom(8).hex()}"
+    git, key = Git(Path(result.details.origin.repository), os.environ), os.urandom(8).hex()
+    # Under a name of its own, since git refuses one for which a killed git has left a lock.
+    ref, partial = f"refs/runbell/{key}", folder.path / f"{key}.bundle"
     try:
         shared = present(git, asked.known)
         if asked.must_be_related and not shared:
@@ -48,14 +57,15 @@ def pack(folder: RunFolder, asked: wire.Pack) -> wire.Packed:
         git("update-ref", ref, result.commit)
         try:
             wanted = "".join(f"{line}\n" for line in (ref, *(f"^{commit}" for commit in shared)))
-            git("bundle", "create", "--quiet", str(bundle_in(folder)), "--stdin", stdin=wanted)
+            git("bundle", "create", "--quiet", str(partial), "--stdin", stdin=wanted)
         finally:
             git("update-ref", "-d", ref)
     except ToolFailed as error:
         return wire.Packed(error=str(error))
-    if (size := wire.size_of(bundle_in(folder))) > MAX_BUNDLE_BYTES:
-        bundle_in(folder).unlink()
+    if (size := wire.size_of(partial)) > MAX_BUNDLE_BYTES:
+        partial.unlink()
         return wire.Packed(error="they come to over 200 MB with the history that is missing here.")
+    partial.replace(bundle_in(folder))
     return wire.Packed(size)
 
 

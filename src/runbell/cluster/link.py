@@ -1,6 +1,7 @@
 """A coordinator's calls to one worker. Each is a standalone activity, which Temporal tries only once."""
 
 import asyncio
+import logging
 import os
 import time
 from datetime import timedelta
@@ -19,6 +20,8 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 10
 _RETRY_SECONDS = 1
 
+log = logging.getLogger(__name__)
+
 
 class NoAnswer(Exception):
     """The worker may have acted on the call."""
@@ -26,6 +29,10 @@ class NoAnswer(Exception):
 
 class NotDelivered(NoAnswer):
     """No worker ever took the call."""
+
+
+class WorkerFailed(NoAnswer):
+    """The call raised an error there, such as a full disk."""
 
 
 async def roster(client: Client) -> set[str]:
@@ -50,6 +57,7 @@ class Link:
 
     async def insist(self, name: str, request: object, answer_type: type[T], *, takes: float = 0) -> T:
         """For a call that is safe to repeat: as often as it takes, whenever the worker is up."""
+        last_fault = None
         while True:
             await self.is_up.wait()
             try:
@@ -57,7 +65,9 @@ class Link:
                 return await self._call(
                     name, request, answer_type, PATIENCE_SECONDS, longest, self._repeatable
                 )
-            except NoAnswer:
+            except NoAnswer as error:
+                if isinstance(error, WorkerFailed) and last_fault != (last_fault := str(error)):
+                    log.error("the worker %r fails at `%s`: %s", wire.name_of(self.worker_id), name, error)
                 await asyncio.sleep(_RETRY_SECONDS)
 
     def repeat_calls(self) -> None:
@@ -94,6 +104,8 @@ class Link:
                 )
             answer = msgspec.msgpack.decode(data, type=answer_type)
         except ActivityFailureError as error:
+            if isinstance(error.cause, exceptions.ApplicationError):
+                raise WorkerFailed(error.cause.message) from error
             kind = error.cause.type if isinstance(error.cause, exceptions.TimeoutError) else None
             if kind != exceptions.TimeoutType.SCHEDULE_TO_START:
                 raise NoAnswer from error

@@ -19,6 +19,8 @@ from runbell.run.spec import Result
 
 _LOOK_FOR_CANCEL_SECONDS = 0.2
 _PACK_SECONDS = 900
+# One that was not sent by then, as when its daemon died, goes back to be judged: it may no longer be wanted.
+_LAUNCH_WITHIN_SECONDS = 60
 
 
 class Mirror:
@@ -49,7 +51,9 @@ class Mirror:
 
     async def _launch(self) -> bool:
         """False when it certainly did not start. If that is in doubt, the watch finds out."""
-        cwd = Path(self._spec.cwd)
+        if time.time() - self._attempt.sent_at > _LAUNCH_WITHIN_SECONDS:
+            return False
+        cwd = Path(os.path.realpath(self._spec.cwd))
         subdirectory = cwd.relative_to(project_folders(cwd)[-1]) if self._spec.task.cwd else Path()
         data = msgspec.msgpack.encode(wire.Order(self._spec, subdirectory.as_posix()))
         *first, last = (
@@ -81,7 +85,7 @@ class Mirror:
                     with copy.open("ab") as file:
                         file.write(added)
             if progress.is_whole:
-                result = msgspec.json.decode(received.read_bytes(), type=Result)
+                result = _decoded(received.read_bytes())
                 received.unlink()
                 return result
 
@@ -109,3 +113,14 @@ class Mirror:
                 if not file.write(piece):
                     raise RunbellError("the worker's bundle was cut short.")
         return packed.is_related
+
+
+def _decoded(result: bytes) -> Result:
+    try:
+        return msgspec.json.decode(result, type=Result)
+    except msgspec.DecodeError as error:
+        told = (
+            f"It has ended, but its worker's result cannot be read ({error}). See its logs, and upgrade "
+            "Runbell here if the worker is newer."
+        )
+        return Result(status="unknown", error=told, finished_at=time.time())
