@@ -60,6 +60,7 @@ def test_large_texts_cross_whole_and_secrets_do_not(site):
     worker = site.add_worker("one")
     (worker.home / "env").write_text("TOKEN=secret-of-the-worker\n")
     (site.owner.home / "env").write_text("TOKEN=secret-of-the-owner\nONLY_HERE=1\n")
+    site.owner("config", "set", "engines.shell.url", "https://me:secret-of-the-url@example.com")
     script = f"""# {"é" * 450_000}
     head -c 3000000 /dev/zero | tr '\\0' e >&2; head -c 2500000 /dev/zero | tr '\\0' o
     echo "<${{#TOKEN}} $ONLY_HERE>"; exit 3"""

@@ -55,7 +55,7 @@ class _Coordinator:
         self._followers: dict[str, asyncio.Task[None]] = {}
 
     async def run(self, bell: Doorbell) -> None:
-        app, rung, loop = self._app, asyncio.Event(), asyncio.get_running_loop()
+        rung, loop = asyncio.Event(), asyncio.get_running_loop()
 
         def listen() -> None:
             with suppress(RuntimeError):  # the loop has closed

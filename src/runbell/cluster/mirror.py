@@ -55,7 +55,9 @@ class Mirror:
             return False
         cwd = Path(os.path.realpath(self._spec.cwd))
         subdirectory = cwd.relative_to(project_folders(cwd)[-1]) if self._spec.task.cwd else Path()
-        data = msgspec.msgpack.encode(wire.Order(self._spec, subdirectory.as_posix()))
+        # The worker has settings of its own, and a URL may hold a password.
+        spec = replace(self._spec, program=None, url=None, prompt_dirs=())
+        data = msgspec.msgpack.encode(wire.Order(spec, subdirectory.as_posix()))
         *first, last = (
             wire.Piece(self._attempt, offset, data[offset : offset + wire.CHUNK_BYTES])
             for offset in range(0, len(data), wire.CHUNK_BYTES)
