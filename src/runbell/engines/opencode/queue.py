@@ -4,9 +4,9 @@ import base64
 import http.client
 import json
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
 from runbell.engines.events import Event, Session, Verdict
 from runbell.engines.protocol import Blocked, Halt, Queued, Request
@@ -15,6 +15,11 @@ from runbell.engines.verdicts import lost_session
 
 _PATIENCE_SECONDS = 30
 _RECENT_MESSAGES = 50
+_SAY_WHERE = (
+    "Say where `opencode serve` listens, as in "
+    "`runbell config set engines.opencode.url http://127.0.0.1:4096`."
+)
+_SAVE_PASSWORD = "Save it with `runbell env set OPENCODE_SERVER_PASSWORD`."
 _READ_ONLY = [{"permission": name, "pattern": "*", "action": "ask"} for name in ("edit", "bash")]
 
 
@@ -63,14 +68,21 @@ def _is_unread(server: "_Server", queued: Queued) -> bool:
     return False
 
 
+def _address(written: str) -> SplitResult:
+    with suppress(ValueError):  # which reading a malformed `port` raises too
+        url = urlsplit(written.strip())
+        if "@" in url.netloc:
+            raise Blocked("auth", f"Take the password out of `engines.opencode.url`. {_SAVE_PASSWORD}")
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return url
+    raise Blocked("engine", _SAY_WHERE)
+
+
 class _Server:
     """Not through urllib, which would take a local server's password to a proxy or a redirect."""
 
     def __init__(self, request: Request) -> None:
-        self._url = urlsplit(request.url or "")
-        if self._url.scheme not in ("http", "https") or not self._url.hostname:
-            setting = "runbell config set engines.opencode.url http://127.0.0.1:4096"
-            raise Blocked("engine", f"Say where `opencode serve` listens, as in `{setting}`.")
+        self._url = _address(request.url or "")
         self.directory = str(request.cwd)
         self._headers = {"Content-Type": "application/json"}
         if password := request.env.get("OPENCODE_SERVER_PASSWORD"):
@@ -87,11 +99,13 @@ class _Server:
             response = connection.getresponse()
             content = response.read()
         if response.status == 401:
-            fix = "Save it with `runbell env set OPENCODE_SERVER_PASSWORD`."
-            raise Blocked("auth", f"`opencode serve` wants its password, or refused it. {fix}")
+            raise Blocked("auth", f"`opencode serve` wants its password, or refused it. {_SAVE_PASSWORD}")
         if response.status == 404:
             return None
         if response.status >= 300:
             said = content.decode(errors="replace")[:500]
             raise Halt(Verdict("failed", "error", f"`opencode serve` answered {response.status}: {said}"))
-        return json.loads(content or b"{}")
+        try:
+            return json.loads(content or b"{}")
+        except ValueError:
+            raise Blocked("engine", f"Something else answers at {self._url.netloc}. {_SAY_WHERE}") from None
