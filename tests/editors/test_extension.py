@@ -38,6 +38,7 @@ def test_a_day_in_the_editor(server, context):
         day.task_files_get_help,
         day.the_full_editor_is_the_dashboard,
         day.a_reply_outlives_the_daemon,
+        day.a_person_looks_at_an_earlier_run_and_changes_chats_settings,
         day.a_closed_window_leaves_the_run_unknown,
     ):
         try:
@@ -287,9 +288,26 @@ class Day:
         sees(self.window.sidebar, "slow")
         assert sum(each.get("prompt") == f"HOLD {gate}" for each in self.server.chat_log()) == 1
 
+    def a_person_looks_at_an_earlier_run_and_changes_chats_settings(self):
+        window, settings = self.window, self.server.models_file
+        (gate := self.user.user_home / "go").unlink()
+        run = self.start("slow", f"HOLD {gate}", model="deep", effort="max")
+        wait_for(lambda: self.server.received(f"HOLD {gate}")["effort"] == "max", "the same prompt", PATIENCE)
+        settings.write_bytes(settings.read_bytes().replace(b'"C"', b'"Mine"'))
+        window.command("Open Agent Session...")
+        window.box.locator(".monaco-list-row", has_text="HOLD /").last.click()
+        sees(window.page.locator(".interactive-response"), "Answer to: HOLD")
+
+        gate.touch()
+
+        ended = self.when(run, "finished_at")
+        assert (ended["status"], ended["output"]) == ("delivered", "")
+        assert settings.read_bytes() == OWN_MODEL_SETTINGS.replace(b'"C"', b'"Mine"')
+        settings.unlink()  # which must not stop the next effort
+
     def a_closed_window_leaves_the_run_unknown(self):
-        run = self.start("cut", "HOLD forever")
-        self.server.received("HOLD forever")
+        run = self.start("cut", "HOLD forever", model="deep", effort="high")
+        assert self.server.received("HOLD forever")["effort"] == "high"
 
         self.window.page.goto("about:blank")
 

@@ -35,10 +35,10 @@ export function activate(context: vscode.ExtensionContext): void {
     offerTools(),
     onSettingChange(["program", "home"], start),
   );
-  const firstView = presence.onChange(({ chat_in_use }) => {
-    if (!presence.isLoaded) return;
-    firstView.dispose();
-    if (!chat_in_use) chat.tidyUp(); // after a window that closed in the middle of a reply
+  const firstLull = presence.onChange(({ chat_in_use }) => {
+    if (!presence.isLoaded || chat_in_use) return;
+    firstLull.dispose();
+    chat.tidyUp(); // after a window that closed in the middle of a reply
   });
   leave = () => {
     asks.dispose();

@@ -58,16 +58,15 @@ export class Chat {
 
   private async attempt(prompt: Prompt, signal: AbortSignal): Promise<Outcome> {
     let plan: Plan;
+    let earlier: Turn[];
     try {
       plan = await check(prompt);
       await this.effort.restore();
       if (prompt.effort && plan.model) await this.effort.set(plan.model, prompt.effort);
-      if (prompt.session_id) {
-        if (!(await reopen(prompt.session_id, this.storage))) return { status: "session_lost" };
-      } else {
-        await openNew();
-        if ((await turns(this.storage)).length) throw new Error("the chat that is open stayed so");
-      }
+      if (!prompt.session_id) await openNew();
+      else if (!(await reopen(prompt.session_id, this.storage))) return { status: "session_lost" };
+      earlier = await turns(this.storage);
+      if (earlier.length && !prompt.session_id) throw new Error("the chat that is open stayed so");
     } catch (error) {
       if (error instanceof Blocked) return { status: "blocked", reason: error.reason, message: error.message };
       return {
@@ -78,7 +77,7 @@ export class Chat {
     }
     if (signal.aborted) return { status: "cancelled" };
     try {
-      return await this.converse(prompt, plan, signal);
+      return await this.converse(prompt, plan, earlier, signal);
     } catch (error) {
       return {
         status: "unknown",
@@ -87,7 +86,8 @@ export class Chat {
     }
   }
 
-  private async converse(prompt: Prompt, { query, mode, model, files }: Plan, signal: AbortSignal): Promise<Outcome> {
+  private async converse(prompt: Prompt, plan: Plan, earlier: Turn[], signal: AbortSignal): Promise<Outcome> {
+    const { query, mode, model, files } = plan;
     const sent = [
       `agent ${prompt.agent ?? mode}`,
       `model ${model ? modelName(model) : "(Chat's own)"}`,
@@ -103,9 +103,19 @@ export class Chat {
       blockOnResponse: true,
     });
     const stopping = new Promise<"stop">((resolve) => signal.addEventListener("abort", () => resolve("stop")));
-    const reply = await Promise.race([replying, stopping]);
-    // The person may have turned to another chat, which is neither to be stopped nor taken for the answer.
-    const ownTurn = (shown: Turn[]) => shown.findLast((turn) => isSameText(turn.message.text, query));
+    // The person may turn to another chat, which is neither to be stopped nor taken for the answer. An earlier run's
+    // has the same text, so the turn is known by its id as soon as it shows.
+    let ownId: string | undefined;
+    const isOwn = ({ requestId, message }: Turn) =>
+      ownId
+        ? requestId === ownId
+        : isSameText(message.text, query) && !earlier.some((turn) => turn.requestId === requestId);
+    const ownTurn = (shown: Turn[]) => shown.findLast(isOwn);
+    let hasEnded = false;
+    const [reply] = await Promise.all([
+      Promise.race([replying, stopping]).finally(() => (hasEnded = true)),
+      until(async () => (ownId = ownTurn(await turns(this.storage).catch(() => []))?.requestId) ?? hasEnded, 30),
+    ]);
     if (reply === "stop") {
       if (await until(async () => ownTurn((await turns(this.storage)).slice(-1)), 5)) {
         await vscode.commands.executeCommand("workbench.action.chat.cancel");

@@ -5,18 +5,13 @@ import * as vscode from "vscode";
 import { log, messageOf } from "../log";
 import { until } from "../waiting";
 import { Blocked } from "./blocked";
-import { FILE, groupsIn, withEffort } from "./modelSettings";
+import { type Change, FILE, groupsIn, NUDGE, undone, withEffort } from "./modelSettings";
 import { DEFAULT_VENDOR } from "./offer";
 import { peek } from "./peek";
 
-const NUDGE = "Runbell, for a moment";
 const KEY = "effortToRestore";
 
-interface Change {
-  uri: string;
-  before: string;
-  after: string;
-}
+type ChangedFile = Change & { uri: string };
 
 export class Effort {
   private uri?: vscode.Uri;
@@ -33,24 +28,29 @@ export class Effort {
     const before = await read(this.uri);
     const after = withEffort(before, model, effort);
     if (after === before) return;
-    await this.state.update(KEY, { uri: this.uri.toString(), before, after } satisfies Change);
+    const change = { uri: this.uri.toString(), before, after, model: { vendor: model.vendor, id: model.id } };
+    await this.state.update(KEY, change satisfies ChangedFile);
     await write(this.uri, after);
   }
 
-  /** Unless someone has changed the file since. */
   async restore(): Promise<void> {
-    const change = this.state.get<Change>(KEY);
+    const change = this.state.get<ChangedFile>(KEY);
     if (!change) return;
     const uri = vscode.Uri.parse(change.uri);
     const current = await read(uri);
-    if (isDeepStrictEqual(groupsIn(current), groupsIn(change.after)) || current.includes(NUDGE))
-      await write(uri, change.before);
+    const restored = undone(current, change);
+    if (restored !== current) await write(uri, restored);
     await this.state.update(KEY, undefined);
   }
 }
 
 async function read(uri: vscode.Uri): Promise<string> {
-  return Buffer.from(await vscode.workspace.fs.readFile(uri)).toString();
+  try {
+    return Buffer.from(await vscode.workspace.fs.readFile(uri)).toString();
+  } catch (error) {
+    if (error instanceof vscode.FileSystemError && error.code === "FileNotFound") return "[]"; // as Chat makes it
+    throw error;
+  }
 }
 
 /**
@@ -70,7 +70,10 @@ async function write(uri: vscode.Uri, text: string): Promise<void> {
   }, 30);
   await save(uri, text);
   if (!hasArrived)
-    throw new Blocked("model", `\`effort\` cannot be set, since Chat did not read ${FILE}. Reload the window.`);
+    throw new Blocked(
+      "model",
+      `An \`effort\` cannot be set or put back: Chat did not read ${FILE}. Reload the window.`,
+    );
   await vscode.lm.selectChatModels({ vendor: DEFAULT_VENDOR }); // applies the settings to the models
 }
 
@@ -81,7 +84,7 @@ async function save(uri: vscode.Uri, text: string): Promise<void> {
   const document = opened();
   if (!document) return vscode.workspace.fs.writeFile(uri, Buffer.from(text));
   if (document.isDirty)
-    throw new Blocked("model", `\`effort\` cannot be set while ${FILE} has unsaved changes. Save it.`);
+    throw new Blocked("model", `An \`effort\` cannot be set or put back while ${FILE} has unsaved changes. Save it.`);
   const edit = new vscode.WorkspaceEdit();
   edit.replace(uri, new vscode.Range(0, 0, document.lineCount, 0), text.replace(/^\ufeff/, ""));
   await vscode.workspace.applyEdit(edit);
