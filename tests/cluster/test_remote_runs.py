@@ -60,6 +60,7 @@ def test_large_texts_cross_whole_and_secrets_do_not(site):
     worker = site.add_worker("one")
     (worker.home / "env").write_text("TOKEN=secret-of-the-worker\n")
     (site.owner.home / "env").write_text("TOKEN=secret-of-the-owner\nONLY_HERE=1\n")
+    site.owner("config", "set", "engines.shell.url", "https://me:secret-of-the-url@example.com")
     script = f"""# {"é" * 450_000}
     head -c 3000000 /dev/zero | tr '\\0' e >&2; head -c 2500000 /dev/zero | tr '\\0' o
     echo "<${{#TOKEN}} $ONLY_HERE>"; exit 3"""
@@ -113,7 +114,9 @@ def test_commits_come_back_from_the_workers_own_clone(site):
     owner.git("remote", "add", "origin", "git@github.com:acme/app.git")
     newer = owner.commit("a colleague's", {"sub/new.txt": "new\n"}, cwd=colleague)
     owner.git("push", "-q", cwd=colleague)
-    run = site.run("cat new.txt >> b.txt", repo=remote, cwd=owner.project / "sub", only_if="test -e new.txt")
+    (link := owner.user_home / "link").symlink_to(owner.project / "sub")
+    run = site.run("cat new.txt >> b.txt", repo=remote, cwd=link, only_if="test -e new.txt")
+    assert outcome(run) == ("completed", None)
     assert (run["origin"]["repository"], run["origin"]["base_commit"]) == (str(owner.project), newer)
     assert owner.git("rev-parse", run["branch"]) == run["commit"]
     owner("apply", "job")
