@@ -10,8 +10,11 @@ from runbell.base.home import Home
 from runbell.cluster import wire
 from runbell.cluster.host import Host
 from runbell.cluster.identity import Identity
+from runbell.engines.protocol import Blocked
 from runbell.run.spec import Result, RunSpec
+from runbell.run.worktree.cloning import clone_folder, update_clone
 from runbell.task.model import Task
+from runbell.task.permissions import Permissions
 from tests.support import wait_for
 
 DAY = 86400
@@ -68,3 +71,26 @@ def test_a_run_whose_folder_was_pruned_is_never_said_not_to_have_begun(host):
 
     result = result_of(host, attempt(1, age=31 * DAY))
     assert (result.status, result.retry) == ("unknown", None)
+
+
+def test_a_launch_that_could_not_make_its_folder_is_known_not_to_have_begun(host):
+    (in_the_way := host._runs).parent.mkdir(parents=True, exist_ok=True)
+    in_the_way.touch()
+    with pytest.raises(NotADirectoryError):
+        launch(host, attempt(1))
+    in_the_way.unlink()
+    asyncio.run(host.settle())
+
+    assert result_of(host, attempt(1)).retry == "never_started"
+
+
+def test_a_link_in_the_repository_leads_no_allowed_folder_out_of_it(clock, user):
+    user.git("init", "-q", "-b", "main")
+    (user.project / "notes").symlink_to(user.user_home)
+    user.commit("a link")
+    task = Task(schedule="manual", repo=str(user.project), permissions=Permissions(allow_dirs=("notes",)))
+    places = {"cwd": str(clone_folder(clock.app.home, task.repo)), "home": str(user.home)}
+    spec = RunSpec(run_id=1, marker="", name="job", task=task, engine="shell", scheduled_at=0, **places)
+
+    with pytest.raises(Blocked, match="notes is a link out of the repository"):
+        update_clone(spec, user.env, lambda: False)

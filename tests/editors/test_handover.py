@@ -136,3 +136,16 @@ def test_a_task_s_prompt_is_found_in_its_prompt_file(api, user, saved):
     assert api.get("/tasks/job/prompt").json() == {"prompt": "Do it", "path": str(file)}
     file.unlink()
     assert "was not found" in api.get("/tasks/job/prompt").json()["error"]
+
+
+@pytest.mark.slow
+def test_a_prompt_file_s_ask_mode_reaches_chat(api, user):
+    register(api, ONE, user.project)
+    write(user.project / "job.prompt.md", "---\nagent: ask\n---\nOnly look.")
+    user.save("job", "", engine="vscode", cwd=user.project, prompt_file="job.prompt.md")
+    api.post("/tasks/job/run")
+    reply(api, ONE, first := next_ask(api, ONE, "look"), kind="seen")
+    (second,) = wait_for(lambda: [ask for ask in asks(api, ONE) if ask["id"] != first["id"]], "a second look")
+    reply(api, ONE, second, kind="seen")
+
+    assert next_ask(api, ONE, "prompt")["question"]["agent"] == "ask"

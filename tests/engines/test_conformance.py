@@ -142,6 +142,15 @@ def test_a_bad_login_blocks_without_minutes_of_retries(agent):
     assert (outcome(run), len(agent.model.turns) <= 3) == (("blocked", "auth"), True)
 
 
+@on("gemini")
+def test_without_a_login_gemini_names_the_users_own_settings(agent):
+    del agent.user.env["GEMINI_API_KEY"], agent.user.env["GOOGLE_GEMINI_BASE_URL"]
+    (agent.user.user_home / ".gemini/settings.json").write_text("{}")
+    error = agent.run()["error"]
+    assert f"{agent.user.user_home}/.gemini/settings.json" in error
+    assert "`runbell env set GEMINI_API_KEY`" in error
+
+
 def test_an_unreachable_model_is_named_without_minutes_of_retries(agent):
     agent.model.shutdown()
     agent.model.server_close()

@@ -15,7 +15,7 @@ from runbell.base.home import short_path
 from runbell.run.spec import RunSpec
 from runbell.store import history, runs
 from runbell.store.history import Run
-from runbell.task.ceiling import PRESETS, Ceiling
+from runbell.task.ceiling import OPENCODE_WORKSPACE, PRESETS, Ceiling
 from runbell.task.model import Task
 
 MOST_FOR_A_RUN = 10
@@ -136,4 +136,4 @@ def _beyond_run(inside: Enclosing, name: str | None, task: Task) -> list[str]:
         for key in task.__struct_fields__
         if key not in _INHERITED and getattr(task, key) == getattr(blank, key)
     }
-    return dataclasses.replace(ceiling, granted=frozenset(left_out)).excess(task)
+    return dataclasses.replace(ceiling, granted=frozenset({OPENCODE_WORKSPACE, *left_out})).excess(task)

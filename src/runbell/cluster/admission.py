@@ -16,7 +16,7 @@ from runbell.engines.protocol import Blocked
 from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.cloning import clone_folder
-from runbell.task.ceiling import Ceiling
+from runbell.task.ceiling import OPENCODE_WORKSPACE, Ceiling
 from runbell.task.model import Task
 
 # These are checked apart, or mean nothing on a worker.
@@ -84,9 +84,8 @@ def _excess(spec: RunSpec, rules: WorkerConfig) -> Iterator[str]:
     if spec.task.deliver == "queue":
         yield "a queued prompt runs under its session's own settings"
     keys = _FREE_KEYS + ("deliver",) + _COMMAND_KEYS * (rules.max_permissions == "workspace")
-    ceiling = Ceiling(
-        rules.max_permissions, None, Task(schedule="manual"), frozenset((key, "*") for key in keys)
-    )
+    granted = frozenset({OPENCODE_WORKSPACE, *((key, "*") for key in keys)})
+    ceiling = Ceiling(rules.max_permissions, None, Task(schedule="manual"), granted)
     yield from ceiling.excess(replace(spec.task, permissions=replace(spec.task.rules, allow_dirs=())))
 
 

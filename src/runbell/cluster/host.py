@@ -73,6 +73,8 @@ class Host:
                 self._open[folder.path] = launch_soonest(folder, self._forks)
         finally:
             self._launching.remove(folder.path)
+            if not folder.path.is_dir():  # nothing began, and recovery could not tell
+                del self._open[folder.path]
 
     async def watch(self, asked: wire.Watch) -> wire.Progress:
         """Answers when there is something new. An attempt that was never launched now never will be."""
@@ -118,7 +120,7 @@ class Host:
     def prune(self, now: float) -> None:
         oldest_kept = now - self._config().keep_logs_days * 86400
         for run in list(self._runs.glob("*/*")):
-            attempts = [path for path in run.iterdir() if path.is_dir()]
+            attempts = [path for path in run.iterdir() if path.is_dir()] or [run]
             if not any(path in self._open or path.stat().st_mtime > oldest_kept for path in attempts):
                 shutil.rmtree(run, ignore_errors=True)
 

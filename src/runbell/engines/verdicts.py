@@ -15,8 +15,8 @@ def no_hooks(title: str) -> Verdict:
     return Verdict("blocked", "permissions", error)
 
 
-def bad_login(title: str, detail: str, login_command: str) -> Verdict:
-    fix = f"Sign in with `{login_command}`, or save its API key with `runbell env set NAME`."
+def bad_login(title: str, detail: str, login_command: str, variable: str = "NAME") -> Verdict:
+    fix = f"Sign in with `{login_command}`, or save its API key with `runbell env set {variable}`."
     return Verdict(
         "blocked", "auth", f"{title} is not signed in, or its key was refused ({detail.strip()}). {fix}"
     )

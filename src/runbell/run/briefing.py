@@ -27,7 +27,7 @@ from runbell.task.model import Task
 MAX_ATTACHMENT_BYTES = 10 * 1024**2
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-# What a VS Code prompt file calls its built-in modes. They are no custom agents.
+# What a VS Code prompt file calls its built-in modes. Only Chat has them.
 _EDITOR_MODES = ("agent", "ask", "edit")
 _AUTO_MODE = (
     "This is an unattended run: nobody is there to answer or to confirm. "
@@ -105,7 +105,7 @@ def _read_prompt_file(
     briefing.source = PromptSource(source, str(path), _digest(text.encode()))
     if engine.is_agent:
         agent, model = (_first(facts.get(key)) for key in ("agent", "model"))
-        agent = None if agent in _EDITOR_MODES else agent
+        agent = None if agent in _EDITOR_MODES and engine.name != "vscode" else agent
         briefing.task = replace(task, agent=task.agent or agent, model=task.model or model)
         if facts.get("tools"):
             rules = "Chat's own settings" if engine.name == "vscode" else "The task's `permissions`"

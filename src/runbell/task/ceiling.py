@@ -14,7 +14,7 @@ from runbell.task.values import key_facts
 
 PRESETS: tuple[Preset, ...] = get_args(Preset)
 # Allowing these adds nothing to `workspace`, but would overrule a denial in OpenCode's own settings. So they
-# are free only for a caller that carries those denials over, and is granted this.
+# are free only where this is granted: those denials are carried over, or only the preset is being judged.
 OPENCODE_WORKSPACE = ("opencode_permission", "workspace")
 _OPENCODE_TOOLS = ("bash", "edit", "glob", "grep", "list", "webfetch", "websearch", "task", "skill")
 

@@ -15,7 +15,8 @@ from runbell.engines.json_attempt import JsonAttempt
 from runbell.engines.limits import limited
 from runbell.engines.protocol import Blocked, Command, Halt, Request
 
-_TITLE, _LOGIN = "Claude Code", "claude auth login"
+_TITLE = "Claude Code"
+_LOGIN = ("claude auth login", "ANTHROPIC_API_KEY")
 
 
 class ClaudeAttempt(JsonAttempt):
@@ -84,14 +85,14 @@ class ClaudeAttempt(JsonAttempt):
                 )
             case "system", "api_retry" if record["attempt"] > 1:  # the first may only renew a token
                 if record.get("error_status") in (401, 403):
-                    self.give_up(verdicts.bad_login(_TITLE, f"HTTP {record['error_status']}", _LOGIN))
+                    self.give_up(verdicts.bad_login(_TITLE, f"HTTP {record['error_status']}", *_LOGIN))
                 elif not record.get("error_status") and not self._replies and record["attempt"] > 2:
                     self.give_up(verdicts.unreachable(_TITLE, "the connection failed three times."))
             case "assistant", _ if record["message"].get("model") != "<synthetic>":
                 yield from self._reply(record["message"], is_main=not record.get("parent_tool_use_id"))
             case "assistant", _ if record.get("error") == "authentication_failed":
                 detail = _text(record["message"]["content"])
-                self.failure = self.failure or verdicts.bad_login(_TITLE, detail, _LOGIN)
+                self.failure = self.failure or verdicts.bad_login(_TITLE, detail, *_LOGIN)
             case "user", _ if isinstance(blocks := record["message"]["content"], list):
                 for block in (block for block in blocks if block["type"] == "tool_result"):
                     yield from self._tool(block)
@@ -149,7 +150,7 @@ class ClaudeAttempt(JsonAttempt):
         if "No conversation found" in detail or "--resume requires" in detail:
             return verdicts.lost_session(_TITLE)
         if result.get("api_error_status") in (401, 403):
-            return verdicts.bad_login(_TITLE, detail, _LOGIN)
+            return verdicts.bad_login(_TITLE, detail, *_LOGIN)
         if result.get("api_error_status") == 429:
             return limited(f"{_TITLE} is at a usage limit: {detail}", self._resets_at)
         if result.get("api_error_status") == 404:

@@ -11,7 +11,7 @@ from typing import IO, Any
 from runbell.engines import verdicts
 from runbell.engines.asking import START_UP_SECONDS, Peer
 from runbell.engines.codex.app_server import AppServer, user_input
-from runbell.engines.codex.thread import open_thread
+from runbell.engines.codex.thread import KEY_VARIABLE, open_thread
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.policy import Guard
 from runbell.engines.json_attempt import JsonAttempt
@@ -127,7 +127,7 @@ class CodexAttempt(JsonAttempt):
         detail, kind = error.get("additionalDetails") or error["message"], error.get("codexErrorInfo")
         status = next(iter(kind.values())).get("httpStatusCode") if isinstance(kind, dict) else None
         if status in (401, 403) or kind == "unauthorized" or "Missing environment variable" in detail:
-            return verdicts.bad_login("Codex", detail, "codex login")
+            return verdicts.bad_login("Codex", detail, "codex login", KEY_VARIABLE)
         if not self._has_replied and re.search(
             r"(?i)model.*(not (exist|found|supported))|model_not_found", detail
         ):

@@ -63,7 +63,9 @@ def _check_login(server: AppServer, request: Request) -> None:
         server.call("account/login/start", type="apiKey", apiKey=key)
     account = server.call("account/read")
     if account["requiresOpenaiAuth"] and not account["account"]:
-        raise Halt(verdicts.bad_login("Codex", f"no account, and no {KEY_VARIABLE}", "codex login"))
+        raise Halt(
+            verdicts.bad_login("Codex", f"no account, and no {KEY_VARIABLE}", "codex login", KEY_VARIABLE)
+        )
 
 
 def _trust(server: AppServer, request: Request, guard: Guard) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from runbell.engines.json_attempt import JsonAttempt, as_record
 from runbell.engines.limits import limited
 from runbell.engines.protocol import Command, Request
 
-_TITLE, _LOGIN = "Copilot CLI", "copilot login"
+_TITLE = "Copilot CLI"
+_LOGIN = ("copilot login", "COPILOT_GITHUB_TOKEN")
 
 
 class CopilotAttempt(JsonAttempt):
@@ -84,7 +85,7 @@ class CopilotAttempt(JsonAttempt):
         if re.search("No session|session.* not found", said, re.I):
             return verdicts.lost_session(_TITLE)
         if re.search("No authentication information|Authentication failed|not be validated", said, re.I):
-            return verdicts.bad_login(_TITLE, said.partition("\n")[0], _LOGIN)
+            return verdicts.bad_login(_TITLE, said.partition("\n")[0], *_LOGIN)
         if re.search("No such agent", said):
             return Verdict("blocked", "agent", f"{_TITLE} reported: {said}")
         if re.search(r"(?i)model .* (is not available|does not support)", said):
@@ -104,7 +105,7 @@ class CopilotAttempt(JsonAttempt):
     def _verdict_of(self, error: dict[str, Any]) -> Verdict:
         message, status = error["message"], error.get("statusCode")
         if error.get("errorType") == "authentication" or status in (401, 403):
-            return verdicts.bad_login(_TITLE, message, _LOGIN)
+            return verdicts.bad_login(_TITLE, message, *_LOGIN)
         if error.get("errorType") in ("rate_limit", "quota") or status in (402, 429):
             return limited(f"{_TITLE} is at a usage limit: {message}")
         if "No response was returned" in message:

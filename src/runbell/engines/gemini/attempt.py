@@ -9,13 +9,14 @@ from runbell.engines import verdicts
 from runbell.engines.asking import output_of
 from runbell.engines.events import Event, Message, Note, Session, Spent, Step, Usage, Verdict
 from runbell.engines.gemini.history import Handover
-from runbell.engines.gemini.overlay import PROOF
+from runbell.engines.gemini.overlay import PROOF, own_folder
 from runbell.engines.guard.policy import Guard
 from runbell.engines.json_attempt import JsonAttempt
 from runbell.engines.limits import is_limit, limited, stated_reset
 from runbell.engines.protocol import Command, Halt, Request
 
-_TITLE, _LOGIN = "Gemini CLI", "gemini"
+_TITLE = "Gemini CLI"
+_LOGIN = ("gemini", "GEMINI_API_KEY")
 _NOT_SIGNED_IN, _BAD_INPUT = 41, 42
 _HTTP_EXITS = {401 % 256, 403 % 256}
 
@@ -98,7 +99,9 @@ class GeminiAttempt(JsonAttempt):
     def verdict(self, exit_code: int | None) -> Verdict:
         if not self.hopeless and exit_code in (_NOT_SIGNED_IN, *_HTTP_EXITS):
             detail = self.failure.error if self.failure else self.complaints.rpartition("\n")[2]
-            return verdicts.bad_login(_TITLE, str(detail), _LOGIN)
+            # It names the settings in its stand-in home, which is about to go.
+            told = re.sub(r"\S*/home/\.gemini(?=/)", lambda _: str(own_folder(self.request)), str(detail))
+            return verdicts.bad_login(_TITLE, told, *_LOGIN)
         if not self.hopeless and exit_code == 429 % 256:
             # Only standard error has the provider's own words.
             said = self.failure.error if self.failure else f"{_TITLE} is at a usage limit."
@@ -135,7 +138,7 @@ class GeminiAttempt(JsonAttempt):
         if not message or error.get("type") == "INVALID_STREAM":
             return verdicts.EMPTY
         if "API key not valid" in message or "API_KEY_INVALID" in message:
-            return verdicts.bad_login(_TITLE, message, _LOGIN)
+            return verdicts.bad_login(_TITLE, message, *_LOGIN)
         if not self._has_replied and ("ModelNotFoundError" in self.complaints or "NOT_FOUND" in message):
             return verdicts.refused_model(_TITLE, message)
         if not self._has_replied and "fetch failed" in message:
