@@ -9,6 +9,8 @@ from runbell.base.errors import BadInput, VersionConflict
 from tests.clockwork import at
 from tests.user import task_text
 
+pytestmark = pytest.mark.slow
+
 
 def test_after_a_schedule_edit_the_old_slot_does_not_fire(clock):
     clock.now = at("2030-01-11T12:00")

@@ -7,6 +7,8 @@ from runbell.base.errors import RunbellError
 from runbell.store import tasks
 from tests.clockwork import at
 
+pytestmark = pytest.mark.slow
+
 
 def why(clock, name):
     answer = explain.why(clock.app, tasks.get(clock.app.db, name), clock.now)

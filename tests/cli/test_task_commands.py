@@ -6,6 +6,8 @@ import pytest
 
 from tests.user import PROGRAM
 
+pytestmark = pytest.mark.slow
+
 SHELL = ("--engine", "shell", "--prompt", "echo hi")
 
 

@@ -9,6 +9,8 @@ from tests.compat.stores import OPENCODE, SESSION, markdown
 from tests.mcp.client import connected
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 LATER = "2098-09-26T21:00:00+09:00"
 
 
@@ -113,7 +115,6 @@ def test_the_tools_of_opencode_scheduled_tasks(cli, clock):
         assert "has not run" in tools("task_history", task_name="prune")
 
 
-@pytest.mark.slow
 def test_the_tools_of_copilot_scheduler(cli, clock):
     """With one server, which is slow to start."""
     clock.save("spent", schedule="at 2030-01-07T08:01Z", cwd=cli.user.project)

@@ -8,6 +8,8 @@ import pytest
 from tests.editors.workbench import EXTENSION
 from tests.support import missing_program
 
+pytestmark = pytest.mark.slow
+
 _SET_CHANGE_AND_UNDO = """
 import { undone, withEffort } from "./src/chat/modelSettings";
 const model = { vendor: "copilot", id: "deep" };

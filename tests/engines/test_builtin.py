@@ -11,6 +11,8 @@ from runbell.engines.scripted import Call, Cut, Fail, Say
 from tests.agents.real import BUILTIN, on
 from tests.support import outcome
 
+pytestmark = pytest.mark.slow
+
 each_provider = on(*BUILTIN)
 quickest = on("builtin-ollama")
 agents = pytest.mark.agents

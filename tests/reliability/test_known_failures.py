@@ -12,6 +12,8 @@ from tests.reliability.faults import ShiftedClock, Tripwires
 from tests.reliability.steps import BEFORE_SPAWN
 from tests.support import is_alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 HELD = "echo $$ $PPID >> starts; until [ -e go ]; do sleep 0.02; done; echo the answer"
 DAY = 86400
 
@@ -43,7 +45,6 @@ def kill(pid):
     wait_for(lambda: not is_alive(pid), "a killed process to die")
 
 
-@pytest.mark.slow
 def test_a_kill_between_claim_and_spawn_is_not_taken_for_a_run(offline_user):
     user = offline_user
     Tripwires(user, [BEFORE_SPAWN]).arm(BEFORE_SPAWN)
@@ -57,7 +58,6 @@ def test_a_kill_between_claim_and_spawn_is_not_taken_for_a_run(offline_user):
     assert (len(starts(user)), len(user.json("runs"))) == (1, 1)
 
 
-@pytest.mark.slow
 def test_a_restart_loop_runs_a_slot_once(user):
     user.save("a", HELD, schedule="daily", start_now="true", cwd=user.project)
     for number in range(5):
@@ -71,7 +71,6 @@ def test_a_restart_loop_runs_a_slot_once(user):
     assert (len(starts(user)), len(user.json("runs", "a"))) == (1, 1)
 
 
-@pytest.mark.slow
 def test_when_everything_dies_the_run_is_unknown_and_the_next_slot_fires(user):
     wall = ShiftedClock(user)
     user.save("a", HELD, schedule="daily", start_now="true", cwd=user.project)
@@ -87,7 +86,6 @@ def test_when_everything_dies_the_run_is_unknown_and_the_next_slot_fires(user):
     assert len(starts(user)) == 2
 
 
-@pytest.mark.slow
 def test_a_timeout_holds_up_neither_the_next_slot_nor_run_now(clock):
     clock.save_held("a", schedule="@hourly", timeout="1s")
     clock.run_through("09:00")
@@ -100,7 +98,6 @@ def test_a_timeout_holds_up_neither_the_next_slot_nor_run_now(clock):
     ] * 2
 
 
-@pytest.mark.slow
 def test_an_agent_that_answers_and_never_exits_is_ended_and_its_answer_kept(user):
     replaying_agent(user.bin, *ANSWER, then="exec sleep 900")
     user.save("a", engine="opencode", cwd=user.project)
@@ -134,7 +131,6 @@ def test_a_network_fault_after_work_began_is_not_retried(clock):
     assert (clock.story(), len(starts(clock.user))) == (["09:00 failed: error"], 1)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("asleep", "state"), [(DAY, "active"), (0, "paused")])
 def test_sleep_counts_toward_neither_the_timeout_nor_pause_after(user, asleep, state):
     wall = ShiftedClock(user)
@@ -154,7 +150,6 @@ def test_sleep_counts_toward_neither_the_timeout_nor_pause_after(user, asleep, s
     assert user.json("get", "a")["state"] == state
 
 
-@pytest.mark.slow
 def test_a_sleeping_daemon_notices_that_the_clock_jumped(user):
     wall = ShiftedClock(user)
     slot = (datetime.now(UTC) + timedelta(days=2)).replace(microsecond=0).isoformat()
@@ -182,7 +177,6 @@ def test_after_three_days_asleep_each_task_runs_once_within_the_cap(clock):
     assert [clock.story(name) for name in "abcde"] == [["09:00 skipped: missed x71", "08:00 completed"]] * 5
 
 
-@pytest.mark.slow
 def test_of_two_copies_of_an_agent_the_first_on_path_runs_unless_another_is_set(user):
     first, second = (
         replaying_agent(user.user_home / name, *ANSWER, then='echo "$0" > chosen') for name in ("new", "old")

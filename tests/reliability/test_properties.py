@@ -20,6 +20,8 @@ from runbell.timing.timetable import Timetable
 from runbell.timing.window import parse_window
 from tests.reliability.lives import random_beginning, random_leap, random_task
 
+pytestmark = pytest.mark.slow
+
 INSTANT = timedelta(milliseconds=1)
 
 
@@ -110,7 +112,6 @@ def test_the_decisions_settle_each_slot_once(first_seed):
     }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_the_history_settles_each_slot_once_and_agrees_with_the_jobs(clock, monkeypatch, seed):
     dice, project = random.Random(seed), clock.user.project

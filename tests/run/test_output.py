@@ -5,6 +5,8 @@ from datetime import datetime
 import pytest
 from ruamel.yaml import YAML
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_answer_is_filed_under_the_slots_date_and_never_over_another(clock):
     keys = {"schedule": "every 1h", "timezone": "Pacific/Kiritimati", "cwd": clock.user.project}

@@ -16,6 +16,8 @@ from runbell.run.tally import Tally
 from runbell.task.model import Task
 from tests.support import is_alive
 
+pytestmark = pytest.mark.slow
+
 STAY = "sh -c 'echo $$ > NAME; exec sleep 600'"
 CHILDREN = {
     "background": f"{STAY} &",

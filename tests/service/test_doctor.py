@@ -12,6 +12,8 @@ from runbell.app.doctor import engines, examine, files
 from tests.service.scenes import install
 from tests.support import is_alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def trouble(user, **env):
     """The errors, which decide the exit code."""
@@ -88,7 +90,6 @@ def test_a_clock_that_was_set_back(clock):
     assert "`runbell reset a`" in finding.fix
 
 
-@pytest.mark.slow
 def test_an_engine_is_looked_for_on_the_daemons_path_and_not_the_shells(user):
     theirs = program(user.user_home / "tools", "opencode", "echo 1.2.3")
     path = f"{theirs.parent}:{user.bin}"
@@ -168,7 +169,6 @@ def test_little_room_on_the_disk(clock, monkeypatch):
     assert "runbell forget" in finding.fix
 
 
-@pytest.mark.slow
 def test_a_daemon_that_is_held_up(user):
     user("start")
     runs = user.home / "runs"
@@ -182,7 +182,6 @@ def test_a_daemon_that_is_held_up(user):
     wait_for(lambda: not trouble(user), "the finding to go")
 
 
-@pytest.mark.slow
 def test_a_service_that_will_not_start(systemd_user):
     user = systemd_user
     file = Path(install(user)["file"])
@@ -201,7 +200,6 @@ def test_a_service_that_will_not_start(systemd_user):
     assert "systemd cannot be reached" in finding["message"]
 
 
-@pytest.mark.slow
 def test_a_daemon_outside_its_service_and_keys_that_the_service_lacks(systemd_user):
     user = systemd_user
     install(user)

@@ -12,6 +12,8 @@ from tests.service.systemd import read_unit
 from tests.support import is_alive
 from tests.user import PROGRAM
 
+pytestmark = pytest.mark.slow
+
 NOTICE = "Nothing will start tasks after a reboot"
 
 
@@ -19,7 +21,6 @@ def managed_pid(user, name="runbell"):
     return int((user.user_home / f"{name}.service.pid").read_text())
 
 
-@pytest.mark.slow
 def test_the_service_takes_over_from_a_daemon_and_leaves_its_run_going(systemd_user, analyze):
     user = systemd_user
     script, earlier = start_held(user), user.json("status")["pid"]
@@ -34,7 +35,6 @@ def test_the_service_takes_over_from_a_daemon_and_leaves_its_run_going(systemd_u
     assert "No service is installed" in user("service", "uninstall").stdout
 
 
-@pytest.mark.slow
 def test_runs_get_the_path_of_the_shell_that_installed_it(systemd_user):
     user = systemd_user
     tools = user.user_home / "my $tools 100%"
@@ -50,7 +50,6 @@ def test_runs_get_the_path_of_the_shell_that_installed_it(systemd_user):
     assert user.json("status")["pid"] == managed_pid(user)
 
 
-@pytest.mark.slow
 def test_keys_are_named_and_saved_only_on_request_and_never_in_the_unit(systemd_user):
     user, secret = systemd_user, "made-up 'key' $A \\n"
     user.save("a", 'printf %s "$ACME_API_KEY"')
@@ -65,7 +64,6 @@ def test_keys_are_named_and_saved_only_on_request_and_never_in_the_unit(systemd_
     assert "made-up" not in said + units(user)[0].read_text() + (user.home / "service.json").read_text()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "saved"), [("y", True), ("", False)])
 def test_a_terminal_is_asked_about_keys(systemd_user, answer, saved):
     keyboard, terminal = os.openpty()
@@ -78,7 +76,6 @@ def test_a_terminal_is_asked_about_keys(systemd_user, answer, saved):
     assert ("ACME_API_KEY" in systemd_user("env", "list").stdout) == saved
 
 
-@pytest.mark.slow
 def test_a_copy_in_a_cache_is_refused_and_if_forced_its_loss_is_told(systemd_user):
     user, cache = systemd_user, systemd_user.user_home / ".cache"
     cached = copy_of_runbell(cache / "uv")
@@ -107,7 +104,6 @@ def test_an_unreachable_manager_changes_nothing(user, analyze, has_systemctl):
     assert not (user.home / "env").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["enable", "start"])
 def test_an_install_that_fails_halfway_is_undone(systemd_user, verb):
     user = systemd_user
@@ -120,7 +116,6 @@ def test_an_install_that_fails_halfway_is_undone(systemd_user, verb):
     assert (status["running"], status["service"], units(user)) == (True, "none", [])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["enable", "start"])
 def test_a_reinstall_that_fails_keeps_the_earlier_service(systemd_user, verb):
     user = systemd_user
@@ -133,7 +128,6 @@ def test_a_reinstall_that_fails_keeps_the_earlier_service(systemd_user, verb):
     assert user.json("status")["running"] is True
 
 
-@pytest.mark.slow
 def test_status_create_and_list_tell_of_the_reboot_until_a_service_is_installed(systemd_user):
     user = systemd_user
 
@@ -148,7 +142,6 @@ def test_status_create_and_list_tell_of_the_reboot_until_a_service_is_installed(
     assert notices("c") == [True] * 3
 
 
-@pytest.mark.slow
 def test_each_home_has_a_service_of_its_own_which_can_be_removed_without_the_home(systemd_user):
     user, other = systemd_user, {"RUNBELL_HOME": str(systemd_user.user_home / "it's 100% $other")}
     first, second = install(user), install(user, **other)
@@ -160,7 +153,6 @@ def test_each_home_has_a_service_of_its_own_which_can_be_removed_without_the_hom
     assert user.json("status")["pid"] == first["pid"]
 
 
-@pytest.mark.slow
 def test_a_moved_config_folder_leaves_one_service(systemd_user):
     user, moved = systemd_user, systemd_user.user_home / "settings"
     install(user)

@@ -5,8 +5,9 @@ import pytest
 from tests.service.scenes import install, release, start_held, units
 from tests.support import is_alive
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_without_purge_the_service_goes_and_tasks_history_and_runs_stay(systemd_user):
     user = systemd_user
     install(user)
@@ -19,7 +20,6 @@ def test_without_purge_the_service_goes_and_tasks_history_and_runs_stay(systemd_
     assert [task["name"] for task in user.json("list")] == ["held"]
 
 
-@pytest.mark.slow
 def test_purge_ends_runs_removes_all_data_and_lists_the_branches_that_stay(systemd_user):
     user = systemd_user
     install(user, "--save-keys", ACME_API_KEY="made-up")

@@ -8,6 +8,8 @@ from tests.signals.receivers import Mail, Web, receiver
 from tests.support import wait_for, write
 from tests.user import task_text
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def web():
@@ -87,7 +89,6 @@ def test_delivery_is_retried_after_a_restart_without_running_again(heard, clock,
     assert (notice.state, notice.attempts, notice.address, len(clock.runs())) == ("sent", 2, "", 1)
 
 
-@pytest.mark.slow
 def test_the_daemon_sends_mail_as_text_and_logs_no_address(user):
     with receiver(Mail) as mail:
         user("env", "set", "MAIL", f"mailto://{mail.address}?from=bell@example.com&to=secret-box@example.com")

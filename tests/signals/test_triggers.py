@@ -9,6 +9,8 @@ from runbell.store import history
 from tests.agents.real import PROGRAMS, on
 from tests.support import outcome, wait_for, write
 
+pytestmark = pytest.mark.slow
+
 
 def output(clock, run):
     return history.texts(clock.app.db, run.id).output
@@ -113,7 +115,6 @@ def test_a_circle_is_refused_and_never_runs_round(clock):
     assert clock.story("b") == ["08:00 skipped: withdrawn"]
 
 
-@pytest.mark.slow
 def test_a_webhook_needs_its_own_secret_and_drops_repeats(user):
     user.save("job", 'cat "$RUNBELL_INPUT_FILE"', webhook="true", schedule=None, max_runs_per_day=1)
     user.save("other", webhook="true")

@@ -8,6 +8,8 @@ from runbell.base.home import Home
 from runbell.store import database, history
 from runbell.store.migrations import MIGRATIONS
 
+pytestmark = pytest.mark.slow
+
 
 def cut_in_half(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])

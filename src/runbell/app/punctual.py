@@ -21,7 +21,7 @@ from runbell.store.tasks import TaskRow
 # The longest lead, the daemon's longest sleep, and the time that the fork server takes to load.
 _WARM_SECONDS = 13.0
 # Each is a base, and what every run adds: until supervisors are ready, and until their starts are on disk.
-_LEAD_SECONDS, _MARGIN_SECONDS = (0.2, 0.03), (0.02, 0.004)
+_LEAD_SECONDS, _MARGIN_SECONDS = (0.3, 0.03), (0.06, 0.004)
 _MOST_RUNS = 250
 
 log = logging.getLogger(__name__)

@@ -36,7 +36,7 @@ from runbell.daemon.doors import DoorKeeper
 from runbell.daemon.helper import Helper
 from runbell.daemon.lull import Lull
 from runbell.daemon.task_files import TaskFiles
-from runbell.store import notices, tasks
+from runbell.store import history, notices, tasks
 from runbell.store.database import explain, is_damage
 
 # Sleeps are timed on a clock that suspend stops, so this bounds how late a wake or a jump is noticed.
@@ -100,6 +100,8 @@ class _Daemon:
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
+        if self._runner.forks and history.pending(self._app.db):
+            self._runner.forks.warm()  # it loads while the task files are looked at
         self._open_doors()
         bell = Doorbell(self._home.doorbell)
         files = TaskFiles(self._app)

@@ -45,7 +45,7 @@ class FolderWatcher:
             watch_filter=None,
             recursive=False,
             # The library polls at this step, so it sets both the idle CPU and how long a save may settle.
-            step=600,
+            step=900,
             rust_timeout=_LOOK_AROUND_SECONDS * 1000,
             yield_on_timeout=True,
             stop_event=self._closed,
