@@ -24,6 +24,8 @@ interface Reply {
 }
 
 export class Chat {
+  // Of this window's runs, in case the person turns to one of them before a new turn has been seen.
+  private readonly turnsSent = new Set<string>();
   private last: Promise<unknown> = Promise.resolve();
   private readonly effort: Effort;
   private readonly storage: vscode.Uri;
@@ -106,11 +108,14 @@ export class Chat {
     // The person may turn to another chat, which is neither to be stopped nor taken for the answer. An earlier run's
     // has the same text, so the turn is known by its id as soon as it shows.
     let ownId: string | undefined;
+    const others = new Set([...this.turnsSent, ...earlier.map((turn) => turn.requestId)]);
     const isOwn = ({ requestId, message }: Turn) =>
-      ownId
-        ? requestId === ownId
-        : isSameText(message.text, query) && !earlier.some((turn) => turn.requestId === requestId);
-    const ownTurn = (shown: Turn[]) => shown.findLast(isOwn);
+      ownId ? requestId === ownId : isSameText(message.text, query) && !others.has(requestId);
+    const ownTurn = (shown: Turn[]) => {
+      const turn = shown.findLast(isOwn);
+      if (turn) this.turnsSent.add(turn.requestId);
+      return turn;
+    };
     let hasEnded = false;
     const [reply] = await Promise.all([
       Promise.race([replying, stopping]).finally(() => (hasEnded = true)),
