@@ -29,8 +29,8 @@ def catch_up(app: App, now: float) -> None:
 
 
 def task_list(app: App, now: float) -> list[View]:
-    rows = _current_rows(app, now)
-    return _filled_in(app, rows, _outlines(app, rows, now), now)
+    listing = Listing(app, now)
+    return listing.whole(listing.outlines)
 
 
 class Listing:

@@ -130,11 +130,10 @@ def env_list(as_json: bool) -> None:
     names = list(read_env_file(current_home().env))
     if as_json:
         print_json(names)
+    elif names:
+        say("\n".join(names))
     else:
-        if names:
-            say("\n".join(names))
-        else:
-            hint("None is saved. Add one with `runbell env set NAME`.")
+        hint("None is saved. Add one with `runbell env set NAME`.")
 
 
 @env_command.command("unset")
