@@ -1,0 +1,33 @@
+import subprocess
+import tomllib
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_every_dependency_has_a_pin_that_it_allows():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    project = declared["project"]
+    groups = [project["dependencies"], *project["optional-dependencies"].values()]
+    wanted = [
+        Requirement(each) for group in (*groups, declared["dependency-groups"]["dev"]) for each in group
+    ]
+    lines = (ROOT / "requirements.lock").read_text().splitlines()
+    pins = [line.split()[0].split("==") for line in lines if line[0].isalnum()]
+
+    def is_pinned(need):
+        versions = [version for name, version in pins if name == canonicalize_name(need.name)]
+        return versions and all(version in need.specifier for version in versions)
+
+    assert [str(need) for need in wanted if not is_pinned(need)] == [], "Run scripts/pin"
+
+
+def test_no_lock_file_holds_a_download_address():
+    listing = subprocess.run(
+        ["git", "ls-files", "*.lock", "*-lock.*", "*pylock*"], cwd=ROOT, capture_output=True
+    )
+    locks = {name: "://" in (ROOT / name).read_text() for name in listing.stdout.decode().splitlines()}
+    assert locks == {"requirements.lock": False}
