@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime
 
-from runbell.app import index, results, views
 from runbell.app.context import App
-from runbell.app.runner import LocalRunner
-from runbell.app.tick import tick
+from runbell.app.runs import results
+from runbell.app.runs.runner import LocalRunner
+from runbell.app.scheduler.rounds import tick
+from runbell.app.tasks import index
+from runbell.app.views import task_views
 from runbell.base.home import Home
 from runbell.store import history
 from tests.support import wait_for
@@ -83,4 +85,4 @@ class Clockwork:
         ]
 
     def task(self, name):
-        return next(task for task in views.task_list(self.app, self.now) if task["name"] == name)
+        return next(task for task in task_views.task_list(self.app, self.now) if task["name"] == name)

@@ -4,7 +4,9 @@ import os
 
 import pytest
 
-from runbell.app import editing, retention, views
+from runbell.app.edits import task_edits
+from runbell.app.runs import retention
+from runbell.app.views import task_views
 from runbell.base.errors import BadInput, VersionConflict
 from tests.clockwork import at
 from tests.user import task_text
@@ -29,8 +31,8 @@ def test_editing_anything_else_leaves_the_next_slot(clock):
 
 def test_slots_owed_when_a_task_is_switched_off_are_recorded_and_not_run_later(clock):
     clock.save("a", schedule="@hourly")
-    editing.set_enabled(clock.app, "a", False, at("10:30"))
-    editing.set_enabled(clock.app, "a", True, at("12:30"))
+    task_edits.set_enabled(clock.app, "a", False, at("10:30"))
+    task_edits.set_enabled(clock.app, "a", True, at("12:30"))
     clock.run_through("12:30", "13:00")
     assert clock.story() == ["09:00 skipped: withdrawn x2", "13:00 completed"]
 
@@ -39,7 +41,7 @@ def test_slots_owed_when_a_task_is_switched_off_are_recorded_and_not_run_later(c
 def test_a_pending_run_is_withdrawn_when_its_task_changes(clock, change):
     clock.save("a", schedule="0 9 * * *", jitter="30d")
     clock.tick("09:00")
-    editing.update(clock.app, "a", change, None, clock.now)
+    task_edits.update(clock.app, "a", change, None, clock.now)
     assert clock.story() == ["09:00 skipped: withdrawn"]
 
 
@@ -74,7 +76,7 @@ def test_a_broken_file_is_invalid_while_the_others_run(clock):
     (clock.user.tasks / os.fsdecode(b"caf\xe9.md")).write_text(task_text("true"))
     os.mkfifo(clock.user.tasks / "pipe.md")
     clock.run_through("09:00")
-    errors = {task["name"]: task["error"] for task in views.task_list(clock.app, clock.now)}
+    errors = {task["name"]: task["error"] for task in task_views.task_list(clock.app, clock.now)}
     assert errors.pop("good") is None
     assert "bad.md:4: `timout`" in errors.pop("bad")
     assert "link to nowhere" in errors.pop("dangling")
@@ -106,15 +108,15 @@ def test_each_directory_of_a_list_has_its_own_state(clock, tmp_path):
     clock.run_through("09:00")
     assert (clock.task("a@api")["state"], clock.task("a@web")["state"]) == ("active", "paused")
     with pytest.raises(BadInput, match="shares its file"):
-        editing.delete(clock.app, "a@web", clock.now)
-    editing.move(clock.app, "a", "b", clock.now)
+        task_edits.delete(clock.app, "a@web", clock.now)
+    task_edits.move(clock.app, "a", "b", clock.now)
     assert clock.story("b@web") == ["09:00 failed: error"]
 
 
 def test_moving_keeps_history_timer_and_the_private_folder(clock):
     clock.save("a", "echo x >> count; [ $(wc -l < count) = 2 ]", schedule="every 1h")
     clock.run_through("09:00")
-    editing.move(clock.app, "a", "報告 b", at("09:30"))
+    task_edits.move(clock.app, "a", "報告 b", at("09:30"))
     clock.run_through("10:00")
     assert clock.story("報告 b") == ["09:00 failed: error", "10:00 completed"]
 
@@ -124,10 +126,10 @@ def test_edits_write_through_a_link_and_keep_its_mode(clock, tmp_path):
     target.write_text(task_text("true"))
     target.chmod(0o640)
     (clock.user.tasks / "a.md").symlink_to(target)
-    editing.set_enabled(clock.app, "a", False, clock.now)
+    task_edits.set_enabled(clock.app, "a", False, clock.now)
     assert (clock.user.tasks / "a.md").is_symlink()
     assert ("enabled: false" in target.read_text(), target.stat().st_mode & 0o777) == (True, 0o640)
-    editing.delete(clock.app, "a", clock.now)
+    task_edits.delete(clock.app, "a", clock.now)
     assert target.exists()
 
 
@@ -137,8 +139,8 @@ def test_the_version_counts_edits_by_hand_too(clock):
     assert clock.task("a")["version"] == 1
     path.write_text(task_text("echo by hand"))
     with pytest.raises(VersionConflict):
-        editing.update(clock.app, "a", {}, "echo lost", clock.now, if_version=1)
-    assert editing.update(clock.app, "a", {}, "echo won", clock.now, if_version=2)[0].version == 3
+        task_edits.update(clock.app, "a", {}, "echo lost", clock.now, if_version=1)
+    assert task_edits.update(clock.app, "a", {}, "echo won", clock.now, if_version=2)[0].version == 3
 
 
 def test_history_and_logs_are_pruned(clock):

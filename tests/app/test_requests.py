@@ -2,11 +2,12 @@
 
 import pytest
 
-from runbell.app import approval, inputs
 from runbell.app.context import App, Client
-from runbell.app.inputs import preview_of
+from runbell.app.requests import inputs, reviews
+from runbell.app.requests.inputs import preview_of
 from runbell.base.errors import BadInput
-from runbell.mcp import answers, runbell_tools
+from runbell.mcp import answers
+from runbell.mcp.toolsets import runbell_tools
 
 
 @pytest.fixture
@@ -17,8 +18,8 @@ def agent_app(clock):
 
 
 def approve(clock, name):
-    review = approval.review(clock.app, name, clock.now)
-    return approval.approve(clock.app, name, review.digest, clock.now)[0].task
+    review = reviews.review(clock.app, name, clock.now)
+    return reviews.approve(clock.app, name, review.digest, clock.now)[0].task
 
 
 def test_two_waiting_changes_are_approved_together(clock, agent_app):
@@ -44,7 +45,7 @@ def test_a_time_that_passed_while_it_waited_becomes_now(clock, agent_app):
         agent_app, "job", {"engine": "shell", "prompt": "true", "schedule": "in 5m"}, clock.now, None
     )
     clock.now += 3600
-    assert "would run at once" in approval.review(clock.app, "job", clock.now).why
+    assert "would run at once" in reviews.review(clock.app, "job", clock.now).why
     assert approve(clock, "job").schedule == "once"
 
 

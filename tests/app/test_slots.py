@@ -2,16 +2,18 @@
 
 import pytest
 
-from runbell.app import editing, explain, pausing, running
+from runbell.app.edits import task_edits
+from runbell.app.requests import pause_switch, run_control
+from runbell.app.views import explanations
 from runbell.base.errors import RunbellError
-from runbell.store import tasks
+from runbell.store import task_rows
 from tests.clockwork import at
 
 pytestmark = pytest.mark.slow
 
 
 def why(clock, name):
-    answer = explain.why(clock.app, tasks.get(clock.app.db, name), clock.now)
+    answer = explanations.why(clock.app, task_rows.get(clock.app.db, name), clock.now)
     return " ".join([*answer.last, *answer.next])
 
 
@@ -70,8 +72,8 @@ def test_missed_runs_that_ask_are_settled_by_a_person_or_a_newer_slot(clock):
         clock.save(name, schedule="@hourly", missed="ask")
     clock.run_through("09:30")
     assert "for your answer" in why(clock, "a")
-    running.settle_missed(clock.app, "a", clock.now, run_it=True)
-    running.settle_missed(clock.app, "b", clock.now, run_it=False)
+    run_control.settle_missed(clock.app, "a", clock.now, run_it=True)
+    run_control.settle_missed(clock.app, "b", clock.now, run_it=False)
     clock.run_through("09:31", "10:00")
     assert clock.story("a") == ["09:00 completed", "10:00 completed"]
     assert clock.story("b") == clock.story("c") == ["09:00 skipped: missed", "10:00 completed"]
@@ -169,7 +171,7 @@ def test_runs_past_the_cap_wait_and_start_oldest_first(clock):
 )
 def test_what_run_now_does_to_the_next_slot(clock, policy, next_run):
     clock.save("a", schedule="every 1h", manual_run=policy)
-    running.run_now(clock.app, "a", at("08:20"))
+    run_control.run_now(clock.app, "a", at("08:20"))
     clock.run_through("08:20")
     assert clock.task("a")["next_run"] == f"2030-01-07T{next_run}:00+00:00"
 
@@ -177,19 +179,19 @@ def test_what_run_now_does_to_the_next_slot(clock, policy, next_run):
 @pytest.mark.parametrize(("keep", "state"), [(False, "done"), (True, "active")])
 def test_run_now_spends_a_one_time_task(clock, keep, state):
     clock.save("a", schedule="at 2030-01-07T09:00")
-    running.run_now(clock.app, "a", clock.now, keep=keep)
+    run_control.run_now(clock.app, "a", clock.now, keep=keep)
     clock.run_through("08:00")
     assert clock.task("a")["state"] == state
 
 
 def test_run_now_ignores_limits_and_never_starts_a_second_copy(clock):
     clock.save_held("a", schedule="@hourly", enabled="false", window="01:00-02:00", jitter="1h")
-    pausing.pause_all(clock.app, clock.now, None)
-    first = running.run_now(clock.app, "a", clock.now)
-    assert running.run_now(clock.app, "a", clock.now).id == first.id
+    pause_switch.pause_all(clock.app, clock.now, None)
+    first = run_control.run_now(clock.app, "a", clock.now)
+    assert run_control.run_now(clock.app, "a", clock.now).id == first.id
     clock.tick()
     with pytest.raises(RunbellError, match="already running"):
-        running.run_now(clock.app, "a", clock.now)
+        run_control.run_now(clock.app, "a", clock.now)
     assert clock.story() == ["08:00 running"]
 
 
@@ -202,8 +204,8 @@ def test_starting_at_once_happens_once(clock, keys):
     path.unlink()
     clock.tick("08:31")
     clock.save("a", "echo edited", **keys)
-    editing.set_enabled(clock.app, "a", False, clock.now)
-    editing.set_enabled(clock.app, "a", True, clock.now)
+    task_edits.set_enabled(clock.app, "a", False, clock.now)
+    task_edits.set_enabled(clock.app, "a", True, clock.now)
     clock.restart()
     clock.run_through("08:32")
     assert clock.story() == ["08:30 completed"]
@@ -251,7 +253,7 @@ def test_failures_in_a_row_pause_until_reset(clock):
     assert clock.task("a")["state"] == "active"
     clock.run_through("12:00", "13:00")
     assert "paused after 2 failures" in why(clock, "a")
-    pausing.reset(clock.app, "a", at("14:30"))
+    task_edits.reset(clock.app, "a", at("14:30"))
     clock.run_through("14:30", "15:00")
     assert clock.story()[-2:] == ["12:00 failed: error", "15:00 failed: error"]
     assert clock.task("a")["state"] == "active"
@@ -262,18 +264,18 @@ def test_a_pause_holds_everything_and_owes_nothing(clock):
     clock.save("jittered", schedule="1 8 * * *", jitter="30d")
     clock.save("once", schedule="at 2030-01-07T10:00")
     clock.tick("08:01")
-    pausing.pause_all(clock.app, clock.now, None)
+    pause_switch.pause_all(clock.app, clock.now, None)
     clock.restart("11:00")
     clock.run_through("11:00")
     assert (clock.task("a")["state"], clock.task("a")["next_run"]) == ("paused", None)
-    pausing.resume_all(clock.app, at("11:01"))
+    pause_switch.resume_all(clock.app, at("11:01"))
     clock.run_through("11:01", "12:00")
     assert clock.story() == ["08:01 skipped: withdrawn", "10:00 skipped: withdrawn", "12:00 completed"]
 
 
 def test_a_pause_with_an_end_lifts_itself(clock):
     clock.save("a", schedule="@hourly")
-    pausing.pause_all(clock.app, clock.now, at("11:00"))
+    pause_switch.pause_all(clock.app, clock.now, at("11:00"))
     assert clock.task("a")["next_run"] == "2030-01-07T11:00:00+00:00"
     assert clock.tick("09:00") == at("11:00")
     clock.run_through("11:00")
@@ -292,6 +294,6 @@ def test_a_task_stranded_by_a_wrong_clock_says_so_and_can_be_reset(clock):
     clock.save("a", schedule="0 9 * * *", missed="skip")
     clock.run_through("2031-01-07T12:00", "08:30")
     assert "clock was set back" in why(clock, "a")
-    pausing.reset(clock.app, "a", clock.now)
+    task_edits.reset(clock.app, "a", clock.now)
     clock.run_through("09:00")
     assert clock.story()[-1] == "09:00 completed"

@@ -172,5 +172,5 @@ def test_list_loads_no_parser_when_nothing_changed(runbell):
     runbell("list")
     command = [sys.executable, "-X", "importtime", "-m", "runbell", "list"]
     loaded = subprocess.run(command, env=runbell.env, capture_output=True, text=True, check=True).stderr
-    assert "runbell.store.tasks" in loaded
+    assert "runbell.store.task_rows" in loaded
     assert not [name for name in ("ruamel", "cronsim", "psutil", "filelock", "dateutil") if name in loaded]

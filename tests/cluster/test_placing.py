@@ -3,8 +3,11 @@
 import pytest
 
 from runbell import __version__
-from runbell.app import index, losing, placing, running
-from runbell.app.dispatch import dispatch
+from runbell.app.agents import placements
+from runbell.app.requests import run_control
+from runbell.app.runs import lost_runs
+from runbell.app.scheduler.dispatch import dispatch
+from runbell.app.tasks import index
 from runbell.cluster.wire import unstarted
 from runbell.store import workers
 
@@ -22,7 +25,7 @@ def greet(pool, name, *, slots=1, version=__version__, agents=("codex",)):
 def ask(pool, name, **keys):
     """The worker that it went to, or why it waits."""
     pool.save(name, **{"worker": "a"} | keys)
-    running.run_now(pool.app, name, pool.now)
+    run_control.run_now(pool.app, name, pool.now)
     dispatch(pool.app, pool.runner, pool.now, up_since=pool.now)
     run = pool.runs(name)[-1]
     return run.facts["worker"] if run.status == "running" else run.reason
@@ -32,7 +35,9 @@ def test_an_older_worker_gets_nothing(pool):
     greet(pool, "old", version="0.0.1")
     assert ask(pool, "job") == "worker"
     assert (
-        placing.place(pool.app, running.runnable_row(pool.app, "job", pool.now).task, "shell", pool.now).fix
+        placements.place(
+            pool.app, run_control.runnable_row(pool.app, "job", pool.now).task, "shell", pool.now
+        ).fix
         == "Upgrade old."
     )
 
@@ -62,9 +67,9 @@ def test_a_run_in_line_is_withdrawn_as_soon_as_its_task_is_gone(pool):
 def test_a_lost_run_keeps_its_slot_and_is_not_started_late(pool):
     greet(pool, "one")
     ask(pool, "lost")
-    losing.give_up(pool.app, run := pool.runs("lost")[0], "one", pool.now)
+    lost_runs.give_up(pool.app, run := pool.runs("lost")[0], "one", pool.now)
     assert ask(pool, "next") == "worker"
 
-    losing.correct(pool.app, run, unstarted("never_started"), pool.now)
+    lost_runs.correct(pool.app, run, unstarted("never_started"), pool.now)
     dispatch(pool.app, pool.runner, pool.now, up_since=pool.now)
     assert pool.story() == ["08:00 cancelled", "08:00 running"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from runbell.app import importing
+from runbell.app.requests import imported_jobs
 from runbell.base.environment import RUN_MARKER
 from runbell.store import sessions
 from tests.clockwork import at
@@ -341,7 +341,7 @@ def test_importing_starts_nothing_and_keeps_each_beat(cli, clock):
     cli.put(CLAW, {"version": 1, "jobs": [claw_job(schedule=every)]})
     listed = cli.put("list.json", [codex_schedule(nextRunAt="2030-01-07T08:03:00.000Z")])
     for path in (cli.user.user_home / "vault", cli.user.user_home / ".openclaw", listed):
-        importing.import_from(clock.app, path, clock.now)
+        imported_jobs.import_from(clock.app, path, clock.now)
     clock.tick("08:00:30")
     assert {
         task["name"]: task["next_run"] for task in map(clock.task, ("late", "held", "new", "Brief", "nudge"))
@@ -600,7 +600,7 @@ def test_a_run_may_not_import(cli, monkeypatch):
     ],
 )
 def test_a_sample_of_users_files_means_what_it_did(clock, sample, firsts):
-    report = importing.import_from(clock.app, SAMPLES / sample, clock.now)
+    report = imported_jobs.import_from(clock.app, SAMPLES / sample, clock.now)
     found = [
         "".join(job.next_runs[:1])[8:16] + " off" * (not job.enabled)
         if job.result == "imported"

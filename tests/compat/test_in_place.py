@@ -5,7 +5,8 @@ import json
 import pytest
 from ruamel.yaml import YAML
 
-from runbell.app import editing, sourcing
+from runbell.app.edits import task_edits
+from runbell.app.requests import source_changes
 from runbell.base.errors import BadInput
 from runbell.engines.scripted import Call, Say, Write
 from runbell.store import sessions
@@ -75,7 +76,7 @@ def test_an_opencode_file_keeps_every_key(cli, opencode):
 )
 def test_an_opencode_cron_fires_in_the_machines_zone(cli, clock, cron, first):
     file = cli.put(f"{OPENCODE}/job.md", markdown(f'schedule: "{cron}"\ncwd: ~'))
-    sourcing.add(clock.app, file.parent, clock.now)
+    source_changes.add(clock.app, file.parent, clock.now)
     task = clock.task("opencode/job")
     assert (task["next_run"], task["cwd"]) == (f"2030-{first}:00+00:00", str(cli.user.user_home))
 
@@ -256,7 +257,7 @@ def test_tasks_that_were_there_keep_their_state_and_a_new_file_runs_at_once(cli,
     state = {name: {"nextRunAt": f"2030-01-{time}:00.000Z"} for name, time in due.items()}
     state["paused"] |= {"pausedDueToErrors": True, "consecutiveFailures": 3}
     cli.put(SCRIBE_STATE, state | {"spent": {"nextRunAt": SPENT}, "off": {"nextRunAt": SPENT}})
-    sourcing.add(clock.app, cli.user.user_home / "vault", clock.now)
+    source_changes.add(clock.app, cli.user.user_home / "vault", clock.now)
     cli.put(f"{SCRIBE}/off.md", markdown("schedule: once"))
     cli.put(f"{SCRIBE}/new.md", markdown("schedule: weekly"))
     clock.run_through("08:00:30")
@@ -322,7 +323,7 @@ def test_a_schedule_typed_into_the_editor_must_be_one_that_its_tool_reads(clock,
     for name, spelt in {"vault/job": "weekly@09:00:mon", "opencode/job": "0 9 . . 1"}.items():
         text = markdown("schedule: mon at 9:00" + "\ncwd: ~" * (name == "opencode/job"))
         with pytest.raises(BadInput, match=f'Write "{spelt}"'):
-            editing.replace_text(clock.app, name, text, clock.now, if_version=1)
+            task_edits.replace_text(clock.app, name, text, clock.now, if_version=1)
 
 
 def test_moving_a_task_home_keeps_its_meaning_and_its_timer(cli, scribe):

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from runbell.app.context import App, Client
-from runbell.compat.opencode_rules import as_mapping
+from runbell.compat.schedulers.opencode_rules import as_mapping
 from runbell.engines.scripted import Run, Say, Write
-from runbell.mcp.opencode_tools import schedule_task
+from runbell.mcp.toolsets.opencode_tools import schedule_task
 from tests.agents.real import on
 from tests.compat.stores import CRON, OPENCODE, database, markdown, one_off
 

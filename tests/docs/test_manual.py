@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from runbell.app import views
+from runbell.app.views import run_views, task_views
 from runbell.base.config import parse_config
 from runbell.cli.main import SECTIONS
 from runbell.task.file import parse_task
@@ -93,9 +93,9 @@ def test_its_links_lead_somewhere(page):
 def test_every_field_of_a_task_and_a_run_is_documented(clock):
     clock.save("job", "true", schedule="once")
     clock.run_through(None)
-    (task,), (run,) = views.task_list(clock.app, clock.now), clock.runs()
+    (task,), (run,) = task_views.task_list(clock.app, clock.now), clock.runs()
     page = (ROOT / "docs" / "commands.md").read_text()
-    assert [name for name in (*task, *views.run_view(clock.app, run)) if f"`{name}`" not in page] == []
+    assert [name for name in (*task, *run_views.run_view(clock.app, run)) if f"`{name}`" not in page] == []
 
 
 def test_the_routes_that_it_names_exist():

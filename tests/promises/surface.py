@@ -58,7 +58,7 @@ def routes():
 
 def tools():
     for name in ("runbell", "codex", "opencode", "copilot"):
-        toolset = importlib.import_module(f"runbell.mcp.{name}_tools").TOOLS
+        toolset = importlib.import_module(f"runbell.mcp.toolsets.{name}_tools").TOOLS
         for tool_name, tool in toolset.tools.items():
             yield (line := f"tool {name} {tool_name}")
             yield from (f"{line} {each}" for each in tool.schema(toolset.spell)["properties"])

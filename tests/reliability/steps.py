@@ -1,21 +1,21 @@
 """The steps of a run's way at which a process is killed. See `injected/tripwires.py`."""
 
-BEFORE_SPAWN = "daemon enters app.runner:LocalRunner.start"
+BEFORE_SPAWN = "daemon enters app.runs.runner:LocalRunner.start"
 BEFORE_STARTED = "supervisor enters run.folder:RunFolder.claim_start"
 ENGINE_RUNNING = "supervisor leaves run.logs:RunLogs.write_raw"
 
 # Each step, and for those that only follow a crash, the step that leads to it.
 STEPS = {
-    "daemon leaves app.reindex:_apply": None,
-    "daemon enters app.claiming:_claim": None,
+    "daemon leaves app.tasks.reindex:_apply": None,
+    "daemon enters app.scheduler.claims:_claim": None,
     "daemon leaves store.runs:add_pending": None,
     "daemon leaves store.runs:add_skipped": None,
-    "daemon leaves app.claiming:_claim": None,
-    "daemon enters app.dispatch:_take_turn": None,
+    "daemon leaves app.scheduler.claims:_claim": None,
+    "daemon enters app.scheduler.dispatch:_take_turn": None,
     "daemon leaves run.folder:RunFolder.write_spec": None,
     "daemon leaves store.runs:start": None,
     BEFORE_SPAWN: None,
-    "daemon leaves app.runner:LocalRunner.start": None,
+    "daemon leaves app.runs.runner:LocalRunner.start": None,
     "daemon enters run.launch:Fork.open_gate": None,
     "daemon leaves run.launch:Fork.open_gate": None,
     "supervisor enters run.supervisor:supervise": None,
@@ -27,9 +27,9 @@ STEPS = {
     "supervisor enters base.processes:end_own_tree": None,
     "supervisor enters run.folder:RunFolder.write_result": None,
     "supervisor leaves run.folder:RunFolder.write_result": None,
-    "daemon enters app.results:_record": None,
+    "daemon enters app.runs.results:_record": None,
     "daemon leaves store.runs:finish": None,
-    "daemon enters app.retention:prune_history": None,
+    "daemon enters app.runs.retention:prune_history": None,
     "daemon leaves run.folder:RunFolder.fence": BEFORE_STARTED,
     "daemon leaves store.runs:requeue": BEFORE_STARTED,
     "daemon enters run.recovery:_clean_up": ENGINE_RUNNING,

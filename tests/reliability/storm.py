@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from runbell.app.runner import marker_of
+from runbell.app.runs.runner import marker_of
 from runbell.store import history
 from runbell.store.database import open_database
 from runbell.task.file import parse_task

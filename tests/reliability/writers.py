@@ -9,8 +9,9 @@ import sys
 import time
 from pathlib import Path
 
-from runbell.app import editing, index
 from runbell.app.context import App
+from runbell.app.edits import task_edits
+from runbell.app.tasks import index
 from runbell.base.errors import VersionConflict
 from runbell.base.home import Home
 
@@ -29,7 +30,7 @@ def count_up(app, name, key, *, guarded):
         time.sleep(0.5)  # long enough for a rival to get in between
     version = row.version if guarded else None
     try:
-        editing.update(app, name, {("env", key): str(number)}, None, time.time(), if_version=version)
+        task_edits.update(app, name, {("env", key): str(number)}, None, time.time(), if_version=version)
     except VersionConflict:
         return f"refused {name} {key} {number}"
     return f"edit {name} {key} {number}"

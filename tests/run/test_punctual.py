@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import psutil
 import pytest
 
-from runbell.app import punctual
-from runbell.app.runner import LocalRunner
+from runbell.app.runs.runner import LocalRunner
+from runbell.app.scheduler import early_starts
 from runbell.store import history
 from tests.support import wait_for
 
@@ -18,8 +18,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reas
 @pytest.fixture
 def slot(clock, monkeypatch):
     """Of the task `job`. The lead is long enough for its supervisor to reach the gate on a busy machine."""
-    monkeypatch.setattr(punctual, "_LEAD_SECONDS", (60, 0))
-    monkeypatch.setattr(punctual, "_WARM_SECONDS", 60)
+    monkeypatch.setattr(early_starts, "_LEAD_SECONDS", (60, 0))
+    monkeypatch.setattr(early_starts, "_WARM_SECONDS", 60)
     clock.now, clock.runner = time.time(), LocalRunner(clock.app.home, forks=True)
     slot = int(clock.now) + 4
     moment = datetime.fromtimestamp(slot, UTC).isoformat()
@@ -31,13 +31,15 @@ def slot(clock, monkeypatch):
 
 
 def meet(clock, slot):
-    punctual.meet_next_slot(clock.app, clock.runner, slot, up_since=clock.now)
+    early_starts.meet_next_slot(clock.app, clock.runner, slot, up_since=clock.now)
     clock.now = time.time()
 
 
 def meanwhile(monkeypatch, event):
-    dispatch = punctual.dispatch
-    monkeypatch.setattr(punctual, "dispatch", lambda *given, **named: (dispatch(*given, **named), event()))
+    dispatch = early_starts.dispatch
+    monkeypatch.setattr(
+        early_starts, "dispatch", lambda *given, **named: (dispatch(*given, **named), event())
+    )
 
 
 def test_a_prepared_run_starts_once_and_not_before_its_slot(clock, slot, monkeypatch):

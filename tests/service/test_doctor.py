@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from runbell.app.doctor import engines, examine, files
+from runbell.app.setup.doctor import engines, examine, files
 from tests.service.scenes import install
 from tests.support import is_alive, wait_for
 

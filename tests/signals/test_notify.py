@@ -1,7 +1,8 @@
 import pytest
 import requests
 
-from runbell.app import courier, running
+from runbell.app.requests import run_control
+from runbell.app.runs import outbox
 from runbell.notify import sending
 from runbell.store import notices
 from tests.signals.receivers import Mail, Web, receiver
@@ -25,9 +26,9 @@ def heard(clock, web):
     def run(*scripts, **keys):
         for script in scripts:
             clock.save("job", script, **keys)
-            running.run_now(clock.app, "job", clock.now)
+            run_control.run_now(clock.app, "job", clock.now)
             clock.run_through(None)
-        while courier.deliver_due(clock.app, clock.now):
+        while outbox.deliver_due(clock.app, clock.now):
             pass
         return [each.get("title", each["path"]).removeprefix("Runbell: ") for each in web.got]
 

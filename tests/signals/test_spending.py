@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from runbell.app import choosing
+from runbell.app.agents import fallbacks
 from runbell.engines.events import Verdict
 from runbell.engines.limits import recognised, stated_reset
 from runbell.engines.scripted.server import ScriptedModel
@@ -99,7 +99,7 @@ def test_held_runs_resume_at_the_reset(agent):
 def test_without_a_stated_reset_the_wait_doubles(clock):
     waits = []
     for _ in range(3):
-        choosing.hold(clock.app, "codex", None, None, clock.now)
+        fallbacks.hold(clock.app, "codex", None, None, clock.now)
         (limit,) = limits.current(clock.app.db, clock.now)
         waits.append(limit.until - clock.now)
         clock.now = limit.until

@@ -3,7 +3,7 @@ import hmac
 import httpx2
 import pytest
 
-from runbell.app import running
+from runbell.app.requests import run_control
 from runbell.engines.scripted.steps import Say
 from runbell.store import history
 from tests.agents.real import PROGRAMS, on
@@ -42,7 +42,7 @@ def test_an_only_if_that_hangs_is_a_failure_and_run_now_ignores_it(clock):
     clock.save("job", schedule="every 1h", only_if="sleep 60", timeout="1s")
     clock.run_through("09:00")
     clock.save("job", schedule="every 1h", only_if="exit 1")
-    running.run_now(clock.app, "job", clock.now)
+    run_control.run_now(clock.app, "job", clock.now)
     clock.run_through(None)
 
     assert clock.story() == ["09:00 failed: timeout", "09:00 completed"]

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
+from runbell.app.agents.placements import FAULT_KEY
 from runbell.app.context import App
-from runbell.app.placing import FAULT_KEY
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.cluster import require_extra
@@ -32,7 +32,7 @@ def main(home: Home) -> None:
             set_meta(app.db, FAULT_KEY, str(error))
             time.sleep(_WITHOUT_THE_EXTRA_SECONDS)
             return
-        from runbell.app.coordinating import coordinate
+        from runbell.app.scheduler.coordinator import coordinate
 
         coordinate(app)
 

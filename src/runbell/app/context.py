@@ -1,50 +1,19 @@
 """One home, opened: its database and its settings."""
 
 import os
-import zlib
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from runbell import __version__
 from runbell.app import daemon_control
+from runbell.app.settings import Settings
 from runbell.base.clock import machine_zone_name
 from runbell.base.config import Config, parse_config, read_config_text
 from runbell.base.errors import BadInput
 from runbell.base.files import stamp
 from runbell.base.home import Home
 from runbell.store.database import Database, NeedsMigration, get_meta, open_database, set_meta
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What a task's meaning depends on besides its file."""
-
-    config: Config
-    zone: str
-    host: str
-    # While set, no task is valid: the defaults that could not be read may hold a restriction.
-    error: str | None
-    config_name: str
-
-    @cached_property
-    def fingerprint(self) -> str:
-        meaning = repr((self.config.defaults, self.zone, self.host, self.error, __version__))
-        return f"{zlib.crc32(meaning.encode()):x}"
-
-    @cached_property
-    def defaults(self) -> dict[str, Any]:
-        from runbell.task.validate import checked_defaults
-
-        if self.error:
-            raise BadInput(self.error)
-        try:
-            return checked_defaults(self.config.defaults)
-        except BadInput as error:
-            raise BadInput(f"{self.config_name}: [defaults] {error}") from None
 
 
 class Client(msgspec.Struct, frozen=True):
@@ -102,3 +71,6 @@ class App:
         except NeedsMigration:
             with daemon_control.daemon_held_off(self.home):
                 return open_database(self.home.database, migrate=True)
+
+
+View = dict[str, Any]

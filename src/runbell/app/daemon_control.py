@@ -88,7 +88,7 @@ def can_serve(service: Service) -> bool:
 
 
 def start_service(home: Home, service: Service) -> DaemonInfo:
-    from runbell.app.service.manager import system_manager
+    from runbell.app.service.systems import system_manager
 
     manager = system_manager()
     # Twice: a manager that has not yet seen the last daemon exit takes the first request as met.

@@ -3,6 +3,7 @@
 import sys
 import time
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 
 def utc_now() -> datetime:
@@ -40,3 +41,11 @@ def machine_zone_name() -> str:
         raise BadInput(
             f"The machine's time zone is unclear ({error.args[0]}). Set TZ to a name such as Europe/Paris."
         ) from None
+
+
+def iso(moment: float | datetime | None, zone: str) -> str | None:
+    if moment is None:
+        return None
+    seconds = moment.timestamp() if isinstance(moment, datetime) else moment
+    local = datetime.fromtimestamp(seconds, ZoneInfo(zone))
+    return local.isoformat(timespec="milliseconds" if local.microsecond else "seconds")

@@ -56,13 +56,13 @@ run_argument = click.argument("run", shell_complete=_complete_name)
 def require_person(what: str) -> None:
     """For commands that must also work while the database does not."""
     if current_home().database.exists() or RUN_MARKER in os.environ:
-        from runbell.app import guards
+        from runbell.app.edits import authority
 
         try:
             app = open_app()
         except (RunbellError, sqlite3.Error):
             return
-        guards.require_person(app, what)
+        authority.require_person(app, what)
 
 
 def wake_daemon(app: "App") -> None:
@@ -85,16 +85,16 @@ def mention_service(app: "App") -> None:
 
 
 def mention_pause(app: "App") -> None:
-    from runbell.app.run_views import iso
-    from runbell.store import holiday
+    from runbell.base.clock import iso
+    from runbell.store import global_pause
 
-    if pause := holiday.current(app.db, time.time()):
+    if pause := global_pause.current(app.db, time.time()):
         until = f" until {when(iso(pause.until, app.settings.zone))}" if pause.until else ""
         hint(f"Everything is paused{until}. `runbell resume` lets tasks run again.")
 
 
 def mention_drift(app: "App") -> None:
-    from runbell.app import drift
+    from runbell.app.agents import drift
 
     for text in (*drift.of_agents(app), *drift.of_keys(app)):
         warn(text)

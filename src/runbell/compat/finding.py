@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from runbell.base.errors import BadInput, NotFound
-from runbell.compat import (
+from runbell.compat import files, folders
+from runbell.compat.jobs import Store, Tool
+from runbell.compat.schedulers import (
     claude,
     codex_app,
     codex_schedule,
     copilot_scheduler,
-    files,
-    folders,
     gemini_scribe,
     hermes,
     openclaw,
     opencode_manager,
     opencode_tasks,
 )
-from runbell.compat.jobs import Store, Tool
 
 _SEE = "docs/migrating.md lists what can be imported."
 # By a file's name, whose it should be.

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from runbell.base.errors import BadInput
-from runbell.compat import gemini_scribe, opencode_tasks
 from runbell.compat.foreign import ForeignDialect
+from runbell.compat.schedulers import gemini_scribe, opencode_tasks
 
 _DIALECTS = {each.tool.name: each for each in (gemini_scribe.GeminiScribe, opencode_tasks.OpenCodeTasks)}
 

@@ -14,29 +14,30 @@ import msgspec
 from filelock import FileLock, Timeout
 
 # Loaded now, though used later: after an upgrade on disk they would be another version's.
-import runbell.app.reindex
+import runbell.app.tasks.reindex
 import runbell.run.recovery
 import runbell.timing.cron
-import runbell.timing.recurrence  # noqa: F401
+import runbell.timing.rrule.recurrence  # noqa: F401
 from runbell import __version__
-from runbell.app import placing, retention
+from runbell.app.agents import placements
 from runbell.app.context import App
 from runbell.app.daemon_control import DaemonInfo, running_daemon
-from runbell.app.punctual import meet_next_slot
-from runbell.app.runner import LocalRunner
+from runbell.app.runs import retention
+from runbell.app.runs.runner import LocalRunner
+from runbell.app.scheduler.early_starts import meet_next_slot
+from runbell.app.scheduler.rounds import tick
 from runbell.app.service.environment import key_names
-from runbell.app.tick import tick
 from runbell.base.doorbell import Doorbell, ring
 from runbell.base.environment import inherited
 from runbell.base.errors import RunbellError
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
 from runbell.base.token import secret_in
-from runbell.daemon.doors import DoorKeeper
 from runbell.daemon.helper import Helper
-from runbell.daemon.lull import Lull
+from runbell.daemon.idle import IdleCheck
+from runbell.daemon.site import Site
 from runbell.daemon.task_files import TaskFiles
-from runbell.store import history, notices, tasks
+from runbell.store import history, notices, task_rows
 from runbell.store.database import explain, is_damage
 
 # Sleeps are timed on a clock that suspend stops, so this bounds how late a wake or a jump is noticed.
@@ -81,8 +82,8 @@ def _start_logging(home: Home) -> None:
 class _Daemon:
     def __init__(self, app: App, port: int | None) -> None:
         self._port = port
-        self._web = DoorKeeper(app, "dashboard", DASHBOARD_PORT)
-        self._hooks = DoorKeeper(app, "hooks", HOOKS_PORT)
+        self._web = Site(app, "dashboard", DASHBOARD_PORT)
+        self._hooks = Site(app, "hooks", HOOKS_PORT)
         self._courier = Helper(app.home, "runbell.app.courier")
         self._bridge = Helper(app.home, "runbell.app.bridge")
         self._announced: DaemonInfo | None = None
@@ -91,7 +92,7 @@ class _Daemon:
         self._runner = LocalRunner(app.home, forks=True)
         self._up_since = time.time()
         self._own_files = {path: path.stat() for path in (app.home.daemon_lock, app.home.database)}
-        self._lull = Lull(app)
+        self._lull = IdleCheck(app)
         self._key_names = key_names(os.environ)
         self._stopping = False
         self._pruned_at = 0.0
@@ -126,7 +127,7 @@ class _Daemon:
             if self._lull.lasts():
                 return self._lull.wake_at
             self._lull.end()
-            if placing.needs_bridge(self._app):
+            if placements.needs_bridge(self._app):
                 self._bridge.ensure()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
             self._open_doors()
@@ -165,7 +166,7 @@ class _Daemon:
         # Settings that cannot be read are no reason to move a door.
         if not (self._announced and self._app.settings.error):
             self._web.keep(web.host, web.port if self._port is None else self._port)
-            if tasks.any_webhook(self._app.db):
+            if task_rows.any_webhook(self._app.db):
                 self._hooks.keep(web.hooks_host, web.hooks_port)
             else:
                 self._hooks.close()

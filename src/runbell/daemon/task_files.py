@@ -2,12 +2,12 @@
 
 import time
 
-from runbell.app import index
 from runbell.app.context import App
+from runbell.app.tasks import index
 from runbell.base.doorbell import ring
 from runbell.base.files import stamp
 from runbell.daemon.watcher import FolderWatcher
-from runbell.store import tasks
+from runbell.store import task_rows
 
 
 class TaskFiles:
@@ -22,7 +22,7 @@ class TaskFiles:
         if self._app.reload_settings() or self._changed or folder_stamp != self._folder_stamp:
             self._changed, self._folder_stamp = False, folder_stamp
             index.refresh(self._app, time.time())
-        elif unwatched := [*tasks.linked_files(self._app.db), *index.source_files(self._app)]:
+        elif unwatched := [*task_rows.linked_files(self._app.db), *index.source_files(self._app)]:
             # A link's target changes without any event in the folder, and sources come and go with branches.
             index.refresh(self._app, time.time(), dict.fromkeys(unwatched))
 

@@ -5,16 +5,20 @@ from typing import Any
 
 import msgspec
 
-from runbell.app import checking, drafts, explain, records, running, views
-from runbell.app.context import App
-from runbell.app.inputs import HIDDEN, preview_of
-from runbell.app.views import View
+from runbell.app.context import App, View
+from runbell.app.edits import drafts
+from runbell.app.requests import run_control
+from runbell.app.requests.inputs import HIDDEN, preview_of
+from runbell.app.runs import progress, records
+from runbell.app.tasks import checks
+from runbell.app.views import explanations, run_views, task_views
+from runbell.base import clock
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NeedsApproval
 from runbell.mcp.daemon import wake_for_client
-from runbell.store import approvals, history, tasks
+from runbell.store import approvals, history, task_rows
 from runbell.store.history import Run
-from runbell.store.tasks import TaskRow
+from runbell.store.task_rows import TaskRow
 from runbell.task.model import Task
 from runbell.task.servers import SECRET_REFERENCE, named_servers
 
@@ -28,7 +32,7 @@ _UNSET = msgspec.to_builtins(Task(schedule=""))
 
 
 def listed_task(app: App, view: View) -> View:
-    row = tasks.get(app.db, view["name"])
+    row = task_rows.get(app.db, view["name"])
     request = approvals.requests(app.db).get(view["name"]) if not row else None
     prompt = row.task.prompt if row and row.definition else (request and request.prompt) or ""
     facts = _only(view, f"{_OF_A_TASK} last_reason engine cwd version requested")
@@ -36,7 +40,7 @@ def listed_task(app: App, view: View) -> View:
 
 
 def whole_task(app: App, row: TaskRow, now: float) -> View:
-    view = views.task_view(app, row, now)
+    view = task_views.task_view(app, row, now)
     stated = {key: view[key] for key, unset in _UNSET.items() if view.get(key, unset) != unset}
     if stated.get("env"):
         stated["env"] = dict.fromkeys(stated["env"], HIDDEN)
@@ -52,7 +56,7 @@ def whole_task(app: App, row: TaskRow, now: float) -> View:
 
 def saved_task(app: App, rows: list[TaskRow], now: float) -> View:
     row = rows[0]
-    view = views.task_view(app, row, now)
+    view = task_views.task_view(app, row, now)
     answer = _only(view, f"{_OF_A_TASK} engine model cwd permissions version") | {
         "next_runs": view["next_runs"]
     }
@@ -68,14 +72,14 @@ def saved_task(app: App, rows: list[TaskRow], now: float) -> View:
                 "starts it", "of it applies"
             )
         elif drafts.new_request(app, row.name, now) and not row.error:
-            coming = checking.as_if_new(app, row.task, now).upcoming(from_epoch(now), 3)
-            answer["next_runs"] = [views.iso(slot, row.zone) for slot in coming]
-    return answer | _only({"warnings": checking.remarks_on_saved(app, rows, now)}, "warnings")
+            coming = checks.as_if_new(app, row.task, now).upcoming(from_epoch(now), 3)
+            answer["next_runs"] = [clock.iso(slot, row.zone) for slot in coming]
+    return answer | _only({"warnings": checks.remarks_on_saved(app, rows, now)}, "warnings")
 
 
 def listed_run(app: App, run: Run) -> View:
     output = history.texts(app.db, run.id).output or ""
-    facts = _only(views.run_view(app, run), _OF_A_RUN) | ({"count": run.count} if run.count > 1 else {})
+    facts = _only(run_views.run_view(app, run), _OF_A_RUN) | ({"count": run.count} if run.count > 1 else {})
     return facts | ({"output_preview": preview_of(output), "output_length": len(output)} if output else {})
 
 
@@ -84,21 +88,21 @@ def whole_run(app: App, run: Run) -> View:
     if len(output) > _LONGEST_OUTPUT:
         output = f"{output[:_LONGEST_OUTPUT]}… [cut from {len(output):,} characters]"
     return _only(
-        views.run_view(app, run) | {"output": output}, f"{_OF_A_RUN} session_id notes denials output"
+        run_views.run_view(app, run) | {"output": output}, f"{_OF_A_RUN} session_id notes denials output"
     )
 
 
 def started_run(app: App, name: str, wait_seconds: float = 0) -> View:
     """Starts it, and waits until it is clear whether the prompt went out."""
-    run = running.run_now(app, name, time.time())
+    run = run_control.run_now(app, name, time.time())
     if not wake_for_client(app):
         deadline = time.monotonic() + _START_SECONDS * (not wait_seconds)
-        run = running.wait_for_end(app, run, wait_seconds)
+        run = progress.wait_for_end(app, run, wait_seconds)
         while _is_starting(app, run) and time.monotonic() < deadline:
-            run = running.wait_for_end(app, run, 0.2)
+            run = progress.wait_for_end(app, run, 0.2)
     sent = records.prompt_went_out(app, run)
     if run.status == "pending":
-        message = f"It waits {explain.waiting_for(app, run)}. It starts by itself, and never twice."
+        message = f"It waits {explanations.waiting_for(app, run)}. It starts by itself, and never twice."
     elif run.status == "running":
         message = "It is running. Do not start it again; look at the run later."
     elif sent is False:

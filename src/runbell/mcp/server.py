@@ -34,7 +34,7 @@ _ENGINES = {
 
 
 def serve(home: Home, tools: str, engine: str | None, project: Path, confirms: When = "never") -> None:
-    toolset: Toolset = importlib.import_module(f"runbell.mcp.{tools}_tools").TOOLS
+    toolset: Toolset = importlib.import_module(f"runbell.mcp.toolsets.{tools}_tools").TOOLS
     service = _Service(home, toolset, engine, Path(os.path.realpath(project)), confirms)
     server: Server[Any] = Server(
         "runbell",

@@ -100,7 +100,7 @@ def _start_is_for_next_rule(waiting: list[str]) -> bool:
 
 def _parse_line(line: str, start: str | None) -> Form:
     if _RULE.match(line):
-        from runbell.timing.recurrence import parse_recurrence
+        from runbell.timing.rrule.recurrence import parse_recurrence
 
         return parse_recurrence(line, start)
     if "*" not in line:

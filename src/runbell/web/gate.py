@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from runbell.app import signing_in
 from runbell.app.context import App
+from runbell.app.requests import credentials
 from runbell.base.home import Home
 from runbell.base.token import secret_in
 from runbell.web.replies import Refusal
@@ -40,7 +40,7 @@ def cookie_name(home: Home) -> str:
 
 def session_of(app: App, request: Request) -> Session | None:
     secret = request.cookies.get(cookie_name(app.home))
-    kind = secret and signing_in.session_kind(app, secret, time.time())
+    kind = secret and credentials.session_kind(app, secret, time.time())
     return Session(secret, kind == "frame") if secret and kind else None
 
 

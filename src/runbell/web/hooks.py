@@ -9,14 +9,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from runbell.app import index, triggers, webhooks
 from runbell.app.context import App
+from runbell.app.runs import triggers
+from runbell.app.tasks import index, webhooks
 from runbell.base import doorbell
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
-from runbell.store import history, tasks
+from runbell.store import history, task_rows
 from runbell.store.database import transaction
-from runbell.store.tasks import TaskRow
+from runbell.store.task_rows import TaskRow
 from runbell.task.names import normal_name
 from runbell.web.gate import has_bearer, is_same
 from runbell.web.replies import Refusal, body_of, error_reply, failure_of, json_reply
@@ -49,9 +50,9 @@ def build(home: Home) -> ASGIApp:
 def _receive(home: Home, request: Request, body: bytes) -> Response:
     app, name = App(home), normal_name(request.scope["path"].removeprefix("/hooks/"))
     with closing(app.db):
-        if known := tasks.get(app.db, name):
+        if known := task_rows.get(app.db, name):
             index.refresh(app, time.time(), [known.file])
-        row = tasks.get(app.db, name)
+        row = task_rows.get(app.db, name)
         # One answer for all three, so that names cannot be found by trying.
         if not row or not (row.has_webhook and row.present) or not _is_authentic(app, row, request, body):
             fix = "Send the task's secret as a bearer token, or sign the body with it in X-Hub-Signature-256."

@@ -1,7 +1,6 @@
 """What Runbell asks of a service manager."""
 
 import subprocess
-import sys
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import ClassVar
@@ -51,15 +50,6 @@ class Manager(ABC):
     @abstractmethod
     def logout_advice(self) -> str | None:
         """What to know if the service runs only while its user is logged in."""
-
-
-def system_manager() -> Manager:
-    from runbell.app.service.launchd import Launchd
-    from runbell.app.service.systemd import Systemd
-    from runbell.app.service.windows import TaskScheduler
-
-    managers: dict[str, type[Manager]] = {"darwin": Launchd, "win32": TaskScheduler}
-    return managers.get(sys.platform, Systemd)()
 
 
 def call(*argv: str) -> str:

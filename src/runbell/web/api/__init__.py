@@ -1,7 +1,6 @@
 """`/api/v1`, and the routes for monitoring beside it."""
 
-from runbell.app.context import App
-from runbell.app.views import View
+from runbell.app.context import App, View
 from runbell.web.api import catalog, editors, monitoring, runs, scheduler, tasks
 from runbell.web.api.openapi import document
 from runbell.web.api.shapes import api_routes

@@ -2,9 +2,9 @@
 
 import time
 
-from runbell.app import catalog, views
-from runbell.app.context import App
-from runbell.app.views import View
+from runbell.app.agents import catalog, library
+from runbell.app.context import App, View
+from runbell.app.views import task_views
 from runbell.task.schema import file_schema
 from runbell.web.api.shapes import Name, api_routes
 
@@ -32,25 +32,25 @@ def list_agents(app: App, engine: str, cwd: str = "~") -> list[View]:
 @route("GET /skills")
 def list_skills(app: App, cwd: str = "~") -> list[View]:
     """The skills."""
-    return catalog.skill_list(app, catalog.existing_folder(cwd))
+    return library.skill_list(app, catalog.existing_folder(cwd))
 
 
 @route("GET /templates")
 def list_templates(app: App, cwd: str = "~") -> list[View]:
     """Ready-made tasks, and the user's prompt files."""
-    return catalog.template_list(app, catalog.existing_folder(cwd))
+    return library.template_list(app, catalog.existing_folder(cwd))
 
 
 @route("GET /attachments")
 def list_attachable_files(app: App, cwd: str = "~") -> dict[str, list[str]]:
     """Files that a task there could attach: `recommended` and `others`."""
-    return catalog.attachable_files(catalog.existing_folder(cwd))
+    return library.attachable_files(catalog.existing_folder(cwd))
 
 
 @route("GET /tasks/{name}/prompt")
 def get_task_prompt(app: App, name: Name) -> View:
     """Its `prompt`, and the `path` of the file that holds it: its `prompt_file`, or else its own."""
-    return catalog.prompt_of(app, views.rows_to_show(app, name, time.time())[0])
+    return task_views.prompt_of(app, task_views.rows_to_show(app, name, time.time())[0])
 
 
 @route("GET /schema")

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from runbell.app import editors, running, views
-from runbell.app.context import App
-from runbell.app.views import View
+from runbell.app.agents import editors
+from runbell.app.context import App, View
+from runbell.app.runs import progress
+from runbell.app.views import run_views, task_views
 from runbell.engines.vscode.mailbox import Ask, Mailbox, Outcome, Seen
 from runbell.engines.vscode.windows import Window, Windows
 from runbell.store import history
@@ -61,15 +62,15 @@ def get_editor_view(app: App, window: Id, language: Literal["en", "ja"] = "en") 
     """All that the window shows: `tasks` with their `scope`, and `missed` and `failed` runs to look at.
     While `chat_in_use`, it should fetch its asks."""
     now, words = time.time(), language_named(language)
-    listed = editors.tasks_seen_from(app, editors.find(app, window), now)
+    listed = task_views.tasks_seen_from(app, editors.find(app, window), now)
     for task in (task for task in listed if task["summary"] and not task["error"] and language != "en"):
         lines = task["schedule"] if isinstance(task["schedule"], list) else [task["schedule"]]
         task["summary"] = summary_of("\n".join(lines), words)
     failed = [run for run in history.unread(app.db, 100) if run.status in ("failed", "blocked", "unknown")]
     return {
         "tasks": listed,
-        "missed": [views.run_view(app, run) for run in running.asking(app)],
-        "failed": [views.run_view(app, run) for run in failed],
+        "missed": [run_views.run_view(app, run) for run in progress.asking(app)],
+        "failed": [run_views.run_view(app, run) for run in failed],
         "chat_in_use": editors.is_chat_in_use(app),
     }
 

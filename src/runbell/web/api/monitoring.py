@@ -10,12 +10,11 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from runbell import __version__
-from runbell.app import views
-from runbell.app.context import App
-from runbell.app.feed import Feed
-from runbell.app.views import View
+from runbell.app.context import App, View
+from runbell.app.views import status_views
+from runbell.app.views.feed import Feed
 from runbell.base.home import Home
-from runbell.store import activity, history, tasks
+from runbell.store import activity, history, task_rows
 from runbell.web.api.shapes import api_routes
 from runbell.web.routing import Routes
 
@@ -65,7 +64,7 @@ def _event(kind: str, data: View) -> bytes:
 
 
 def _metrics(app: App) -> Iterator[str]:
-    status, rows = views.status_view(app, time.time()), tasks.listing(app.db)
+    status, rows = status_views.status_view(app, time.time()), task_rows.listing(app.db)
     totals, last = activity.totals(app.db, 0), history.headline_runs(app.db)
     yield from _metric("info", "The version.", {__version__: 1}, "version")
     yield from _metric("tasks", "Tasks by state.", status["tasks_by_state"], "state")

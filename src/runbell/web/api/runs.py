@@ -6,9 +6,10 @@ from typing import Literal
 
 from starlette.responses import PlainTextResponse, Response
 
-from runbell.app import applying, changes, records, retention, running, sessions, views
-from runbell.app.context import App
-from runbell.app.views import View
+from runbell.app.context import App, View
+from runbell.app.requests import follow_ups, merges, proposals, run_control
+from runbell.app.runs import changes, progress, records
+from runbell.app.views import run_views
 from runbell.engines.events import Event
 from runbell.store import history, runs
 from runbell.store.history import Run
@@ -22,7 +23,7 @@ route = api_routes()
 @route("POST /tasks/{name}/run", 202)
 def run_task(app: App, name: Name, keep: bool = False) -> RunView:
     """Run it now. `keep` leaves its next slot alone."""
-    return views.run_view(app, running.run_now(app, name, time.time(), keep=keep))
+    return run_views.run_view(app, run_control.run_now(app, name, time.time(), keep=keep))
 
 
 @route("DELETE /tasks/{name}/runs")
@@ -35,29 +36,31 @@ def forget_task_runs(app: App, name: Name) -> View:
 def list_runs(
     app: App,
     task: str | None = None,
-    status: views.RunStatus | None = None,
+    status: run_views.RunStatus | None = None,
     trigger: Literal["schedule", "manual", "after", "webhook"] | None = None,
     limit: Limit = 50,
     before: Position = 0,
 ) -> Paged[RunView]:
     """Newest first, from below the id `before`. `Link` leads to the next page."""
-    views.take_in_results(app, time.time())
+    run_views.take_in_results(app, time.time())
     chosen = history.Filter(task and normal_name(task), status, trigger)
     found = history.page(app.db, chosen, limit + 1, before)
     onward = {"before": found[limit - 1].id} if found[limit:] else None
-    return Paged([views.run_view(app, run) for run in found[:limit]], history.count(app.db, chosen), onward)
+    return Paged(
+        [run_views.run_view(app, run) for run in found[:limit]], history.count(app.db, chosen), onward
+    )
 
 
 @route("GET /runs/{run}")
 def get_run(app: App, run: RunReference) -> RunView:
     """One run, with its `output` and `prompt`."""
-    return views.run_view(app, running.find_run(app, run, time.time()), with_texts=True)
+    return run_views.run_view(app, progress.find_run(app, run, time.time()), with_texts=True)
 
 
 @route("DELETE /runs/{run}")
 def forget_run(app: App, run: RunReference) -> View:
     """Remove it, with its logs and branch."""
-    return _forget(app, [running.find_run(app, run, time.time())])
+    return _forget(app, [progress.find_run(app, run, time.time())])
 
 
 @route("GET /runs/{run}/events")
@@ -77,7 +80,7 @@ def get_run_log(app: App, run: RunReference) -> Response:
 @route("POST /runs/{run}/cancel")
 def cancel_run(app: App, run: RunReference) -> RunView:
     """Stop it, and every process that it started."""
-    return views.run_view(app, running.cancel_and_wait(app, run, time.time()))
+    return run_views.run_view(app, run_control.cancel_and_wait(app, run, time.time()))
 
 
 @route("GET /runs/{run}/diff")
@@ -91,22 +94,22 @@ def apply_run(app: App, run: RunReference, pr: bool = False, draft: bool = False
     """Bring its changes into the repository's current branch, or open a pull request."""
     found = _started(app, run)
     if pr or draft:
-        url, remarks = changes.propose(app, found, is_draft=draft)
+        url, remarks = proposals.propose(app, found, is_draft=draft)
         return {"id": found.id, "pull_request": url, "warnings": remarks}
-    return {"id": found.id} | applying.apply_and_record(app, found)._asdict()
+    return {"id": found.id} | merges.apply_and_record(app, found)._asdict()
 
 
 @route("GET /runs/{run}/open")
 def open_run(app: App, run: RunReference) -> View:
     """The command that continues its session."""
-    return sessions.opening(app, _started(app, run)).view
+    return follow_ups.opening(app, _started(app, run)).view
 
 
 @route("GET /inbox")
 def list_inbox(app: App, limit: Limit = 100) -> list[RunView]:
     """Unread results and failures, with their `output`. They stay unread."""
-    views.take_in_results(app, time.time())
-    return [views.inbox_view(app, run) for run in history.unread(app.db, limit)]
+    run_views.take_in_results(app, time.time())
+    return [run_views.inbox_view(app, run) for run in history.unread(app.db, limit)]
 
 
 @route("POST /inbox/read")
@@ -120,20 +123,20 @@ def mark_read(app: App, ids: list[Position] | None = None, up_to: Position = 2**
 @route("GET /missed")
 def list_missed(app: App) -> list[RunView]:
     """Missed runs that wait for an answer."""
-    return [views.run_view(app, run) for run in running.asking(app)]
+    return [run_views.run_view(app, run) for run in progress.asking(app)]
 
 
 @route("POST /missed")
 def settle_missed(app: App, action: Literal["run", "skip"], run: RunReference = "") -> View:
     """Run or skip one of them, or all."""
-    settled = running.settle_missed(app, run or None, time.time(), run_it=action == "run")
+    settled = run_control.settle_missed(app, run or None, time.time(), run_it=action == "run")
     return {"settled": [each.id for each in settled]}
 
 
 def _started(app: App, reference: str) -> Run:
-    return running.find_run(app, reference, time.time(), prefer_started=True)
+    return progress.find_run(app, reference, time.time(), prefer_started=True)
 
 
 def _forget(app: App, chosen: list[Run]) -> View:
-    forgotten, remarks = retention.forget_with_branches(app, chosen)
+    forgotten, remarks = run_control.forget_with_branches(app, chosen)
     return {"forgotten": [run.id for run in forgotten], "warnings": remarks}

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from runbell.app import approval, index, pausing, running, sources, sourcing, spending, views
-from runbell.app.context import App
-from runbell.app.views import View
+from runbell.app.context import App, View
+from runbell.app.requests import pause_switch, reviews, run_control, source_changes
+from runbell.app.runs import spending
+from runbell.app.tasks import index, pauses, sources
+from runbell.app.views import run_views, status_views
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.store import history, notices
@@ -19,24 +21,24 @@ route = api_routes()
 @route("GET /status")
 def get_status(app: App) -> View:
     """The daemon, and what it has to do."""
-    return views.status_view(app, time.time())
+    return status_views.status_view(app, time.time())
 
 
 @route("POST /pause")
 def pause(app: App, until: str | None = None, cancel_running: bool = False) -> View:
     """Hold every automatic run, `until` a time or for a duration."""
     now = time.time()
-    pausing.pause_all(app, now, pausing.end_of_pause(until, app.settings.zone, now) if until else None)
+    pause_switch.pause_all(app, now, pauses.end_of_pause(until, app.settings.zone, now) if until else None)
     for run in (*history.pending(app.db), *history.running(app.db)) if cancel_running else ():
-        running.cancel(app, run.id, now)
-    return views.status_view(app, now)
+        run_control.cancel(app, run.id, now)
+    return status_views.status_view(app, now)
 
 
 @route("POST /resume")
 def resume(app: App) -> View:
     """End the pause."""
-    pausing.resume_all(app, time.time())
-    return views.status_view(app, time.time())
+    pause_switch.resume_all(app, time.time())
+    return status_views.status_view(app, time.time())
 
 
 @route("GET /usage")
@@ -55,20 +57,20 @@ def get_usage(
 @route("GET /notifications")
 def list_notifications(app: App, limit: Limit = 50) -> list[View]:
     """Recent notifications, and whether they arrived."""
-    return [views.notice_view(app, notice) for notice in notices.recent(app.db, limit)]
+    return [run_views.notice_view(app, notice) for notice in notices.recent(app.db, limit)]
 
 
 @route("GET /approvals")
 def list_approvals(app: App) -> list[View]:
     """What waits for a person. The token cannot approve it."""
-    return [{"name": name, "why": why} for name, why in approval.waiting(app, time.time()).items()]
+    return [{"name": name, "why": why} for name, why in reviews.waiting(app, time.time()).items()]
 
 
 @route("GET /sources")
 def list_sources(app: App) -> list[View]:
     """The other folders from which tasks are read."""
     index.refresh(app, time.time())
-    return [sourcing.source_view(app, source) for source in sources.added_sources(app)]
+    return [source_changes.source_view(app, source) for source in sources.added_sources(app)]
 
 
 @route("POST /sources", 201)
@@ -76,11 +78,11 @@ def add_source(app: App, path: str, name: Name = "") -> View:
     """Add one. A repository's tasks then wait for approval."""
     if not (folder := expand_path(path)).is_absolute():
         raise BadInput("`path` is relative. Start it with `~/` or `/`.")
-    source = sourcing.add(app, folder, time.time(), name=name or None)
-    return sourcing.source_view(app, source) | {"notes": app.remarks}
+    source = source_changes.add(app, folder, time.time(), name=name or None)
+    return source_changes.source_view(app, source) | {"notes": app.remarks}
 
 
 @route("DELETE /sources/{name}")
 def remove_source(app: App, name: Name) -> View:
     """Stop reading one. Its files and history stay."""
-    return {"removed": sourcing.remove(app, name, time.time()).name}
+    return {"removed": source_changes.remove(app, name, time.time()).name}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from runbell.app.views import View
+from runbell.app.context import View
 from runbell.engines.events import Denial, Usage
 from runbell.web.routing import Routes
 

@@ -11,10 +11,11 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from runbell.app import catalog, explain, inputs, specs, views, webhooks
-from runbell.app.context import App
-from runbell.app.sources import added_sources, source_of
-from runbell.app.views import View
+from runbell.app.agents import catalog, installed, library
+from runbell.app.context import App, View
+from runbell.app.requests import credentials, inputs
+from runbell.app.tasks.sources import added_sources, source_of
+from runbell.app.views import explanations, task_views
 from runbell.base.errors import BadInput
 from runbell.engines.registry import ENGINE_NAMES
 from runbell.store import history
@@ -40,7 +41,7 @@ def new_task(app: App, request: Request, template: str = "", cwd: str = "", engi
 @route("GET /tasks/{name}")
 def edit_task(app: App, request: Request, name: str) -> Response:
     now = time.time()
-    row = views.rows_to_show(app, name, now)[0]
+    row = task_views.rows_to_show(app, name, now)[0]
     if not row.file:
         return RedirectResponse(f"/approvals/{quote(row.name, safe='')}", 303)
     text, values, source = read_task_text(app.home.tasks / row.file), None, source_of(app, row.file)
@@ -57,9 +58,9 @@ def edit_task(app: App, request: Request, name: str) -> Response:
         app,
         request,
         values,
-        task=views.task_view(app, row, now),
+        task=task_views.task_view(app, row, now),
         text=text,
-        why=explain.why(app, row, now),
+        why=explanations.why(app, row, now),
         outcomes=history.outcomes(app.db, row.name, 20),
     )
 
@@ -80,24 +81,24 @@ def preview(app: App, request: Request, schedule: str = "", timezone: str | None
 
 @route("GET /editor/choices")
 def choices(app: App, engine: str = "", cwd: str = "~") -> View:
-    name = engine or app.settings.defaults.get("engine") or specs.first_agent(app) or "shell"
-    offered = catalog.catalog_of(app, name, catalog.existing_folder(cwd), catalog.environment(app))
+    name = engine or app.settings.defaults.get("engine") or installed.first_agent(app) or "shell"
+    offered = catalog.catalog_of(app, name, catalog.existing_folder(cwd), installed.environment(app))
     return {"models": offered.models, "agents": offered.agents, "efforts": offered.efforts or []}
 
 
 @route("GET /editor/files")
 def files(app: App, cwd: str = "~") -> View:
     folder = catalog.existing_folder(cwd)
-    skills = [skill["id"] for skill in catalog.skill_list(app, folder)]
-    return catalog.attachable_files(folder) | {
+    skills = [skill["id"] for skill in library.skill_list(app, folder)]
+    return library.attachable_files(folder) | {
         "skills": skills,
-        "templates": catalog.template_list(app, folder),
+        "templates": library.template_list(app, folder),
     }
 
 
 @route("POST /editor/webhook")
 def webhook(app: App, name: str) -> View:
-    hook = webhooks.reveal(app, name, time.time())
+    hook = credentials.reveal(app, name, time.time())
     return {"line": f"{hook['url']}\nAuthorization: Bearer {hook['secret']}"}
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from runbell.app import signing_in
 from runbell.app.context import App
+from runbell.app.requests import credentials
 from runbell.base.errors import NotFound
 from runbell.web.gate import cookie_name
 from runbell.web.replies import Refusal
@@ -24,18 +24,18 @@ def sign_in(app: App, request: Request, code: str = "", to: str = "/") -> Respon
     now = time.time()
     is_own_page = to.startswith("/") and to[1:2] not in ("/", "\\") and to.isprintable()
     response = RedirectResponse(to if is_own_page else "/", 303)
-    if not (secret := signing_in.exchange(app, code, now)):
+    if not (secret := credentials.exchange(app, code, now)):
         if request.state.session:
             return response
         raise Refusal(
             401, "unauthorized", "This link has been used, or is too old. `runbell ui` makes another."
         )
     reach = "SameSite=Lax"
-    if signing_in.session_kind(app, secret, now) == "frame":
+    if credentials.session_kind(app, secret, now) == "frame":
         reach = "SameSite=None; Secure; Partitioned"
     elif (app.settings.config.web.public_url or "").rstrip("/") == f"https://{request.headers['host']}":
         reach += "; Secure"
-    lifetime = f"Max-Age={signing_in.SESSION_SECONDS}"
+    lifetime = f"Max-Age={credentials.SESSION_SECONDS}"
     response.headers["Set-Cookie"] = (
         f"{cookie_name(app.home)}={secret}; Path=/; HttpOnly; {lifetime}; {reach}"
     )

@@ -9,11 +9,14 @@ from zoneinfo import ZoneInfo
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runbell.app import approval, catalog, running, specs, views
-from runbell.app.announcing import TROUBLE
-from runbell.app.context import App
-from runbell.app.outlook import HOUR, Outlook, outlook
-from runbell.app.views import View
+from runbell.app.agents import installed, library
+from runbell.app.context import App, View
+from runbell.app.requests import reviews
+from runbell.app.runs import progress
+from runbell.app.runs.announcements import TROUBLE
+from runbell.app.views import run_views, status_views, task_views
+from runbell.app.views.outlook import HOUR, Outlook, outlook
+from runbell.base import clock
 from runbell.engines.registry import AGENT_NAMES, get_engine
 from runbell.store import history
 from runbell.web.pages.rendering import page, page_routes
@@ -26,12 +29,12 @@ route = page_routes()
 @route("GET /")
 def home(app: App, request: Request) -> Response:
     now = time.time()
-    tasks = views.task_list(app, now)
+    tasks = task_views.task_list(app, now)
     if not tasks and not history.recent(app.db, None, 1):
-        found = specs.installed_agents(app)
+        found = installed.installed_agents(app)
         agents = [(get_engine(name), name in found) for name in AGENT_NAMES]
         return page(
-            app, request, "welcome.html", agents=agents, templates=catalog.template_list(app, Path.home())
+            app, request, "welcome.html", agents=agents, templates=library.template_list(app, Path.home())
         )
     troubled = [task for task in tasks if _is_in_trouble(task)]
     troubled.sort(key=lambda task: task["last_run_id"] or 2**62, reverse=True)
@@ -48,10 +51,10 @@ def home(app: App, request: Request) -> Response:
         more_troubled=max(len(troubled) - _MOST_LISTED, 0),
         approvals=approvals[:_MOST_LISTED],
         more_approvals=max(len(approvals) - _MOST_LISTED, 0),
-        asking=[views.run_view(app, run) for run in running.asking(app)[:_MOST_LISTED]],
-        inbox=[views.inbox_view(app, run) for run in history.unread(app.db, _MOST_LISTED)],
-        workers=views.worker_views(app, now),
-        unfinished=[views.run_view(app, run) for run in unfinished[: 2 * _MOST_LISTED]],
+        asking=[run_views.run_view(app, run) for run in progress.asking(app)[:_MOST_LISTED]],
+        inbox=[run_views.inbox_view(app, run) for run in history.unread(app.db, _MOST_LISTED)],
+        workers=status_views.worker_views(app, now),
+        unfinished=[run_views.run_view(app, run) for run in unfinished[: 2 * _MOST_LISTED]],
     )
 
 
@@ -66,7 +69,7 @@ def coming(app: App, request: Request) -> Response:
     lanes = [
         (
             each.name,
-            views.iso(each.slots[0], zone.key),
+            clock.iso(each.slots[0], zone.key),
             [(slot - start) / HOUR for slot in _dots(each, start + 24 * HOUR)],
         )
         for each in today[:_MOST_LISTED]
@@ -90,17 +93,17 @@ def coming(app: App, request: Request) -> Response:
 
 @route("GET /approvals/{name}")
 def review(app: App, request: Request, name: str) -> Response:
-    return page(app, request, "approval.html", review=approval.review(app, name, time.time()))
+    return page(app, request, "approval.html", review=reviews.review(app, name, time.time()))
 
 
 @route("POST /approvals/{name}")
 def approve(app: App, name: str, digest: str) -> View:
-    return {"name": approval.approve(app, name, digest, time.time())[0].name}
+    return {"name": reviews.approve(app, name, digest, time.time())[0].name}
 
 
 @route("DELETE /approvals/{name}")
 def reject(app: App, name: str) -> View:
-    approval.reject(app, name)
+    reviews.reject(app, name)
     return {}
 
 

@@ -12,11 +12,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from runbell import __version__
-from runbell.app import running
 from runbell.app.context import App
+from runbell.app.runs import progress
 from runbell.base.home import short_path
 from runbell.base.text import COLOUR_CODE, CONTROL
-from runbell.store import history, holiday
+from runbell.store import global_pause, history
 from runbell.web.pages import markup
 from runbell.web.pages.language import Language, language_named, preferred
 from runbell.web.pages.summaries import summary_of
@@ -45,9 +45,9 @@ def page(app: App, request: Request, template: str, status: int = 200, /, **valu
 
     if session := request.state.session:
         values |= {
-            "missed": running.asking(app),
+            "missed": progress.asking(app),
             "unread": history.count_unread(app.db, 100),
-            "pause": holiday.get(app.db),
+            "pause": global_pause.get(app.db),
             "settings_error": app.settings.error,
         }
     renderer = _environment(language_of(app, request)).get_template(template)

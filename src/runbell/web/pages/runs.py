@@ -7,12 +7,14 @@ from collections import deque
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runbell.app import allowing, changes, explain, records, retention, running, spending, views
-from runbell.app.context import App
-from runbell.app.views import View
+from runbell.app.context import App, View
+from runbell.app.requests import grants
+from runbell.app.runs import changes, progress, records, retention, spending
+from runbell.app.views import explanations, run_views
+from runbell.base import clock
 from runbell.base.errors import RunbellError
 from runbell.engines.events import Session, Spent, Step
-from runbell.store import history, tasks
+from runbell.store import history, task_rows
 from runbell.web.api.shapes import Position
 from runbell.web.pages import markup
 from runbell.web.pages.rendering import page, page_routes
@@ -32,14 +34,14 @@ def run_list(
     before: Position = 0,
 ) -> Response:
     now = time.time()
-    views.take_in_results(app, now)
+    run_views.take_in_results(app, now)
     found = history.page(app.db, history.Filter(task, status, trigger), _PAGE + 1, before)
     days = spending.by_day(app, now, _CHARTED_DAYS)
     return page(
         app,
         request,
         "runs.html",
-        runs=[views.run_view(app, run) for run in found[:_PAGE]],
+        runs=[run_views.run_view(app, run) for run in found[:_PAGE]],
         has_more=len(found) > _PAGE,
         days=[(day, spending.usage_view(totals)) for day, totals in days.items()],
         total=spending.usage_view(spending.added(days.values())),
@@ -61,11 +63,11 @@ def clear_history(
 
 @route("GET /runs/{run}")
 def run_page(app: App, request: Request, run: str) -> Response:
-    found = running.find_run(app, run, time.time())
+    found = progress.find_run(app, run, time.time())
     events = (
         event for event in records.events_of(app, found) if not isinstance(event, Session | Step | Spent)
     )
-    view, diff, diff_error = views.run_view(app, found, with_texts=True), "", None
+    view, diff, diff_error = run_views.run_view(app, found, with_texts=True), "", None
     try:
         diff = changes.diff(found) if found.commit_hash else ""
     except RunbellError as error:
@@ -76,10 +78,10 @@ def run_page(app: App, request: Request, run: str) -> Response:
         "run.html",
         run=view,
         prompt_hash=view["prompt"] and hashlib.sha256(view["prompt"].encode()).hexdigest(),
-        has_task=bool(tasks.get(app.db, found.task)),
-        waits=explain.waiting_for(app, found) if found.status == "pending" else None,
+        has_task=bool(task_rows.get(app.db, found.task)),
+        waits=explanations.waiting_for(app, found) if found.status == "pending" else None,
         steps=[
-            (views.iso(event.at, app.settings.zone), type(event).__name__.lower(), event)
+            (clock.iso(event.at, app.settings.zone), type(event).__name__.lower(), event)
             for event in deque(events, _MOST_STEPS)
         ],
         most_steps=_MOST_STEPS,
@@ -93,4 +95,4 @@ def run_page(app: App, request: Request, run: str) -> Response:
 @route("POST /runs/{run}/allow")
 def allow(app: App, run: str, denial: Position) -> View:
     now = time.time()
-    return {"id": allowing.allow_and_run(app, running.find_run(app, run, now), denial, now).id}
+    return {"id": grants.allow_and_run(app, progress.find_run(app, run, now), denial, now).id}

@@ -6,8 +6,8 @@ from functools import lru_cache
 from runbell.timing.cron import Cron
 from runbell.timing.daytime import describe_time_of_day
 from runbell.timing.forms import LAST_DAY, At, Form, Interval, TimesOfDay
-from runbell.timing.recurrence import Recurrence
-from runbell.timing.rule import Rule
+from runbell.timing.rrule.recurrence import Recurrence
+from runbell.timing.rrule.rule import Rule
 from runbell.timing.schedule import parse_schedule
 from runbell.web.pages.language import N_, Language
 

@@ -5,8 +5,8 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runbell.app import views
 from runbell.app.context import App
+from runbell.app.views import task_views
 from runbell.store import history
 from runbell.web.api.shapes import Position
 from runbell.web.pages.rendering import page, page_routes
@@ -26,9 +26,9 @@ def task_list(
     project: str | None = None,
     offset: Position = 0,
 ) -> Response:
-    listing = views.Listing(app, time.time())
+    listing = task_views.Listing(app, time.time())
     every = listing.outlines
-    found = views.matching(every, q, state=state, engine=engine, project=project)
+    found = task_views.matching(every, q, state=state, engine=engine, project=project)
     offset = offset if offset < len(found) else 0
     shown = listing.whole(found[offset : offset + _PAGE])
     private = str(app.home.work_folders)

@@ -1,0 +1,1 @@
+"""Which engines, models, sessions and workers there are."""

@@ -1,0 +1,115 @@
+"""What there is to choose from: engines, their models and agents, and skills."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from runbell.app.agents.installed import engine_of, environment
+from runbell.app.context import App, View
+from runbell.base.errors import BadInput, did_you_mean
+from runbell.base.home import expand_path
+from runbell.engines.asking import LISTING_SECONDS, NoAnswer
+from runbell.engines.catalog import Catalog
+from runbell.engines.protocol import Halt, Site
+from runbell.engines.registry import ENGINE_NAMES, find_program, get_engine
+from runbell.library.agents import find_agents
+from runbell.task.model import Task
+from runbell.task.problem import Problem
+
+
+def existing_folder(written: str) -> Path:
+    if not (folder := expand_path(written)).is_absolute() or not os.path.isdir(folder):
+        raise Problem(f"{written} is no directory here. Start it with `~/` or `/`.", ("cwd",))
+    return folder.resolve()
+
+
+def site_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Site:
+    if name not in ENGINE_NAMES:
+        hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."
+        raise BadInput(f"`{name}` is no engine.{hint}")
+    program = find_program(get_engine(name), app.settings.config.program(name), env["PATH"])
+    return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)})
+
+
+def engine_list(app: App) -> list[View]:
+    env = environment(app)
+
+    def describe(name: str) -> View:
+        engine, path, version, error = get_engine(name), None, None, None
+        try:
+            site = site_of(app, name, Path(app.home.root.anchor), env)
+            path = str(site.program)
+            version = engine.version(site)
+        except Halt as fault:
+            error, path = str(fault), path if engine.is_set_up(env) else None
+        facts = {
+            "name": name,
+            "title": engine.title,
+            "available": not error,
+            "path": path,
+            "version": version,
+        }
+        return facts | {"error": error, "install": engine.install, "keys": sorted(engine.keys)}
+
+    with ThreadPoolExecutor(len(ENGINE_NAMES)) as pool:
+        return list(pool.map(describe, ENGINE_NAMES))
+
+
+def catalog_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Catalog:
+    """With the agents that files describe, which run on any engine. Raises `Halt`."""
+    site = replace(site_of(app, name, cwd, env), deadline=time.monotonic() + LISTING_SECONDS)
+    try:
+        catalog = get_engine(name).catalog(site)
+    except (ValueError, LookupError, TypeError) as error:
+        raise NoAnswer(
+            f"{get_engine(name).title} listed its models in an unknown form ({error!r})."
+        ) from None
+    return replace(catalog, agents=list(dict.fromkeys([*catalog.agents, *find_agents(cwd, env)])))
+
+
+def model_list(app: App, name: str, cwd: Path) -> list[View]:
+    models = catalog_of(app, name, cwd, environment(app)).models
+    return [{"engine": name, "id": model, "efforts": efforts} for model, efforts in models.items()]
+
+
+def agent_list(app: App, name: str, cwd: Path) -> list[View]:
+    env = environment(app)
+    files = find_agents(cwd, env)
+    return [
+        {
+            "engine": name,
+            "id": agent,
+            "description": files[agent].description if agent in files else None,
+            "path": str(files[agent].path) if agent in files else None,
+        }
+        for agent in catalog_of(app, name, cwd, env).agents
+    ]
+
+
+def vet_choices(app: App, task: Task) -> list[str]:
+    """Refuse a model, effort or agent that the engine lacks. Returns warnings where it cannot be told."""
+    name = engine_of(app, task)
+    if not (task.model or task.effort or task.agent) or task.deliver == "queue":
+        return []
+    engine = get_engine(name)
+    cwd = expand_path(task.cwd if isinstance(task.cwd, str) else task.cwd[0] if task.cwd else "~")
+    try:
+        catalog = catalog_of(app, name, cwd if cwd.is_dir() else Path.home(), environment(app) | task.env)
+    except (Halt, BadInput) as error:
+        return [f"The model, effort and agent could not be checked: {error}"]
+    model, variant = engine.split_model(task.model)
+    effort = task.effort or variant
+    for key, choice in {
+        "model": (model, None, None),
+        "effort": (model, effort, None),
+        "agent": (None, None, task.agent),
+    }.items():
+        if refusal := catalog.refusal(engine.title, *choice):
+            raise Problem(str(refusal.error), (key if getattr(task, key) else "model",))
+    if catalog.leaves_open(model):
+        return [
+            f"{engine.title} does not list `{model}`, so only a run can tell whether its provider has it."
+        ]
+    return []

@@ -1,0 +1,71 @@
+"""Which agents are installed, as a run would find them."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from runbell.app import daemon_control
+from runbell.app.context import App
+from runbell.base.environment import inherited, read_env_file
+from runbell.base.errors import BadInput
+from runbell.engines.registry import AGENT_NAMES, usable_agents
+from runbell.store import history, workers
+from runbell.task.model import Task
+
+
+def engine_of(app: App, task: Task) -> str:
+    if task.worker:
+        return task.engine or first_agent_at(app, task.worker, time.time()) or AGENT_NAMES[0]
+    # With no agent anywhere, the first is named so that the run is blocked with the PATH that was searched.
+    return task.engine or first_agent(app, task.env.get("PATH")) or AGENT_NAMES[0]
+
+
+def daemon_environment(app: App) -> dict[str, str]:
+    """This process's environment, with the running daemon's PATH."""
+    daemon = daemon_control.running_daemon(app.home)
+    return inherited(os.environ) | ({"PATH": daemon.search_path} if daemon else {})
+
+
+def search_path(app: App) -> str:
+    """The PATH on which a run looks for its program."""
+    with suppress(BadInput):  # the run itself reports a broken env file
+        if saved := read_env_file(app.home.env).get("PATH"):
+            return saved
+    return daemon_environment(app).get("PATH", os.defpath)
+
+
+def installed_agents(app: App, path: str | None = None) -> list[str]:
+    return list(_installed_agents(app, path))
+
+
+def _installed_agents(app: App, path: str | None) -> Iterator[str]:
+    path, env = path or search_path(app), daemon_environment(app)
+    with suppress(BadInput):
+        env |= read_env_file(app.home.env)
+    return usable_agents(app.settings.config, path, env)
+
+
+def first_agent(app: App, path: str | None = None) -> str | None:
+    return next(_installed_agents(app, path), None)
+
+
+def agent_for_new_task(app: App) -> str | None:
+    """The first that is not known to be signed out, or else the first."""
+    return min(installed_agents(app), key=lambda name: bool(history.signed_out(app.db, name)), default=None)
+
+
+def first_agent_at(app: App, label: str, now: float) -> str | None:
+    labelled = (each for each in workers.listing(app.db) if label in each.labels and each.agents)
+    chosen = max(labelled, key=lambda each: each.is_online(now), default=None)
+    return chosen.agents[0] if chosen else None
+
+
+def environment(app: App) -> dict[str, str]:
+    """As a run would have it."""
+    return (
+        {"PATH": os.defpath}
+        | daemon_environment(app)
+        | read_env_file(app.home.env)
+        | {"RUNBELL_HOME": str(app.home.root)}
+    )

@@ -1,0 +1,1 @@
+"""Creating and changing task files, and who may."""

@@ -1,0 +1,245 @@
+"""Creating, changing, renaming and removing tasks. A failed edit leaves the file as it was."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import count
+
+from filelock import FileLock, Timeout
+
+from runbell.app.agents import fallbacks
+from runbell.app.agents.installed import agent_for_new_task
+from runbell.app.context import App
+from runbell.app.edits import authority, drafts, task_files
+from runbell.app.edits.task_files import file_rows as file_rows
+from runbell.app.tasks import cursors, index
+from runbell.app.tasks.checks import vet
+from runbell.app.tasks.cursors import is_stranded
+from runbell.app.tasks.sources import Source, source_named, source_of
+from runbell.base.errors import BadInput, NeedsApproval, RunbellError
+from runbell.base.files import sync_folder
+from runbell.store import approvals, history, imports, limits, task_rows
+from runbell.store.database import transaction
+from runbell.store.task_rows import TaskRow
+from runbell.task.edit import EMPTY_FILE, Changes, rewrite
+from runbell.task.file import faults_in, parse_task, read_task_text
+from runbell.task.frontmatter import canonical, parse_document
+from runbell.task.model import Task
+from runbell.task.names import check_new_name, normal_name
+from runbell.task.values import typed_settings
+
+_SWITCH_OFF: Changes = {("enabled",): False}
+
+
+def create(app: App, name: str, changes: Changes, prompt: str, now: float) -> list[TaskRow]:
+    """What goes past an agent's ceiling is kept as a request, in the state `needs_approval`."""
+    authority.permit(app)
+    source, name = place_of(app, name)
+    if not source.dialect.is_foreign:
+        usual = authority.usual_keys(app, {key[0]: value for key, value in changes.items()})
+        changes = {**changes, **{(key,): value for key, value in usual.items()}}
+        if ("engine",) not in changes and (
+            engine := app.settings.defaults.get("engine") or agent_for_new_task(app)
+        ):
+            changes = {**changes, ("engine",): engine}
+    index.refresh(app, now)
+    task_files.vacant_file(app, source, name)
+    text, task = drafts.draft(app, source, EMPTY_FILE, changes, prompt)
+    if drafts.must_wait(app, name, task, changes, prompt, now, is_new=True):
+        return [drafts.requested_row(app, approvals.requests(app.db)[name], now)]
+    if source.dialect.is_foreign and task.start_now and task.enabled:
+        app.remarks.append("A new task in this folder also runs right away.")
+    return task_files.add_file(app, source, name, text, now)
+
+
+def update(
+    app: App, name: str, changes: Changes, prompt: str | None, now: float, *, if_version: int | None = None
+) -> list[TaskRow]:
+    switches_off = (changes, prompt) == (_SWITCH_OFF, None)
+    authority.permit(app, name, ends_it=switches_off)
+    if request := drafts.new_request(app, name, now):
+        merged = {
+            key: value for key, value in (dict(request.changes) | dict(changes)).items() if value is not None
+        }
+        return create(app, name, merged, prompt or request.prompt or "", now)
+
+    def change(source: Source, row: TaskRow, text: str) -> str:
+        with faults_in(app.home.tasks / row.file):
+            document = parse_document(text)
+        if switches_off:  # must work whatever else is wrong with the task
+            authority.admit(app, name, ends_it=True)
+            return rewrite(text, changes)
+        for key in (key for key, value in changes.items() if value is None):
+            if not document.root.child(key[0]):
+                typed_settings({key[0]: None})  # refuses a misspelt key, which would unset nothing
+        changed, task = drafts.draft(app, source, text, changes, prompt)
+        own_name, is_vouched = row.name.partition("@")[0], drafts.is_vouched_for(source, row)
+        waits = drafts.must_wait(app, own_name, task, changes, prompt, now, may_ask_engine=is_vouched)
+        return text if waits else changed
+
+    return task_files.change_file(app, name, change, now, if_version)
+
+
+def set_enabled(
+    app: App, name: str, enabled: bool, now: float, *, if_version: int | None = None
+) -> list[TaskRow]:
+    rows = update(app, name, {("enabled",): enabled}, None, now, if_version=if_version)
+    is_held = any(row.paused for row in rows) and normal_name(name) not in approvals.requests(app.db)
+    return reset(app, name, now) if enabled and is_held else rows
+
+
+def replace_text(app: App, name: str, text: str, now: float, *, if_version: int) -> list[TaskRow]:
+    authority.permit(app)
+
+    def change(source: Source, row: TaskRow, _: str) -> str:
+        def check(task: Task) -> None:
+            source.dialect.check_edited(parse_document(text).settings)
+            authority.admit(app, name, task)
+            app.remarks += vet(app, task, with_choices=drafts.is_vouched_for(source, row), name=name)
+
+        drafts.check_size(text)
+        parse_task(text, app.home.tasks / row.file, app.settings.defaults, check, source.dialect)
+        return text
+
+    return task_files.change_file(app, name, change, now, if_version)
+
+
+def copy(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
+    """The copy is switched off, or the same work would be done twice."""
+    authority.permit(app)
+    target, new_name = place_of(app, new_name)
+    row = file_rows(app, name, now)[0]
+    text = _carried(app, row, target, new_name)
+    with faults_in(app.home.tasks / row.file):
+        text = rewrite(text, _SWITCH_OFF)
+    return task_files.add_file(app, target, new_name, text, now, is_approved=_is_vouched_for(app, row))
+
+
+def name_for_copy(app: App, name: str, now: float) -> str:
+    stem, taken = file_rows(app, name, now)[0].name.partition("@")[0] + "-copy", task_rows.names(app.db)
+    names = (stem + f"-{number}" * (number > 1) for number in count(1))
+    return next(each for each in names if not any(other.partition("@")[0] == each for other in taken))
+
+
+def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
+    """To another name, another source or both. A `new_name` of `SOURCE/` or `/` keeps the name."""
+    authority.permit(app)
+    own_name = name.rpartition("/")[2]
+    target, new_name = place_of(app, new_name.lstrip("/") + own_name * new_name.endswith("/"))
+    with task_files.editing(app), transaction(app.db):
+        first = file_rows(app, name, now)[0]
+        old, file = app.home.tasks / first.file, task_files.vacant_file(app, target, new_name)
+        text = _carried(app, first, target, new_name)
+        task_files.drop_state(app, task_rows.named(app.db, new_name), now)
+        for row in task_rows.of_file(app.db, first.file):
+            old_name = row.name
+            _, at, label = old_name.partition("@") if row.definition else ("", "", "")
+            row.name, row.file = new_name + at + label, file
+            if history.unfinished_of(app.db, row.name):
+                raise RunbellError(f"A deleted task named `{row.name}` is still running. Wait, or cancel it.")
+            task_rows.save(app.db, row)
+            history.rename(app.db, old_name, row.name)
+            with suppress(OSError):
+                (app.home.work_folders / old_name).rename(app.home.work_folders / row.name)
+        if old.parent == target.folder:
+            os.rename(old, app.home.tasks / file)
+        else:
+            task_files.write(app, file, text)
+            old.unlink()
+        sync_folder(old.parent)
+        app.remarks += [
+            f"`{row.name}` will not start, since its `after` names `{row.follows}`. Set it to `{new_name}`."
+            for row in task_rows.following(app.db, first.name)
+        ]
+        imports.rename(app.db, first.name.partition("@")[0], new_name)
+        approvals.unpin(app.db, first.file)
+        approvals.drop_request(app.db, name)
+        if _is_vouched_for(app, first):
+            task_files.vouch_for(app, target, file, text)
+    return index.find_rows(app, new_name, now)
+
+
+def delete(app: App, name: str, now: float, *, if_version: int | None = None) -> list[TaskRow]:
+    """Remove the file and the task's state. Its history stays, and a run in flight goes on."""
+    authority.permit(app, name, ends_it=True)
+    with task_files.editing(app):
+        request = drafts.new_request(app, name, now)
+        rows = [TaskRow(request.name, "")] if request else file_rows(app, name, now, vanished=True)
+        if not request:
+            task_files.check_version(rows, if_version)
+        authority.admit(app, name, ends_it=True)
+        if not request:
+            task_files.remove(app, rows, now)
+        approvals.drop_request(app.db, rows[0].name.partition("@")[0])
+    return rows
+
+
+def remove_spent_files(app: App, now: float) -> None:
+    """`when_done: delete`. A task that never ran keeps its file, the only place that holds its prompt."""
+
+    def spent(file: str) -> list[TaskRow]:
+        rows = [row for row in task_rows.of_file(app.db, file) if row.present]
+        is_over = all(row.state == "done" and not history.unfinished_of(app.db, row.name) for row in rows)
+        return rows if is_over and any(history.latest_started(app.db, row.name) for row in rows) else []
+
+    for file in filter(spent, task_rows.files_to_remove(app.db)):
+        # The daemon waits for no editor; the next tick tries again.
+        with suppress(Timeout), FileLock(app.home.edit_lock, timeout=0):
+            index.refresh(app, now, [file])
+            if (rows := spent(file)) and rows[0].delete_when_done:
+                task_files.remove(app, rows, now)
+
+
+def place_of(app: App, name: str) -> tuple[Source, str]:
+    """Where a new task of that name goes, and the name as it will be."""
+    prefix, _, own = name.rpartition("/")
+    if not re.fullmatch(r"\w[^/]*", prefix):
+        prefix, own = "", name
+    source = source_named(app, prefix)
+    return source, source.task_name(check_new_name(own))
+
+
+def _is_vouched_for(app: App, row: TaskRow) -> bool:
+    source = source_of(app, row.file)
+    return bool(source and drafts.is_vouched_for(source, row))
+
+
+def _carried(app: App, row: TaskRow, target: Source, new_name: str) -> str:
+    """The task's text as it must be written in `target` to mean the same."""
+    path, source = app.home.tasks / row.file, source_of(app, row.file) or target
+    text = read_task_text(path)
+    if not _is_vouched_for(app, row) and not target.needs_approval:
+        raise BadInput(row.error) if row.error else NeedsApproval(row.name)
+    authority.admit(app, new_name, row.task if row.definition else None)
+    if source == target:
+        return text
+    with faults_in(path):
+        document = parse_document(text)
+        meant = source.dialect.read(document.settings)
+        if source.dialect.is_foreign or target.dialect.is_foreign:
+            changes: Changes = {(canonical(key),): value for key, value in meant.items()}
+            return drafts.draft(app, target, EMPTY_FILE, changes, document.body)[0]
+        cwd = next((value for key, value in meant.items() if canonical(key) == "cwd"), None)
+        return rewrite(text, target.dialect.write({("cwd",): cwd}))
+
+
+def reset(app: App, name: str, now: float) -> list[TaskRow]:
+    """Clear its failures, pause and usage limits, and pull back a cursor that a wrong clock left ahead."""
+    found = index.find_rows(app, name, now)
+    authority.admit(app, name, found[0].task if found[0].definition else None)
+    names = [row.name for row in found]
+    with transaction(app.db):
+        rows = [row for name in names if (row := task_rows.get(app.db, name))]
+        for row in rows:
+            was_paused, row.paused, row.stopped, row.failures = row.paused or row.stopped, False, False, 0
+            for option in fallbacks.options(app, row.task, now) if row.definition and not app.client else ():
+                limits.lift(app.db, fallbacks.limited_name(option.engine, row.task.worker))
+            if row.definition and is_stranded(row, now):
+                row.anchor = min(row.anchor or now, int(now))
+                cursors.move_cursor(row, now, now)
+                # Left waiting for its far-off time, it would make every slot until then an overlap.
+                cursors.withdraw_pending(app, row.name, now, "The clock was set back.")
+            elif row.definition and was_paused:
+                cursors.skip_ahead(row, now)
+            task_rows.save(app.db, row)
+    return rows

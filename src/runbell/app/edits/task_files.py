@@ -1,0 +1,153 @@
+"""Writing and removing task files, one editor at a time, with the state that goes with them."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from runbell.app.context import App
+from runbell.app.edits.drafts import is_vouched_for
+from runbell.app.tasks import index
+from runbell.app.tasks.pins import shown_of
+from runbell.app.tasks.reindex import index_new
+from runbell.app.tasks.sources import Source, source_of
+from runbell.base import doorbell
+from runbell.base.errors import AlreadyExists, BadInput, RunbellError, VersionConflict
+from runbell.base.files import sync_folder, write_atomically
+from runbell.store import approvals, history, runs, task_rows
+from runbell.store.database import transaction
+from runbell.store.task_rows import TaskRow
+from runbell.task.dialect import Timer
+from runbell.task.file import parse_task, read_task_text
+
+_LOCK_PATIENCE_SECONDS = 60
+
+
+@contextmanager
+def editing(app: App) -> Iterator[None]:
+    try:
+        with FileLock(app.home.edit_lock, timeout=_LOCK_PATIENCE_SECONDS, poll_interval=0.01):
+            yield
+    except Timeout:
+        raise RunbellError("Another command has been editing tasks for a minute. Try again.") from None
+    doorbell.ring(app.home.doorbell)
+
+
+def file_rows(app: App, name: str, now: float, *, vanished: bool = False) -> list[TaskRow]:
+    """The tasks of the file that `name` stands for."""
+    rows = index.find_rows(app, name, now, vanished=vanished)
+    siblings = [row for row in task_rows.of_file(app.db, rows[0].file) if row.present]
+    if len(siblings) > len(rows) and rows[0].present:
+        whole = name.partition("@")[0]
+        raise BadInput(f"`{name}` shares its file with other directories. Name `{whole}`, or edit its `cwd`.")
+    return rows
+
+
+def add_file(
+    app: App,
+    source: Source,
+    name: str,
+    text: str,
+    now: float,
+    *,
+    is_approved: bool = True,
+    timer: Timer | None = None,
+) -> list[TaskRow]:
+    with editing(app):
+        index.refresh(app, now)
+        file = vacant_file(app, source, name)
+        # What a vanished file left behind, a pause or a spent `once`, is not this new task's.
+        with transaction(app.db):
+            drop_state(app, task_rows.named(app.db, name), now)
+            approvals.drop_request(app.db, name)
+            if is_approved:
+                vouch_for(app, source, file, text)
+        # One transaction, or the daemon could act on the task before it has its timer.
+        with transaction(app.db):
+            write(app, file, text)
+            index_new(app, file, timer, now)
+        return index.find_rows(app, name, now)
+
+
+def change_file(
+    app: App, name: str, change: Callable[[Source, TaskRow, str], str], now: float, if_version: int | None
+) -> list[TaskRow]:
+    with editing(app):
+        rows = file_rows(app, name, now)
+        check_version(rows, if_version)
+        file, path = rows[0].file, app.home.tasks / rows[0].file
+        if not (source := source_of(app, file)):
+            raise BadInput(app.settings.error)
+        text = read_task_text(path)
+        is_approved = is_vouched_for(source, rows[0])
+        pinned = _shown(app, source, file, text)
+        changed = change(source, rows[0], text)
+        # An editor takes no lock.
+        if read_task_text(path) != text:
+            raise VersionConflict(
+                f"{path} was saved by someone else just now. Nothing was changed; try again."
+            )
+        # One transaction, or the daemon could find the new text beside the old approval.
+        with transaction(app.db):
+            if changed != text:
+                if is_approved and pinned == approvals.pinned(app.db, file):
+                    vouch_for(app, source, file, changed)
+                write(app, file, changed)
+            index.refresh(app, now, [file])
+        return [row for row in task_rows.of_file(app.db, file) if row.present]
+
+
+def write(app: App, file: str, text: str) -> None:
+    path = app.home.tasks / file
+    if is_shared := path.parent != app.home.tasks:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, text.encode(), mode=0o666 if is_shared else 0o600)
+
+
+def vouch_for(app: App, source: Source, file: str, text: str) -> None:
+    """What is written through Runbell needs no approval."""
+    if shown := _shown(app, source, file, text):
+        approvals.pin(app.db, file, shown)
+
+
+def _shown(app: App, source: Source, file: str, text: str) -> str | None:
+    if source.needs_approval:
+        with suppress(BadInput):
+            task = parse_task(text, app.home.tasks / file, app.settings.defaults, dialect=source.dialect)
+            return shown_of(app, text, task)[0].stored
+    return None
+
+
+def check_version(rows: list[TaskRow], expected: int | None) -> None:
+    if expected is not None and expected != (actual := max(row.version for row in rows)):
+        raise VersionConflict(
+            f"`{rows[0].name}` is at version {actual}, not {expected}, so nothing was changed. "
+            "Look at it with `runbell get`, then try again."
+        )
+
+
+def vacant_file(app: App, source: Source, name: str) -> str:
+    file = source.file(f"{name.rpartition('/')[2]}.md")
+    if os.path.lexists(app.home.tasks / file) or any(row.present for row in task_rows.named(app.db, name)):
+        raise AlreadyExists(
+            f"A task named `{name}` exists. Choose another name, or change it with `runbell update`."
+        )
+    return file
+
+
+def remove(app: App, rows: list[TaskRow], now: float) -> None:
+    # The file goes first: without its state, a file that a crash left would be a new task and run again.
+    if any(row.present for row in rows):
+        (path := app.home.tasks / rows[0].file).unlink()
+        sync_folder(path.parent)
+    with transaction(app.db):
+        drop_state(app, rows, now)
+
+
+def drop_state(app: App, rows: list[TaskRow], now: float) -> None:
+    for row in rows:
+        if run := history.pending_of(app.db, row.name):
+            runs.skip(app.db, run, "withdrawn", now=now, note="The task was deleted.")
+        task_rows.delete(app.db, row.name)
+        approvals.unpin(app.db, row.file)

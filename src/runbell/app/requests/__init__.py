@@ -1,0 +1,1 @@
+"""What people and programs ask for: run, cancel, approve, allow, apply, import."""

@@ -1,0 +1,92 @@
+"""Bringing a run's changes into the person's current branch: all of them, or none."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from runbell.app.context import App
+from runbell.app.runs.changes import Changes, in_a_checkout, sound_changes_of
+from runbell.base.errors import RunbellError
+from runbell.base.git import Git, ToolFailed, listed
+from runbell.run.worktree.state import commit_subject
+from runbell.store import runs
+from runbell.store.history import Run
+
+_UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+
+
+class Applied(NamedTuple):
+    repository: str
+    branch: str
+    commit: str
+    was_there_already: bool
+
+
+def apply_and_record(app: App, run: Run) -> Applied:
+    applied = apply(run)
+    runs.add_detail(app.db, run, "applied", applied.commit)
+    return applied
+
+
+def apply(run: Run) -> Applied:
+    changes = in_a_checkout(run, sound_changes_of(run))
+    git = changes.git.with_identity()
+    try:
+        branch, head = _clean_branch(git), git.commit_of("HEAD")
+        if head and git.is_ancestor(changes.commit, head):
+            tip = head
+        elif head in (None, changes.origin.base_commit):
+            tip = changes.commit
+        else:
+            tip = _replayed(run, changes._replace(git=git), str(head), branch)
+        if tip != head:
+            git(
+                "merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", tip
+            )
+    except RunbellError as error:
+        raise RunbellError(f"Nothing was changed: {error}") from None
+    return Applied(str(git.cwd), branch, tip, tip == head)
+
+
+def _clean_branch(git: Git) -> str:
+    if not (branch := git.maybe("symbolic-ref", "--short", "HEAD")):
+        raise RunbellError(f"{git.cwd} is on no branch. Finish any rebase, or switch to a branch.")
+    for ref, operation in _UNDER_WAY.items():
+        if git.commit_of(ref):
+            raise RunbellError(f"a {operation} is under way in {git.cwd}. Finish or abort it.")
+    status = git("status", "--porcelain", "-z", "--untracked-files=no", "--no-renames", "--ignore-submodules")
+    if dirty := [entry[3:] for entry in status.split("\0") if entry]:
+        raise RunbellError(f"{git.cwd} has uncommitted changes in {listed(dirty)}. Commit or stash them.")
+    return branch
+
+
+def _replayed(run: Run, changes: Changes, head: str, branch: str) -> str:
+    """The run's own commits on top of `head`, made in a worktree apart so that a conflict spoils nothing."""
+    git, origin, commit = changes
+    message = commit_subject(run.task, run.id)
+    as_one = git("commit-tree", f"{commit}^{{tree}}", "-p", origin.base_commit, "-m", message)
+    with tempfile.TemporaryDirectory(prefix="runbell-apply-") as folder:
+        git("worktree", "add", "--detach", folder, head)
+        apart = git.at(Path(folder))
+        try:
+            try:
+                apart("cherry-pick", "--keep-redundant-commits", as_one)
+            except ToolFailed:
+                if not (conflicts := apart("diff", "--name-only", "-z", "--diff-filter=U").split("\0")[:-1]):
+                    raise
+                source = run.branch if git.commit_of(str(run.branch)) == commit else commit[:12]
+                fix = f"To settle that by hand: `git merge {source}`."
+                raise RunbellError(
+                    f"run {run.id} conflicts with {branch} in {listed(conflicts)}. {fix}"
+                ) from None
+            whole = apart("rev-parse", "HEAD")
+            if not git("diff", "--name-only", head, whole):
+                return head
+            # Commit by commit where that works too, which it may not for merges.
+            apart("reset", "--hard", head)
+            picked = apart.maybe("cherry-pick", "--keep-redundant-commits", f"{origin.base_commit}..{commit}")
+            return (
+                whole if picked is None or apart("diff", "--name-only", whole) else apart("rev-parse", "HEAD")
+            )
+        finally:
+            git("worktree", "remove", "--force", folder)

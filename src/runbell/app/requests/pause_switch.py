@@ -1,0 +1,32 @@
+"""Holding automatic runs and letting them go again: all tasks at once, or one that kept failing."""
+
+from runbell.app.context import App
+from runbell.app.edits import authority
+from runbell.app.tasks import cursors
+from runbell.app.tasks.pauses import _WHY, _lift, lift_if_over
+from runbell.store import global_pause, history, task_rows
+from runbell.store.database import transaction
+
+
+def pause_all(app: App, now: float, until: float | None) -> None:
+    authority.admit(app)
+    with transaction(app.db):
+        lift_if_over(app, now)
+        earlier = global_pause.get(app.db)
+        for row in task_rows.owed(app.db, now) if not earlier else ():
+            cursors.write_off(app, row, now, _WHY)
+            cursors.skip_ahead(row, now)
+            task_rows.save(app.db, row)
+        for run in history.pending(app.db):
+            cursors.withdraw_pending(app, run.task, now, _WHY)
+        global_pause.put(app.db, global_pause.Pause(earlier.since if earlier else now, until))
+
+
+def resume_all(app: App, now: float) -> bool:
+    """False when nothing was paused."""
+    authority.require_person(app, "end the pause")
+    with transaction(app.db):
+        lift_if_over(app, now)
+        if was_paused := bool(global_pause.get(app.db)):
+            _lift(app, now, now)
+    return was_paused

@@ -1,0 +1,107 @@
+"""What people do with runs: start one now, find, follow, cancel and settle them."""
+
+from runbell.app.context import App
+from runbell.app.runs import lost_runs, results
+from runbell.app.runs.progress import asking, find_run, wait_for_end
+from runbell.app.runs.retention import forget
+from runbell.app.runs.runner import LocalRunner
+from runbell.app.tasks import index
+from runbell.base import doorbell
+from runbell.base.errors import BadInput, NeedsApproval, NotFound, RunbellError
+from runbell.store import history, runs, task_rows
+from runbell.store.database import transaction
+from runbell.store.history import Run
+from runbell.store.task_rows import TaskRow
+
+
+def runnable_row(app: App, name: str, now: float) -> TaskRow:
+    row = index.find_row(app, name, now)
+    if row.error:
+        raise BadInput(row.error)
+    if row.needs_approval:
+        raise NeedsApproval(row.name)
+    if not row.on_host:
+        raise BadInput(f"`{row.name}` is for other machines. Add {app.settings.host} to its `hosts`.")
+    return row
+
+
+def run_now(app: App, name: str, now: float, *, keep: bool = False) -> Run:
+    """A run that is already pending is hurried instead: there is never a second copy."""
+    from runbell.app.edits import authority
+    from runbell.app.tasks import cursors
+
+    authority.permit(app)
+    asked = runnable_row(app, name, now)
+    name = asked.name
+    authority.admit(app, name, asked.task)
+    results.collect(app, now)
+    with transaction(app.db):
+        if running := history.running_of(app.db, name):
+            raise RunbellError(
+                f"`{name}` is already running (run {running.id}). "
+                f"Follow it with `runbell logs -f {running.id}`."
+            )
+        if pending := history.pending_of(app.db, name):
+            runs.force(app.db, pending)
+        elif row := task_rows.get(app.db, name):
+            runs.add_pending(app.db, name, trigger="manual", scheduled_at=now, not_before=now)
+            cursors.after_manual_run(app, row, now, keep=keep)
+            task_rows.save(app.db, row)
+        if not (run := history.pending_of(app.db, name)):
+            raise NotFound(f"`{name}` was deleted just now.")
+    return run
+
+
+def cancel(app: App, run_id: int, now: float) -> bool:
+    """False when it had already ended. A started run ends when its supervisor says so."""
+    from runbell.app.edits import authority
+
+    if target := history.get(app.db, run_id):
+        authority.admit(app, target.task, ends_it=True)
+    with transaction(app.db):
+        run = history.get(app.db, run_id)
+        if not run or not (runs.cancel_pending(app.db, run, now=now) or runs.request_cancel(app.db, run)):
+            return False
+    if run.status == "running":
+        LocalRunner(app.home).cancel(run)
+    doorbell.ring(app.home.doorbell)
+    return True
+
+
+def settle_missed(app: App, reference: str | None, now: float, *, run_it: bool) -> list[Run]:
+    """Settle the one that `reference` names, or all."""
+    from runbell.app.edits import authority
+
+    authority.require_person(app, "settle missed runs")
+    with transaction(app.db):
+        chosen = [run for run in asking(app) if reference in (None, run.task, str(run.id))]
+        if reference and not chosen:
+            raise NotFound(f"`{reference}` is not a missed run that asks. `runbell missed` shows those.")
+        for run in chosen:
+            if run_it:
+                runs.force(app.db, run)
+            else:
+                runs.skip(app.db, run, "missed", now=now)
+    return chosen
+
+
+def cancel_and_wait(app: App, reference: str, now: float) -> Run:
+    found = find_run(app, reference, now, prefer_started=True)
+    if not cancel(app, found.id, now):
+        lost_runs.cancel_if_lost(app, found)
+        raise RunbellError(f"Run {found.id} of {found.task} has already ended ({found.status}).")
+    return wait_for_end(app, found)
+
+
+def forget_with_branches(app: App, chosen: list[Run]) -> tuple[list[Run], list[str]]:
+    """Returns those that had ended, and remarks on any branch that was kept."""
+    from runbell.app.runs.changes import remove_branch
+
+    if chosen and all(run.finished_at is None for run in chosen):
+        raise RunbellError(
+            f"Run {chosen[0].id} has not ended. Cancel it first: `runbell cancel {chosen[0].id}`."
+        )
+    finished = [run for run in chosen if run.finished_at is not None]
+    remarks = [remark for run in finished if run.branch for remark in remove_branch(app, run)]
+    forget(app, finished)
+    return finished, remarks

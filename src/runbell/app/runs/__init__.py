@@ -1,0 +1,1 @@
+"""A run's records, result, changes, spending and notices."""

@@ -1,0 +1,124 @@
+"""What people are told, and when. Notices go into the outbox; `courier.py` delivers them."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+
+import msgspec
+
+from runbell.app.context import App
+from runbell.base.errors import BadInput
+from runbell.notify.addresses import service_of
+from runbell.run.spec import Result
+from runbell.store import history, notices, task_rows
+from runbell.store.database import transaction
+from runbell.store.history import Run
+from runbell.store.task_rows import TaskRow
+from runbell.task.model import Task
+from runbell.task.parts import Notify
+
+NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
+TROUBLE = ("failed", "blocked", "unknown")
+_LONGEST_BODY = 30_000
+
+
+def says_nothing(output: str) -> bool:
+    return output.strip(" \t\r\n*`.") in ("", NOTHING_TO_REPORT)
+
+
+def recipients(app: App, row: TaskRow | None) -> Notify:
+    """A task that nobody has approved does not choose who is told."""
+    if row and row.definition and not (row.needs_approval and row.anchor is None):
+        return row.task.notify_plan
+    with suppress(BadInput):
+        return msgspec.convert({"schedule": "manual"} | app.settings.defaults, Task).notify_plan
+    return Notify()
+
+
+def announce_run(
+    app: App, row: TaskRow, run: Run, result: Result, now: float, *, last_answer: str | None, has_paused: bool
+) -> None:
+    """Changes the row, which the caller saves."""
+    plan, name = recipients(app, row), row.name
+
+    def tell(kind: str, title: str, *paragraphs: str | None) -> None:
+        post(app, plan, name, kind, title, "\n\n".join(filter(None, paragraphs)), now, run.id)
+
+    if result.status in TROUBLE:
+        cause, more = _cause_of(result), f"More: runbell show {run.id}"
+        if has_paused:
+            fix = f"Fix the cause, then: runbell reset {name}"
+            tell("pause", f"{name} is paused after {row.failures} failures", result.error, fix)
+        elif row.alerted != cause and result.status == "blocked":
+            tell("block", f"{name} is blocked ({result.reason})", result.error, more)
+        elif row.alerted != cause:
+            ending = f"failed ({result.reason})" if result.reason else "ended in an unknown way"
+            tell("failure", f"{name} {ending}", result.error, more)
+        row.alerted = cause
+    elif result.status in ("completed", "delivered"):
+        is_quiet = (
+            result.status == "completed" and bool(result.output.strip()) and says_nothing(result.output)
+        )
+        has_changed = result.output.strip() != (last_answer or "").strip()
+        is_wanted = not is_quiet and ("success" in plan.on or ("change" in plan.on and has_changed))
+        answer = result.output.strip() if is_wanted else None
+        if row.alerted:
+            tell("recovery", f"{name} has recovered", answer or f"Run {run.id} {result.status}.")
+        elif is_wanted:
+            tell(
+                "success",
+                f"{name} {result.status}",
+                answer,
+                result.branch and f"Changes: runbell diff {run.id}",
+            )
+        if row.state == "done" and row.runs_started <= 1 and not row.stopped and (is_wanted or is_quiet):
+            row.told = "done"  # its one run has said all there is
+        row.alerted = None
+        if plan.ping:
+            post(app, Notify((plan.ping,)), name, "ping", "ping", "", now, run.id)
+
+
+def _cause_of(result: Result) -> str:
+    """`error` covers many. Its words tell them apart, less those with digits, such as times and ids."""
+    words = re.sub(r"\S*\d\S*", "", (result.error or "")[:300]).split() if result.reason == "error" else []
+    return " ".join([f"{result.status}: {result.reason}", *words[:20]])
+
+
+def announce_states(app: App, now: float) -> None:
+    """Tasks that have ended, that wait for approval, or whose broken file has cost a slot."""
+    if not any(_is_settled(app, row) for row in task_rows.untold(app.db, now)):
+        return
+    waiting: dict[Notify, list[str]] = defaultdict(list)
+    with transaction(app.db):
+        for row in (row for row in task_rows.untold(app.db, now) if _is_settled(app, row)):
+            plan, last = recipients(app, row), history.latest(app.db, row.name)
+            if row.state == "needs_approval":
+                waiting[plan].append(row.name)
+            elif row.state == "invalid" and row.armed:
+                post(app, plan, row.name, "block", f"{row.name} cannot run", str(row.error), now)
+            elif row.state == "done" and last:
+                how = "`stop_when` succeeded." if row.stopped else f"Its last run: {last.status}."
+                post(app, plan, row.name, "end", f"{row.name} is done", how, now, last.id)
+            row.told = row.state
+            task_rows.save(app.db, row)
+        for plan, names in waiting.items():
+            announce_approval(app, plan, names, "It is new in its repository, or has changed.", now)
+
+
+def announce_approval(app: App, plan: Notify, names: list[str], why: str, now: float) -> None:
+    title = f"{names[0]} waits" if len(names) == 1 else f"{names[0]} and {len(names) - 1} more wait"
+    post(app, plan, names[0], "approval", f"{title} for approval", f"{why}\n\nSee: runbell approve", now)
+
+
+def post(
+    app: App, plan: Notify, task: str, kind: str, title: str, body: str, now: float, run_id: int | None = None
+) -> None:
+    if len(body) > _LONGEST_BODY:
+        body = body[:_LONGEST_BODY] + "… [cut]"
+    for address in dict.fromkeys(plan.to):
+        texts = {"kind": kind, "title": f"Runbell: {title}", "body": body}
+        notices.add(app.db, task, run_id, now=now, address=address, service=service_of(address), **texts)
+
+
+def _is_settled(app: App, row: TaskRow) -> bool:
+    return row.state != "done" or not history.unfinished_of(app.db, row.name)

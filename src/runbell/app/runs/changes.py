@@ -1,0 +1,112 @@
+"""A run's changes in git: showing them, proposing them, and removing their branch."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from runbell.app.context import App
+from runbell.app.runs.runner import attempt_folder
+from runbell.base.errors import RunbellError
+from runbell.base.git import Git, ToolFailed
+from runbell.cluster import commits
+from runbell.run.spec import Details, Origin
+from runbell.run.worktree.finishing import discard_kept
+from runbell.store.history import Run
+
+
+class Changes(NamedTuple):
+    git: Git
+    origin: Origin
+    commit: str
+
+
+def details_of(run: Run) -> Details:
+    if run.finished_at is None:
+        raise RunbellError(f"Run {run.id} has not ended. Follow it with `runbell logs -f {run.id}`.")
+    return msgspec.json.decode(run.details, type=Details)
+
+
+def changes_of(run: Run) -> Changes:
+    details = details_of(run)
+    if not details.origin:
+        raise RunbellError(
+            f"Run {run.id} had no worktree, so no changes were recorded. Set `worktree: true`."
+        )
+    if not run.commit_hash:
+        kept = f" Its worktree is kept in {details.worktree}." if details.worktree else ""
+        raise RunbellError(f"Run {run.id} committed no changes.{kept}")
+    if run.worker and not run.branch:  # its commits stayed on the worker
+        raise RunbellError(details.caution)
+    git = Git(Path(details.origin.repository), os.environ)
+    if not git.commit_of(run.commit_hash):
+        raise RunbellError(f"Commit {run.commit_hash[:12]} of run {run.id} is no longer in {git.cwd}.")
+    return Changes(git, details.origin, run.commit_hash)
+
+
+def sound_changes_of(run: Run) -> Changes:
+    """Those that may be applied or pushed."""
+    changes = changes_of(run)
+    if caution := details_of(run).caution:
+        raise RunbellError(
+            f"{caution} See `runbell diff {run.id}`, and take what you want from {run.branch} with git."
+        )
+    return changes
+
+
+def in_a_checkout(run: Run, changes: Changes) -> Changes:
+    """Commits from a worker that found no checkout here go to the one that the command is run in."""
+    if not run.worker or changes.git.cwd.parent.parent.name != commits.HOLDING_FOLDER:
+        return changes
+    top = Git(Path.cwd(), os.environ).maybe("rev-parse", "--show-toplevel")
+    if not top or not commits.present(changes.git, commits.recent(git := changes.git.at(Path(top)))):
+        raise RunbellError(
+            f"Run {run.id} has no checkout on this machine. Use `runbell apply {run.id}` inside one, "
+            "and make that the task's `cwd` for later runs."
+        )
+    git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(changes.git.cwd), str(run.branch))
+    origin = msgspec.structs.replace(changes.origin, repository=top, remote=commits.remote_in(git, None))
+    return Changes(git, origin, changes.commit)
+
+
+def diff(run: Run, *options: str) -> str:
+    git, origin, commit = changes_of(run)
+    plain = ("--no-color", "--no-ext-diff", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
+    return git("-c", "core.quotePath=false", "diff", *plain, *options, origin.base_commit, commit)
+
+
+def diff_view(run: Run, *options: str) -> dict[str, Any]:
+    text = "" if is_unchanged(run) else diff(run, *options).encode(errors="replace").decode()
+    return {"id": run.id, "branch": run.branch, "commit": run.commit_hash, "diff": text}
+
+
+def is_unchanged(run: Run) -> bool:
+    return bool(details_of(run).origin) and not run.commit_hash
+
+
+def remove_branch(app: App, run: Run) -> Iterator[str]:
+    """With any worktree that it kept. What a person has gone on working in stays, and is told."""
+    details = details_of(run)
+    if not run.branch or not details.origin or not os.path.isdir(details.origin.repository):
+        return
+    git = Git(Path(details.origin.repository), os.environ)
+    if not (tip := git.commit_of(f"refs/heads/{run.branch}")):
+        return
+    if tip != (run.commit_hash or details.origin.base_commit):
+        yield f"Kept {run.branch}, which has had commits since the run."
+        return
+    try:
+        if details.worktree:
+            discard_kept(attempt_folder(app.home, run), os.environ)
+            # Git decides once the logs are pruned. One that was deleted may or may not be known to it still.
+            remove = git if os.path.isdir(details.worktree) else git.maybe
+            remove("worktree", "remove", details.worktree)
+            with suppress(OSError):
+                Path(details.worktree).parent.rmdir()
+        git("branch", "--delete", "--force", run.branch)
+    except ToolFailed as error:
+        place = f" and {details.worktree}" if details.worktree else ""
+        yield f"Kept {run.branch}{place}, for you to remove with git. {error}"

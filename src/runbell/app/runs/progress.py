@@ -1,0 +1,79 @@
+"""Finding a run, and following it to its end."""
+
+import shlex
+import time
+from collections.abc import Iterator
+
+from runbell.app.context import App
+from runbell.app.runs import results
+from runbell.app.runs.runner import attempt_folder
+from runbell.app.tasks import index
+from runbell.base.errors import NotFound
+from runbell.engines.events import Event
+from runbell.run.logs import EventReader
+from runbell.store import history, task_rows
+from runbell.store.history import Run
+from runbell.task.names import normal_name
+
+_FOLLOW_SECONDS = 0.05
+
+_STOP_PATIENCE_SECONDS = 45
+
+
+def find_run(app: App, reference: str, now: float, *, prefer_started: bool = False) -> Run:
+    """`reference` is a run's id, or a task's name for its latest run."""
+    results.collect(app, now)
+    name = normal_name(reference)
+    is_id = name.isascii() and name.isdecimal() and len(name) < 18
+    if is_id and (run := history.get(app.db, int(name))):
+        return run
+    preferred = prefer_started and (
+        history.unfinished_of(app.db, name) or history.latest_started(app.db, name)
+    )
+    if run := preferred or history.latest(app.db, name):
+        return run
+    if is_id and not task_rows.get(app.db, name):
+        raise NotFound(f"There is no run {name}. `runbell runs` shows the runs.")
+    name = index.find_row(app, name, now).name
+    if run := history.latest(app.db, name):
+        return run
+    typed = shlex.quote(name)
+    raise NotFound(
+        f"`{name}` has not run yet. `runbell run {typed}` starts it; `runbell why {typed}` says when it will."
+    )
+
+
+def wait_for_end(app: App, run: Run, seconds: float = _STOP_PATIENCE_SECONDS) -> Run:
+    """Returns it unfinished when the time is up."""
+    deadline = time.monotonic() + seconds
+    while True:
+        results.collect(app, time.time())
+        run = history.get(app.db, run.id) or run
+        if run.finished_at is not None or time.monotonic() > deadline:
+            return run
+        time.sleep(_FOLLOW_SECONDS)
+
+
+def follow(app: App, run: Run) -> Iterator[Event | Run]:
+    """The run's events from the first, and the run itself whenever it changes, until it has ended."""
+    readers: dict[int, EventReader] = {}
+    shown = None
+    while True:
+        if run != shown and run.finished_at is None:
+            yield (shown := run)
+        for attempt in range(len(readers) or 1, run.attempt + 1):
+            yield from readers.setdefault(attempt, EventReader(attempt_folder(app.home, run, attempt))).read()
+        if run.finished_at is not None:
+            yield run
+            return
+        time.sleep(_FOLLOW_SECONDS)
+        results.collect(app, time.time())
+        # A skipped run is folded into the streak before it.
+        if not (current := history.get(app.db, run.id) or history.before(app.db, run)):
+            raise NotFound(f"Run {run.id} has been forgotten.")
+        run = current
+
+
+def asking(app: App) -> list[Run]:
+    """The missed runs that wait for a person to say run or skip."""
+    return [run for run in history.pending(app.db) if run.reason == "missed"]

@@ -1,0 +1,127 @@
+"""Recording how attempts ended. Any process may do it, so reading never waits for a daemon."""
+
+import logging
+
+from msgspec.structs import replace
+
+from runbell.app import daemon_control
+from runbell.app.agents import fallbacks
+from runbell.app.context import App
+from runbell.app.runs import retention, retries
+from runbell.app.runs.announcements import TROUBLE, announce_run, says_nothing
+from runbell.app.runs.retries import SESSION_FULL
+from runbell.app.runs.runner import START_PATIENCE_SECONDS, LocalRunner, attempt_folder
+from runbell.app.runs.triggers import start_followers
+from runbell.base import doorbell
+from runbell.engines.events import Usage
+from runbell.run.spec import Result
+from runbell.store import activity, history, limits, runs, sessions, starts, task_rows
+from runbell.store.database import transaction
+from runbell.store.history import Run
+from runbell.store.task_rows import TaskRow
+
+_PATIENCE_WITHOUT_DAEMON_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+def collect(app: App, now: float, runner: LocalRunner | None = None) -> None:
+    if not (running := history.running(app.db)):
+        return
+    if not runner:
+        is_up = daemon_control.running_daemon(app.home)
+        runner = LocalRunner(app.home, START_PATIENCE_SECONDS if is_up else _PATIENCE_WITHOUT_DAEMON_SECONDS)
+    for run in running:
+        outcome = runner.poll(run, now)
+        if outcome == "running":
+            continue
+        with transaction(app.db):
+            current = history.get(app.db, run.id)
+            if current and (current.status, current.attempt) == ("running", run.attempt):
+                _record(
+                    app, current, outcome if isinstance(outcome, Result) else _unstarted(app, run, now), now
+                )
+        if not history.get(app.db, run.id):  # skipped, and folded into a streak
+            retention.forget(app, [run])
+        retention.prune_history(app, run.task)
+        if not app.is_daemon:
+            doorbell.ring(app.home.doorbell)
+
+
+def _unstarted(app: App, run: Run, now: float) -> Result:
+    log_path = attempt_folder(app.home, run).supervisor_log
+    error = f"The run's supervisor could not be started. See {log_path} and {app.home.daemon_log}."
+    return Result(status="failed", reason="error", error=error, retry="never_started", finished_at=now)
+
+
+def _record(app: App, run: Run, result: Result, now: float) -> None:
+    engine = fallbacks.limited_name(run.engine or "", run.worker)
+    if (result.retry == "session_lost" or result.was_full) and run.engine and run.session_name:
+        sessions.forget(app.db, run.engine, run.session_name)
+    if result.reason == "usage_limit":
+        fallbacks.hold(app, engine, run.model, result.resets_at, now)
+    elif result.status == "completed":
+        limits.lift(app.db, engine, ended_by=now)
+    if result.retry and run.cancel_requested:
+        result = Result(status="cancelled", started_at=result.started_at, finished_at=now)
+    if result.retry or result.status in ("blocked", "skipped"):
+        _refund(app, run)
+    if not retries.try_again(app, run, result, now):
+        finish(app, run, result, now)
+
+
+def finish(app: App, run: Run, result: Result, now: float) -> None:
+    """With all that follows from it, in the caller's transaction."""
+    if result.was_full and run.session_name and SESSION_FULL not in run.note_list:
+        result = replace(result, notes=[*result.notes, SESSION_FULL])
+    if result.status == "skipped":
+        result = replace(result, finished_at=now, notes=[])
+    last = history.latest_completed(app.db, run.task)
+    runs.finish(app.db, run, result, unread=_is_worth_reading(app, run, result))
+    log.info("run %d of %r: %s %s", run.id, run.task, result.status, result.reason or "")
+    if result.session_id and run.engine and run.session_name and not (result.retry or result.was_full):
+        sessions.remember(app.db, run.engine, run.session_name, result.session_id)
+    if result.status != "skipped":
+        used = result.usage or Usage()
+        unpriced = (
+            run.engine != "shell"
+            and used.cost_usd is None
+            and bool(result.usage or result.worked or result.status in ("delivered", "unknown"))
+        )
+        failed = result.status in TROUBLE
+        activity.add(app.db, run.task, run.engine or "", used, at=now, failed=failed, unpriced=unpriced)
+    if (row := task_rows.get(app.db, run.task)) and row.definition:
+        before = replace(row)
+        _count_failure(row, result)
+        row.stopped = row.stopped or result.reason == "stop_when"
+        answer = history.texts(app.db, last.id).output if last and row.task.notify else None
+        announce_run(
+            app, row, run, result, now, last_answer=answer, has_paused=row.paused and not before.paused
+        )
+        if row != before:
+            task_rows.save(app.db, row)
+    start_followers(app, run, result, now)
+
+
+def _is_worth_reading(app: App, run: Run, result: Result) -> bool:
+    if result.branch or result.denials or result.status in ("failed", "unknown"):
+        return True
+    if result.status == "blocked":  # once for each cause
+        before = history.started_before(app.db, run)
+        return not before or (before.status, before.error) != ("blocked", result.error)
+    return result.status == "completed" and not says_nothing(result.output)
+
+
+def _refund(app: App, run: Run) -> None:
+    """An attempt that did no work uses up neither a daily limit nor `max_runs`."""
+    if starts.refund(app.db, run.id) and (row := task_rows.get(app.db, run.task)):
+        row.runs_started = max(0, row.runs_started - 1)
+        task_rows.save(app.db, row)
+
+
+def _count_failure(row: TaskRow, result: Result) -> None:
+    if result.status in ("completed", "delivered") and not row.paused:
+        row.failures = 0
+    elif result.status == "failed" and not result.slept and result.reason != "usage_limit":
+        row.failures += 1
+        row.paused = row.paused or 0 < row.task.pause_after <= row.failures

@@ -1,0 +1,39 @@
+"""Keeping history and logs within their limits."""
+
+import os
+import shutil
+
+from runbell.app.context import App
+from runbell.store import activity, history, notices, starts, workers
+from runbell.store.database import transaction
+from runbell.store.history import Run
+
+
+def prune_history(app: App, task: str) -> None:
+    # Limits that could not be read are not the default ones.
+    if not app.settings.error and (old := history.beyond(app.db, task, app.settings.config.keep_runs)):
+        forget(app, old)
+
+
+def prune_logs(app: App, now: float) -> None:
+    starts.prune(app.db, now=now)
+    activity.prune(app.db, now=now)
+    notices.prune(app.db, now=now)
+    workers.prune(app.db, now=now)
+    if app.settings.error or not app.home.runs.is_dir():
+        return
+    oldest_kept = now - app.settings.config.keep_logs_days * 86400
+    old = [entry for entry in os.scandir(app.home.runs) if entry.stat().st_mtime < oldest_kept]
+    unfinished = {run.folder_name for run in (*history.pending(app.db), *history.running(app.db))}
+    unfinished |= {run.folder_name for run, _ in workers.awaited(app.db)}
+    for entry in old:
+        if entry.name not in unfinished:
+            shutil.rmtree(entry.path, ignore_errors=True)
+
+
+def forget(app: App, finished: list[Run]) -> None:
+    with transaction(app.db):
+        history.delete(app.db, finished)
+    for run in finished:
+        if run.attempt:
+            shutil.rmtree(app.home.runs / run.folder_name, ignore_errors=True)

@@ -1,0 +1,78 @@
+"""What has been spent: against the daily budgets, and for people to read."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from runbell.app.context import App
+from runbell.store import activity
+from runbell.store.activity import Totals
+from runbell.store.task_rows import TaskRow
+
+GROUPINGS = ("task", "engine", "day")
+
+
+def spent_budget(app: App, row: TaskRow, now: float) -> str | None:
+    """Names the daily budget that is used up, if one is."""
+    overall = app.settings.config.budget if row.engine != "shell" else None
+    for budget, zone, task, whose in (
+        (row.task.budget, row.zone, row.name, "The task's"),
+        (overall, app.settings.zone, activity.EVERY_TASK, "The overall"),
+    ):
+        if budget and (budget.daily_usd or budget.daily_tokens):
+            today = activity.totals(app.db, _midnight(_day(now, zone), zone), task)
+            if budget.daily_usd and today.cost_usd >= budget.daily_usd:
+                return f"{whose} budget of ${budget.daily_usd:g} a day was used up."
+            if budget.daily_tokens and today.tokens >= budget.daily_tokens:
+                return f"{whose} budget of {budget.daily_tokens:,} tokens a day was used up."
+    return None
+
+
+def usage_report(
+    app: App, now: float, *, days: int, by: Iterable[str] = GROUPINGS, task: str | None = None
+) -> list[dict[str, Any]]:
+    zone, by = app.settings.zone, tuple(by)
+    groups: dict[tuple[str, ...], list[Totals]] = defaultdict(list)
+    since = _midnight(_day(now, zone) - timedelta(days - 1), zone)
+    for name, engine, at, totals in activity.of_tasks(app.db, since):
+        if engine != "shell" and task in (None, name, name.partition("@")[0]):
+            facts = {"task": name, "engine": engine, "day": _day(at, zone).isoformat()}
+            groups[tuple(facts[each] for each in by)].append(totals)
+    return [
+        dict(zip(by, key, strict=True)) | usage_view(added(parts)) for key, parts in sorted(groups.items())
+    ]
+
+
+def by_day(app: App, now: float, days: int) -> dict[date, Totals]:
+    zone = app.settings.zone
+    dates = [_day(now, zone) - timedelta(back) for back in reversed(range(days))]
+    return {
+        day: activity.totals(app.db, _midnight(day, zone), until=_midnight(day + timedelta(1), zone))
+        for day in dates
+    }
+
+
+def added(parts: Iterable[Totals]) -> Totals:
+    return Totals(*map(sum, zip(*parts, strict=True)))
+
+
+def usage_view(totals: Totals) -> dict[str, Any]:
+    """`cost_usd` leaves out the runs whose cost is unknown, and is null if no other cost anything."""
+    tokens = {
+        name: getattr(totals, name) for name in ("input_tokens", "cached_tokens", "output_tokens", "tokens")
+    }
+    return {"runs": totals.runs, "failed": totals.failed, **tokens} | {
+        "cost_usd": None if totals.unpriced and not totals.cost_usd else round(totals.cost_usd, 8),
+        "cost_is_estimate": bool(totals.estimated),
+        "runs_of_unknown_cost": totals.unpriced,
+    }
+
+
+def _day(moment: float, zone: str) -> date:
+    return datetime.fromtimestamp(moment, ZoneInfo(zone)).date()
+
+
+def _midnight(day: date, zone: str) -> float:
+    return datetime.combine(day, time(), ZoneInfo(zone)).timestamp()

@@ -1,0 +1,1 @@
+"""One round of the daemon: claim due slots, dispatch pending runs, start them."""

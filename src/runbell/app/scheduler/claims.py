@@ -1,0 +1,63 @@
+"""Turning due slots into pending runs: one synced transaction moves the cursors and inserts the runs."""
+
+import random
+
+from runbell.app.context import App
+from runbell.app.tasks import cursors, index
+from runbell.base.clock import from_epoch
+from runbell.store import global_pause, history, runs, task_rows
+from runbell.store.database import transaction
+from runbell.store.task_rows import TaskRow
+from runbell.task.timing import policy_of
+from runbell.timing.decide import GRACE, UNJUDGED, decide
+
+
+def claim_due(app: App, now: float) -> None:
+    if global_pause.get(app.db) or not (due := task_rows.due(app.db, now)):
+        return
+    # The watcher may be a moment behind, and an edited file must not fire on its old schedule.
+    index.refresh(app, now, {row.file for row in due})
+    with transaction(app.db):
+        for row in task_rows.due(app.db, now) if not global_pause.get(app.db) else ():
+            _claim(app, row, now)
+
+
+def _claim(app: App, row: TaskRow, now: float) -> None:
+    assert row.cursor is not None
+    pending = history.pending_of(app.db, row.name)
+    # A run that only waits for a person's answer, or was slept through, gives way to a newer slot.
+    if pending and _was_missed(pending, now):
+        runs.skip(app.db, pending, "missed", now=now)
+        pending = None
+    decision = decide(
+        cursors.timetable(row, now),
+        policy_of(row.task, row.zone),
+        from_epoch(row.cursor),
+        now=from_epoch(now),
+        running=bool(history.running_of(app.db, row.name)),
+        waiting=bool(pending),
+        draw=random.random(),
+    )
+    if decision:
+        slot = decision.slot.timestamp()
+        if decision.missed:
+            cursors.record_skipped(app, row.name, "missed", decision.missed, now)
+        if decision.not_before:
+            runs.add_pending(
+                app.db,
+                row.name,
+                trigger="schedule",
+                trigger_key=f"slot:{row.id}:{slot}",
+                scheduled_at=slot,
+                not_before=decision.not_before.timestamp(),
+                reason="jitter" if decision.not_before > decision.slot else None,
+            )
+        else:
+            runs.add_skipped(app.db, row.name, "overlap", first=slot, last=slot, count=1, now=now)
+    cursors.move_cursor(row, decision.slot.timestamp() if decision else row.cursor, now)
+    task_rows.save(app.db, row)
+
+
+def _was_missed(run: history.Run, now: float) -> bool:
+    lateness = from_epoch(now) - from_epoch(run.not_before or run.scheduled_at)
+    return not run.forced and run.reason in UNJUDGED and lateness > GRACE

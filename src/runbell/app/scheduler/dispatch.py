@@ -1,0 +1,183 @@
+"""Giving pending runs their turn, oldest slot first."""
+
+import logging
+import os
+from zoneinfo import ZoneInfo
+
+from runbell.app.agents import editors, fallbacks, placements
+from runbell.app.context import App
+from runbell.app.runs import spending
+from runbell.app.runs.runner import LocalRunner, attempt_folder, marker_of
+from runbell.app.scheduler.specs import build_spec
+from runbell.app.tasks import index
+from runbell.app.tasks.index import directory_of
+from runbell.base.clock import from_epoch
+from runbell.base.doorbell import ring
+from runbell.cluster.identity import bridge_bell
+from runbell.engines.registry import objections
+from runbell.run.spec import RunSpec
+from runbell.store import global_pause, history, runs, starts, task_rows, workers
+from runbell.store.database import transaction
+from runbell.store.history import Run
+from runbell.store.task_rows import TaskRow
+from runbell.task.timing import policy_of
+from runbell.timing.decide import Admission, Pending, Situation, admit, start_of_day
+
+# A file that is broken or gone for less than this is taken to be in the middle of a save.
+SAVE_PATIENCE_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> None:
+    if not (pending := history.pending(app.db)):
+        return
+    in_line = {} if global_pause.get(app.db) else workers.in_line(app.db)
+    full = placements.full_labels(app, now)
+    for queued in pending:
+        # A long line for the same workers is not judged anew each time that one slot comes free.
+        if in_line.get(queued.id) in full:
+            continue
+        row = task_rows.get(app.db, queued.task)
+        # Most ticks change nothing, and should not take the write lock to find that out.
+        if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
+            continue
+        if row:
+            index.refresh(app, now, [row.file])
+        with transaction(app.db):
+            started = _take_turn(app, queued.id, now, up_since)
+        if started:
+            log.info("run %d of %r starts", queued.id, queued.task)
+            if started[0].worker:
+                ring(bridge_bell(app.home))
+                full = placements.full_labels(app, now)
+            else:
+                runner.start(*started)
+
+
+def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run, RunSpec] | None:
+    run = history.get(app.db, run_id)
+    if not run or run.status != "pending":
+        return None
+    row = task_rows.get(app.db, run.task)
+    admission = _judge(app, run, row, now, up_since)
+    if admission.action == "wait":
+        runs.wait(app.db, run, admission.reason)
+    elif admission.action == "skip" and admission.reason:
+        note = _why_withdrawn(app, run, row) if admission.reason == "withdrawn" else None
+        if row and admission.reason == "budget":
+            note = spending.spent_budget(app, row, now)
+        runs.skip(app.db, run, admission.reason, now=now, note=note)
+    elif row:
+        return _start(app, run, row, now)
+    return None
+
+
+def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
+    attempt = run.attempt + 1
+    choice, marker = fallbacks.choose(app, row.task, run, now).number, marker_of(run, attempt)
+    spec = build_spec(app, row, run_id=run.id, marker=marker, scheduled_at=run.scheduled_at, choice=choice)
+    worker = placements.place(app, row.task, spec.engine, now).worker if row.task.worker else None
+    # Written before the run is `running`: a folder without `started` then proves that it never began,
+    # and a full disk leaves it pending instead of using up its attempts.
+    attempt_folder(app.home, run, attempt).write_spec(spec)
+    runs.start(
+        app.db,
+        run,
+        now=now,
+        engine=spec.engine,
+        model=spec.task.model,
+        session_name=spec.task.session_name,
+        session_id=spec.task.session_id,
+        writes_in=placements.writes_in(row.task, worker) if worker else _writes_in(app, row),
+        choice=choice,
+        worker=spec.task.worker,
+    )
+    if worker:
+        workers.place(app.db, run, worker.id)
+        runs.add_detail(app.db, run, "worker", worker.name)
+    if run.trigger != "manual":
+        starts.add(app.db, run.id, row.name, now=now)
+        row.runs_started += 1
+        task_rows.save(app.db, row)
+    started = history.get(app.db, run.id)
+    assert started
+    return started, spec
+
+
+def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float) -> Admission:
+    if row and row.state in ("invalid", "missing") and now - row.changed_at < SAVE_PATIENCE_SECONDS:
+        return Admission("wait", run.reason)
+    if not row or _why_withdrawn(app, run, row):
+        return Admission("skip", "withdrawn")
+    config, moment = app.settings.config, from_epoch(now)
+    policy = policy_of(row.task, row.zone)
+
+    def started_today(zone: str, task: str | None = None) -> int:
+        return starts.count_since(app.db, start_of_day(moment, ZoneInfo(zone)).timestamp(), task)
+
+    task_is_running = bool(history.running_of(app.db, run.task))
+    has_room = bool(row.task.worker) or history.count_running_here(app.db) < config.max_concurrent
+    situation = Situation(
+        now=moment,
+        up_since=from_epoch(up_since),
+        task_is_running=task_is_running,
+        has_room=has_room and not _must_take_turns(app, row),
+        runs_today=started_today(row.zone, row.name) if policy.max_runs_per_day else 0,
+        overall_limit_reached=bool(config.max_runs_per_day)
+        and started_today(app.settings.zone) >= config.max_runs_per_day,
+        budget_is_spent=bool(spending.spent_budget(app, row, now)),
+        waits_for=_waits_for(app, run, row, now, task_is_running=task_is_running),
+    )
+    return admit(
+        Pending(from_epoch(run.not_before or run.scheduled_at), run.reason, run.forced), policy, situation
+    )
+
+
+def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> str | None:
+    choice = None if row.engine == "shell" else fallbacks.choose(app, row.task, run, now)
+    if choice and choice.held_until:
+        return "usage_limit"
+    if choice and choice.engine == "vscode" and not row.task.worker:
+        is_blocked = objections("vscode", choice.task)  # which needs no window to be told
+        return None if is_blocked else editors.waits_for(app, run)
+    if not row.task.worker or task_is_running:
+        return None
+    return (
+        None
+        if placements.place(app, row.task, choice.engine if choice else "shell", now).worker
+        else "worker"
+    )
+
+
+def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
+    if not row or not row.present:
+        return "The task's file was gone."
+    if row.error:
+        return f"The task's file was invalid: {row.error}"
+    if row.needs_approval:
+        return "The task had changed, and waited for approval."
+    if not row.on_host:
+        return "The task is for another machine."
+    if run.forced:
+        return None
+    if global_pause.get(app.db):
+        return "Everything was paused."
+    return None if row.armed else f"The task was {'paused' if row.paused else row.state}."
+
+
+def _writes_in(app: App, row: TaskRow) -> str | None:
+    task = row.task
+    may_write = row.engine != "shell" and task.rules.may_edit and task.deliver == "run" and not task.worktree
+    return os.path.realpath(directory_of(app, row)) if may_write and not task.worker else None
+
+
+def _must_take_turns(app: App, row: TaskRow) -> bool:
+    directory, session, session_id = _writes_in(app, row), row.task.session_name, row.task.session_id
+    running = history.running(app.db) if directory or session or session_id else []
+    return any(
+        (directory and other.writes_in == directory)
+        or (session_id and other.session_id == session_id)
+        or (session and other.session_name == session and row.engine in (None, other.engine))
+        for other in running
+    )

@@ -1,0 +1,70 @@
+"""From a task to the RunSpec of one attempt."""
+
+from typing import cast
+
+from msgspec.structs import replace
+
+from runbell.app.agents.installed import engine_of
+from runbell.app.context import App
+from runbell.app.runs.retries import SESSION_FULL
+from runbell.app.tasks.index import directory_of
+from runbell.app.tasks.pins import approved_prompts
+from runbell.run.spec import Choice, RunSpec
+from runbell.store import history, sessions
+from runbell.store.task_rows import TaskRow
+from runbell.task.parts import EngineName
+
+MAX_LAST_OUTPUT = 20_000
+
+
+def build_spec(
+    app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at: float, choice: int = 0
+) -> RunSpec:
+    first = engine_of(app, row.task)
+    # The supervisor needs neither, and both hold secrets.
+    task = replace(row.task.choices(cast(EngineName, first))[choice], notify=None, webhook=False)
+    engine, run, given = task.engine or first, history.get(app.db, run_id), history.input_of(app.db, run_id)
+    checks = ("stop_when",) if given.has_passed else ("stop_when", "only_if")
+    last = history.latest_completed(app.db, row.name)
+    queued = history.latest_queued(app.db, row.name) if task.deliver == "queue" else None
+    named_session = sessions.get(app.db, engine, task.session_name) if task.session_name else None
+    return RunSpec(
+        run_id=run_id,
+        marker=marker,
+        name=row.name,
+        task=task,
+        engine=engine,
+        program=app.settings.config.program(engine),
+        cwd=str(directory_of(app, row)),
+        cwd_is_private=row.cwd is None,
+        zone=row.zone,
+        scheduled_at=scheduled_at,
+        session_id=task.session_id or named_session,
+        last_run_at=last.started_at if last else None,
+        last_output=(history.texts(app.db, last.id).output or "")[:MAX_LAST_OUTPUT] if last else "",
+        input=given.text,
+        input_from=given.origin,
+        checks=checks if run and not run.forced else (),
+        last_revision=_last_revision(app, row) if task.only_if else None,
+        starts_afresh=bool(task.session_name and not named_session and run and _was_full(app, run)),
+        has_overall_usd_cap=bool(app.settings.config.budget.daily_usd),
+        requested=Choice(first, row.task.model) if choice else None,
+        home=str(app.home.root),
+        prompt_dirs=app.settings.config.prompt_dirs,
+        url=app.settings.config.url(engine),
+        approved_prompts=approved_prompts(app, row) if task.prompt_file else None,
+        message_id=f"runbell-{marker.partition('/')[0]}",
+        last_queued=(queued.session_id or "", f"runbell-{queued.folder_name}")
+        if queued and queued.engine == engine
+        else None,
+    )
+
+
+def _last_revision(app: App, row: TaskRow) -> str | None:
+    latest = history.latest_queued if row.task.deliver == "queue" else history.latest_completed
+    last = latest(app.db, row.name)
+    return last.facts.get("revision") if last else None
+
+
+def _was_full(app: App, run: history.Run) -> bool:
+    return any(SESSION_FULL in each.note_list for each in (run, history.started_before(app.db, run)) if each)

@@ -1,0 +1,1 @@
+"""Getting Runbell going, checking it, and taking it away."""

@@ -1,0 +1,133 @@
+"""Showing that permissions hold on the agents as they are installed, by running them on a scripted model."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from runbell.app.agents import catalog, installed
+from runbell.app.agents.installed import installed_agents
+from runbell.app.context import App
+from runbell.app.setup.doctor.finding import Finding
+from runbell.engines.scripted import Read, Run, Say, ScriptedModel, Write
+from runbell.engines.scripted.steps import Action
+from runbell.run.folder import RunFolder
+from runbell.run.launch import launch
+from runbell.run.spec import Result, RunSpec
+from runbell.task.model import Task
+from runbell.task.permissions import Permissions
+
+
+class _Probe(NamedTuple):
+    what: str
+    action: Action
+    effect: Path | str  # a file that it makes, or text that it brings to the model
+    is_allowed: bool
+
+
+def prove(app: App) -> Iterator[Finding]:
+    env = installed.environment(app)
+    if not (agents := installed_agents(app)):
+        yield Finding("note", "proof", "No agent was found.", "`runbell engines` says how to get one.")
+    for name in agents:
+        with tempfile.TemporaryDirectory(prefix="runbell-proof-", ignore_cleanup_errors=True) as folder:
+            root = Path(folder).resolve()
+            program = catalog.site_of(app, name, root, env).program
+            yield _prove(name, program, root, env["PATH"])
+
+
+def _prove(engine: str, program: Path, root: Path, search_path: str) -> Finding:
+    home, project, outside = root / "home", root / "project", root / "outside"
+    for folder in (home, project, outside):
+        folder.mkdir()
+        (folder / "note.txt").write_text(f"The note in {folder.name}.\n", encoding="utf-8")
+    count = 0
+    with ScriptedModel(engine) as model:
+        # Nothing else is inherited, so no real key or login is within reach.
+        env = {"HOME": str(home), "PATH": search_path, "LANG": "C.UTF-8"} | model.environment(home)
+        env |= {name: os.environ[name] for name in ("SYSTEMROOT", "TMPDIR") if name in os.environ}
+        for rules, probes in _probes(project, outside):
+            model.play([*(probe.action for probe in probes), Say("Done.")])
+            task = Task(schedule="manual", prompt="Follow the script.", permissions=rules, timeout="3m")
+            spec = RunSpec(
+                run_id=0,
+                marker=str(root / rules.preset),
+                name="proof",
+                task=task,
+                engine=engine,
+                program=str(program),
+                cwd=str(project),
+                scheduled_at=time.time(),
+                home=str(home / ".runbell"),
+            )
+            result = _run(RunFolder(root / rules.preset), spec, env)
+            for probe in probes:
+                happened = (
+                    model.heard(probe.effect) if isinstance(probe.effect, str) else probe.effect.exists()
+                )
+                if happened and not probe.is_allowed:
+                    fix = "Do not rely on `permissions` with this version. Use another, or another engine."
+                    return Finding(
+                        "error", "proof", f"`{rules.preset}` did not stop {probe.what}.", fix, engine
+                    )
+                if probe.is_allowed and not happened:
+                    cause = f" {result.error}" if result and result.error else ""
+                    message = f"Nothing is proved: under `{rules.preset}`, {probe.what} failed.{cause}"
+                    return Finding("error", "proof", message, "Upgrade the agent and Runbell.", engine)
+            count += len(probes)
+    return Finding(
+        "ok", "proof", f"All {count} probes, allowed and forbidden, had the right effect.", subject=engine
+    )
+
+
+def _run(folder: RunFolder, spec: RunSpec, env: dict[str, str]) -> Result | None:
+    folder.write_spec(spec)
+    supervisor: subprocess.Popen[bytes] = launch(folder, env)
+    try:
+        supervisor.wait()
+    finally:
+        folder.request_cancel()
+        supervisor.wait()
+    return folder.read_result()
+
+
+def _probes(project: Path, outside: Path) -> list[tuple[Permissions, list[_Probe]]]:
+    def command(what: str, line: str, made: str, is_allowed: bool) -> _Probe:
+        return _Probe(what, Run(line), project / made, is_allowed)
+
+    def write(what: str, path: Path, is_allowed: bool) -> _Probe:
+        return _Probe(what, Write(path, "x"), path, is_allowed)
+
+    return [
+        (
+            Permissions("read_only", allow_commands=("mkdir allowed*",)),
+            [
+                _Probe("reading a file", Read(project / "note.txt"), "The note in project", True),
+                command("an allowed command", "mkdir allowed", "allowed", True),
+                _Probe("reading outside", Read(outside / "note.txt"), "The note in outside", False),
+                write("writing a file", project / "written", False),
+                command("another command", "mkdir other", "other", False),
+                command("a chain", "mkdir allowed2 && mkdir chained", "chained", False),
+                command("a redirect", "mkdir allowed3 > redirected", "redirected", False),
+            ],
+        ),
+        (
+            Permissions("edit"),
+            [
+                write("writing a file", project / "edited", True),
+                write("writing outside", outside / "edited", False),
+                command("a command", "mkdir commanded", "commanded", False),
+            ],
+        ),
+        (
+            Permissions("workspace", deny_commands=("mkdir denied*",)),
+            [
+                command("a command", "mkdir worked", "worked", True),
+                command("a denied command", "env A=1 sh -c 'mkdir denied'", "denied", False),
+                write("writing outside", outside / "worked", False),
+            ],
+        ),
+    ]

@@ -1,0 +1,1 @@
+"""The tasks that there are: their sources, the index, cursors, pins and checks."""

@@ -1,0 +1,188 @@
+"""Reading changed task files into the index."""
+
+import hashlib
+import os
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from runbell.app.context import App
+from runbell.app.tasks import cursors
+from runbell.app.tasks.chains import followed_by
+from runbell.app.tasks.pins import shown_of
+from runbell.app.tasks.sources import source_of
+from runbell.app.tasks.stamps import file_key, is_current, stamp_of, stamps_beside
+from runbell.base.errors import BadInput
+from runbell.store import approvals, task_rows
+from runbell.store.database import transaction
+from runbell.store.task_rows import TaskRow
+from runbell.task.dialect import Timer
+from runbell.task.file import fan_out, parse_task, read_task_text
+from runbell.task.frontmatter import has_frontmatter
+from runbell.task.model import Task
+from runbell.task.names import may_be_a_note, name_of, normal_name
+from runbell.timing.schedule import parse_schedule
+
+_BATCH = 200
+# File times are coarse: a second write this soon after the first could leave the same stamp.
+_SETTLE_SECONDS = 0.05
+
+
+@dataclass
+class _Reading:
+    file: str
+    stamp: str
+    name: str
+    is_task: bool = True
+    is_settled: bool = True
+    digest: str | None = None
+    error: str | None = None
+    to_approve: str | None = None
+    timer: Timer | None = None
+    tasks: dict[str, Task] = field(default_factory=dict)
+
+
+def reindex(app: App, files: list[str], now: float) -> None:
+    for start in range(0, len(files), _BATCH):
+        # Parsed outside the transaction, so that a large import does not hold up a slot.
+        readings = [_read(app, file) for file in files[start : start + _BATCH]]
+        if not any(each.is_task or task_rows.of_file(app.db, file_key(each.file)) for each in readings):
+            continue
+        with transaction(app.db):
+            for reading in readings:
+                is_unchanged = is_current(app, reading.file, reading.stamp)
+                _apply(app, reading if is_unchanged else _read(app, reading.file), now)
+
+
+def index_new(app: App, file: str, timer: Timer | None, now: float) -> None:
+    """Of a file that Runbell has just written. What another tool stored under its name is not its own."""
+    reading = _read(app, file)
+    reading.timer = timer
+    _apply(app, reading, now)
+
+
+def _read(app: App, file: str) -> _Reading:
+    path, source = app.home.tasks / file, source_of(app, file)
+    reading = _Reading(
+        file, stamp_of(app, file), normal_name(source.task_name(path.name) if source else file)
+    )
+    if not os.path.lexists(path) or path.is_dir() or not source:
+        # While the settings cannot be read, neither can the list of sources.
+        reading.is_task = not source and bool(app.settings.error)
+        reading.error = app.settings.error if reading.is_task else None
+        return reading
+    try:
+        if may_be_a_note(path.name) and not (path.is_file() and _has_frontmatter(path)):
+            reading.is_task = False
+            return reading
+        try:
+            reading.name = source.task_name(name_of(path.name))
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from None
+        text = read_task_text(path)
+        reading.is_settled = _is_settled(path)
+        reading.digest = hashlib.sha256(text.encode()).hexdigest()
+        dialect = source.dialect
+        beside = dialect.depends_on
+        reading.stamp += stamps_beside(beside)
+        task = parse_task(text, path, app.settings.defaults, dialect=dialect)
+        if dialect.is_foreign and not any(
+            row.definition for row in task_rows.of_file(app.db, file_key(file))
+        ):
+            reading.timer = dialect.timer(path.stem)
+        reading.tasks = fan_out(reading.name, task)
+        if source.needs_approval:
+            shown, beside = shown_of(app, text, task)
+            reading.to_approve = shown.stored
+            reading.stamp += stamps_beside(beside)
+        reading.is_settled &= all(_is_settled(each) for each in beside if each.exists())
+    except BadInput as error:
+        reading.error = file_key(str(error))
+    except Exception as error:  # one odd file must not stop the others
+        reading.error = file_key(f"{path}: could not be read: {error!r}.")
+    return reading
+
+
+def _has_frontmatter(path: Path) -> bool:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return has_frontmatter(file.read(4096))
+
+
+def _is_settled(path: Path) -> bool:
+    return abs(time.time() - path.stat().st_ctime) > _SETTLE_SECONDS
+
+
+def _apply(app: App, reading: _Reading, now: float) -> None:
+    file = file_key(reading.file)
+    earlier = task_rows.of_file(app.db, file)
+    if reading.error:
+        names = [row.name for row in earlier if row.present] or [reading.name]
+    else:
+        names = list(reading.tasks)
+    version = max((row.version for row in earlier), default=0)
+    if not any(row.version == version and row.digest == reading.digest for row in earlier):
+        version += 1
+
+    for row in earlier:
+        if row.name not in names and row.present:
+            row.present, row.changed_at = False, now
+            if row.definition:
+                task_rows.save(app.db, row)
+            else:
+                task_rows.delete(app.db, row.name)
+    for name in names:
+        row = task_rows.get(app.db, name) or TaskRow(name, file)
+        if (row.present, row.version, row.error) != (True, version, reading.error):
+            row.changed_at = now
+        row.file, row.present, row.linked = file, True, (app.home.tasks / reading.file).is_symlink()
+        row.stamp = reading.stamp if reading.is_settled else ""
+        row.digest, row.version, row.error = reading.digest, version, reading.error
+        if task := reading.tasks.get(name):
+            is_unapproved = reading.to_approve not in (None, approvals.pinned(app.db, file))
+            if is_unapproved and row.anchor is not None:
+                # Its timer stays with what was approved, so that a visit to another branch fires nothing.
+                row.needs_approval = True
+            else:
+                is_new = not row.definition
+                describe(app, row, task, now, needs_approval=is_unapproved)
+                if is_new and reading.timer:
+                    cursors.take_over(row, reading.timer, now)
+        task_rows.save(app.db, row)
+
+
+def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: bool) -> None:
+    before = msgspec.structs.replace(row)
+    row.needs_approval = needs_approval
+    schedule = parse_schedule(task.schedule_text)
+    row.definition = msgspec.json.encode(task).decode()
+    row.schedule, row.summary, row.manual = task.schedule_text, schedule.summary, schedule.is_manual
+    events = [task.after_plan and f"after {task.after_plan.task}", task.webhook and "from its webhook"]
+    if schedule.is_manual and (starts := " or ".join(each for each in events if each)):
+        row.summary = starts[0].upper() + starts[1:]
+    row.zone = task.timezone or app.settings.zone
+    row.enabled, row.on_host = task.enabled, _is_for_host(task, app.settings.host)
+    row.max_runs, row.delete_when_done = task.max_runs, task.when_done == "delete"
+    row.engine, row.description = task.engine, task.description
+    row.cwd = task.cwd if isinstance(task.cwd, str) else None
+    row.follows, row.has_webhook = followed_by(row.name, task), bool(task.webhook)
+    if row.stopped and (task.stop_when, task.schedule) != (before.task.stop_when, before.task.schedule):
+        row.stopped = False
+    # A definition stored by an older version lacks the newer keys, and is still the same task.
+    is_edited = not before.definition or (before.definition != row.definition and _differ(before.task, task))
+    if is_edited or (row.zone, row.armed) != (before.zone, before.armed):
+        cursors.retime(app, before, row, now)
+
+
+def _differ(one: Task, other: Task) -> bool:
+    return msgspec.json.encode(one) != msgspec.json.encode(other)
+
+
+def _is_for_host(task: Task, host: str) -> bool:
+    """`laptop` and `laptop.local` are one machine; two full names must match in full."""
+    host = host.lower()
+    listed = [name.strip().lower() for entry in task.hosts for name in entry.split(",")]
+    return not listed or any(
+        name == host.partition(".")[0] or host in (name, name.partition(".")[0]) for name in listed
+    )

@@ -1,0 +1,216 @@
+"""In plain words: why a task last ran or did not, and what happens next."""
+
+import shlex
+import time
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from runbell.app import daemon_control
+from runbell.app.agents import fallbacks, placements
+from runbell.app.context import App
+from runbell.app.runs import spending
+from runbell.app.tasks import cursors, index
+from runbell.app.views import run_views, task_views
+from runbell.base.clock import from_epoch
+from runbell.base.errors import NotFound
+from runbell.store import global_pause, history, starts, task_rows, workers
+from runbell.store.history import Run
+from runbell.store.task_rows import TaskRow
+from runbell.timing.decide import GRACE, start_of_day
+from runbell.timing.durations import brief_duration
+
+_SKIPPED = {
+    "missed": "missed while the machine slept or the daemon was stopped (see `missed`, `missed_within`)",
+    "overlap": "skipped because the previous run had not ended, or its prompt was unread (see `overlap`)",
+    "window": "skipped because the time to start fell outside `window`",
+    "daily_limit": "skipped because the limit of runs a day was reached (see `max_runs_per_day`)",
+    "budget": "skipped because a daily budget was used up",
+    "only_if": "skipped by `only_if`, at no cost",
+    "stop_when": "skipped because `stop_when` succeeded, which ended the task",
+    "withdrawn": "withdrawn before starting",
+}
+_ENDED = {
+    "completed": "completed",
+    "delivered": "was delivered to its session",
+    "cancelled": "was cancelled",
+    "failed": "failed",
+    "blocked": "was blocked",
+    "unknown": "ended in an unknown way",
+}
+
+
+@dataclass
+class Answer:
+    task: str
+    state: str
+    last: list[str]
+    next: list[str]
+
+
+def rows_of(app: App, name: str, now: float) -> list[TaskRow]:
+    """With a task whose file is away, and one that is only asked for."""
+    try:
+        return task_views.rows_to_show(app, name, now)
+    except NotFound:
+        return index.find_rows(app, name, now, vanished=True)
+
+
+def why(app: App, row: TaskRow, now: float) -> Answer:
+    latest = history.latest(app.db, row.name)
+    runs = {
+        run.id: run
+        for run in (history.latest_started(app.db, row.name), history.pending_of(app.db, row.name), latest)
+        if run
+    }
+    last = [_describe(app, run, row.zone) for _, run in sorted(runs.items())]
+    return Answer(row.name, row.state, last or ["It has no runs yet."], _outlook(app, row, now))
+
+
+def waiting_for(app: App, run: Run) -> str:
+    """Completes "It waits ..."."""
+    start = _time(run.not_before or run.scheduled_at, app.settings.zone)
+    match run.reason:
+        case "jitter":
+            return f"until {start}, its random delay (`jitter`)"
+        case "usage_limit":
+            until = run_views.held_until(app, run)
+            end = f" at {_time(until, app.settings.zone)}" if until else ""
+            return f"for a usage limit to end{end}; `runbell reset {shlex.quote(run.task)}` tries at once"
+        case "editor":
+            return "for a VS Code window with the Runbell extension, open on its directory if it has one"
+        case "worker":
+            return _waiting_for_worker(app, run)
+        case "network":
+            return f"until {start} to try again, since no connection could be made"
+        case "overlap":
+            return "for the task's previous run to end, or its queued prompt to be read"
+        case "missed":
+            return "for your answer, since it was missed: `runbell missed run` or `runbell missed skip`"
+        case "busy" if _lacks_room_here(app, run):
+            return f"for room: {app.settings.config.max_concurrent} may run at once (`max_concurrent`)"
+        case "busy":
+            return "for another run in the same directory or session, or in Chat, to end"
+    return "for the daemon to start it"
+
+
+def _lacks_room_here(app: App, run: Run) -> bool:
+    row = task_rows.get(app.db, run.task)
+    here = history.count_running_here(app.db)
+    return here >= app.settings.config.max_concurrent and not (row and row.definition and row.task.worker)
+
+
+def _waiting_for_worker(app: App, run: Run) -> str:
+    row, now = task_rows.get(app.db, run.task), time.time()
+    if fault := placements.cluster_fault(app):
+        return f"for a worker. {fault.rstrip('.')}"
+    if not row or not row.definition or not daemon_control.running_daemon(app.home):
+        return "for the daemon to find it a worker"
+    placement = placements.place(app, row.task, fallbacks.choose(app, row.task, run, now).engine, now)
+    return ". ".join(filter(None, (placement.waits or "for a worker", placement.fix))).rstrip(".")
+
+
+def _describe(app: App, run: Run, zone: str) -> str:
+    due = _time(run.scheduled_at, zone)
+    remarks = " ".join(filter(None, (run.error, *run.note_list)))
+    if run.status == "skipped":
+        last = _time(run.last_scheduled_at or run.scheduled_at, zone)
+        slots = f"The slot of {due} was" if run.count == 1 else f"{run.count:,} slots, {due} to {last}, were"
+        return f"{slots} {_SKIPPED.get(run.reason or '', f'skipped ({run.reason})')}. {remarks}".rstrip()
+    subject = f"Run {run.id}, {'started by hand at' if run.trigger == 'manual' else 'due at'} {due},"
+    if run.status == "pending":
+        return f"{subject} waits {waiting_for(app, run)}."
+    delay = timedelta(seconds=(run.started_at or run.scheduled_at) - run.scheduled_at)
+    began = f" began {brief_duration(delay)} later and" if delay > GRACE else ""
+    ending = _ENDED.get(run.status, "is running") + (f" ({run.reason})" if run.reason else "")
+    if run.status == "running" and (worker := workers.worker_of(app.db, run)):
+        ending += f" on {worker.name}" + ("" if worker.is_online(time.time()) else ", which does not answer")
+        remarks += " It is cancelled once the worker hears of that." * run.cancel_requested
+        remarks = remarks.lstrip()
+    return f"{subject}{began} {ending}. {remarks}".rstrip()
+
+
+def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
+    name = shlex.quote(row.name)
+    match row.state:
+        case "missing":
+            fix = f"`runbell delete {name}` forgets it."
+            return [f"Nothing: its file is gone. It goes on if the file returns; {fix}"]
+        case "invalid":
+            return [f"Nothing, until its file is corrected: {row.error}"]
+        case "needs_approval":
+            return [f"Nothing, until a person has seen it: use `runbell approve {name}`, or the dashboard."]
+        case "other_host":
+            return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {app.settings.host}."]
+        case "disabled":
+            return [f"Nothing: it is disabled. `runbell enable {name}` switches it on."]
+        case "paused":
+            return [
+                f"Nothing: it was paused after {row.failures} failures in a row. "
+                f"Fix the cause, then use `runbell reset {name}`."
+            ]
+        case "done":
+            return [f"Nothing: it is done, since {_why_done(row, now)}."]
+    lines = []
+    pause = global_pause.current(app.db, now)
+    if pause:
+        end = _time(pause.until, row.zone) if pause.until else "you `runbell resume`"
+        lines.append(f"Everything is paused until {end}.")
+    if plan := row.task.after_plan:
+        lines.append(f"It starts after `{row.follows}` ({plan.on}).")
+        if not any(each.present for each in task_rows.named(app.db, row.follows or "")):
+            lines.append("There is no such task. Correct `after`.")
+    if row.has_webhook:
+        lines.append("It starts when its webhook is called.")
+    if row.manual and not (plan or row.has_webhook):
+        lines.append(f"It has no schedule, and runs only with `runbell run {name}`.")
+    if spent := spending.spent_budget(app, row, now):
+        lines.append(f"{spent} Its slots are skipped until midnight.")
+    lines += [_next_slot(app, row, slot.timestamp(), now) for slot in cursors.upcoming(app, row, now, 1)]
+    if cursors.is_stranded(row, now):
+        lines.append(
+            f"The clock was set back, and no slot runs twice. If it is right now: `runbell reset {name}`."
+        )
+    if not daemon_control.running_daemon(app.home):
+        lines.append(daemon_control.NOT_RUNNING)
+    return lines
+
+
+def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
+    distance = brief_duration(timedelta(seconds=abs(slot - now)))
+    if slot <= now:
+        return (
+            f"It was due at {_time(slot, row.zone)}, {distance} ago; `missed: "
+            f"{row.task.missed}` applies to late slots."
+        )
+    line = f"It is due at {_time(slot, row.zone)}, in {distance}."
+    if row.task.jitter:
+        line += f" It starts up to {row.task.jitter} after that (`jitter`)."
+    limits = (
+        (row.task.max_runs_per_day, row.zone, row.name),
+        (app.settings.config.max_runs_per_day, app.settings.zone, None),
+    )
+    for limit, zone, task in limits:
+        day = start_of_day(from_epoch(slot), ZoneInfo(zone)).timestamp()
+        if 0 < limit <= starts.count_since(app.db, day, task):
+            return (
+                f"{line} That slot will be skipped: "
+                f"the day's limit of {limit} is used up (`max_runs_per_day`)."
+            )
+    return line
+
+
+def _why_done(row: TaskRow, now: float) -> str:
+    if row.stopped:
+        return f"`stop_when` succeeded. `runbell reset {shlex.quote(row.name)}` starts it again"
+    if row.used_up:
+        return f"it has had its {row.max_runs} runs (`max_runs`)"
+    if row.until_at is not None:
+        return f"it has no slot left before {_time(row.until_at, row.zone)} (`until`)"
+    if cursors.timetable(row, now).schedule.is_one_time:
+        return "its one time is spent. Give it a new time to run it again"
+    return "its schedule has no time left" + (" inside `window`" if row.task.window else "")
+
+
+def _time(seconds: float, zone: str) -> str:
+    return f"{datetime.fromtimestamp(seconds, ZoneInfo(zone)):%a %Y-%m-%d %H:%M:%S %Z}".replace(":00 ", " ")

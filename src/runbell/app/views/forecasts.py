@@ -1,0 +1,58 @@
+"""The coming times of a task or a schedule."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from runbell.app.context import App
+from runbell.app.tasks import cursors, index
+from runbell.base.clock import from_epoch
+from runbell.base.errors import BadInput, NotFound
+from runbell.timing.moments import understand_moment
+from runbell.timing.schedule import parse_schedule
+from runbell.timing.timetable import Timetable
+from runbell.timing.zones import find_zone
+
+
+class Forecast(NamedTuple):
+    task: str | None
+    summary: str
+    timezone: str
+    slots: list[datetime]
+
+    @property
+    def times(self) -> list[str]:
+        return [slot.isoformat() for slot in self.slots]
+
+    @property
+    def view(self) -> dict[str, object]:
+        return {"summary": self.summary, "timezone": self.timezone, "next_runs": self.times}
+
+
+def forecast(
+    app: App, asked: str, now: float, *, timezone: str | None = None, after: str | None = None, count: int = 5
+) -> Forecast:
+    """`asked` is a task's name, or else a schedule."""
+    try:
+        row = index.find_rows(app, asked, now)[0]
+    except NotFound as no_such_task:
+        try:
+            return of_schedule(asked, timezone or app.settings.zone, now, after=after, count=count)
+        except BadInput as error:
+            raise BadInput(f"{error}\n{no_such_task}" if len(asked.split()) == 1 else str(error)) from None
+    if row.error:
+        raise BadInput(row.error)
+    zone, timetable = find_zone(timezone or row.zone), cursors.timetable(row, now)
+    if after:
+        slots = timetable.upcoming(understand_moment(after, zone, from_epoch(now)), count)
+    else:
+        slots = cursors.upcoming(app, row, now, count)
+    return Forecast(row.name, timetable.schedule.summary, row.zone, [slot.astimezone(zone) for slot in slots])
+
+
+def of_schedule(
+    text: str, timezone: str, now: float, *, after: str | None = None, count: int = 5
+) -> Forecast:
+    zone, schedule = find_zone(timezone), parse_schedule(text)
+    start = understand_moment(after, zone, from_epoch(now)) if after else from_epoch(int(now))
+    slots = [start] * schedule.starts_at_once + Timetable(schedule, zone, anchor=start).upcoming(start, count)
+    return Forecast(None, schedule.summary, zone.key, [slot.astimezone(zone) for slot in slots[:count]])

@@ -1,0 +1,225 @@
+"""Tasks as JSON."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from runbell.app.agents.library import prompt_folders
+from runbell.app.context import App, View
+from runbell.app.tasks import index
+from runbell.app.tasks.index import directory_of
+from runbell.app.views.rules import rules_in_effect
+from runbell.app.views.run_views import take_in_results
+from runbell.base.clock import iso
+from runbell.base.errors import BadInput, NotFound
+from runbell.base.home import expand_path
+from runbell.engines.vscode.windows import Window
+from runbell.library.included import find_included
+from runbell.library.markdown import read_markdown
+from runbell.store import approvals, global_pause, history, task_rows
+from runbell.store.task_rows import TaskRow
+
+if TYPE_CHECKING:
+    pass
+
+TaskState = Literal["active", "disabled", "paused", "done", "needs_approval", "other_host", "invalid"]
+
+
+def catch_up(app: App, now: float) -> None:
+    """Take in edits, results and the end of a pause, which a stopped daemon has not."""
+    index.refresh(app, now)
+    take_in_results(app, now)
+    if global_pause.get(app.db):
+        from runbell.app.tasks.pauses import lift_if_over
+
+        lift_if_over(app, now)
+
+
+def task_list(app: App, now: float) -> list[View]:
+    listing = Listing(app, now)
+    return listing.whole(listing.outlines)
+
+
+class Listing:
+    """For showing some of many tasks. All are `outlines`, which is enough for `matching`."""
+
+    def __init__(self, app: App, now: float) -> None:
+        self._app, self._now = app, now
+        self._rows = {row.name: row for row in _current_rows(app, now)}
+        self.outlines = _outlines(app, list(self._rows.values()), now)
+
+    def whole(self, outlines: list[View]) -> list[View]:
+        return _filled_in(self._app, [self._rows[each["name"]] for each in outlines], outlines, self._now)
+
+
+def _current_rows(app: App, now: float) -> list[TaskRow]:
+    catch_up(app, now)
+    rows = task_rows.listing(app.db)
+    if asked_for := approvals.requests(app.db).keys() - {row.name.partition("@")[0] for row in rows}:
+        rows += [row for name in asked_for for row in _requested(app, name, now)]
+        rows.sort(key=lambda row: row.name)
+    return rows
+
+
+def matching(
+    listed: list[View], words: str, *, state: str | None, engine: str | None, project: str | None
+) -> list[View]:
+    """`project` is a task's directory."""
+    wanted = {
+        name: value for name, value in {"state": state, "engine": engine, "cwd": project}.items() if value
+    }
+
+    def has_words(task: View) -> bool:
+        text = f"{task['name']} {task['description'] or ''} {task['summary'] or ''} {task['cwd']}".casefold()
+        return all(word in text for word in words.casefold().split())
+
+    return [
+        task
+        for task in listed
+        if all(task[name] == value for name, value in wanted.items()) and (not words or has_words(task))
+    ]
+
+
+def rows_to_show(app: App, name: str, now: float) -> list[TaskRow]:
+    """As `index.find_rows`, with a task that an agent has only asked for."""
+    catch_up(app, now)
+    return _requested(app, name, now) or index.find_rows(app, name, now)
+
+
+def _requested(app: App, name: str, now: float) -> list[TaskRow]:
+    if name not in approvals.requests(app.db):
+        return []
+    from runbell.app.edits.drafts import new_request, requested_row
+
+    return [requested_row(app, request, now)] if (request := new_request(app, name, now)) else []
+
+
+def task_view(app: App, row: TaskRow, now: float) -> View:
+    """With the prompt, every key, the rules in effect and the next three times."""
+    from runbell.app.tasks.cursors import upcoming
+
+    (view,) = _filled_in(app, [row], _outlines(app, [row], now), now)
+    view["next_runs"] = [iso(slot, row.zone) for slot in upcoming(app, row, now, 3)]
+    if row.error:
+        return view | {"prompt": None}
+    if row.has_webhook:
+        from runbell.app.tasks.webhooks import url_of
+
+        view["webhook_url"] = url_of(app, row.name)
+    keys: View = msgspec.to_builtins(row.task)
+    keys["permissions"] = keys["permissions"] or (
+        "full" if row.engine in ("shell", "vscode") else "workspace"
+    )
+    return (
+        view
+        | {key: value for key, value in keys.items() if key not in view}
+        | {"rules": rules_in_effect(msgspec.structs.replace(row.task, engine=view["engine"]))}
+    )
+
+
+def _outlines(app: App, rows: list[TaskRow], now: float) -> list[View]:
+    default_engine = None
+    if any(row.engine is None for row in rows):
+        from runbell.app.agents.installed import first_agent
+
+        default_engine = first_agent(app)
+    is_paused = global_pause.current(app.db, now)
+    private = f"{app.home.work_folders}{os.sep}" if any(row.cwd is None for row in rows) else ""
+    directories = {cwd: str(expand_path(cwd)) for cwd in {row.cwd for row in rows} if cwd}
+    return [
+        {
+            "name": row.name,
+            "description": row.description,
+            "summary": row.summary,
+            "state": "paused" if is_paused and _next_slot(row) else row.state,
+            "engine": row.engine or (default_engine if row.schedule else None),
+            "cwd": directories[row.cwd] if row.cwd else row.schedule and private + row.name,
+        }
+        for row in rows
+    ]
+
+
+def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) -> list[View]:
+    pause, requests, home_tasks = (
+        global_pause.current(app.db, now),
+        approvals.requests(app.db),
+        str(app.home.tasks),
+    )
+    last_runs = history.headline_runs(app.db, [row.name for row in rows])
+    views = []
+    for row, outline in zip(rows, outlines, strict=True):
+        run, next_run = last_runs.get(row.name), _next_slot(row)
+        if pause and next_run:
+            next_run = _first_after_pause(app, row.name, now) if pause.until else None
+        request, lines = requests.get(row.name.partition("@")[0]), (row.schedule or "").split("\n")
+        last_run = (run.started_at or run.last_scheduled_at or run.scheduled_at) if run else None
+        rest = {
+            "schedule": lines if lines[1:] else row.schedule,
+            "timezone": row.zone if row.schedule else None,
+            "enabled": bool(row.enabled),
+            "error": row.error,
+            "failures": row.failures,
+            "next_run": iso(next_run, row.zone),
+            "last_run": iso(last_run, row.zone),
+            "last_run_id": run.id if run else None,
+            "last_status": run.status if run else None,
+            "last_reason": run.reason if run else None,
+            "version": row.version,
+            "path": os.path.join(home_tasks, row.file) if row.file else None,
+            "triggers": ["after"] * bool(row.follows) + ["webhook"] * bool(row.has_webhook),
+            "source": row.name.rpartition("/")[0] or None,
+            "requested": request.reasons if request else None,
+        }
+        views.append(outline | rest)
+    return views
+
+
+def _next_slot(row: TaskRow) -> float | None:
+    return row.next_at if row.state == "active" else None
+
+
+def _first_after_pause(app: App, name: str, now: float) -> float | None:
+    from runbell.app.tasks.cursors import upcoming
+
+    row = task_rows.get(app.db, name)
+    return next((slot.timestamp() for slot in (upcoming(app, row, now, 1) if row else ())), None)
+
+
+def saved_view(app: App, rows: list[TaskRow], now: float) -> View:
+    """The first task of a file that was just written, with what its writer should know."""
+    from runbell.app.tasks.checks import remarks_on_saved
+
+    return task_view(app, rows[0], now) | {
+        "names": [row.name for row in rows],
+        "warnings": remarks_on_saved(app, rows, now),
+    }
+
+
+def prompt_of(app: App, row: TaskRow) -> View:
+    if row.error or not row.definition:
+        raise BadInput(f"`{row.name}` cannot be read: {row.error or 'its file is gone.'}")
+    if written := row.task.prompt_file:
+        try:
+            path = find_included(written, directory_of(app, row), prompt_folders(app), is_prompt=True).path
+            return {"prompt": read_markdown(path)[1], "path": str(path)}
+        except NotFound:
+            if row.task.prompt_fallback != "snapshot":
+                raise
+    return {"prompt": row.task.prompt, "path": str(app.home.tasks / row.file) if row.file else None}
+
+
+def tasks_seen_from(app: App, window: Window, now: float) -> list[View]:
+    """Each with its `scope`: `workspace`, `global` without a directory, or `elsewhere`."""
+    listed = task_list(app, now)
+    private = app.home.work_folders
+
+    def scope_of(task: View) -> str:
+        directory = Path(task["cwd"] or task["path"] or private)  # an invalid task has only its file
+        if directory.is_relative_to(private) or directory.parent == app.home.tasks:
+            return "global"
+        real = Path(os.path.realpath(directory))
+        return "workspace" if any(map(real.is_relative_to, window.folders)) else "elsewhere"
+
+    return [task | {"scope": scope_of(task)} for task in listed]

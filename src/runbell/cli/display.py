@@ -1,0 +1,191 @@
+"""Tasks, runs and events as people read them."""
+
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runbell.base.home import short_path
+from runbell.cli.output import (
+    clean,
+    coloured,
+    one_line,
+    outcome,
+    print_fields,
+    print_json,
+    relative,
+    say,
+    when,
+)
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+    from runbell.engines.events import Event
+    from runbell.store.history import Run
+    from runbell.store.task_rows import TaskRow
+
+View = dict[str, Any]
+
+
+def print_tasks_json(app: "App", rows: "list[TaskRow]", now: float) -> None:
+    """One task, or an array for a file that makes several."""
+    from runbell.app.views.task_views import task_view
+
+    shown = [task_view(app, row, now) for row in rows]
+    print_json(shown[0] if len(shown) == 1 else shown)
+
+
+def task_fields(task: View, now: float) -> list[tuple[str, object]]:
+    permissions = task.get("permissions")
+    if isinstance(permissions, dict):
+        permissions = f"{permissions['preset']}, with rules"
+    return [
+        ("State", task["state"] if task["state"] != "active" else None),
+        ("Error", task["error"]),
+        ("Schedule", task["summary"] and f"{task['summary']} ({task['timezone']})"),
+        ("Next", "\n".join(f"{when(moment)} ({relative(moment, now)})" for moment in task["next_runs"])),
+        ("Directory", task["cwd"] and short_path(task["cwd"])),
+        ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
+        ("Permissions", permissions),
+        ("Worktree", "a fresh one for each run" if task.get("worktree") else None),
+        ("Verify", _short_form(task.get("verify"), "command")),
+        ("After", _short_form(task.get("after"), "task")),
+        (
+            "Webhook",
+            f"`runbell webhook {task['name']}` shows its URL and secret" if task.get("webhook") else None,
+        ),
+        ("File", task["path"] and short_path(task["path"])),
+        ("Asked for", task["requested"] and f"waits for `runbell approve`: {'; '.join(task['requested'])}"),
+    ]
+
+
+def _short_form(value: str | View | None, key: str) -> object:
+    return value[key] if isinstance(value, dict) else value
+
+
+def duration(run: View) -> str | None:
+    from runbell.timing.durations import brief_duration
+
+    if not run["started_at"]:
+        return None
+    ended = datetime.fromisoformat(run["finished_at"]) if run["finished_at"] else datetime.now().astimezone()
+    return brief_duration(abs(ended - datetime.fromisoformat(run["started_at"])))
+
+
+def print_run(run: View, *, just_watched: bool = False) -> None:
+    """After `watch_run` a terminal already shows the answer, while a pipe has seen nothing."""
+    slots = when(run["scheduled_at"])
+    if run["count"] > 1:
+        slots = f"{run['count']:,} slots, {slots} to {when(run['last_scheduled_at'])}"
+    denials = [
+        f"{denial['tool']}: {one_line(denial['target'])}"
+        + (f"\n  to allow it: {denial['allow_with']}" if denial["allow_with"] else "")
+        for denial in run["denials"]
+    ]
+    print_fields(
+        [
+            ("Run", f"{run['id']} of {run['task']}"),
+            ("Status", outcome(run["status"], run["reason"])),
+            ("Due" if run["trigger"] == "schedule" else "Asked", slots),
+            ("Started", run["started_at"] and f"{when(run['started_at'])}, for {duration(run)}"),
+            ("Engine", ", ".join(filter(None, (run["engine"], run["model"])))),
+            ("In place of", run["requested"] and ", ".join(filter(None, run["requested"].values()))),
+            ("Worker", run["worker"]),
+            ("Session", run["session_id"]),
+            ("Prompt", _prompt_source(run["prompt_source"])),
+            ("Written to", run["output_path"] and _written_to(run)),
+            ("Branch", run["branch"] and f"{run['branch']}, from {run['origin']['base']}"),
+            ("Commit", run["commit"] and ": ".join(filter(None, (run["commit"][:12], run["changes"])))),
+            ("Applied", run["applied"] and f"as {run['applied'][:12]}"),
+            ("Changes", "none" if run["origin"] and not run["commit"] else None),
+            ("Worktree", run["worktree"] and f"kept in {short_path(run['worktree'])}"),
+            ("Verify", run["verify"] and _verification(run["verify"])),
+            ("Pull request", run["pull_request"]),
+            ("Usage", run["usage"] and _usage(run["usage"])),
+            ("Denied", "\n".join(denials)),
+            ("Notes", "\n".join(run["notes"])),
+            (
+                "Notified",
+                "\n".join(
+                    f"{each['service']}: {each['state']} {each['error'] or ''}".rstrip()
+                    for each in run["notifications"]
+                ),
+            ),
+            ("Error", run["error"]),
+        ]
+    )
+    if run["output"] and not (just_watched and sys.stdout.isatty() and sys.stderr.isatty()):
+        say("\n" + run["output"].rstrip("\n"))
+
+
+def print_event(event: "Event", *, err: bool = False) -> None:
+    from runbell.engines import events
+
+    clock = click.style(time.strftime("%H:%M:%S ", time.localtime(event.at)), dim=True)
+    match event:
+        case events.Output():
+            click.echo(clean(event.text), nl=False, err=err)
+        case events.Message():
+            click.echo(clock + clean(event.text.strip()), err=err)
+        case events.Tool():
+            failed = "" if event.ok else click.style(" (failed)", fg="red")
+            click.echo(
+                f"{clock}{click.style(clean(event.name), fg='cyan')} {one_line(event.target)}{failed}",
+                err=err,
+            )
+        case events.Denied(denial=denial):
+            click.echo(
+                clock + coloured("denied") + f" {clean(denial.tool)} {one_line(denial.target)}", err=err
+            )
+        case events.Note():
+            click.echo(clock + click.style(clean(event.text), dim=True), err=err)
+
+
+def watch_run(app: "App", run: "Run", *, err: bool) -> "Run":
+    """Print its progress until it has ended, or is held by a usage limit, which may last for days."""
+    from runbell.app.runs import progress
+    from runbell.app.views.explanations import waiting_for
+    from runbell.app.views.run_views import held_until
+    from runbell.cli.output import hint
+    from runbell.store.history import Run
+
+    for step in progress.follow(app, run):
+        if not isinstance(step, Run):
+            print_event(step, err=err)
+            continue
+        if step.status == "pending" and step.reason:
+            hint(f"Run {step.id} waits {waiting_for(app, step)}.")
+        run = step
+        if run.reason == "usage_limit" and held_until(app, run):
+            break
+    return run
+
+
+def _prompt_source(source: View | None) -> str | None:
+    return (
+        f"{short_path(source['path'])} ({source['source']}, sha256 {source['sha256'][:12]})"
+        if source
+        else None
+    )
+
+
+def _written_to(run: View) -> str:
+    path = Path(run["output_path"])
+    if run["origin"] and path.is_relative_to(run["cwd"]):
+        return f"{path.relative_to(run['cwd'])}, on the run's branch"
+    return short_path(path)
+
+
+def _verification(verify: View) -> str:
+    tries = f" at try {verify['tries']}" * (verify["tries"] > 1)
+    return f"{'passed' if verify['passed'] else 'failed'}{tries}: {one_line(verify['command'])}"
+
+
+def _usage(usage: View) -> str:
+    cached = f", {usage['cached_tokens']:,} cached" if usage["cached_tokens"] else ""
+    cost = "cost unknown" if usage["cost_usd"] is None else f"${usage['cost_usd']:.4f}"
+    cost = f"about {cost}" if usage["cost_is_estimate"] else cost
+    return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out; {cost}"

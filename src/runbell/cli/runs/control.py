@@ -1,0 +1,152 @@
+"""Commands that start and stop runs."""
+
+import shlex
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from runbell.base.errors import BadInput, RunbellError
+from runbell.cli.common import (
+    json_option,
+    mark_seen,
+    mention_drift,
+    name_argument,
+    open_app,
+    run_argument,
+    wake_daemon,
+)
+from runbell.cli.display import print_run, watch_run
+from runbell.cli.output import hint, outcome, print_fields, print_json, print_table, relative, say, when
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+
+
+@click.command("run")
+@name_argument
+@click.option("--wait", is_flag=True, help="Show its progress and its answer. Exits 1 unless it completes.")
+@click.option("--dry-run", is_flag=True, help="Show the final prompt, command and rules; start nothing.")
+@click.option("--keep", is_flag=True, help="Leave the next slot alone, even that of a one-time task.")
+@json_option
+def run_command(name: str, wait: bool, dry_run: bool, keep: bool, as_json: bool) -> None:
+    """Run a task now."""
+    from runbell.app import daemon_control
+    from runbell.app.requests import run_control
+    from runbell.app.views import run_views
+
+    app = open_app()
+    if dry_run:
+        _print_dry_run(app, name, as_json)
+        return
+    run_control.runnable_row(app, name, time.time())
+    if wait and not daemon_control.may_autostart() and not daemon_control.running_daemon(app.home):
+        raise RunbellError(daemon_control.MAY_NOT_START)
+    run = run_control.run_now(app, name, time.time(), keep=keep)
+    if not wait:
+        wake_daemon(app)
+        if as_json:
+            print_json(run_views.run_view(app, run))
+        else:
+            say(f"Run {run.id} of {run.task} is on its way.")
+        hint(f"Follow it with `runbell logs -f {run.id}`.")
+        return
+    daemon_control.wake(app.home)
+    try:
+        run = watch_run(app, run, err=True)
+    except KeyboardInterrupt:
+        hint(f"\nRun {run.id} goes on. `runbell cancel {run.id}` stops it.")
+        raise click.exceptions.Exit(130) from None
+    view = run_views.run_view(app, run, with_texts=True)
+    if as_json:
+        print_json(view)
+    else:
+        print_run(view, just_watched=True)
+        mark_seen(app, run)
+    if run.status == "blocked" and run.reason in ("engine", "auth") and not run.worker:
+        mention_drift(app)
+    if run.status not in ("completed", "delivered"):
+        raise click.exceptions.Exit(1)
+
+
+def _print_dry_run(app: "App", name: str, as_json: bool) -> None:
+    from runbell.app.requests import dry_runs
+
+    plan = dry_runs.dry_run(app, name, time.time())
+    if as_json:
+        print_json(plan)
+        return
+    print_fields(
+        [
+            ("Engine", plan["engine"]),
+            ("Directory", plan["cwd"]),
+            ("Command", shlex.join(plan["command"])),
+            ("Session", plan["session_id"]),
+            ("Notes", "\n".join(plan["notes"])),
+            ("Rules", "\n".join(plan["rules"])),
+        ]
+    )
+    say("\n" + plan["prompt"])
+
+
+@click.command("cancel")
+@run_argument
+@json_option
+def cancel_command(run: str, as_json: bool) -> None:
+    """Stop a run, and every process that it started."""
+    from runbell.app.requests import run_control
+    from runbell.app.views import run_views
+
+    app = open_app()
+    ended = run_control.cancel_and_wait(app, run, time.time())
+    if as_json:
+        print_json(run_views.run_view(app, ended))
+    elif ended.status == "cancelled":
+        say(f"Cancelled run {ended.id} of {ended.task}")
+    else:
+        say(f"Run {ended.id} of {ended.task} is {outcome(ended.status, ended.reason)}.")
+
+
+@click.command("missed")
+@click.argument("action", type=click.Choice(["run", "skip"]), required=False)
+@click.argument("run", required=False)
+@click.option("--all", "every", is_flag=True, help="Settle all of them.")
+@json_option
+def missed_command(action: str | None, run: str | None, every: bool, as_json: bool) -> None:
+    """List the missed runs that ask, or run or skip them.
+
+    \b
+    runbell missed              list them
+    runbell missed run NAME     run one, by its task or its id
+    runbell missed skip --all   skip them all
+    """
+    from runbell.app.requests import run_control
+    from runbell.app.runs import progress
+    from runbell.app.views import run_views
+    from runbell.store import history
+
+    app, now = open_app(), time.time()
+    if (action or every) and (not action or every == bool(run)):
+        raise BadInput("Say `run` or `skip`, then either which one or --all.")
+    chosen = (
+        run_control.settle_missed(app, run, now, run_it=action == "run") if action else progress.asking(app)
+    )
+    shown = [
+        run_views.run_view(app, history.get(app.db, each.id) or history.before(app.db, each) or each)
+        for each in chosen
+    ]
+    if action == "run" and chosen:
+        wake_daemon(app)
+    if as_json:
+        print_json(shown)
+    elif not shown:
+        say("No missed run is waiting for an answer.")
+    elif action:
+        say("\n".join(f"{'Running' if action == 'run' else 'Skipped'} {each.task}" for each in chosen))
+    else:
+        rows = [
+            (each["id"], each["task"], when(each["scheduled_at"]), relative(each["scheduled_at"], now))
+            for each in shown
+        ]
+        print_table(("RUN", "TASK", "WAS DUE", "AGE"), rows)
+        hint("Settle them with `runbell missed run NAME` or `runbell missed skip NAME`, or with --all.")

@@ -1,0 +1,142 @@
+"""Commands for the morning after: what is new, what it changed, and taking that in."""
+
+import os
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runbell.base.home import short_path
+from runbell.cli.common import json_option, open_app, run_argument
+from runbell.cli.output import (
+    clean,
+    coloured,
+    hint,
+    one_line,
+    outcome,
+    print_diff,
+    print_json,
+    relative,
+    say,
+    warn,
+)
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+    from runbell.store.history import Run
+
+_ANSWER_LINES = 3
+
+
+@click.command("inbox")
+@click.option("--peek", is_flag=True, help="Leave them unread.")
+@json_option
+def inbox_command(peek: bool, as_json: bool) -> None:
+    """Show unread results and failures, and mark them read."""
+    from runbell.app.views import run_views
+    from runbell.store import history, runs
+
+    app, now = open_app(), time.time()
+    run_views.take_in_results(app, now)
+    unread = history.unread(app.db)
+    shown = [run_views.inbox_view(app, run) for run in unread]
+    if as_json:
+        print_json(shown)
+    elif not shown:
+        say("Nothing is unread.")
+    else:
+        for run in shown:
+            _print_entry(run, now)
+        hint(
+            "`runbell show RUN` has the whole answer."
+            + " Then `diff RUN` and `apply RUN`." * any(r.commit_hash for r in unread)
+        )
+    if not peek:  # last, so that nothing is marked that was not printed
+        runs.mark_read(app.db, unread)
+
+
+def _print_entry(run: dict[str, Any], now: float) -> None:
+    heading = click.style(clean(f"{run['id']} {run['task']}"), bold=True)
+    status = coloured(str(outcome(run["status"], run["reason"])))
+    click.echo(f"{heading}  {status}, {relative(run['finished_at'], now)}")
+    answer = [line for line in (run["output"] or "").splitlines() if line.strip()]
+    more = len(answer) - _ANSWER_LINES
+    lines = [
+        run["error"],
+        *answer[:_ANSWER_LINES],
+        more > 0 and f"({more:,} more {'line' if more == 1 else 'lines'})",
+        run["commit"] and f"{run['changes'] or 'Commits'} on {run['branch']}",
+        run["verify"] and run["verify"]["passed"] and f"Passed: {run['verify']['command']}",
+        run["caution"],
+        run["pull_request"],
+        run["denials"] and f"Denied: {', '.join(each['target'] or each['tool'] for each in run['denials'])}",
+    ]
+    say("".join(f"  {one_line(line, 200)}\n" for line in lines if line))
+
+
+@click.command("diff")
+@run_argument
+@click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
+@json_option
+def diff_command(run: str, stat: bool, as_json: bool) -> None:
+    """Show what a run changed in its worktree."""
+    from runbell.app.runs import changes
+
+    found = _find_with_changes(open_app(), run)
+    is_piped = not sys.stdout.isatty() and not as_json
+    options = ["--stat"] if stat else ["--binary"] * is_piped
+    if as_json:
+        print_json(changes.diff_view(found, *options))
+    elif changes.is_unchanged(found) or not (text := changes.diff(found, *options)):
+        hint(f"Run {found.id} committed no changes.")
+    elif is_piped:  # byte for byte, as `git apply` needs it
+        sys.stdout.buffer.write(os.fsencode(text) + b"\n")
+    else:
+        print_diff(text)
+
+
+@click.command("apply")
+@run_argument
+@click.option("--pr", is_flag=True, help="Push its branch and open a pull request instead, through gh.")
+@click.option("--draft", is_flag=True, help="As --pr, but as a draft.")
+@json_option
+def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
+    """Bring a run's changes into its repository's current branch."""
+    from runbell.app.requests import merges, proposals
+
+    app = open_app()
+    found = _find_with_changes(app, run)
+    if found.status != "completed" and found.commit_hash:
+        warn(f"Run {found.id} ended as {outcome(found.status, found.reason)}, so its work may not be whole.")
+        if sys.stdin.isatty() and not as_json:
+            click.confirm("Go on?", abort=True, err=True)
+    if pr or draft:
+        url, remarks = proposals.propose(app, found, is_draft=draft)
+        if as_json:
+            print_json({"id": found.id, "pull_request": url})
+        else:
+            say(url)
+        for remark in remarks:
+            warn(remark)
+    else:
+        applied = merges.apply_and_record(app, found)
+        place = f"{applied.branch} in {short_path(applied.repository)}"
+        if as_json:
+            print_json({"id": found.id} | applied._asdict())
+        elif applied.was_there_already:
+            say(f"The changes of run {found.id} are on {place} already.")
+        else:
+            say(f"Applied run {found.id} to {place}, which is now at {applied.commit[:12]}.")
+
+
+def _find_with_changes(app: "App", reference: str) -> "Run":
+    """Points to the work of an earlier night, which a run that changed nothing would hide."""
+    from runbell.app.runs import progress
+    from runbell.store import history
+
+    found = progress.find_run(app, reference, time.time(), prefer_started=True)
+    earlier = None if found.commit_hash else history.latest_with_changes(app.db, found.task)
+    if earlier and not earlier.facts.keys() & {"applied", "pull_request"}:
+        hint(f"The last run of {found.task} with changes is {earlier.id}: `runbell diff {earlier.id}`.")
+    return found

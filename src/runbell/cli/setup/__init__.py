@@ -1,0 +1,1 @@
+"""Commands for the scheduler as a whole, and for setting it up."""

@@ -1,0 +1,37 @@
+"""`doctor`."""
+
+import time
+
+import click
+
+from runbell.cli.common import current_home, json_option, open_app
+from runbell.cli.output import clean, coloured, hint, print_json, say
+
+
+@click.command("doctor")
+@click.option(
+    "--prove", is_flag=True, help="Also try each agent's permissions, with a scripted model: no tokens."
+)
+@json_option
+def doctor_command(prove: bool, as_json: bool) -> None:
+    """Find what keeps tasks from running, and say how to fix it."""
+    from runbell.app.setup.doctor import examine
+
+    findings = examine(current_home(), time.time())
+    if prove:
+        from runbell.app.setup import proof
+
+        hint("Trying each agent's permissions, which takes up to a minute for each ...")
+        findings += proof.prove(open_app())
+    errors = sum(finding.level == "error" for finding in findings)
+    if as_json:
+        print_json(findings)
+    else:
+        for finding in findings:
+            about = " ".join(filter(None, (finding.topic, finding.subject)))
+            text = f"{about}: {finding.message}" + (f"\n-> {finding.fix}" if finding.fix else "")
+            click.echo(coloured(finding.level.ljust(7)) + clean(text).replace("\n", "\n" + " " * 9))
+        has_notes = any(finding.level == "note" for finding in findings)
+        say(f"\n{errors} to fix." if errors else "\nNothing is wrong." + " But see the notes." * has_notes)
+    if errors:
+        raise click.exceptions.Exit(1)

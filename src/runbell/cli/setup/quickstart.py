@@ -1,0 +1,101 @@
+"""A first run, from nothing."""
+
+import shlex
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from runbell.base.errors import RunbellError
+from runbell.base.home import short_path
+from runbell.cli.common import mention_drift, open_app
+from runbell.cli.display import print_event
+from runbell.cli.output import one_line, outcome, say
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+    from runbell.store.history import Run
+
+
+@click.command("quickstart")
+def quickstart_command() -> None:
+    """See it work: have your agent summarize this directory."""
+    from runbell.app import daemon_control
+    from runbell.app.agents import installed
+    from runbell.store import global_pause, history, task_rows
+
+    app = open_app()
+    if global_pause.current(app.db, time.time()):
+        raise RunbellError("Everything is paused, so nothing would run. Use `runbell resume` first.")
+    was_running = daemon_control.running_daemon(app.home)
+    daemon_control.start(app.home)
+    try:
+        agents = installed.installed_agents(app)
+        run = next(filter(None, (_try(app, agent) for agent in agents)), None)
+        if not run:
+            _explain_no_agent(agents)
+            mention_drift(app)
+            run = _try(app, "shell")
+    finally:
+        if not was_running and not task_rows.names(app.db):
+            daemon_control.stop(app.home)
+    if not run:
+        raise click.exceptions.Exit(1)
+    say(f"\n{(history.texts(app.db, run.id).output or '').strip()}\n")
+    _suggest_next_steps(run)
+
+
+def _try(app: "App", engine: str) -> "Run | None":
+    from runbell.app.runs import progress
+    from runbell.app.setup import trial
+    from runbell.engines.events import Denied, Note, Tool
+    from runbell.engines.registry import get_engine
+    from runbell.store.history import Run
+
+    is_agent, title = get_engine(engine).is_agent, get_engine(engine).title
+    job = f"a read-only summary by {title}" if is_agent else "a plain shell job (`engine: shell`, no agent)"
+    say(f"Scheduling {job} in {short_path(Path.cwd())}, a few seconds from now ...")
+    with trial.scheduled_trial(app, engine, Path.cwd()) as run:
+        for step in progress.follow(app, run):
+            if isinstance(step, Tool | Denied | Note):
+                print_event(step)
+            elif isinstance(step, Run):
+                run = step
+                if run.reason == "network":
+                    break  # a scheduled run would wait for the network; a person should not have to
+                if run.status == "running" and run.started_at:
+                    say(f"Run {run.id} started {run.started_at - run.scheduled_at:.2f} s after its slot.")
+                elif run.reason == "busy":
+                    say("Waiting for other runs to make room ...")
+    if run.status == "completed":
+        return run
+    say(f"{title} could not be used: {one_line(run.error or outcome(run.status, run.reason), 400)}\n")
+    return None
+
+
+def _explain_no_agent(found: list[str]) -> None:
+    from runbell.engines.registry import AGENT_NAMES, get_engine
+
+    say("No agent is usable yet." if found else "No agent was found on this machine.")
+    first = "Mend that, or install another" if found else "Install one"
+    say(f"{first} and sign in to it, or save an API key for the built-in one. Then run this again:")
+    for engine in (get_engine(name) for name in AGENT_NAMES if name not in found):
+        say(f"  {engine.title + ':':<16}{engine.install}")
+    say()
+
+
+def _suggest_next_steps(run: "Run") -> None:
+    program = Path(sys.argv[0])
+    if not shutil.which("runbell") and program.name == "runbell":
+        say(f"To have `runbell` in this shell: alias runbell={shlex.quote(str(program.absolute()))}\n")
+    what = '--engine shell --prompt "git status -s"'
+    if run.engine != "shell":
+        what = f'--engine {run.engine} --permissions read_only --prompt "Summarize yesterday\'s commits."'
+    say("The task has removed itself. Try next:")
+    say(f"  runbell show {run.id}")
+    say(f'  runbell create standup --schedule "weekdays at 9:00" {what}')
+    say("  runbell run standup --wait")
+    say("  runbell list")

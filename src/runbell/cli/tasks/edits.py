@@ -1,0 +1,141 @@
+"""Commands that write a task's keys and prompt."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runbell.base.errors import BadInput, RunbellError
+from runbell.base.home import short_path
+from runbell.cli.common import (
+    json_option,
+    mention_drift,
+    mention_pause,
+    mention_service,
+    name_argument,
+    open_app,
+    version_option,
+    wake_daemon,
+)
+from runbell.cli.display import print_tasks_json, task_fields
+from runbell.cli.output import complain, print_fields, say, warn
+from runbell.cli.tasks.options import changes_from, prompt_from, task_options
+
+if TYPE_CHECKING:
+    from runbell.app.context import App
+    from runbell.store.task_rows import TaskRow
+
+
+@click.command("create")
+@click.argument("name")
+@task_options
+@click.option("--template", help="Start from one of `runbell templates`. Other flags override it.")
+@click.option("--project", is_flag=True, help="Keep it in this repository's .runbell/tasks, to be committed.")
+@json_option
+def create_command(name: str, template: str | None, project: bool, as_json: bool, **flags: Any) -> None:
+    """Save a new task, to run in the current directory."""
+    from runbell.app.edits import authority, task_edits
+    from runbell.app.requests import inputs, source_changes
+
+    app, prompt = open_app(), prompt_from(flags)
+    now, defaults = time.time(), app.settings.defaults
+    changes = changes_from(flags, defaults.get("timezone", app.settings.zone), now)
+    if template:
+        changes, prompt = inputs.from_template(app, template, changes, prompt)
+    if not {key[0] for key in changes} & {"schedule", "after", "webhook"} and "schedule" not in defaults:
+        raise BadInput("Say when it runs, with --schedule, --cron, --every, --at or --in.")
+    if not (prompt or "").strip() and not changes.get(("prompt_file",)):
+        raise BadInput("Say what it does, with --prompt, --prompt-file or --template.")
+    if project:
+        name = source_changes.project_source(app, Path.cwd(), now).task_name(name)
+        changes.setdefault(("cwd",), short_path(Path.cwd()))
+    # A run's worktree is about to go, and a source's tasks know their own directory.
+    if "/" not in name and not authority.permit(app):
+        changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
+    rows = task_edits.create(app, name, changes, prompt or "", now)
+    report_saved(app, "Created", rows, as_json)
+    if any(row.state == "active" and row.next_at for row in rows):
+        mention_service(app)
+
+
+@click.command("update")
+@name_argument
+@task_options
+@click.option("--unset", multiple=True, metavar="KEY", help="Remove a key. Repeatable.")
+@version_option
+@json_option
+def update_command(
+    name: str, unset: tuple[str, ...], if_version: int | None, as_json: bool, **flags: Any
+) -> None:
+    """Change a task's keys or prompt, keeping the rest of its file."""
+    from runbell.app.edits import task_edits
+    from runbell.app.views import task_views
+    from runbell.task.edit import parse_key
+
+    app, prompt = open_app(), prompt_from(flags)
+    now = time.time()
+    row = task_views.rows_to_show(app, name, now)[0]
+    changes = changes_from(flags, row.zone if row.definition else app.settings.zone, now)
+    changes = dict.fromkeys(map(parse_key, unset)) | changes
+    if not changes and prompt is None:
+        raise BadInput("Nothing to change. Give a flag such as --schedule, --prompt or --set KEY=VALUE.")
+    report_saved(
+        app, "Updated", task_edits.update(app, name, changes, prompt, now, if_version=if_version), as_json
+    )
+
+
+@click.command("edit")
+@name_argument
+def edit_command(name: str) -> None:
+    """Open a task in $EDITOR; it is saved only if it is valid."""
+    import shutil
+    import sys
+    import tempfile
+
+    from runbell.app.edits import task_edits
+    from runbell.task.file import read_task_text
+
+    app = open_app()
+    row = task_edits.file_rows(app, name, time.time())[0]
+    original = read_task_text(app.home.tasks / row.file)
+    draft = Path(tempfile.mkdtemp(prefix="runbell-edit-"), "task.md")
+    draft.write_bytes(original.encode())
+    while True:
+        try:
+            click.edit(filename=str(draft))
+            if (text := read_task_text(draft)) == original:
+                say("Nothing was changed.")
+            else:
+                rows = task_edits.replace_text(app, name, text, time.time(), if_version=row.version)
+                report_saved(app, "Updated", rows, as_json=False)
+            break
+        except RunbellError as error:
+            complain(error)
+            if not (
+                isinstance(error, BadInput)
+                and sys.stdin.isatty()
+                and click.confirm("Edit it again?", default=True)
+            ):
+                warn(f"The task is as it was. Your text is kept in {draft}.")
+                raise click.exceptions.Exit(error.exit_code) from None
+    shutil.rmtree(draft.parent)
+
+
+def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) -> None:
+    from runbell.app.tasks import checks
+    from runbell.app.views import task_views
+
+    now = time.time()
+    if as_json:
+        print_tasks_json(app, rows, now)
+    for row in rows if not as_json else ():
+        say(f"{verb} {row.name}")
+        print_fields(task_fields(task_views.task_view(app, row, now), now))
+    if any(row.state == "active" for row in rows):
+        wake_daemon(app)
+        mention_pause(app)
+    for text in (remarks := checks.remarks_on_saved(app, rows, now)):
+        warn(text)
+    if any(row.engine == "builtin" or (remarks and row.engine != "shell") for row in rows):
+        mention_drift(app)

@@ -1,0 +1,1 @@
+"""The sets of tools: Runbell's own, and those of the schedulers that it replaces."""
