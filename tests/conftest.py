@@ -3,7 +3,6 @@ import os
 import pytest
 
 from tests.agents.real import BUILTIN, PROGRAMS, Agent, unpack_copilot
-from tests.agents.repeats import is_repeat
 from tests.clockwork import Clockwork
 from tests.user import User
 
@@ -44,10 +43,3 @@ def agent(request, user, tmp_path_factory):
         unpack_copilot(user, tmp_path_factory.getbasetemp() / "copilot")
     with real.model:
         yield real
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if hasattr(item, "callspec") and is_repeat(item.name, item.callspec.params.get("agent")):
-            item.add_marker(pytest.mark.release)

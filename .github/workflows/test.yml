@@ -11,7 +11,7 @@ permissions:
 jobs:
   full:
     runs-on: ubuntu-22.04 # later images forbid the user namespaces that the sandbox needs
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -28,6 +28,8 @@ BUILTIN = {
     "builtin-anthropic": "anthropic/claude-sonnet-4-5",
     "builtin-ollama": "ollama/qwen3",
 }
+# OpenCode runs on Bun, whose last compiler tier and parallel collector cost a short run more than they save.
+SHORT_RUN = {"BUN_JSC_useFTLJIT": "0", "BUN_JSC_useConcurrentGC": "0", "BUN_JSC_numberOfGCMarkers": "1"}
 
 
 def program(agent):
@@ -60,6 +62,8 @@ class Agent:
             (user.bin / name).symlink_to(program(name))
             (user.bin / "node").symlink_to(shutil.which("node"))
         user.env |= self.model.environment(user.user_home)
+        if name == "opencode":
+            user.env |= SHORT_RUN
         (self.project / "notes.txt").write_text("a line in the notes\n")
         self.git = user.git
         self.git("init", "-q", "-b", "main")

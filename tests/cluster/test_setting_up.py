@@ -95,7 +95,6 @@ def test_a_run_crosses_mutual_tls_and_a_client_with_no_certificate_is_told(site)
         assert any(spelling in sent for spelling in KEY_SPELLINGS)
 
 
-@pytest.mark.release
 def test_renewed_certificates_are_taken_up_without_a_restart(site):
     owner = site.owner
     make_certificates(owner)

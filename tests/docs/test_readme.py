@@ -14,7 +14,7 @@ README = (Path(__file__).parents[2] / "README.md").read_text().replace("\\\n", "
 
 
 @pytest.mark.agents
-@on(*(pytest.param(name, marks=() if name == "codex" else pytest.mark.release) for name in PROGRAMS))
+@on(*PROGRAMS)
 def test_the_readmes_commands_work_in_order(agent):
     user = agent.user
     user.install("make")

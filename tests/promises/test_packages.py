@@ -12,7 +12,6 @@ import pytest
 import tests.user
 
 ROOT = Path(__file__).parents[2]
-release = pytest.mark.release
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
 
@@ -22,9 +21,14 @@ def uv(*arguments, cwd):
     assert not done.returncode, done.stderr
 
 
-def install(kind, folder):
-    source = f"git+{ROOT.as_uri()}"
-    if kind != "git":
+def install(kind, folder, user):
+    if kind == "git":
+        # A new repository, because uv cannot fetch from a shallow checkout such as CI's.
+        user.git("init", "-q", repository := folder / "repository")
+        user.git("--work-tree", ROOT, "add", "--all", cwd=repository)
+        user.git("commit", "-qm", "Runbell", cwd=repository)
+        source = f"git+{repository.as_uri()}"
+    else:
         uv("build", f"--{kind}", "--out-dir", "dist", ROOT, cwd=folder)
         (source,) = (folder / "dist").glob("runbell-*")
     uv("venv", "--python", sys.executable, "clean", cwd=folder)
@@ -33,11 +37,9 @@ def install(kind, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "kind", ["wheel", pytest.param("sdist", marks=release), pytest.param("git", marks=release)]
-)
+@pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
 def test_an_installed_copy_runs_a_task_and_serves_the_dashboard_and_mcp(kind, user, tmp_path, monkeypatch):
-    monkeypatch.setattr(tests.user, "PROGRAM", program := install(kind, tmp_path))
+    monkeypatch.setattr(tests.user, "PROGRAM", program := install(kind, tmp_path, user))
 
     assert "The task has removed itself" in user("quickstart").stdout
     assert "repo-health" in user("templates").stdout
