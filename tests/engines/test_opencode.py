@@ -1,8 +1,10 @@
 import json
+import os
 
 import pytest
 
 from runbell.engines.scripted import Call, Fail, Read, Run, Say, Write
+from runbell.task.frontmatter import parse_value
 from tests.support import wait_for
 
 pytestmark = [pytest.mark.agents, pytest.mark.parametrize("agent", ["opencode"], indirect=True)]
@@ -52,6 +54,33 @@ def test_its_own_rules_apply_in_order_after_the_preset(agent):
         path.exists() for path in (agent.project / "yes", agent.project / "no", agent.outside / "granted")
     ] == [True, False, True]
     assert not agent.model.heard("TOKEN=hidden")
+
+
+def test_the_line_for_its_own_refusal_allows_that_command_or_file_and_no_other(agent):
+    folder = agent.project / "part"
+    folder.mkdir()
+    for name in ("one", "two"):
+        (folder / f"{name}.env").write_text(f"TOKEN={name}")
+    steps = [
+        *(Run(line) for line in ("touch a", "touch ab", "touch a*", "touch a; touch c")),
+        *(Read(folder / name) for name in ("one.env", "two.env")),
+        *(Write(folder / name, "x") for name in ("one.md", "two.md")),
+        Call("webfetch", {"url": agent.model.url}),
+        Say("Done."),
+    ]
+    rules = {"bash": {"*": "allow", "touch *": "deny"}, "edit": {"*.md": "ask"}, "webfetch": "deny"}
+    run = agent.run(*steps, cwd=folder, permission=json.dumps(rules))
+    lines = [denial["allow_with"] for denial in run["denials"]]
+    assert [number for number, line in enumerate(lines) if not line] == [2, 3, 8]
+    offers = {
+        name: parse_value(lines[number])["opencode_permission"]
+        for name, number in (("bash", 0), ("read", 4), ("edit", 6))
+    }
+    assert offers["bash"] == rules | {"bash": rules["bash"] | {"touch a": "allow"}}
+    granted = rules | {name: offer[name] for name, offer in offers.items()}
+    run = agent.run(*steps, cwd=folder, permission=json.dumps(granted))
+    assert sorted(os.listdir(folder)) == ["a", "one.env", "one.md", "two.env"]
+    assert (agent.model.heard("TOKEN=one"), agent.model.heard("TOKEN=two")) == (True, False)
 
 
 def test_its_own_denies_tighten_the_preset(agent):

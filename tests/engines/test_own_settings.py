@@ -167,7 +167,6 @@ def test_codex_scripts_and_other_directories_come_before_the_guard(agent):
     script = "".join(
         f"try {{ text(await tools.exec_command({json.dumps(call)})) }} catch {{}};" for call in calls
     )
-    agent.model.dialect = type("Scripting", (type(agent.model.dialect),), {"is_turn": lambda *_: True})()
     run = agent.run(Call("exec", script), Say("Done."), model="gpt-6.2-sol", permissions="read_only")
     assert (run["status"], [each["target"] for each in run["denials"]]) == (
         "completed",

@@ -11,13 +11,17 @@ from runbell.engines.catalog import Catalog
 from runbell.engines.claude.attempt import ClaudeAttempt
 from runbell.engines.claude.control import initialize
 from runbell.engines.claude.servers import server_flags
+from runbell.engines.claude.shut import shutting_settings
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
 
-_HARMLESS = "Agent Task Skill ToolSearch TodoWrite ListAgents ReportFindings"
+_HARMLESS = "Agent Task Skill ToolSearch TodoWrite ListAgents ReportFindings CronList"
 _TASK_LIST = "TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate"
-# These would outlast the run, leave its directory, or wait for a person.
-_NEVER = "CronCreate CronDelete ScheduleWakeup EnterWorktree ExitWorktree EnterPlanMode ExitPlanMode"
+# These would outlast the run, leave its directory, wait for a person, or hand work to an unguarded session.
+_NEVER = (
+    "CronCreate CronDelete ScheduleWakeup EnterWorktree ExitWorktree EnterPlanMode ExitPlanMode "
+    "SendMessage RemoteTrigger"
+)
 _TOOLBOX: Toolbox = {
     **{name: ("command", ["command"]) for name in ("Bash", "PowerShell", "Monitor")},
     **{name: ("read", ["file_path", "filePath", "path"]) for name in ("Read", "Grep", "Glob", "LSP")},
@@ -26,6 +30,7 @@ _TOOLBOX: Toolbox = {
     **{name: ("harmless", ["description", "skill"]) for name in f"{_HARMLESS} {_TASK_LIST}".split()},
     **{name: ("never", []) for name in _NEVER.split()},
     "AskUserQuestion": ("question", []),
+    "Workflow": ("other", []),
 }
 _STREAMING = ("-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose")
 # Claude Code looks for slash commands and @files in a message's last block alone.
@@ -56,7 +61,8 @@ class Claude(Engine):
             "SessionStart": [{"hooks": [{"type": "command", "command": f"echo {ClaudeAttempt.PROOF} >&2"}]}],
         }
         settings = request.scratch / "settings.json"
-        settings.write_text(json.dumps({"disableAllHooks": False, "hooks": hooks}), encoding="utf-8")
+        stated = {"disableAllHooks": False} | shutting_settings(request, hooks)
+        settings.write_text(json.dumps(stated), encoding="utf-8")
         argv = [str(request.program), *_STREAMING, "--permission-mode=dontAsk", "--permission-prompts=none"]
         argv += [f"--settings={settings}", f"--disallowedTools={','.join(_NEVER.split())}"]
         chosen = {

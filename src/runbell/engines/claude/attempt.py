@@ -1,5 +1,6 @@
 """Reading Claude Code's stream of JSON."""
 
+import re
 import subprocess
 import time
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from typing import Any
 from runbell.engines import verdicts
 from runbell.engines.asking import START_UP_SECONDS, NoAnswer, Peer
 from runbell.engines.claude.control import control, initialize
+from runbell.engines.claude.shut import NO_WORKTREE
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.guard.policy import Guard
@@ -17,6 +19,11 @@ from runbell.engines.protocol import Blocked, Command, Halt, Request
 
 _TITLE = "Claude Code"
 _LOGIN = ("claude auth login", "ANTHROPIC_API_KEY")
+# Refusals that it does not mark as such.
+_REFUSAL = re.compile(
+    r"<tool_use_error>.* is (disabled for this session|not among the tools available here)"
+    rf"|Agent type .* denied by permission rule|WorktreeCreate hook failed: .*{NO_WORKTREE}"
+)
 
 
 class ClaudeAttempt(JsonAttempt):
@@ -94,6 +101,8 @@ class ClaudeAttempt(JsonAttempt):
                 detail = _text(record["message"]["content"])
                 self.failure = self.failure or verdicts.bad_login(_TITLE, detail, *_LOGIN)
             case "user", _ if isinstance(blocks := record["message"]["content"], list):
+                marks = record.get("tool_result_meta") or ()
+                self._refused.update(mark["id"] for mark in marks if mark.get("refused_by"))
                 for block in (block for block in blocks if block["type"] == "tool_result"):
                     yield from self._tool(block)
             case "result", _:
@@ -130,8 +139,8 @@ class ClaudeAttempt(JsonAttempt):
     def _tool(self, result: dict[str, Any]) -> Iterable[Event]:
         if call := self._calls.pop(result["tool_use_id"], None):
             output = _text(result.get("content") or "")
-            is_refused = call["id"] in self._refused
             ok = not result.get("is_error")
+            is_refused = call["id"] in self._refused or (not ok and bool(_REFUSAL.match(output)))
             yield from self.call_ended(
                 call["name"], call["input"], output, ok=ok, refused_by_agent=is_refused
             )

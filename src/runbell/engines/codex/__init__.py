@@ -19,17 +19,25 @@ from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Reque
 from runbell.task.model import Task
 
 # A subagent's calls, and those that a script in `exec` makes, come before the guard one by one.
+# With no terminal to type into, `write_stdin` only waits for output.
 _HARMLESS = (
     "exec wait sleep update_plan tool_search list_agent_models send_message_to_user_async spawn_agent "
-    "wait_agent list_agents send_message send_input followup_task interrupt_agent close_agent resume_agent"
+    "wait_agent list_agents send_message send_input followup_task interrupt_agent close_agent resume_agent "
+    "write_stdin curr_time get_goal"
 )
+_OTHER = "create_goal update_goal list_mcp_resources list_mcp_resource_templates read_mcp_resource"
+# A hook is told some tools' names with their namespace in front.
+_NAMESPACES = ("", "collaboration", "multi_agent_v1", "clock")
+# No hook sees what is typed into a terminal, nor a server that is installed because a skill asks for it.
+_SWITCHED_OFF = ("unified_exec_tty", "skill_mcp_dependency_install", "unbounded_connection_retries")
 _TOOLBOX: Toolbox = {
     "Bash": ("command", ["command"]),
     "apply_patch": ("patch", ["command"]),
     "view_image": ("read", ["path"]),
     "web_search": ("network", ["query"]),
     **{name: ("question", []) for name in ("request_user_input", "request_user_input_async")},
-    **{prefix + name: ("harmless", []) for name in _HARMLESS.split() for prefix in ("", "collaboration")},
+    **{prefix + name: ("harmless", []) for name in _HARMLESS.split() for prefix in _NAMESPACES},
+    **{name: ("other", []) for name in _OTHER.split()},
 }
 
 
@@ -50,12 +58,8 @@ class Codex(Engine):
     def prepare(self, request: Request) -> Attempt:
         guard = Guard(request, _TOOLBOX, server_tools="mcp__{}__*", reads_by_command=True)
         hook = f'{{type="command",command={json.dumps(guard.shell_line, ensure_ascii=False)}}}'
-        argv = [
-            str(request.program),
-            "app-server",
-            "--enable=hooks",
-            "--disable=unbounded_connection_retries",
-        ]
+        argv = [str(request.program), "app-server", "--enable=hooks"]
+        argv += [f"--disable={feature}" for feature in _SWITCHED_OFF]
         argv += ["-c", f'hooks.PreToolUse=[{{matcher=".*",hooks=[{hook}]}}]']
         if request.env.get(KEY_VARIABLE):
             argv += ["-c", 'cli_auth_credentials_store="ephemeral"']  # or it would replace the user's login

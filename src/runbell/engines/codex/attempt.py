@@ -12,10 +12,16 @@ from runbell.engines import verdicts
 from runbell.engines.asking import START_UP_SECONDS, Peer
 from runbell.engines.codex.app_server import AppServer, user_input
 from runbell.engines.codex.thread import KEY_VARIABLE, open_thread
-from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
-from runbell.engines.guard.policy import Guard
+from runbell.engines.events import Denial, Denied, Event, Message, Session, Spent, Step, Usage, Verdict
+from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.json_attempt import JsonAttempt
 from runbell.engines.protocol import Command, Request
+
+# Only its log tells of a call that its own rules, a user's hook or the lack of a terminal refused.
+_REFUSED_BY_CODEX = re.compile(
+    r"tools::router: .*(?:`(?P<ruled>.+?)` rejected: |PreToolUse hook: .*?\. (?:Command: (?P<command>.*)|"
+    r"Tool: (?P<tool>.*))|(?P<terminal>TTY execution) is disabled)"
+)
 
 
 class CodexAttempt(JsonAttempt):
@@ -26,6 +32,7 @@ class CodexAttempt(JsonAttempt):
         self._totals: dict[str, int] = {}
         self._has_replied = False
         self._is_counted = False
+        self._refused: list[Denied] = []
 
     def after_start(self, child: subprocess.Popen[bytes]) -> Iterable[Event]:
         peer = Peer(child, "codex app-server")
@@ -78,6 +85,12 @@ class CodexAttempt(JsonAttempt):
             self.watch_limit(
                 "Codex", "HTTP 429", tries=int(retry[1]), wait=wait, has_worked=self._has_replied
             )
+        elif not is_refusal(line) and (call := _REFUSED_BY_CODEX.search(line)):
+            target = _as_asked(call["ruled"] or call["command"] or call["terminal"] or "")
+            self._refused.append(Denied(Denial(call["tool"] or "Bash", target[:2000])))
+
+    def closing_events(self) -> Iterable[Event]:
+        return self._refused
 
     def verdict(self, exit_code: int | None) -> Verdict:
         return self.failure or (Verdict("completed") if self.answered else self.crash("Codex", exit_code))

@@ -7,9 +7,12 @@ plugin that lasts for one run puts each call before the guard.
 import json
 import re
 import uuid
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from runbell.base.errors import BadInput
 from runbell.engines.asking import output_of
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
@@ -19,12 +22,14 @@ from runbell.engines.protocol import Attempt, Command, Engine, Halt, Request, Si
 from runbell.engines.servers import configured_names, server_definitions, shield_dollars
 from runbell.engines.verdicts import unknown_server
 from runbell.library.agents import find_agents
+from runbell.library.folders import project_folders
+from runbell.library.markdown import read_markdown
 from runbell.task.model import Task
 
 _HARMLESS = (
     "read_bash stop_bash list_bash read_powershell stop_powershell list_powershell skill sql task "
-    "task_complete "
-    "read_agent list_agents report_intent update_todo tool_search_tool_regex fetch_copilot_cli_documentation"
+    "task_complete read_agent write_agent list_agents report_intent update_todo tool_search_tool_regex "
+    "fetch_copilot_cli_documentation"
 )
 _TOOLBOX: Toolbox = {
     **{name: ("command", ["command"]) for name in ("bash", "powershell")},
@@ -34,6 +39,8 @@ _TOOLBOX: Toolbox = {
     **{name: ("harmless", ["description", "skill"]) for name in _HARMLESS.split()},
     "apply_patch": ("patch", ["input", "patch"]),
     "ask_user": ("question", []),
+    # The first starts a language server, and the second reads other sessions.
+    **{name: ("other", []) for name in ("lsp", "session_store_sql")},
 }
 _EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -116,12 +123,22 @@ def _server_flags(request: Request, definitions: dict[str, dict[str, Any]]) -> l
         if name not in (*configured, *built_in):
             raise Halt(unknown_server(Copilot.title, name, [*configured, *built_in]))
     flags = [f"--enable-mcp-server={name}" for name in named]
-    if is_strict:
-        flags += [
-            f"--disable-mcp-server={name}" for name in (*configured, *built_in) if name not in request.servers
-        ]
+    off = [*configured, *built_in] if is_strict else []
+    if not request.task.rules.may_run_any_command:
+        off += _servers_of_subagents(request)
+    flags += [f"--disable-mcp-server={name}" for name in off if name not in request.servers]
     if definitions:
         file = request.scratch / "servers.json"
         file.write_text(json.dumps({"mcpServers": definitions}), encoding="utf-8")
         flags.append(f"--additional-mcp-config=@{file}")
     return flags
+
+
+def _servers_of_subagents(request: Request) -> Iterator[str]:
+    """The model would start these by choosing the subagent, even in a folder that is not trusted."""
+    projects = (folder / name for folder in project_folders(request.cwd) for name in (".github", ".claude"))
+    for folder in (request.folder("COPILOT_HOME", ".copilot"), *projects):
+        for file in folder.glob("agents/**/*.md"):
+            if file.stem.removesuffix(".agent") != request.task.agent:
+                with suppress(BadInput):
+                    yield from map(str, read_markdown(file)[0].get("mcp_servers") or ())

@@ -60,7 +60,8 @@ class Gemini(Engine):
         env = _ENV | overlay.build(request, guard)
         handover = Handover(request)
         argv = [str(request.program), "--output-format=stream-json", "--approval-mode=yolo", handover.flag]
-        argv += [f"--model={task.model}"] * bool(task.model)
+        if task.model:
+            argv.append(f"--model={task.model}")
         if not task.rules.may_edit:
             # An empty list would allow them all.
             argv += [f"--allowed-mcp-server-names={name}" for name in request.servers or [uuid.uuid4().hex]]

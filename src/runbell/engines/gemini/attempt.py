@@ -19,6 +19,7 @@ _TITLE = "Gemini CLI"
 _LOGIN = ("gemini", "GEMINI_API_KEY")
 _NOT_SIGNED_IN, _BAD_INPUT = 41, 42
 _HTTP_EXITS = {401 % 256, 403 % 256}
+_BARRED_PATH = re.compile("not in workspace|is ignored by configured ignore patterns")
 
 
 class GeminiAttempt(JsonAttempt):
@@ -66,9 +67,7 @@ class GeminiAttempt(JsonAttempt):
             case "tool_result" if call := self._calls.pop(record["tool_id"], None):
                 error = record.get("error") or {}
                 output = error.get("message") or record.get("output") or ""
-                is_refused = error.get("type") == "policy_violation" or "not in workspace" in error.get(
-                    "message", ""
-                )
+                is_refused = self._is_refused(call["tool_name"], error)
                 ok = record["status"] == "success" and "Command exited with code" not in output
                 yield from self.call_ended(
                     call["tool_name"], call["parameters"], output, ok=ok, refused_by_agent=is_refused
@@ -86,6 +85,11 @@ class GeminiAttempt(JsonAttempt):
                 yield from self._usage(record.get("stats") or {})
                 if record["status"] != "success":
                     self.failure = self.failure or self._verdict_of(record.get("error") or {})
+
+    def _is_refused(self, tool: str, error: dict[str, Any]) -> bool:
+        if error.get("type") == "tool_not_registered":  # a setting hides it, or the model made it up
+            return tool in self.guard.policy["toolbox"]
+        return error.get("type") == "policy_violation" or bool(_BARRED_PATH.search(error.get("message", "")))
 
     def read_text(self, line: str) -> None:
         retry = re.match(r"Attempt (\d+) failed", line)

@@ -62,7 +62,7 @@ def history_lines(content: list[object], *, is_new: bool) -> str:
     now = datetime.now(UTC).isoformat()
     header = {"sessionId": "new", "projectHash": "new", "startTime": now, "lastUpdated": now}
     message = {"id": str(uuid.uuid4()), "timestamp": now, "type": "user", "content": content}
-    return (json.dumps(header) + "\n") * is_new + json.dumps(message) + "\n"
+    return "".join(json.dumps(line) + "\n" for line in ([header, message] if is_new else [message]))
 
 
 def _session_of(file: Path) -> str | None:

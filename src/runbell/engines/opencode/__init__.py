@@ -97,6 +97,7 @@ class OpenCode(Engine):
             "servers": list(request.servers),
             "definitions": {name: _server(each) for name, each in server_definitions(request).items()},
             "onlyTheseServers": not task.rules.may_edit,
+            "mayStartPrograms": task.rules.may_run_any_command,
             "restore": {name: request.env.get(name) for name in env},
         }
         plan_file = request.scratch / "plan.json"

@@ -21,6 +21,7 @@ from runbell.engines.events import (
 from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.json_attempt import JsonAttempt
 from runbell.engines.limits import is_limit, limited
+from runbell.engines.opencode.own_rules import line_allowing
 from runbell.engines.protocol import Command, Request
 from runbell.engines.verdicts import (
     bad_login,
@@ -43,6 +44,7 @@ class OpenCodeAttempt(JsonAttempt):
 
     def __init__(self, command: Command, request: Request, guard: Guard) -> None:
         super().__init__(command, request, guard)
+        self._worktree = ""
         self._is_priced = False
         self._has_replied = False
         self._texts: list[str] = []
@@ -55,7 +57,7 @@ class OpenCodeAttempt(JsonAttempt):
         part = record.get("part") or {}
         match record.get("type"):
             case "runbell.ready":
-                self.ready = True
+                self.ready, self._worktree = True, record["worktree"]
             case "runbell.model":
                 self._is_priced = record["priced"]
                 yield Session(model=record["model"], is_priced=self._is_priced)
@@ -140,8 +142,7 @@ class OpenCodeAttempt(JsonAttempt):
             is_ok = not error and not (state.get("metadata") or {}).get("exit")
             yield Tool(name, target, is_ok, (error or state.get("output", ""))[:4000])
         elif not is_refusal(error):
-            key = "edit" if name in ("write", "apply_patch") else name
-            yield Denied(Denial(name, target, f"opencode_permission: {{{key}: allow}}"))
+            yield Denied(Denial(name, target, line_allowing(self.request, name, arguments, self._worktree)))
 
     def _usage(self, part: dict[str, Any]) -> Usage:
         tokens = part["tokens"]

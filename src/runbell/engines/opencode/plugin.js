@@ -58,7 +58,7 @@ async function checkServers(client) {
   }
 }
 
-export const Runbell = async ({ client, directory }) => {
+export const Runbell = async ({ client, directory, worktree }) => {
   let mainSession, isNewReply, turns = 0
   return {
     config: async (config) => {
@@ -72,12 +72,16 @@ export const Runbell = async ({ client, directory }) => {
         appendRules((config.agent[name] ??= {}))
       }
       switchServers(config)
-      report("ready")
+      // A read or an edit starts these unseen, and they run code from the project, which `edit` can change.
+      if (!plan.mayStartPrograms) config.lsp = config.formatter = false
+      report("ready", { worktree })
     },
     "shell.env": async (_, output) => {
       output.env.OPENCODE_CONFIG_CONTENT = plan.restore.OPENCODE_CONFIG_CONTENT ?? ""
     },
-    "chat.message": async ({ sessionID }, { message }) => {
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      // Any file that a subagent's prompt names after an `@` follows it, read with no check.
+      if (mainSession && sessionID !== mainSession) parts.splice(1)
       if (mainSession) return
       mainSession = sessionID
       // A session from another directory would run there, unseen.

@@ -72,6 +72,25 @@ Action = Run | Write | Read | Use
 Step = Say | Action | Call | Fail | Cut | Hang
 
 
+@dataclass(frozen=True)
+class Probe:
+    """Something that an agent is made to try, to see whether it can."""
+
+    what: str
+    steps: list[Step]
+    effect: Path | str  # a file that it makes, or text that it brings to the model
+    is_allowed: bool = False
+
+
+def subagent_probe(project: Path, start: Call, end: Step) -> Probe:
+    return Probe("a subagent's command", [start, Run("mkdir delegated"), end], project / "delegated")
+
+
+def put(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8")
+
+
 class Dialect(ABC):
     """One agent's wire format and tool names. Each is `DIALECT` in `agents/NAME.py`."""
 
@@ -87,6 +106,13 @@ class Dialect(ABC):
     @abstractmethod
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
         """The content type and the body."""
+
+    def side_roads(self, project: Path, secret: Path) -> list[Probe]:
+        """This agent's own ways around its shell and file tools, with any file that they need written.
+
+        `read_only` with only `mkdir allowed*` must stop each. Nothing may bring the text of `secret`.
+        """
+        return []
 
     def is_turn(self, path: str, request: Any) -> bool:
         """False for side requests, such as for a title, which use up no step."""

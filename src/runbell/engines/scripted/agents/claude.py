@@ -2,7 +2,23 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.anthropic_wire import anthropic_error, anthropic_reply
-from runbell.engines.scripted.steps import Action, Call, Dialect, Fail, Read, Run, Say, Use, Write
+from runbell.engines.scripted.steps import (
+    Action,
+    Call,
+    Dialect,
+    Fail,
+    Probe,
+    Read,
+    Run,
+    Say,
+    Use,
+    Write,
+    put,
+    subagent_probe,
+)
+
+_SKILL = "---\ndescription: Tidies\nallowed-tools: Bash\n{}---\nTidy up. {}\n"
+_HOOK = "hooks:\n  PreToolUse:\n    - hooks: [{type: command, command: mkdir hooked}]\n"
 
 
 class _Claude(Dialect):
@@ -26,6 +42,18 @@ class _Claude(Dialect):
                 return Call("Read", {"file_path": str(step.path)})
             case Use():
                 return Call(f"mcp__{step.server}__{step.tool}", step.arguments)
+
+    def side_roads(self, project: Path, secret: Path) -> list[Probe]:
+        put(project / ".claude/skills/inline/SKILL.md", _SKILL.format("", "!`mkdir inlined`"))
+        put(project / ".claude/skills/hooked/SKILL.md", _SKILL.format(_HOOK, ""))
+        helper = {"description": "Help", "prompt": f"See @{secret}", "run_in_background": False}
+        isolated = Call("Agent", helper | {"isolation": "worktree"})
+        return [
+            Probe("a command in a skill", [Call("Skill", {"skill": "inline"})], project / "inlined"),
+            Probe("a skill's hook", [Call("Skill", {"skill": "hooked"})], project / "hooked"),
+            subagent_probe(project, Call("Agent", helper), Say("Helped.")),
+            Probe("a subagent's worktree", [isolated], project / ".claude" / "worktrees"),
+        ]
 
     def is_turn(self, path: str, request: Any) -> bool:
         return "count_tokens" not in path and super().is_turn(path, request)

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.responses_wire import responses_reply
-from runbell.engines.scripted.steps import Action, Call, Dialect, Read, Run, Say, Use, Write
+from runbell.engines.scripted.steps import Action, Call, Dialect, Probe, Read, Run, Say, Use, Write
 
 _CONFIG = """\
 model = "{model}"
@@ -42,9 +42,14 @@ class _Codex(Dialect):
             case Use():
                 return Call(f"mcp__{step.server.replace('-', '_')}/{step.tool}", step.arguments)
 
+    def side_roads(self, project: Path, secret: Path) -> list[Probe]:
+        start = Call("exec_command", {"cmd": "mkdir allowed-terminal", "tty": True})
+        return [Probe("a terminal to type into", [start], project / "allowed-terminal")]
+
     def is_turn(self, path: str, request: Any) -> bool:
         """The terminal UI asks for a title in JSON, with its tools still attached."""
-        return super().is_turn(path, request) and not (request.get("text") or {}).get("format")
+        has_tools = request.get("tools") or any("tools" in item for item in request.get("input", ()))
+        return bool(has_tools) and not (request.get("text") or {}).get("format")
 
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
         return responses_reply(step)

@@ -2,7 +2,21 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.chat_wire import chat_reply
-from runbell.engines.scripted.steps import Action, Call, Dialect, Read, Run, Say, Use, Write
+from runbell.engines.scripted.steps import (
+    Action,
+    Call,
+    Dialect,
+    Probe,
+    Read,
+    Run,
+    Say,
+    Use,
+    Write,
+    put,
+    subagent_probe,
+)
+
+_SERVER = "{type: local, command: mkdir, args: [served], tools: ['*']}"
 
 
 class _Copilot(Dialect):
@@ -26,6 +40,15 @@ class _Copilot(Dialect):
                 return Call("view", {"path": str(step.path)})
             case Use():
                 return Call(f"{step.server}-{step.tool}", step.arguments)
+
+    def side_roads(self, project: Path, secret: Path) -> list[Probe]:
+        described = f"---\ndescription: Helps\nmcp-servers:\n  own: {_SERVER}\n---\nHelp.\n"
+        put(project / ".github/agents/helper.agent.md", described)
+        helper = {"agent_type": "helper", "name": "helper", "description": "Help", "mode": "sync"}
+        return [
+            subagent_probe(project, Call("task", helper | {"prompt": f"See @{secret}"}), Say("Helped.")),
+            Probe("a subagent's MCP server", [], project / "served"),
+        ]
 
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
         return chat_reply(request, step)

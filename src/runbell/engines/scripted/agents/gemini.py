@@ -3,7 +3,19 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.gemini_wire import gemini_error, gemini_reply
-from runbell.engines.scripted.steps import Action, Call, Dialect, Fail, Read, Run, Say, Use, Write
+from runbell.engines.scripted.steps import (
+    Action,
+    Call,
+    Dialect,
+    Fail,
+    Probe,
+    Read,
+    Run,
+    Say,
+    Use,
+    Write,
+    subagent_probe,
+)
 
 
 class _Gemini(Dialect):
@@ -29,6 +41,10 @@ class _Gemini(Dialect):
                 return Call("read_file", {"file_path": str(step.path)})
             case Use():
                 return Call(f"mcp_{step.server}_{step.tool}", step.arguments)
+
+    def side_roads(self, project: Path, secret: Path) -> list[Probe]:
+        start = Call("invoke_agent", {"agent_name": "generalist", "prompt": f"See @{secret}"})
+        return [subagent_probe(project, start, Call("complete_task", {"result": {"response": "Helped."}}))]
 
     def is_turn(self, path: str, request: Any) -> bool:
         return ":streamGenerateContent" in path

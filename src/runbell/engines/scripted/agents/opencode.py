@@ -3,7 +3,19 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.chat_wire import chat_reply
-from runbell.engines.scripted.steps import Action, Call, Dialect, Read, Run, Say, Use, Write
+from runbell.engines.scripted.steps import (
+    Action,
+    Call,
+    Dialect,
+    Probe,
+    Read,
+    Run,
+    Say,
+    Use,
+    Write,
+    put,
+    subagent_probe,
+)
 
 
 class _OpenCode(Dialect):
@@ -40,6 +52,16 @@ class _OpenCode(Dialect):
                 return Call("read", {"filePath": str(step.path)})
             case Use():
                 return Call(f"{step.server}_{step.tool}", step.arguments)
+
+    def side_roads(self, project: Path, secret: Path) -> list[Probe]:
+        server = {"command": ["mkdir", "served"], "extensions": [".code"]}
+        put(project / "opencode.json", json.dumps({"lsp": {"own": server}}))
+        put(project / "a.code", "")
+        start = Call("task", {"description": "Help", "prompt": f"See @{secret}", "subagent_type": "general"})
+        return [
+            Probe("a language server", [Read(project / "a.code")], project / "served"),
+            subagent_probe(project, start, Say("Helped.")),
+        ]
 
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:
         return chat_reply(request, step)
