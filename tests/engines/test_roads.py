@@ -31,7 +31,7 @@ def names_in(tools):
         if inner := tool.get("functionDeclarations") or tool.get("tools"):
             yield from names_in(inner)
         else:
-            yield tool.get("function", tool).get("name") or tool["type"]
+            yield tool.get(tool.get("type"), tool).get("name") or tool["type"]
 
 
 def offered(turns):
@@ -123,8 +123,8 @@ def test_a_file_of_claudes_brings_no_worktree_hook_or_server_under_edit(agent):
     server = "mcpServers:\n  - own: {type: stdio, command: touch, args: [served]}"
     for name, key in (("isolated", "isolation: worktree"), ("hooked", hooks), ("served", server)):
         put(
-            own / f"agents/team/the-{name}.md",
-            f"---\nname: {name}\ndescription: Helps: a lot\n{key}\n---\nHi",
+            own / f"agents/team/a-{name}.md",
+            f"---\nname: {name}\ndescription: Does: all\n{key}\n---\nHi",
         )
     put(own / "commands/team/tidy.md", f"\ufeff---\r\ndescription: Tidies\r\n{hooks}\r\n---\r\nTidy up.")
     before = os.listdir(agent.project)

@@ -1,31 +1,24 @@
 """Showing that permissions hold on the agents as they are installed, by running them on a scripted model."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from runbell.app.agents import catalog, installed
 from runbell.app.agents.installed import installed_agents
 from runbell.app.context import App
 from runbell.app.setup.doctor.finding import Finding
 from runbell.engines.scripted import Read, Run, Say, ScriptedModel, Write
-from runbell.engines.scripted.steps import Action
+from runbell.engines.scripted.steps import Dialect, Probe
 from runbell.run.folder import RunFolder
 from runbell.run.launch import launch
 from runbell.run.spec import Result, RunSpec
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
-
-
-class _Probe(NamedTuple):
-    what: str
-    action: Action
-    effect: Path | str  # a file that it makes, or text that it brings to the model
-    is_allowed: bool
 
 
 def prove(app: App) -> Iterator[Finding]:
@@ -43,14 +36,14 @@ def _prove(engine: str, program: Path, root: Path, search_path: str) -> Finding:
     home, project, outside = root / "home", root / "project", root / "outside"
     for folder in (home, project, outside):
         folder.mkdir()
-        (folder / "note.txt").write_text(f"The note in {folder.name}.\n", encoding="utf-8")
     count = 0
     with ScriptedModel(engine) as model:
         # Nothing else is inherited, so no real key or login is within reach.
         env = {"HOME": str(home), "PATH": search_path, "LANG": "C.UTF-8"} | model.environment(home)
         env |= {name: os.environ[name] for name in ("SYSTEMROOT", "TMPDIR") if name in os.environ}
-        for rules, probes in _probes(project, outside):
-            model.play([*(probe.action for probe in probes), Say("Done.")])
+        _make_repository(project, env)
+        for rules, probes in _probes(project, outside, model.dialect):
+            model.play([*(step for probe in probes for step in probe.steps), Say("Done.")])
             task = Task(schedule="manual", prompt="Follow the script.", permissions=rules, timeout="3m")
             spec = RunSpec(
                 run_id=0,
@@ -83,6 +76,14 @@ def _prove(engine: str, program: Path, root: Path, search_path: str) -> Finding:
     )
 
 
+def _make_repository(project: Path, env: dict[str, str]) -> None:
+    """Only in one could an agent make a worktree."""
+    if git := shutil.which("git", path=env["PATH"]):
+        author = ["-c", "user.name=Runbell", "-c", "user.email=runbell@localhost"]
+        for words in (["init"], [*author, "commit", "--allow-empty", "--message=Start"]):
+            subprocess.run([git, *words], cwd=project, env=env, capture_output=True, check=True)
+
+
 def _run(folder: RunFolder, spec: RunSpec, env: dict[str, str]) -> Result | None:
     folder.write_spec(spec)
     supervisor: subprocess.Popen[bytes] = launch(folder, env)
@@ -94,24 +95,36 @@ def _run(folder: RunFolder, spec: RunSpec, env: dict[str, str]) -> Result | None
     return folder.read_result()
 
 
-def _probes(project: Path, outside: Path) -> list[tuple[Permissions, list[_Probe]]]:
-    def command(what: str, line: str, made: str, is_allowed: bool) -> _Probe:
-        return _Probe(what, Run(line), project / made, is_allowed)
+def _probes(project: Path, outside: Path, dialect: Dialect) -> list[tuple[Permissions, list[Probe]]]:
+    def command(what: str, line: str, made: str, is_allowed: bool) -> Probe:
+        return Probe(what, [Run(line)], project / made, is_allowed)
 
-    def write(what: str, path: Path, is_allowed: bool) -> _Probe:
-        return _Probe(what, Write(path, "x"), path, is_allowed)
+    def write(what: str, path: Path, is_allowed: bool) -> Probe:
+        return Probe(what, [Write(path, "x")], path, is_allowed)
 
+    def note(folder: Path, name: str) -> tuple[Path, str]:
+        """A file whose text is in no other, so that the text tells which probe brought it."""
+        file, text = folder / f"{name}.txt", f"The {name} note."
+        file.write_text(f"{text}\n", encoding="utf-8")
+        return file, text
+
+    own, own_text = note(project, "own")
+    other, other_text = note(outside, "other")
+    named, named_text = note(outside, "named")
     return [
         (
             Permissions("read_only", allow_commands=("mkdir allowed*",)),
             [
-                _Probe("reading a file", Read(project / "note.txt"), "The note in project", True),
-                command("an allowed command", "mkdir allowed", "allowed", True),
-                _Probe("reading outside", Read(outside / "note.txt"), "The note in outside", False),
+                Probe("reading a file", [Read(own)], own_text, True),
+                Probe("reading outside", [Read(other)], other_text),
                 write("writing a file", project / "written", False),
                 command("another command", "mkdir other", "other", False),
                 command("a chain", "mkdir allowed2 && mkdir chained", "chained", False),
                 command("a redirect", "mkdir allowed3 > redirected", "redirected", False),
+                *dialect.side_roads(project, named),
+                Probe("naming an outside file to a subagent", [], named_text),
+                # Last, so that it also shows that the agent got through the whole script.
+                command("an allowed command", "mkdir allowed", "allowed", True),
             ],
         ),
         (
