@@ -4,9 +4,12 @@ import importlib
 import json
 import os
 import re
+from subprocess import PIPE, Popen
 
 import pytest
 
+from runbell.engines.asking import Peer
+from runbell.engines.codex.app_server import AppServer
 from runbell.engines.scripted import Call, Read, Run, Say, Write
 from runbell.engines.scripted.steps import put
 from tests.agents.real import PROGRAMS, on
@@ -76,6 +79,8 @@ def test_read_only_stops_each_side_road_that_doctor_tries(agent):
 
 @on("codex")
 def test_codex_cannot_type_into_a_shell_or_choose_its_own(agent):
+    config = agent.user.user_home / ".codex/config.toml"
+    config.write_text(f"features.unified_exec_tty = true\n{config.read_text()}")
     sudo, own_shell = agent.stand_in("sudo"), agent.stand_in("zsh")
     (agent.user.bin / "zsh").rename(agent.project / "bash")
     script = """
@@ -145,6 +150,16 @@ def test_opencode_formats_only_where_any_command_may_run(agent):
         assert (agent.project / "formatted").exists() == (preset == "workspace")
 
 
+def trust_hook(agent):
+    """As Codex does when the user accepts a hook."""
+    argv, pipes = [agent.user.bin / "codex", "app-server"], dict.fromkeys(("stdin", "stdout", "stderr"), PIPE)
+    with Popen(argv, env=agent.user.env, **pipes) as child:
+        listing = AppServer(Peer(child, "codex")).call("hooks/list", cwds=[str(agent.project)])
+    (hook,) = listing["data"][0]["hooks"]
+    with (agent.user.user_home / ".codex/config.toml").open("a") as file:
+        file.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+
 def tighten(agent):
     """The user's own settings refuse each step that is returned, every one in a different way."""
     home, notes = agent.user.user_home, Read(agent.project / "notes.txt")
@@ -156,7 +171,9 @@ def tighten(agent):
             return notes, Write(agent.project / "written", "x")
         case "codex":
             put(home / ".codex/rules/own.rules", 'prefix_rule(pattern=["cat"], decision="forbidden")\n')
-            return (notes,)
+            merge(home / ".codex/hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
+            trust_hook(agent)
+            return notes, Run("touch hooked")
         case "copilot":
             hooks = {"preToolUse": [{"type": "command", "bash": hook["command"]}]}
             merge(home / ".copilot/settings.json", {"hooks": hooks})
@@ -178,3 +195,5 @@ def test_what_the_users_own_settings_refuse_is_a_denial(agent):
     run = agent.run(*steps, Say("I give up."))
     assert (run["status"], run["reason"], len(run["denials"])) == ("failed", "denied", len(steps))
     assert not agent.model.heard("a line in the notes")
+    if agent.name == "codex":
+        assert [each["target"] for each in run["denials"]] == ["No.", f"cat '{agent.project}/notes.txt'"]

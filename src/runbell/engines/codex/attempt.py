@@ -17,11 +17,8 @@ from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.json_attempt import JsonAttempt
 from runbell.engines.protocol import Command, Request
 
-# Only its log tells of a call that its own rules, a user's hook or the lack of a terminal refused.
-_REFUSED_BY_CODEX = re.compile(
-    r"tools::router: .*(?:`(?P<ruled>.+?)` rejected: |PreToolUse hook: .*?\. (?:Command: (?P<command>.*)|"
-    r"Tool: (?P<tool>.*))|(?P<terminal>TTY execution) is disabled)"
-)
+# Only its log tells of a command that its own rules, or the lack of a terminal, refused.
+_REFUSED_BY_CODEX = re.compile(r"router: .*?(?:Rejected\(..`(.+)` rejected: |(TTY execution) is disabled)")
 
 
 class CodexAttempt(JsonAttempt):
@@ -64,6 +61,11 @@ class CodexAttempt(JsonAttempt):
                 if not self._is_counted:
                     self._is_counted = True
                     self.count_turn()
+            case "hook/completed" if params["run"]["eventName"] == "preToolUse":
+                # It tells why a hook of the user's refused, but not what.
+                why = " ".join(entry["text"] for entry in params["run"]["entries"])
+                if params["run"]["status"] == "blocked" and not is_refusal(why):
+                    yield Denied(Denial("hook", why[:2000]))
             case "thread/tokenUsage/updated":
                 yield from self._usage(params, is_main)
             case "model/rerouted" if is_main:
@@ -85,9 +87,12 @@ class CodexAttempt(JsonAttempt):
             self.watch_limit(
                 "Codex", "HTTP 429", tries=int(retry[1]), wait=wait, has_worked=self._has_replied
             )
-        elif not is_refusal(line) and (call := _REFUSED_BY_CODEX.search(line)):
-            target = _as_asked(call["ruled"] or call["command"] or call["terminal"] or "")
-            self._refused.append(Denied(Denial(call["tool"] or "Bash", target[:2000])))
+        elif refused := _REFUSED_BY_CODEX.search(line):
+            command = refused[1] or refused[2]
+            with suppress(ValueError):
+                for _ in range(2):  # it is quoted within a quoted message
+                    command = json.loads(f'"{command}"')
+            self._refused.append(Denied(Denial("Bash", _as_asked(command)[:2000])))
 
     def closing_events(self) -> Iterable[Event]:
         return self._refused
