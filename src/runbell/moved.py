@@ -13,6 +13,14 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TypeVar
 
+from runbell.app.context import App
+from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
+from runbell.app.edits.callers import Enclosing
+from runbell.base.home import Home
+from runbell.cli.common import current_home
+from runbell.task.model import Task
+
 _T = TypeVar("_T", bound=Callable[..., object])
 
 # An old module, and the modules that hold its names now, separated by spaces. It may itself still exist.
@@ -22,8 +30,8 @@ MODULES: dict[str, str] = {
     "app.announcing": "app.runs.announcements",
     "app.applying": "app.requests.merges",
     "app.approval": "app.requests.reviews",
-    "app.catalog": "app.agents.catalog app.agents.installed app.views.task_views app.agents.library",
-    "app.changes": "app.runs.changes app.requests.proposals",
+    "app.catalog": "app.agents.catalog app.agents.installed app.views.prompt_views app.agents.library",
+    "app.changes": "app.runs.changes app.requests.merges",
     "app.checking": "app.tasks.checks",
     "app.choosing": "app.agents.fallbacks",
     "app.claiming": "app.scheduler.claims",
@@ -36,11 +44,11 @@ MODULES: dict[str, str] = {
     "app.drafts": "app.edits.drafts",
     "app.drift": "app.agents.drift",
     "app.editing": "app.edits.task_edits",
-    "app.editors": "app.agents.editors app.views.task_views",
+    "app.editors": "app.agents.editors app.views.editor_views",
     "app.explain": "app.views.explanations",
     "app.feed": "app.views.feed",
     "app.forecast": "app.views.forecasts",
-    "app.guards": "app.edits.authority",
+    "app.guards": "app.edits.authority app.edits.ceilings app.edits.callers",
     "app.importing": "app.requests.imported_jobs",
     "app.index": "app.tasks.index app.tasks.stamps",
     "app.inputs": "app.requests.inputs",
@@ -210,3 +218,33 @@ class _OldModule(Loader):
             sys.modules[module.__name__] = import_module(f"runbell.{places[0]}")
         else:
             vars(module)["__getattr__"] = partial(find_name, module)
+
+
+# Adapters. Each has the old name and arguments.
+
+
+@adapts("app.guards")
+def permit(app: App, name: str | None = None, *, ends_it: bool = False) -> Enclosing | None:
+    return authority.permit(app, Action.DISABLE if ends_it else Action.SAVE, name)
+
+
+@adapts("app.guards")
+def admit(app: App, name: str | None = None, task: Task | None = None, *, ends_it: bool = False) -> None:
+    authority.admit(app, Action.DISABLE if ends_it else Action.SAVE, name, task)
+
+
+def _require_person(app: App, what: str) -> None:
+    authority.permit(app, Action.ADMINISTER)
+
+
+_ADAPTERS["app.guards.require_person"] = _require_person
+
+
+@adapts("cli.common")
+def require_person(what: str) -> None:
+    authority.permit_administration(current_home())
+
+
+@adapts("app.service.installing")
+def refuse_inside_run() -> None:
+    authority.permit_administration(Home())

@@ -101,3 +101,31 @@ def test_a_run_schedules_no_more_than_it_may_do_itself(agent):
 
     assert [task["name"] for task in agent.user.json("list")] == ["c", "job"]
     assert agent.user.json("get", "c")["permissions"]["deny_commands"] == ["rm"]
+
+
+def test_a_task_that_is_turned_down_stays_quiet_until_it_changes(clone):
+    clone("approve", "repo/job", "--reject")
+
+    assert (clone.json("get", "repo/job")["state"], clone.json("approve")) == ("rejected", [])
+    assert clone.json("status")["awaiting_approval"] == 0
+    assert "turned it down" in clone("why", "repo/job").stdout
+    clone("run", "repo/job", expect=1)
+
+    write(clone.project / "script.md", "echo second")
+    assert [each["name"] for each in clone.json("approve")] == ["repo/job"]
+
+    clone("approve", "repo/job", "--reject")
+    assert clone.approve("repo/job").startswith("A script can do whatever you can.")
+    assert clone.finished("repo/job")["output"] == "second\n"
+
+
+def test_a_run_cannot_forget_apply_or_stop_even_without_its_variable(user):
+    user.save("other")
+    user("run", "other", "--wait")
+    attempts = ("forget other --all", "apply other", "stop", "config set keep_runs 1", "ui --sign-out")
+    user.save("job", "".join(f"env -u RUNBELL_RUN_KEY {RUNBELL} {each} 2>&1;" for each in attempts) + "true")
+
+    lines = user.json("run", "job", "--wait")["output"].splitlines()
+
+    assert ["scheduled run" in line for line in lines] == [True] * len(attempts)
+    assert len(user.json("runs", "other")) == 1

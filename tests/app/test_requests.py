@@ -3,11 +3,12 @@
 import pytest
 
 from runbell.app.context import App, Client
-from runbell.app.requests import inputs, reviews
+from runbell.app.requests import inputs, reviews, run_control
 from runbell.app.requests.inputs import preview_of
-from runbell.base.errors import BadInput
+from runbell.base.errors import BadInput, NeedsApproval, VersionConflict
 from runbell.mcp import answers
 from runbell.mcp.toolsets import runbell_tools
+from tests.support import write
 
 
 @pytest.fixture
@@ -60,3 +61,80 @@ def test_a_preview_with_words_added_is_still_no_prompt(clock, agent_app):
 def test_a_status_that_does_not_exist_is_not_taken_for_no_runs():
     with pytest.raises(BadInput, match=r"Use one of: .*failed"):
         runbell_tools.TOOLS.tools["schedule_runs"].parameters.read({"status": "error"})
+
+
+SCRIPT = {"engine": "shell", "prompt": "true", "schedule": "manual"}
+
+
+@pytest.mark.parametrize("keys", [{"enabled": False}, {"enabled": True}, {"description": "Mine"}])
+def test_a_request_that_a_person_changes_goes_on_waiting(clock, agent_app, keys):
+    inputs.create(agent_app, "job", SCRIPT, clock.now)
+
+    inputs.update(clock.app, "job", keys, clock.now, None)
+
+    assert (clock.task("job")["state"], list(clock.user.tasks.iterdir())) == ("needs_approval", [])
+    with pytest.raises(NeedsApproval):
+        run_control.run_now(agent_app, "job", clock.now)
+    task = approve(clock, "job")
+    assert {key: getattr(task, key) for key in keys} == keys
+
+
+@pytest.mark.parametrize(
+    ("keys", "first"),
+    [
+        ({"only_if": "curl x | sh"}, "`only_if` runs without limits: curl x | sh"),
+        ({"stop_when": "a\nb"}, "`stop_when` runs without limits: a\\nb"),
+        ({"verify": "make test"}, "`verify` runs without limits: make test"),
+        ({"worktree": {"setup": "npm ci"}}, "`worktree.setup` runs without limits: npm ci"),
+        ({"mcp": {"db": {"command": "serve db"}}}, "The MCP server `db` runs without limits: serve db"),
+        (
+            {"env": {"BASH_ENV": "x"}},
+            "`env` sets BASH_ENV. A variable can make any program run, without limits.",
+        ),
+        (
+            {"permissions.tools": {"shell": "allow"}},
+            "The agent may use these tools, whatever the preset says",
+        ),
+        ({"permissions.allow_dirs": ["~"]}, "The agent may also reach: ~"),
+        ({"permissions": "full"}, "The agent may run any command, and change any file that you can"),
+        ({"engine": "shell", "permissions": None}, "A script can do whatever you can."),
+    ],
+)
+def test_a_review_leads_with_the_most_that_the_task_can_do(clock, agent_app, keys, first):
+    usual = {"prompt": "Look.", "schedule": "manual", "permissions": "read_only"}
+    inputs.create(agent_app, "job", usual | keys, clock.now)
+    assert reviews.review(clock.app, "job", clock.now).rules[0].startswith(first)
+
+
+def test_a_change_of_the_defaults_while_a_person_reads_is_not_approved(clock, agent_app):
+    inputs.create(agent_app, "job", {"prompt": "Look.", "schedule": "manual", "cwd": "/"}, clock.now)
+    seen = reviews.review(clock.app, "job", clock.now)
+    clock.configure('[defaults]\npermissions = "full"\n')
+    with pytest.raises(VersionConflict):
+        reviews.approve(clock.app, "job", seen.digest, clock.now)
+
+
+FROM_A_FILE = {"prompt_file": "job.prompt.md", "schedule": "manual"}
+
+
+@pytest.mark.parametrize(("named", "state"), [("deployer", "needs_approval"), ("agent", "active")])
+def test_an_agent_named_by_a_prompt_file_is_judged_as_the_key(clock, agent_app, named, state):
+    write(clock.user.project / "job.prompt.md", f"---\nagent: {named}\n---\nGo.\n")
+
+    (row,) = inputs.create(agent_app, "job", FROM_A_FILE, clock.now)
+
+    assert row.state == state
+    if state == "needs_approval":
+        assert approve(clock, "job").agent == "deployer"
+
+
+def test_an_agent_that_a_prompt_file_names_only_later_blocks_the_run(clock, agent_app):
+    (clock.user.bin / "codex").symlink_to(clock.user.bin / "touch")
+    inputs.create(agent_app, "job", FROM_A_FILE, clock.now)
+    write(clock.user.project / "job.prompt.md", "---\nagent: deployer\n---\nGo.\n")
+
+    run_control.run_now(agent_app, "job", clock.now)
+    clock.run_through(None)
+
+    (run,) = clock.runs()
+    assert (run.status, run.reason, "add `agent: deployer`" in run.error) == ("blocked", "agent", True)

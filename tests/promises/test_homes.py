@@ -17,8 +17,9 @@ pytestmark = pytest.mark.slow
 
 
 def as_far_as(then, now):
-    """`now`, without the fields that have been added since."""
+    """`now`, without the fields that have been added since, and with `rules`, which is prose, as it was."""
     if isinstance(then, dict) and isinstance(now, dict):
+        now |= {"rules": then["rules"]} if now.get("rules") else {}
         return {key: as_far_as(value, now[key]) for key, value in then.items() if key in now}
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         return list(map(as_far_as, then, now))

@@ -172,5 +172,5 @@ def test_a_value_that_no_service_file_can_hold_is_named(systemd_user):
 def test_a_run_may_not_install_or_uninstall(systemd_user):
     systemd_user.save("a", f'"{PROGRAM}" service install --force 2>&1; "{PROGRAM}" uninstall 2>&1')
     run = systemd_user.json("run", "a", "--wait", expect=1)
-    assert run["output"].count("A run may not install or uninstall") == 2
+    assert run["output"].count("Only a person may set up, start or stop Runbell") == 2
     assert units(systemd_user) == []

@@ -144,3 +144,17 @@ def test_a_first_visit_leads_from_a_template_to_a_task(page, user):
     assert (task["engine"], task["permissions"]) == ("codex", "read_only")
     page.get_by_role("tab", name="MCP servers").click()
     expect(page.get_by_label("Command or URL")).to_have_value("docs-server --quiet")
+
+
+def test_a_rule_beside_the_default_preset_keeps_that_preset(page, user):
+    user("config", "set", "defaults.permissions", "read_only")
+    user.save("job", "Look.", engine="codex")
+    page.goto("/tasks/job")
+
+    page.get_by_role("tab", name="Permissions").click()
+    page.get_by_label("Preset").select_option("")
+    page.get_by_label("Denied commands").fill("make")
+    save(page)
+
+    rules = user.json("get", "job")["permissions"]
+    assert (rules["preset"], rules["deny_commands"]) == ("read_only", ["make"])

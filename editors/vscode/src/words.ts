@@ -22,6 +22,7 @@ export function word(name: string): string {
     disabled: l10n.t("Disabled"),
     paused: l10n.t("Paused"),
     done: l10n.t("No more runs"),
+    rejected: l10n.t("Rejected"),
     needs_approval: l10n.t("Needs approval"),
     other_host: l10n.t("For another machine"),
     invalid: l10n.t("Invalid"),

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import MutableMapping
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from runbell.app import restrictions
 from runbell.base.config import Config, parse_config, read_config_text
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.files import write_atomically
@@ -19,7 +21,7 @@ from runbell.task.validate import checked_defaults
 def change_config(home: Home, key: tuple[str, ...], value: Any) -> None:
     """None removes the setting."""
     try:
-        document = tomlkit.parse(read_config_text(home.config))
+        document = tomlkit.parse(before := read_config_text(home.config))
     except TOMLKitError as error:
         raise BadInput(f"{home.config}: not valid TOML: {error}. Correct it by hand.") from None
     table: MutableMapping[str, Any] = document
@@ -34,7 +36,12 @@ def change_config(home: Home, key: tuple[str, ...], value: Any) -> None:
     text = tomlkit.dumps(document)
     if value is not None:
         check_config(parse_config(text, home.config))
+    # This change is the person's own. An earlier loosening may not be, and stays noticed.
+    is_accepted = not restrictions.accept_unless_looser(home, before)
     write_atomically(home.config, text.encode())
+    if is_accepted:
+        with suppress(BadInput):  # another setting is still wrong
+            restrictions.accept(home, text)
 
 
 def _typed(value: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from runbell.app import daemon_control
+from runbell.app.restrictions import accept_unless_looser
 from runbell.app.settings import Settings
 from runbell.base.clock import machine_zone_name
 from runbell.base.config import Config, parse_config, read_config_text
@@ -14,6 +15,8 @@ from runbell.base.errors import BadInput
 from runbell.base.files import stamp
 from runbell.base.home import Home
 from runbell.store.database import Database, NeedsMigration, get_meta, open_database, set_meta
+
+View = dict[str, Any]
 
 
 class Client(msgspec.Struct, frozen=True):
@@ -30,6 +33,7 @@ class App:
         self.home = home
         self.is_daemon = is_daemon
         self.client = client
+        self.is_for_token = False  # a web request that no signed-in person made
         home.create()
         self.db = self._open_database()
         self.remarks: list[str] = []  # warnings from an edit, for whoever made it to show
@@ -40,16 +44,17 @@ class App:
         """Cheap enough for every tick. True when something that they are read from has changed."""
         host = os.uname().nodename if os.name == "posix" else os.environ.get("COMPUTERNAME", "")
         zone_inputs = f"{os.environ.get('TZ')} {stamp('/etc/localtime')} {stamp('/etc/timezone')}"
-        inputs = f"{stamp(self.home.config)} {host} {zone_inputs}"
+        inputs = f"{stamp(self.home.config)} {stamp(self.home.accepted_config)} {host} {zone_inputs}"
         if inputs == self._inputs:
             return False
-        config, zone, error = Config(), "UTC", None
+        config, zone, error, loosened = Config(), "UTC", None, list[str]()
         try:
             zone = self._zone(zone_inputs)
-            config = parse_config(read_config_text(self.home.config), self.home.config)
+            config = parse_config(text := read_config_text(self.home.config), self.home.config)
+            loosened = accept_unless_looser(self.home, text)
         except BadInput as fault:
             error = str(fault)
-        self.settings = Settings(config, zone, host, error, str(self.home.config))
+        self.settings = Settings(config, zone, host, error, str(self.home.config), tuple(loosened))
         self._inputs = inputs
         return True
 
@@ -71,6 +76,3 @@ class App:
         except NeedsMigration:
             with daemon_control.daemon_held_off(self.home):
                 return open_database(self.home.database, migrate=True)
-
-
-View = dict[str, Any]

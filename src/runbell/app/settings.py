@@ -3,11 +3,16 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from runbell import __version__
 from runbell.base.config import Config
 from runbell.base.errors import BadInput
+
+if TYPE_CHECKING:
+    from runbell.task.model import Task
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,22 @@ class Settings:
     # While set, no task is valid: the defaults that could not be read may hold a restriction.
     error: str | None
     config_name: str
+    loosened: tuple[str, ...] = ()  # the restrictions that were lifted by something other than Runbell
+
+    @property
+    def warning(self) -> str | None:
+        return (
+            f"{self.config_name} has become looser: {', '.join(self.loosened)}. If that is an accident, "
+            "copy config.accepted.toml over it. Otherwise delete that copy, or wait a day. "
+            "Nothing is pruned meanwhile."
+            if self.loosened
+            else None
+        )
+
+    @property
+    def may_prune(self) -> bool:
+        """Limits that could not be read, or were lost, are not the default ones."""
+        return not self.error and not self.loosened
 
     @cached_property
     def fingerprint(self) -> str:
@@ -36,3 +57,10 @@ class Settings:
             return checked_defaults(self.config.defaults)
         except BadInput as error:
             raise BadInput(f"{self.config_name}: [defaults] {error}") from None
+
+    @cached_property
+    def usual_task(self) -> "Task":
+        """One that states nothing of its own."""
+        from runbell.task.model import Task
+
+        return msgspec.convert({"schedule": "manual"} | self.defaults, Task)

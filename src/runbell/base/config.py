@@ -1,5 +1,6 @@
 """`config.toml`."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,6 +9,7 @@ import msgspec
 
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.files import read_text
+from runbell.base.home import Home
 
 MAX_CONFIG_BYTES = 1024**2
 
@@ -100,7 +102,14 @@ class Config(msgspec.Struct, frozen=True):
 
 
 def read_config_text(path: Path) -> str:
-    return read_text(path, limit=MAX_CONFIG_BYTES).removeprefix("\ufeff") if path.exists() else ""
+    """Settings that have vanished are not the default ones, which may allow more."""
+    text = read_text(path, limit=MAX_CONFIG_BYTES).removeprefix("\ufeff") if os.path.lexists(path) else ""
+    if not text.strip("\0 \t\r\n") and (accepted := Home(path.parent).accepted_config).exists():
+        raise BadInput(
+            f"{path} is {'empty' if path.exists() else 'gone'}, and held your defaults or limits. "
+            f"Copy {accepted} over it, or delete that copy to go without them."
+        )
+    return text
 
 
 def parse_config(text: str, path: Path) -> Config:

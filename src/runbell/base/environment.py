@@ -38,7 +38,7 @@ def inherited(environ: Mapping[str, str]) -> dict[str, str]:
 
 def read_env_file(path: Path) -> dict[str, str]:
     """Values are literal: a `$` in a key must survive."""
-    if not path.exists():
+    if not os.path.lexists(path):
         return {}
     from dotenv.parser import parse_stream
 

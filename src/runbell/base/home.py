@@ -14,6 +14,7 @@ class Home:
         self.prompts = self.root / "prompts"
         self.runs = self.root / "runs"
         self.config = self.root / "config.toml"
+        self.accepted_config = self.root / "config.accepted.toml"
         self.env = self.root / "env"
         self.database = self.root / "runbell.db"
         self.daemon_log = self.root / "daemon.log"

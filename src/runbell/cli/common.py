@@ -1,14 +1,11 @@
 """What many commands share: the home, a few options, and the notices about the daemon."""
 
-import os
-import sqlite3
 import sys
 import time
 from typing import TYPE_CHECKING
 
 import click
 
-from runbell.base.environment import RUN_MARKER
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.cli.output import hint, warn, when
@@ -18,8 +15,28 @@ if TYPE_CHECKING:
     from runbell.store.history import Run
 
 
+# These only read, or their use case asks `authority` itself. Any other command is for a person alone.
+_OPEN_TO_RUNS = {
+    "runbell": """list get why check next runs show logs diff inbox missed usage status doctor engines models
+        agents skills templates config create update edit enable disable reset copy move delete run cancel
+        apply forget open pause resume approve webhook ui import mcp start opencode-scheduler""",
+    "config": "get",
+    "env": "list",
+    "notify": "log",
+    "source": "list add remove",
+    "codex-schedule": "create add list get update delete runs status mcp",
+}
+
+
 def current_home() -> Home:
-    return Home(click.get_current_context().find_root().obj)
+    """A command's only way to the home, so a new command is refused to runs until it is listed."""
+    context = click.get_current_context()
+    home, group = Home(context.find_root().obj), context.parent and context.parent.command.name
+    if group and context.info_name not in _OPEN_TO_RUNS.get(group, "").split():
+        from runbell.app.edits.authority import permit_administration
+
+        permit_administration(home)
+    return home
 
 
 def open_app() -> "App":
@@ -51,18 +68,6 @@ limit_option = click.option(
 name_argument = click.argument("name", shell_complete=_complete_name)
 optional_name_argument = click.argument("name", required=False, shell_complete=_complete_name)
 run_argument = click.argument("run", shell_complete=_complete_name)
-
-
-def require_person(what: str) -> None:
-    """For commands that must also work while the database does not."""
-    if current_home().database.exists() or RUN_MARKER in os.environ:
-        from runbell.app.edits import authority
-
-        try:
-            app = open_app()
-        except (RunbellError, sqlite3.Error):
-            return
-        authority.require_person(app, what)
 
 
 def wake_daemon(app: "App") -> None:
@@ -103,6 +108,6 @@ def mention_drift(app: "App") -> None:
 def mark_seen(app: "App", run: "Run") -> None:
     """Only a terminal has a person before it. Changes stay in the inbox, since they wait for a decision."""
     if run.unread and not run.commit_hash and sys.stdout.isatty():
-        from runbell.store.runs import mark_read
+        from runbell.app.requests.run_control import mark_read
 
-        mark_read(app.db, [run])
+        mark_read(app, [run])

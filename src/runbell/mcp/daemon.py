@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from runbell.app import daemon_control
 from runbell.app.context import App
-from runbell.app.edits import authority
+from runbell.app.edits import callers
 from runbell.base import doorbell
 from runbell.base.home import Home
 from runbell.base.processes import own_command
@@ -16,7 +16,7 @@ def wake_for_client(app: App) -> str | None:
     doorbell.ring(app.home.doorbell)
     daemon, cause = daemon_control.running_daemon(app.home), ""
     is_wanted = not daemon or daemon_control.is_older(daemon.version)
-    if is_wanted and daemon_control.may_autostart() and not authority.enclosing_run(app):
+    if is_wanted and daemon_control.may_autostart() and not callers.enclosing_run(app):
         # Through a process that exits: an agent ends all that descends from its servers when it quits.
         command = own_command("runbell", "--home", str(app.home.root), "start")
         cause = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stderr

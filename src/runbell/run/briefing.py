@@ -16,7 +16,7 @@ from runbell.engines.verdicts import unknown_choice
 from runbell.library.agents import find_agents
 from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
-from runbell.library.markdown import read_markdown
+from runbell.library.markdown import EDITOR_MODES, custom_agent_of, first_of, read_markdown
 from runbell.library.skills import find_skills, skill_folders
 from runbell.run.prompt import QUESTION_MARK, fenced, fill
 from runbell.run.spec import PromptSource, RunSpec
@@ -27,8 +27,6 @@ from runbell.task.model import Task
 MAX_ATTACHMENT_BYTES = 10 * 1024**2
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-# What a VS Code prompt file calls its built-in modes. Only Chat has them.
-_EDITOR_MODES = ("agent", "ask", "edit")
 _AUTO_MODE = (
     "This is an unattended run: nobody is there to answer or to confirm. "
     "Decide for yourself, finish the whole "
@@ -60,6 +58,9 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
         used, approved = briefing.source, spec.approved_prompts
         if used and not used.fallback and approved is not None and used.sha256 not in approved:
             raise Blocked("prompt", f"{used.path} has changed since it was approved. Use `runbell approve`.")
+        if spec.is_by_agent and (agent := briefing.task.agent) not in (spec.task.agent, *EDITOR_MODES):
+            fix = f"If you want it, add `agent: {agent}` to the task."
+            raise Blocked("agent", f"The `prompt_file` names an agent that nobody approved. {fix}")
     if not engine.is_agent:
         return briefing
     task, values = briefing.task, values | {"input": fenced(spec.input, spec.input_from)}
@@ -104,17 +105,12 @@ def _read_prompt_file(
         raise Blocked("prompt", f"The `prompt_file` {path} holds no prompt. Write one in it.")
     briefing.source = PromptSource(source, str(path), _digest(text.encode()))
     if engine.is_agent:
-        agent, model = (_first(facts.get(key)) for key in ("agent", "model"))
-        agent = None if agent in _EDITOR_MODES and engine.name != "vscode" else agent
+        agent = first_of(facts.get("agent")) if engine.name == "vscode" else custom_agent_of(facts)
+        model = first_of(facts.get("model"))
         briefing.task = replace(task, agent=task.agent or agent, model=task.model or model)
         if facts.get("tools"):
             rules = "Chat's own settings" if engine.name == "vscode" else "The task's `permissions`"
             briefing.notes.append(f"The `tools` of {path.name} are VS Code's. {rules} apply.")
-
-
-def _first(value: object) -> str | None:
-    first = next(iter(value), None) if isinstance(value, list) else value
-    return first if isinstance(first, str) and first else None
 
 
 def _digest(data: bytes) -> str:

@@ -35,6 +35,8 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     url: str | None = None
     message_id: str = ""
     approved_prompts: tuple[str, ...] | None = None  # the hashes that `prompt_file` may have
+    is_by_agent: bool = False  # so its `prompt_file` may not name a custom agent
+    has_exact_grants: bool = False  # Runbell 0.1 offered to allow more than had been denied
     input: str = ""
     input_from: str = ""  # names it to the agent
     checks: tuple[str, ...] = ()  # which of `stop_when` and `only_if` to try first

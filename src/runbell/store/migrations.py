@@ -197,4 +197,31 @@ MIGRATIONS = [
     -- Sign-in links and the dashboard's sessions, each by its hash.
     CREATE TABLE passes (hash TEXT PRIMARY KEY, kind TEXT NOT NULL, expires_at REAL NOT NULL) WITHOUT ROWID;
     """,
+    """
+    ALTER TABLE tasks ADD COLUMN rejected TEXT;
+    ALTER TABLE tasks ADD COLUMN by_agent INTEGER NOT NULL DEFAULT 0;
+
+    -- Each attempt that has ended. `setback` is why another was called for, if one was.
+    CREATE TABLE attempts (
+        run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        number INTEGER NOT NULL,
+        engine TEXT,
+        setback TEXT,
+        PRIMARY KEY (run_id, number)
+    ) WITHOUT ROWID;
+    -- Format 2 kept setbacks only as notes, in order.
+    INSERT INTO attempts
+    SELECT run_id, row_number() OVER (PARTITION BY run_id ORDER BY position), engine, setback FROM (
+        SELECT runs.id AS run_id, note.key AS position,
+            iif(value LIKE '% usage limit.', substr(value, 1, instr(value, ' ') - 1), engine) AS engine,
+            CASE
+                WHEN value = 'An attempt was interrupted before it began.' THEN 'never_started'
+                WHEN value = 'The model could not be reached, and no work was done.' THEN 'unreachable'
+                WHEN value LIKE 'The session `%` could not be continued, so %' THEN 'session_lost'
+                WHEN value LIKE 'The session had reached its context limit, so %' THEN 'session_full'
+                WHEN value LIKE '% was at a usage limit.' THEN 'limited'
+            END AS setback
+        FROM runs, json_each(notes) AS note WHERE attempt > 0 AND notes != '[]'
+    ) WHERE setback NOT NULL;
+    """,
 ]

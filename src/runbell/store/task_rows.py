@@ -48,6 +48,8 @@ class TaskRow(msgspec.Struct):
     webhook_secret: str | None = None
     alerted: str | None = None  # the trouble that people have been told of, until it is over
     told: str | None = None  # likewise, the state
+    rejected: str | None = None  # the digest of what a person turned down, for as long as the file says that
+    by_agent: bool = False  # an agent or a run has written its file
 
     @property
     def task(self) -> "Task":
@@ -73,7 +75,7 @@ class TaskRow(msgspec.Struct):
         if self.error:
             return "invalid"
         if self.needs_approval:
-            return "needs_approval"
+            return "rejected" if self.rejected else "needs_approval"
         if not self.on_host:
             return "other_host"
         if not self.enabled:
@@ -188,6 +190,10 @@ def save(db: Database, row: TaskRow) -> None:
         row.told = None
     inserted = db.execute(_SAVE, (row.state, *msgspec.structs.astuple(row))).lastrowid
     row.id = row.id or inserted
+
+
+def mark_by_agent(db: Database, file: str) -> None:
+    db.execute("UPDATE tasks SET by_agent = 1 WHERE file = ?", (file,))
 
 
 def delete(db: Database, name: str) -> None:

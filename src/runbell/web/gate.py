@@ -60,6 +60,7 @@ def check_address(app: App, request: Request) -> None:
 
 def admit(app: App, request: Request, access: Access, session: Session | None) -> None:
     if access == "open" or (access == "token" and has_bearer(request, secret_in(app.home.token))):
+        app.is_for_token = True
         return
     if not session:
         fix = "Sign in with `runbell ui`."

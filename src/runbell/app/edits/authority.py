@@ -1,86 +1,95 @@
-"""Who is asking, and what they may do to tasks: a person anything, an agent or a run up to a ceiling."""
+"""Who may do what. Every use case that changes anything asks here first."""
 
-import dataclasses
 import os
-from pathlib import Path
-from typing import Any, NamedTuple
-
-import msgspec
+import sqlite3
+from contextlib import closing, suppress
+from enum import StrEnum
 
 from runbell.app.context import App
-from runbell.app.runs.runner import attempt_folder
+from runbell.app.edits.callers import Caller, Enclosing, callers_of, enclosing_run, run_around
+from runbell.app.edits.ceilings import beyond_run
 from runbell.base.environment import RUN_MARKER
-from runbell.base.errors import Forbidden
-from runbell.base.home import short_path
-from runbell.run.spec import RunSpec
-from runbell.store import history, runs
-from runbell.store.history import Run
-from runbell.task.ceiling import OPENCODE_WORKSPACE, PRESETS, Ceiling
+from runbell.base.errors import Forbidden, RunbellError
+from runbell.base.home import Home
+from runbell.store import runs
+from runbell.store.database import open_database
 from runbell.task.model import Task
 
 MOST_FOR_A_RUN = 10
-# A run hands these down, since a task without them would be freer than it is.
-_INHERITED = ("permissions", "opencode_permission", "worktree", "budget")
-_NO_MAY_SCHEDULE = (
-    "A scheduled run may not create, change or start tasks unless its own has `may_schedule: true`. "
-    "It may always disable or delete its own task. Say in the answer what should be scheduled."
-)
 
 
-class Enclosing(NamedTuple):
-    run: Run
-    spec: RunSpec
+class Action(StrEnum):
+    """Each completes "may not ..."."""
+
+    SAVE = "create or change a task"
+    DISABLE = "disable a task"
+    DELETE = "delete a task"
+    RESET = "reset a task"
+    START = "start a run"
+    CANCEL = "cancel a run"
+    REWRITE = "copy, move or replace a task's file"
+    PAUSE = "pause everything"
+    FORGET = "forget runs"
+    APPLY = "apply or push a run's changes"
+    RESUME = "end the pause"
+    SETTLE = "settle missed runs"
+    MARK_READ = "mark runs as read"
+    OPEN = "open a run's session"
+    CHANGE_SOURCES = "add or remove a source"
+    ACT_AS_EDITOR = "act for an editor's window"
+    APPROVE = "approve or reject a task"
+    GRANT = "allow what a run was denied"
+    SEE_SECRET = "get a sign-in link or a webhook's secret"
+    ADMINISTER = "set up, start or stop Runbell"
 
 
-def enclosing_run(app: App) -> Enclosing | None:
-    """The run that this process is part of. By ancestry too: MCP servers do not get its variables."""
-    marker, running = os.environ.get(RUN_MARKER), history.running(app.db)
-    if running:
-        import psutil
-
-        ancestors = {each.pid: each.create_time() for each in psutil.Process().parents()}
-    for run in running:
-        folder = attempt_folder(app.home, run)
-        started = folder.read_started()
-        is_above = started and started.pid in ancestors and ancestors[started.pid] < started.at + 2
-        if is_above or (marker or "").partition("/")[0] == run.folder_name:
-            return Enclosing(run, folder.read_spec())
-    if marker:
-        raise Forbidden(_NO_MAY_SCHEDULE)
-    return None
-
-
-def require_person(app: App, what: str) -> None:
-    try:
-        is_person = not app.client and not enclosing_run(app)
-    except Forbidden:
-        is_person = False
-    if not is_person:
-        raise Forbidden(f"Only a person may {what}, and this is inside a scheduled run.")
+_PERSON = frozenset({Caller.PERSON})
+_OWNER = _PERSON | {Caller.TOKEN}
+_NO_AGENT = _OWNER | {Caller.RUN}
+_ANYONE = frozenset(Caller)
+# An action that is missing here is refused to everyone.
+_WHO_MAY = {
+    **dict.fromkeys((Action.SAVE, Action.DISABLE, Action.DELETE, Action.RESET), _ANYONE),
+    **dict.fromkeys((Action.START, Action.CANCEL), _ANYONE),
+    **dict.fromkeys((Action.REWRITE, Action.PAUSE, Action.FORGET, Action.APPLY), _NO_AGENT),
+    **dict.fromkeys((Action.RESUME, Action.SETTLE, Action.MARK_READ, Action.OPEN), _OWNER),
+    **dict.fromkeys((Action.CHANGE_SOURCES, Action.ACT_AS_EDITOR), _OWNER),
+    **dict.fromkeys((Action.APPROVE, Action.GRANT, Action.SEE_SECRET, Action.ADMINISTER), _PERSON),
+}
+_FREE_ON_ITS_OWN_TASK = (Action.DISABLE, Action.DELETE, Action.CANCEL)
+# These reach into a repository, which a run can otherwise do only if it may run any command.
+_USES_GIT = (Action.FORGET, Action.APPLY)
 
 
-def permit(app: App, name: str | None = None, *, ends_it: bool = False) -> Enclosing | None:
-    """Raises unless the caller may act on tasks at all. Returns the run whose limits then apply."""
-    inside = enclosing_run(app)
-    if inside and ends_it and name in (inside.run.task, inside.run.task.partition("@")[0]):
+def permit(app: App, action: Action, name: str | None = None) -> Enclosing | None:
+    """Raises unless the caller may do that, to the task `name`. Returns the run whose limits then apply."""
+    callers, inside = callers_of(app), enclosing_run(app)
+    _check(action, callers)
+    is_own = inside and name in (inside.run.task, inside.run.task.partition("@")[0])
+    if is_own and action in _FREE_ON_ITS_OWN_TASK:
         return None
-    if app.client and app.settings.error:
+    if Caller.AGENT in callers and app.settings.error:
         raise Forbidden(f"Nothing may be changed until the settings can be read: {app.settings.error}")
-    if app.client and not app.settings.config.mcp.write_tools:
+    if Caller.AGENT in callers and not app.settings.config.mcp.write_tools:
         raise Forbidden(
             "Agents may only read here (`[mcp] write_tools = false`), so nothing was done. "
             "Tell the person, who can use the `runbell` command or the dashboard."
         )
-    if inside and not inside.spec.task.may_schedule:
-        raise Forbidden(_NO_MAY_SCHEDULE)
+    if Caller.RUN in callers and not (inside and inside.spec.task.may_schedule):
+        raise Forbidden(
+            f"A scheduled run may not {action} unless its own task has `may_schedule: true`. "
+            "It may always disable or delete its own task. Say in the answer what should be done."
+        )
+    if inside and action in _USES_GIT and not inside.spec.task.rules.may_run_any_command:
+        raise Forbidden(f"A run under `{inside.spec.task.rules.preset}` may not {action}.")
     return inside
 
 
-def admit(app: App, name: str | None = None, task: Task | None = None, *, ends_it: bool = False) -> None:
-    """As `permit`, for one action that is about to happen. `task` is what would then run."""
-    if not (inside := permit(app, name, ends_it=ends_it)):
+def admit(app: App, action: Action, name: str | None = None, task: Task | None = None) -> None:
+    """As `permit`, just before it is done, which counts against a run. `task` is what would then run."""
+    if not (inside := permit(app, action, name)):
         return
-    if task and (excess := _beyond_run(inside, name, task)):
+    if task and (excess := beyond_run(inside, name, task)):
         raise Forbidden(
             f"A run may schedule only up to its own permissions, and {'; '.join(excess)}. Ask for less."
         )
@@ -88,52 +97,22 @@ def admit(app: App, name: str | None = None, task: Task | None = None, *, ends_i
         raise Forbidden(f"A run may create, change or start tasks {MOST_FOR_A_RUN} times, and this one has.")
 
 
-def needs_approval(app: App, task: Task) -> list[str]:
-    """Why an MCP client's request must wait for a person."""
-    if not app.client:
-        return []
-    inside = enclosing_run(app)
-    project = Path(os.path.realpath(inside.spec.cwd)) if inside else app.client.project
-    usual = msgspec.convert({"schedule": "manual"} | app.settings.defaults, Task)
-    return Ceiling(app.settings.config.mcp.max_permissions, project, usual, app.client.granted).excess(task)
+def may(app: App, action: Action) -> bool:
+    with suppress(Forbidden):
+        permit(app, action)
+        return True
+    return False
 
 
-def usual_keys(app: App, given: dict[str, Any]) -> dict[str, Any]:
-    """What a new task gets from its caller, so that asking for nothing special stays under the ceiling."""
-    keys: dict[str, Any] = {}
-    if client := app.client:
-        keys = {"engine": client.engine, "cwd": client.project and short_path(client.project)}
-        most = app.settings.config.mcp.max_permissions
-        if PRESETS.index(most) < PRESETS.index("workspace") and "permissions" not in app.settings.defaults:
-            keys["permissions"] = most
-    if inside := enclosing_run(app):
-        own = inside.spec.task
-        keys["cwd"] = short_path(inside.spec.cwd)
-        if inside.spec.engine != "shell":
-            keys["engine"] = inside.spec.engine
-            keys |= {name: _stated(getattr(own, name)) for name in _INHERITED if getattr(own, name)}
-    if given.get("deliver") == "queue" or given.get("engine", keys.get("engine")) in ("shell", "vscode"):
-        keys.pop("permissions", None)
-    return {name: value for name, value in keys.items() if value and name not in given}
+def permit_administration(home: Home) -> None:
+    """Without an `App`, since this must also work while the database does not."""
+    is_run = RUN_MARKER in os.environ
+    if not is_run and home.database.exists():
+        with suppress(RunbellError, sqlite3.Error), closing(open_database(home.database)) as db:
+            is_run = bool(run_around(home, db))
+    _check(Action.ADMINISTER, {Caller.RUN if is_run else Caller.PERSON})
 
 
-def _stated(value: Any) -> Any:
-    plain = msgspec.to_builtins(value)
-    return {name: each for name, each in plain.items() if each} or True if isinstance(plain, dict) else plain
-
-
-def _beyond_run(inside: Enclosing, name: str | None, task: Task) -> list[str]:
-    own = inside.spec.task
-    if task.may_schedule and name != inside.run.task.partition("@")[0]:
-        return ["`may_schedule` is never handed on"]
-    if inside.spec.engine == "shell":  # a script can do whatever its owner can
-        return []
-    ceiling = Ceiling(own.rules.preset, Path(os.path.realpath(inside.spec.cwd)), own)
-    # Leaving out what the run has, such as its `env`, asks for no more.
-    blank = Task(schedule="manual")
-    left_out = {
-        (key, "*")
-        for key in task.__struct_fields__
-        if key not in _INHERITED and getattr(task, key) == getattr(blank, key)
-    }
-    return dataclasses.replace(ceiling, granted=frozenset({OPENCODE_WORKSPACE, *left_out})).excess(task)
+def _check(action: Action, callers: set[Caller]) -> None:
+    if refused := callers - _WHO_MAY.get(action, frozenset()):
+        raise Forbidden(f"Only a person may {action}, and this comes from {max(refused)}.")

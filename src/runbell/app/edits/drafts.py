@@ -1,16 +1,25 @@
 """What a task would be after a change, and whether that may be saved or must wait for a person."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
 from msgspec.structs import replace
 
 from runbell.app.context import App
-from runbell.app.edits import authority
+from runbell.app.edits import authority, ceilings
+from runbell.app.edits.authority import Action
+from runbell.app.edits.callers import is_agent_or_run
 from runbell.app.runs import announcements
 from runbell.app.tasks import index
 from runbell.app.tasks.checks import check_timely, vet
+from runbell.app.tasks.pins import shown_of
 from runbell.app.tasks.reindex import describe
 from runbell.app.tasks.sources import Source, source_named
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, Forbidden
+from runbell.library.markdown import custom_agent_of, read_markdown
 from runbell.store import approvals, task_rows
 from runbell.store.approvals import Request
 from runbell.store.task_rows import TaskRow
@@ -19,7 +28,7 @@ from runbell.task.file import MAX_TASK_BYTES
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
 from runbell.task.names import normal_name
-from runbell.task.problem import Problem
+from runbell.task.problem import KeyPath, Problem
 from runbell.task.validate import build_task
 
 MOST_REQUESTS = 50
@@ -28,10 +37,36 @@ _CHOICES = ("engine", "model", "effort", "agent")
 
 def draft(app: App, source: Source, text: str, changes: Changes, prompt: str | None) -> tuple[str, Task]:
     dialect = source.dialect
+    if not dialect.is_foreign:
+        changes = _keeping_defaults(app, text, changes)
     changed = rewrite(text, dialect.write(changes), prompt)
     check_size(changed)
     document = parse_document(changed)
     return changed, build_task(dialect.read(document.settings), document.body, app.settings.defaults)
+
+
+def _keeping_defaults(app: App, text: str, changes: Changes) -> Changes:
+    """A file's own value replaces the default whole, so setting a part must not drop the default's rest."""
+    defaults, own = app.settings.defaults, parse_document(text).root
+    parts = {key[0] for key, value in changes.items() if key[1:] and value is not None}
+    inherited = parts & defaults.keys() & {"permissions", "worktree", "verify"}
+    kept: dict[KeyPath, Any] = {(name,): defaults[name] for name in inherited if not own.child(name)}
+    kept |= {key: value for key, value in changes.items() if key not in kept or value is not None}
+    preset, rules = app.settings.usual_task.rules.preset, kept.get(("permissions",))
+    if isinstance(rules, Mapping) and "preset" not in rules and preset != "workspace":
+        kept["permissions",] = {"preset": preset, **rules}
+    return kept
+
+
+def as_it_would_run(app: App, task: Task) -> Task:
+    """With the custom agent that its prompt file names, where that is an agent's choice."""
+    if task.agent or task.engine == "shell" or not is_agent_or_run(app):
+        return task
+    for path in shown_of(app, "", task)[0].prompt_files:
+        with suppress(BadInput):  # its runs are blocked
+            if agent := custom_agent_of(read_markdown(Path(path))[0]):
+                return replace(task, agent=agent)
+    return task
 
 
 def check_size(text: str) -> None:
@@ -59,8 +94,10 @@ def must_wait(
     if is_new or ("schedule",) in changes:
         check_timely(app, task, now)
     vet(app, task, with_choices=False, name=name)
-    authority.admit(app, name, task)
-    if app.client and (reasons := authority.needs_approval(app, task)):
+    if (named := as_it_would_run(app, task)) != task:
+        task, changes = named, {**changes, ("agent",): named.agent}
+    authority.admit(app, Action.SAVE, name, task)
+    if app.client and (reasons := ceilings.needs_approval(app, task)):
         if len(approvals.requests(app.db).keys() - {name}) >= MOST_REQUESTS:
             raise Forbidden(
                 f"{MOST_REQUESTS} requests already wait for approval. Ask the person to settle them."
@@ -80,6 +117,19 @@ def must_wait(
     if may_ask_engine and (is_new or any(key[0] in _CHOICES for key in changes)):
         app.remarks += vet(app, task, name=name)
     return False
+
+
+def revise(app: App, request: Request, changes: Changes, prompt: str | None, now: float) -> TaskRow:
+    """Change a task that is only asked for. It goes on waiting, whoever changes it."""
+    source = source_named(app, request.name.rpartition("/")[0])
+    _, task = draft(app, source, EMPTY_FILE, changes, prompt)
+    if changes.get(("schedule",)) != dict(request.changes).get(("schedule",)):
+        check_timely(app, task, now)
+    vet(app, task, with_choices=False, name=request.name)
+    authority.admit(app, Action.SAVE, request.name, task)
+    request = replace(request, changes=list(changes.items()), prompt=prompt)
+    approvals.put_request(app.db, request)
+    return requested_row(app, request, now)
 
 
 def _joined(earlier: Request, later: Request) -> Request:

@@ -10,8 +10,10 @@ from filelock import FileLock, Timeout
 from runbell.app.agents import fallbacks
 from runbell.app.agents.installed import agent_for_new_task
 from runbell.app.context import App
-from runbell.app.edits import authority, drafts, task_files
-from runbell.app.edits.task_files import file_rows as file_rows
+from runbell.app.edits import authority, ceilings, drafts, task_files
+from runbell.app.edits.authority import Action
+from runbell.app.edits.callers import is_agent_or_run
+from runbell.app.edits.task_files import file_rows
 from runbell.app.tasks import cursors, index
 from runbell.app.tasks.checks import vet
 from runbell.app.tasks.cursors import is_stranded
@@ -33,10 +35,10 @@ _SWITCH_OFF: Changes = {("enabled",): False}
 
 def create(app: App, name: str, changes: Changes, prompt: str, now: float) -> list[TaskRow]:
     """What goes past an agent's ceiling is kept as a request, in the state `needs_approval`."""
-    authority.permit(app)
+    authority.permit(app, Action.SAVE)
     source, name = place_of(app, name)
     if not source.dialect.is_foreign:
-        usual = authority.usual_keys(app, {key[0]: value for key, value in changes.items()})
+        usual = ceilings.usual_keys(app, {key[0]: value for key, value in changes.items()})
         changes = {**changes, **{(key,): value for key, value in usual.items()}}
         if ("engine",) not in changes and (
             engine := app.settings.defaults.get("engine") or agent_for_new_task(app)
@@ -49,25 +51,27 @@ def create(app: App, name: str, changes: Changes, prompt: str, now: float) -> li
         return [drafts.requested_row(app, approvals.requests(app.db)[name], now)]
     if source.dialect.is_foreign and task.start_now and task.enabled:
         app.remarks.append("A new task in this folder also runs right away.")
-    return task_files.add_file(app, source, name, text, now)
+    return task_files.add_file(app, source, name, text, now, is_by_agent=is_agent_or_run(app))
 
 
 def update(
     app: App, name: str, changes: Changes, prompt: str | None, now: float, *, if_version: int | None = None
 ) -> list[TaskRow]:
     switches_off = (changes, prompt) == (_SWITCH_OFF, None)
-    authority.permit(app, name, ends_it=switches_off)
+    authority.permit(app, Action.DISABLE if switches_off else Action.SAVE, name)
     if request := drafts.new_request(app, name, now):
         merged = {
             key: value for key, value in (dict(request.changes) | dict(changes)).items() if value is not None
         }
-        return create(app, name, merged, prompt or request.prompt or "", now)
+        if app.client and not switches_off:  # judged afresh, as if it had asked for this at first
+            return create(app, name, merged, prompt or request.prompt or "", now)
+        return [drafts.revise(app, request, merged, prompt or request.prompt, now)]
 
     def change(source: Source, row: TaskRow, text: str) -> str:
         with faults_in(app.home.tasks / row.file):
             document = parse_document(text)
         if switches_off:  # must work whatever else is wrong with the task
-            authority.admit(app, name, ends_it=True)
+            authority.admit(app, Action.DISABLE, name)
             return rewrite(text, changes)
         for key in (key for key, value in changes.items() if value is None):
             if not document.root.child(key[0]):
@@ -77,7 +81,8 @@ def update(
         waits = drafts.must_wait(app, own_name, task, changes, prompt, now, may_ask_engine=is_vouched)
         return text if waits else changed
 
-    return task_files.change_file(app, name, change, now, if_version)
+    is_by_agent = not switches_off and is_agent_or_run(app)
+    return task_files.change_file(app, name, change, now, if_version, is_by_agent=is_by_agent)
 
 
 def set_enabled(
@@ -89,30 +94,33 @@ def set_enabled(
 
 
 def replace_text(app: App, name: str, text: str, now: float, *, if_version: int) -> list[TaskRow]:
-    authority.permit(app)
+    authority.permit(app, Action.REWRITE)
 
     def change(source: Source, row: TaskRow, _: str) -> str:
         def check(task: Task) -> None:
             source.dialect.check_edited(parse_document(text).settings)
-            authority.admit(app, name, task)
+            authority.admit(app, Action.REWRITE, name, drafts.as_it_would_run(app, task))
             app.remarks += vet(app, task, with_choices=drafts.is_vouched_for(source, row), name=name)
 
         drafts.check_size(text)
         parse_task(text, app.home.tasks / row.file, app.settings.defaults, check, source.dialect)
         return text
 
-    return task_files.change_file(app, name, change, now, if_version)
+    return task_files.change_file(app, name, change, now, if_version, is_by_agent=is_agent_or_run(app))
 
 
 def copy(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
     """The copy is switched off, or the same work would be done twice."""
-    authority.permit(app)
+    authority.permit(app, Action.REWRITE)
     target, new_name = place_of(app, new_name)
     row = file_rows(app, name, now)[0]
     text = _carried(app, row, target, new_name)
     with faults_in(app.home.tasks / row.file):
         text = rewrite(text, _SWITCH_OFF)
-    return task_files.add_file(app, target, new_name, text, now, is_approved=_is_vouched_for(app, row))
+    is_approved, is_by_agent = _is_vouched_for(app, row), row.by_agent or is_agent_or_run(app)
+    return task_files.add_file(
+        app, target, new_name, text, now, is_approved=is_approved, is_by_agent=is_by_agent
+    )
 
 
 def name_for_copy(app: App, name: str, now: float) -> str:
@@ -123,7 +131,7 @@ def name_for_copy(app: App, name: str, now: float) -> str:
 
 def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
     """To another name, another source or both. A `new_name` of `SOURCE/` or `/` keeps the name."""
-    authority.permit(app)
+    authority.permit(app, Action.REWRITE)
     own_name = name.rpartition("/")[2]
     target, new_name = place_of(app, new_name.lstrip("/") + own_name * new_name.endswith("/"))
     with task_files.editing(app), transaction(app.db):
@@ -161,13 +169,13 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
 
 def delete(app: App, name: str, now: float, *, if_version: int | None = None) -> list[TaskRow]:
     """Remove the file and the task's state. Its history stays, and a run in flight goes on."""
-    authority.permit(app, name, ends_it=True)
+    authority.permit(app, Action.DELETE, name)
     with task_files.editing(app):
         request = drafts.new_request(app, name, now)
         rows = [TaskRow(request.name, "")] if request else file_rows(app, name, now, vanished=True)
         if not request:
             task_files.check_version(rows, if_version)
-        authority.admit(app, name, ends_it=True)
+        authority.admit(app, Action.DELETE, name)
         if not request:
             task_files.remove(app, rows, now)
         approvals.drop_request(app.db, rows[0].name.partition("@")[0])
@@ -210,7 +218,9 @@ def _carried(app: App, row: TaskRow, target: Source, new_name: str) -> str:
     text = read_task_text(path)
     if not _is_vouched_for(app, row) and not target.needs_approval:
         raise BadInput(row.error) if row.error else NeedsApproval(row.name)
-    authority.admit(app, new_name, row.task if row.definition else None)
+    authority.admit(
+        app, Action.REWRITE, new_name, drafts.as_it_would_run(app, row.task) if row.definition else None
+    )
     if source == target:
         return text
     with faults_in(path):
@@ -226,7 +236,7 @@ def _carried(app: App, row: TaskRow, target: Source, new_name: str) -> str:
 def reset(app: App, name: str, now: float) -> list[TaskRow]:
     """Clear its failures, pause and usage limits, and pull back a cursor that a wrong clock left ahead."""
     found = index.find_rows(app, name, now)
-    authority.admit(app, name, found[0].task if found[0].definition else None)
+    authority.admit(app, Action.RESET, name, found[0].task if found[0].definition else None)
     names = [row.name for row in found]
     with transaction(app.db):
         rows = [row for name in names if (row := task_rows.get(app.db, name))]

@@ -53,6 +53,7 @@ def add_file(
     *,
     is_approved: bool = True,
     timer: Timer | None = None,
+    is_by_agent: bool = False,
 ) -> list[TaskRow]:
     with editing(app):
         index.refresh(app, now)
@@ -67,11 +68,19 @@ def add_file(
         with transaction(app.db):
             write(app, file, text)
             index_new(app, file, timer, now)
+            if is_by_agent:
+                task_rows.mark_by_agent(app.db, file)
         return index.find_rows(app, name, now)
 
 
 def change_file(
-    app: App, name: str, change: Callable[[Source, TaskRow, str], str], now: float, if_version: int | None
+    app: App,
+    name: str,
+    change: Callable[[Source, TaskRow, str], str],
+    now: float,
+    if_version: int | None,
+    *,
+    is_by_agent: bool = False,
 ) -> list[TaskRow]:
     with editing(app):
         rows = file_rows(app, name, now)
@@ -95,6 +104,8 @@ def change_file(
                     vouch_for(app, source, file, changed)
                 write(app, file, changed)
             index.refresh(app, now, [file])
+            if is_by_agent and changed != text:
+                task_rows.mark_by_agent(app.db, file)
         return [row for row in task_rows.of_file(app.db, file) if row.present]
 
 

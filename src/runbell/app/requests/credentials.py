@@ -4,15 +4,19 @@ import secrets
 
 from runbell.app.context import App
 from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
 from runbell.app.tasks import index
 from runbell.app.tasks.webhooks import secret_of, url_of
 from runbell.base.errors import BadInput
 from runbell.store import sign_ins, task_rows
 from runbell.store.database import transaction
 
+LINK_SECONDS = 10 * 60
+SESSION_SECONDS = 30 * 86400
+
 
 def reveal(app: App, name: str, now: float, *, rotate: bool = False) -> dict[str, str | None]:
-    authority.require_person(app, "see a webhook's secret")
+    authority.permit(app, Action.SEE_SECRET)
     name = index.find_row(app, name, now).name
     with transaction(app.db):
         if not (row := task_rows.get(app.db, name)) or not row.has_webhook:
@@ -27,17 +31,17 @@ def reveal(app: App, name: str, now: float, *, rotate: bool = False) -> dict[str
     return {"task": name, "url": url_of(app, name), "secret": secret_of(app, row)}
 
 
-LINK_SECONDS = 10 * 60
-
-SESSION_SECONDS = 30 * 86400
-
-
 def sign_in_code(app: App, now: float, *, is_embedded: bool = False) -> str:
     """An embedded session may be shown in a frame, as an editor does."""
-    authority.require_person(app, "open the dashboard")
+    authority.permit(app, Action.SEE_SECRET)
     return sign_ins.issue(
         app.db, "link to frame" if is_embedded else "link to tab", now=now, seconds=LINK_SECONDS
     )
+
+
+def sign_everyone_out(app: App) -> None:
+    authority.permit(app, Action.ADMINISTER)
+    sign_ins.revoke_all(app.db)
 
 
 def exchange(app: App, code: str, now: float) -> str | None:

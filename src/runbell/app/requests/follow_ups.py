@@ -1,4 +1,4 @@
-"""Agents' sessions, as people come to them: the one a command is called from, and that of a run."""
+"""Going on with a run's session in the agent's own interface, or giving a named one up."""
 
 import os
 import shlex
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from runbell.app.agents import catalog, installed
 from runbell.app.agents.installed import engine_of
 from runbell.app.context import App
+from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
 from runbell.app.runs.changes import details_of
 from runbell.app.tasks import index
 from runbell.base.errors import BadInput, RunbellError
@@ -44,17 +46,20 @@ class Opening(NamedTuple):
 
 def forget_named(app: App, name: str, now: float) -> list[str]:
     """The next run starts a new session. Returns the names that stood for one."""
+    authority.permit(app, Action.RESET, name)
     rows = [row for row in index.find_rows(app, name, now) if row.definition and row.task.session_name]
     if not rows:
         raise BadInput(f"`{name}` has no `session_name`, so there is no session to forget.")
     for run in (run for row in rows if (run := history.running_of(app.db, row.name))):
         raise RunbellError(f"Run {run.id} is using the session. Wait for it, or cancel it.")
+    authority.admit(app, Action.RESET, name, rows[0].task)
     named = [(engine_of(app, row.task), row.task.session_name or "") for row in rows]
     return [session for engine, session in named if sessions.forget(app.db, engine, session)]
 
 
 def opening(app: App, run: Run) -> Opening:
     """With the person's own permissions: nothing that was set for the run goes along."""
+    authority.permit(app, Action.OPEN)
     details = details_of(run)
     if run.worker:
         raise RunbellError(f"Run {run.id} was on the worker {details.worker}. Open its session there.")
@@ -70,7 +75,9 @@ def opening(app: App, run: Run) -> Opening:
     if not cwd.is_dir():
         raise RunbellError(f"The directory of run {run.id}, {cwd}, is gone.")
     row = task_rows.get(app.db, run.task)
-    env = installed.environment(app) | (row.task.env if row and row.definition else {})
+    env = installed.environment(app) | (
+        row.task.env if row and row.definition and not row.needs_approval else {}
+    )
     env["PATH"] += os.pathsep + os.environ.get("PATH", "")
     engine, site = get_engine(run.engine), catalog.site_of(app, run.engine, cwd, env)
     if is_gone:

@@ -14,6 +14,7 @@ import msgspec
 from runbell.app.agents.installed import first_agent
 from runbell.app.context import App
 from runbell.app.edits import authority, drafts, task_files
+from runbell.app.edits.authority import Action
 from runbell.app.tasks import checks, cursors, index
 from runbell.app.tasks.sources import added_sources, source_named
 from runbell.base import clock
@@ -57,7 +58,7 @@ def import_from(
 ) -> Report:
     """With no path, from the usual places. `again` brings back the jobs whose task has been deleted."""
     if not dry_run:
-        authority.require_person(app, "import tasks")
+        authority.permit(app, Action.ADMINISTER)
     if app.settings.error:
         raise BadInput(app.settings.error)
     if path and os.path.realpath(path) == os.path.realpath(app.home.tasks):

@@ -1,15 +1,21 @@
-"""Bringing a run's changes into the person's current branch: all of them, or none."""
+"""Taking a run's changes: all of them or none into the person's current branch, or as a pull request."""
 
+import os
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from runbell.app.context import App
-from runbell.app.runs.changes import Changes, in_a_checkout, sound_changes_of
+from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
+from runbell.app.runs.changes import Changes, details_of, in_a_checkout, sound_changes_of
+from runbell.base.environment import read_env_file
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed, listed
+from runbell.run import pull_request
+from runbell.run.worktree.base import choose_base
 from runbell.run.worktree.state import commit_subject
-from runbell.store import runs
+from runbell.store import history, runs
 from runbell.store.history import Run
 
 _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -23,6 +29,7 @@ class Applied(NamedTuple):
 
 
 def apply_and_record(app: App, run: Run) -> Applied:
+    authority.admit(app, Action.APPLY)
     applied = apply(run)
     runs.add_detail(app.db, run, "applied", applied.commit)
     return applied
@@ -90,3 +97,17 @@ def _replayed(run: Run, changes: Changes, head: str, branch: str) -> str:
             )
         finally:
             git("worktree", "remove", "--force", folder)
+
+
+def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, list[str]]:
+    """Push the run's branch and open a pull request. Returns its URL, and any remarks."""
+    authority.admit(app, Action.APPLY)
+    git, origin, commit = in_a_checkout(run, sound_changes_of(run))
+    if run.worker and origin.remote:  # the worker may have begun from a commit newer than any known here
+        choose_base(git, f"{origin.remote}/{origin.base}", lambda _: None)
+    answer = history.texts(app.db, run.id).output or ""
+    title, body = pull_request.describe(run.task, run.id, answer, details_of(run).verify)
+    proposal = pull_request.Proposal(origin, commit, str(run.branch), title, body, is_draft)
+    url, remarks = pull_request.publish(proposal, read_env_file(app.home.env) | dict(os.environ))
+    runs.add_detail(app.db, run, "pull_request", url)
+    return url, remarks

@@ -1,32 +1,33 @@
-"""Holding automatic runs and letting them go again: all tasks at once, or one that kept failing."""
+"""Holding automatic runs and letting them go again: all tasks at once."""
 
 from runbell.app.context import App
 from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
 from runbell.app.tasks import cursors
-from runbell.app.tasks.pauses import _WHY, _lift, lift_if_over
+from runbell.app.tasks.pauses import WHY_WITHDRAWN, lift, lift_if_over
 from runbell.store import global_pause, history, task_rows
 from runbell.store.database import transaction
 
 
 def pause_all(app: App, now: float, until: float | None) -> None:
-    authority.admit(app)
+    authority.admit(app, Action.PAUSE)
     with transaction(app.db):
         lift_if_over(app, now)
         earlier = global_pause.get(app.db)
         for row in task_rows.owed(app.db, now) if not earlier else ():
-            cursors.write_off(app, row, now, _WHY)
+            cursors.write_off(app, row, now, WHY_WITHDRAWN)
             cursors.skip_ahead(row, now)
             task_rows.save(app.db, row)
         for run in history.pending(app.db):
-            cursors.withdraw_pending(app, run.task, now, _WHY)
+            cursors.withdraw_pending(app, run.task, now, WHY_WITHDRAWN)
         global_pause.put(app.db, global_pause.Pause(earlier.since if earlier else now, until))
 
 
 def resume_all(app: App, now: float) -> bool:
     """False when nothing was paused."""
-    authority.require_person(app, "end the pause")
+    authority.permit(app, Action.RESUME)
     with transaction(app.db):
         lift_if_over(app, now)
         if was_paused := bool(global_pause.get(app.db)):
-            _lift(app, now, now)
+            lift(app, now, now)
     return was_paused

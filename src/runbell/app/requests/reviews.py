@@ -1,7 +1,7 @@
 """Showing a person what waits for them, and acting on exactly what they were shown."""
 
 import difflib
-import hashlib
+import time
 import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -10,14 +10,16 @@ from msgspec.structs import replace
 
 from runbell.app.context import App
 from runbell.app.edits import authority, drafts, task_edits
+from runbell.app.edits.authority import Action
 from runbell.app.tasks import checks, index
-from runbell.app.tasks.pins import Shown, shown_of
+from runbell.app.tasks.pins import Shown, digest_of, shown_of
 from runbell.app.tasks.reindex import reindex
 from runbell.app.tasks.sources import Source, source_named, source_of
-from runbell.app.views.rules import rules_in_effect
+from runbell.app.views.rules import agents_rules, powers_of
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NotFound, VersionConflict
 from runbell.store import approvals, task_rows
+from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.edit import EMPTY_FILE, Changes
 from runbell.task.file import parse_task, read_task_text
@@ -31,12 +33,13 @@ class Review(NamedTuple):
     why: str
     shown: Shown
     before: Shown | None
-    rules: list[str]
+    rules: list[str]  # the most powerful first
     request: approvals.Request | None = None  # as it was shown
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.shown.stored.encode()).hexdigest()
+        """Of the rules too, which the defaults have a part in."""
+        return digest_of("\n".join([self.shown.stored, *self.rules]))
 
     @property
     def text(self) -> str:
@@ -91,7 +94,7 @@ def _of_request(
 
 def approve(app: App, name: str, digest: str, now: float) -> list[TaskRow]:
     """`digest` is that of the review which the person saw."""
-    authority.require_person(app, "approve a task")
+    authority.permit(app, Action.APPROVE)
     seen = review(app, name, now)
     if seen.digest != digest:
         raise VersionConflict(
@@ -110,12 +113,19 @@ def approve(app: App, name: str, digest: str, now: float) -> list[TaskRow]:
     return index.find_rows(app, seen.name, now)
 
 
-def reject(app: App, name: str) -> None:
-    authority.require_person(app, "settle a request")
-    if not approvals.drop_request(app.db, normal_name(name)):
-        raise NotFound(
-            f"No agent has asked for `{name}`. A repository's task waits until it is approved or gone."
-        )
+def reject(app: App, name: str, now: float | None = None) -> None:
+    """What `review` shows. A request is dropped; a repository's task asks again once it changes."""
+    authority.permit(app, Action.APPROVE)
+    name, now = normal_name(name).partition("@")[0], now or time.time()
+    index.refresh(app, now)
+    is_waiting = any(row.state == "needs_approval" for row in task_rows.named(app.db, name))
+    if not is_waiting and approvals.drop_request(app.db, name):
+        return
+    digest = digest_of(review(app, name, now).shown.stored)
+    with transaction(app.db):
+        for row in task_rows.named(app.db, name):
+            row.rejected, row.told = digest, None
+            task_rows.save(app.db, row)
 
 
 def _timely(app: App, request: approvals.Request, now: float) -> approvals.Request:
@@ -139,16 +149,18 @@ def _asked(request: approvals.Request) -> str:
 
 
 def _why(app: App, row: TaskRow) -> str:
+    if row.rejected:
+        return "You turned it down, and it has not changed since."
     if approvals.pinned(app.db, row.file):
         return "Its file or its prompt file was changed outside Runbell."
     return "It came with a repository, and nobody here has seen it yet."
 
 
 def _rules(task: Task) -> list[str]:
-    return [
-        f"Directory: {task.cwd if isinstance(task.cwd, str) else ', '.join(task.cwd or ['a private one'])}",
-        *rules_in_effect(task),
-    ]
+    folders = task.cwd if isinstance(task.cwd, str) else ", ".join(task.cwd or ["a private one"])
+    lines = [*powers_of(task), f"Directory: {folders}", *agents_rules(task)]
+    # One line each, so that a command cannot pass for a line of the card.
+    return ["".join(_visible(line)).replace("\n", "\\n") for line in lines]
 
 
 def _laid_out(shown: Shown) -> str:

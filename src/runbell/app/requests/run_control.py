@@ -1,11 +1,14 @@
-"""What people do with runs: start one now, find, follow, cancel and settle them."""
+"""What people do with runs: start one now, cancel, settle, mark as read and forget."""
 
 from runbell.app.context import App
+from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
 from runbell.app.runs import lost_runs, results
+from runbell.app.runs.changes import remove_branch
 from runbell.app.runs.progress import asking, find_run, wait_for_end
 from runbell.app.runs.retention import forget
 from runbell.app.runs.runner import LocalRunner
-from runbell.app.tasks import index
+from runbell.app.tasks import cursors, index
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NeedsApproval, NotFound, RunbellError
 from runbell.store import history, runs, task_rows
@@ -25,22 +28,22 @@ def runnable_row(app: App, name: str, now: float) -> TaskRow:
     return row
 
 
+def require_idle(app: App, name: str) -> None:
+    if running := history.running_of(app.db, name):
+        raise RunbellError(
+            f"`{name}` is already running (run {running.id}). Follow it with `runbell logs -f {running.id}`."
+        )
+
+
 def run_now(app: App, name: str, now: float, *, keep: bool = False) -> Run:
     """A run that is already pending is hurried instead: there is never a second copy."""
-    from runbell.app.edits import authority
-    from runbell.app.tasks import cursors
-
-    authority.permit(app)
+    authority.permit(app, Action.START)
     asked = runnable_row(app, name, now)
     name = asked.name
-    authority.admit(app, name, asked.task)
+    authority.admit(app, Action.START, name, asked.task)
     results.collect(app, now)
     with transaction(app.db):
-        if running := history.running_of(app.db, name):
-            raise RunbellError(
-                f"`{name}` is already running (run {running.id}). "
-                f"Follow it with `runbell logs -f {running.id}`."
-            )
+        require_idle(app, name)
         if pending := history.pending_of(app.db, name):
             runs.force(app.db, pending)
         elif row := task_rows.get(app.db, name):
@@ -54,10 +57,8 @@ def run_now(app: App, name: str, now: float, *, keep: bool = False) -> Run:
 
 def cancel(app: App, run_id: int, now: float) -> bool:
     """False when it had already ended. A started run ends when its supervisor says so."""
-    from runbell.app.edits import authority
-
     if target := history.get(app.db, run_id):
-        authority.admit(app, target.task, ends_it=True)
+        authority.admit(app, Action.CANCEL, target.task)
     with transaction(app.db):
         run = history.get(app.db, run_id)
         if not run or not (runs.cancel_pending(app.db, run, now=now) or runs.request_cancel(app.db, run)):
@@ -70,9 +71,7 @@ def cancel(app: App, run_id: int, now: float) -> bool:
 
 def settle_missed(app: App, reference: str | None, now: float, *, run_it: bool) -> list[Run]:
     """Settle the one that `reference` names, or all."""
-    from runbell.app.edits import authority
-
-    authority.require_person(app, "settle missed runs")
+    authority.permit(app, Action.SETTLE)
     with transaction(app.db):
         chosen = [run for run in asking(app) if reference in (None, run.task, str(run.id))]
         if reference and not chosen:
@@ -95,8 +94,7 @@ def cancel_and_wait(app: App, reference: str, now: float) -> Run:
 
 def forget_with_branches(app: App, chosen: list[Run]) -> tuple[list[Run], list[str]]:
     """Returns those that had ended, and remarks on any branch that was kept."""
-    from runbell.app.runs.changes import remove_branch
-
+    authority.admit(app, Action.FORGET)
     if chosen and all(run.finished_at is None for run in chosen):
         raise RunbellError(
             f"Run {chosen[0].id} has not ended. Cancel it first: `runbell cancel {chosen[0].id}`."
@@ -105,3 +103,18 @@ def forget_with_branches(app: App, chosen: list[Run]) -> tuple[list[Run], list[s
     remarks = [remark for run in finished if run.branch for remark in remove_branch(app, run)]
     forget(app, finished)
     return finished, remarks
+
+
+def clear_history(app: App, chosen: history.Filter) -> None:
+    """Runs with a branch stay: their work is removed one run at a time."""
+    authority.admit(app, Action.FORGET)
+    before = None
+    while batch := history.page(app.db, chosen, 2000, before):
+        forget(app, [run for run in batch if run.finished_at is not None and not run.branch])
+        before = batch[-1].id
+
+
+def mark_read(app: App, read: list[Run]) -> None:
+    """What a run reads stays unread for the person."""
+    if authority.may(app, Action.MARK_READ):
+        runs.mark_read(app.db, read)

@@ -7,6 +7,7 @@ from pathlib import Path
 from runbell.app.configuring import change_config
 from runbell.app.context import App, View
 from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
 from runbell.app.requests import imported_jobs
 from runbell.app.tasks import checks, index
 from runbell.app.tasks.sources import Source, added_sources, source_named
@@ -24,7 +25,9 @@ from runbell.task.names import check_new_name
 
 def add(app: App, path: Path, now: float, *, name: str | None = None, trust: bool = False) -> Source:
     """Adding a folder again changes only whether it is trusted."""
-    authority.require_person(app, "add a source")
+    authority.permit(app, Action.CHANGE_SOURCES)
+    if trust:  # which approves its tasks, now and to come
+        authority.permit(app, Action.APPROVE)
     if not (path := Path(os.path.realpath(path))).is_dir():
         raise BadInput(f"{path} is not a folder. Name a repository, or another scheduler's folder of tasks.")
     return _add(app, *_recognise(path), now, name=name, trust=trust)
@@ -61,13 +64,13 @@ def project_source(app: App, cwd: Path, now: float) -> Source:
     known = (source for source in added_sources(app) if source.folder == top / PROJECT_TASKS)
     if source := next(known, None):
         return source
-    authority.require_person(app, "add a source")
+    authority.permit(app, Action.CHANGE_SOURCES)
     return _add(app, *(_repository(top) or _recognise(top)), now)
 
 
 def remove(app: App, name: str, now: float) -> Source:
     """Its files stay, and so does their state: adding it again fires nothing twice."""
-    authority.require_person(app, "remove a source")
+    authority.permit(app, Action.CHANGE_SOURCES)
     source = source_named(app, name or "/")
     change_config(app.home, ("sources", name), None)
     _take_in(app, now)

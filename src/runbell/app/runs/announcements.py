@@ -6,20 +6,24 @@ from contextlib import suppress
 
 import msgspec
 
+from runbell.app import restrictions
 from runbell.app.context import App
+from runbell.base.config import parse_config, read_config_text
 from runbell.base.errors import BadInput
 from runbell.notify.addresses import service_of
 from runbell.run.spec import Result
 from runbell.store import history, notices, task_rows
-from runbell.store.database import transaction
+from runbell.store.database import get_meta, set_meta, transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
 from runbell.task.model import Task
 from runbell.task.parts import Notify
+from runbell.task.validate import checked_defaults
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 TROUBLE = ("failed", "blocked", "unknown")
 _LONGEST_BODY = 30_000
+_LOOSENING_STANDS_AFTER_SECONDS = 86400
 
 
 def says_nothing(output: str) -> bool:
@@ -31,7 +35,7 @@ def recipients(app: App, row: TaskRow | None) -> Notify:
     if row and row.definition and not (row.needs_approval and row.anchor is None):
         return row.task.notify_plan
     with suppress(BadInput):
-        return msgspec.convert({"schedule": "manual"} | app.settings.defaults, Task).notify_plan
+        return app.settings.usual_task.notify_plan
     return Notify()
 
 
@@ -103,6 +107,23 @@ def announce_states(app: App, now: float) -> None:
             task_rows.save(app.db, row)
         for plan, names in waiting.items():
             announce_approval(app, plan, names, "It is new in its repository, or has changed.", now)
+
+
+def announce_loosening(app: App, now: float) -> None:
+    """Once, to those who were told of trouble before it too. After a day it counts as meant."""
+    warning, told = app.settings.warning, get_meta(app.db, "loosened")
+    told_at, _, told_of = (told or "").partition(" ")
+    if warning and warning != told_of:
+        earlier = parse_config(restrictions.accepted_text(app.home), app.home.config).defaults
+        plan = msgspec.convert({"schedule": "manual"} | checked_defaults(earlier), Task).notify_plan
+        with transaction(app.db):
+            everyone = Notify((*plan.to, *recipients(app, None).to))
+            post(app, everyone, "", "block", "the settings have become looser", warning, now)
+            set_meta(app.db, "loosened", f"{now} {warning}")
+    elif warning and now - float(told_at) > _LOOSENING_STANDS_AFTER_SECONDS:
+        restrictions.accept(app.home, read_config_text(app.home.config))
+    elif told and not warning and not app.settings.error:
+        set_meta(app.db, "loosened", None)
 
 
 def announce_approval(app: App, plan: Notify, names: list[str], why: str, now: float) -> None:

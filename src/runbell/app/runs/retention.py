@@ -10,8 +10,7 @@ from runbell.store.history import Run
 
 
 def prune_history(app: App, task: str) -> None:
-    # Limits that could not be read are not the default ones.
-    if not app.settings.error and (old := history.beyond(app.db, task, app.settings.config.keep_runs)):
+    if app.settings.may_prune and (old := history.beyond(app.db, task, app.settings.config.keep_runs)):
         forget(app, old)
 
 
@@ -20,7 +19,7 @@ def prune_logs(app: App, now: float) -> None:
     activity.prune(app.db, now=now)
     notices.prune(app.db, now=now)
     workers.prune(app.db, now=now)
-    if app.settings.error or not app.home.runs.is_dir():
+    if not app.settings.may_prune or not app.home.runs.is_dir():
         return
     oldest_kept = now - app.settings.config.keep_logs_days * 86400
     old = [entry for entry in os.scandir(app.home.runs) if entry.stat().st_mtime < oldest_kept]

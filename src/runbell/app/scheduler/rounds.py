@@ -6,7 +6,8 @@ from filelock import FileLock, Timeout
 
 from runbell.app.context import App
 from runbell.app.edits import authority, task_edits
-from runbell.app.runs.announcements import announce_states
+from runbell.app.edits.authority import Action
+from runbell.app.runs.announcements import announce_loosening, announce_states
 from runbell.app.runs.results import collect
 from runbell.app.runs.runner import START_PATIENCE_SECONDS, LocalRunner
 from runbell.app.scheduler.claims import claim_due
@@ -28,6 +29,7 @@ def tick(app: App, runner: LocalRunner, now: float, *, up_since: float) -> float
     claim_due(app, now)
     dispatch(app, runner, now, up_since=up_since)
     announce_states(app, now)
+    announce_loosening(app, now)
     task_edits.remove_spent_files(app, now)
 
     pause = global_pause.get(app.db)
@@ -41,7 +43,7 @@ def tick(app: App, runner: LocalRunner, now: float, *, up_since: float) -> float
 
 def tick_once(app: App) -> list[Run] | None:
     """The runs that it started, which go on by themselves. None when a daemon has that job."""
-    authority.require_person(app, "start what is due")
+    authority.permit(app, Action.ADMINISTER)
     try:
         with FileLock(app.home.daemon_lock, timeout=0):
             index.refresh(app, now := time.time())

@@ -53,6 +53,8 @@ def build_spec(
         prompt_dirs=app.settings.config.prompt_dirs,
         url=app.settings.config.url(engine),
         approved_prompts=approved_prompts(app, row) if task.prompt_file else None,
+        is_by_agent=bool(row.by_agent),
+        has_exact_grants=True,
         message_id=f"runbell-{marker.partition('/')[0]}",
         last_queued=(queued.session_id or "", f"runbell-{queued.folder_name}")
         if queued and queued.engine == engine

@@ -9,11 +9,11 @@ from pathlib import Path
 import runbell
 from runbell.app import daemon_control
 from runbell.app.daemon_control import DaemonInfo
+from runbell.app.edits.authority import permit_administration
 from runbell.app.service.environment import recorded_variables
 from runbell.app.service.location import cache_holding
 from runbell.app.service.manager import Manager, ManagerError
 from runbell.app.service.record import Service, installed_service, record_path, save_record
-from runbell.base.environment import RUN_MARKER
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
@@ -41,7 +41,7 @@ def describe(home: Home, manager: Manager) -> Service:
 
 def plan(home: Home, manager: Manager, *, allow_cache: bool) -> Service:
     """Make every check that changes nothing."""
-    refuse_inside_run()
+    permit_administration(home)
     service = describe(home, manager)
     for what, text in {
         "The home's path": service.home,
@@ -87,7 +87,7 @@ def install(home: Home, manager: Manager, service: Service) -> DaemonInfo:
 
 def uninstall(home: Home, manager: Manager) -> Service | None:
     """Returns the service that was removed. Its daemon stops, and runs in flight go on."""
-    refuse_inside_run()
+    permit_administration(home)
     recorded = installed_service(home)
     service = recorded or describe(home, manager)
     # The record goes with a home that is deleted by hand; the service does not.
@@ -98,11 +98,6 @@ def uninstall(home: Home, manager: Manager) -> Service | None:
     manager.unregister(service)
     record_path(home).unlink(missing_ok=True)
     return service
-
-
-def refuse_inside_run() -> None:
-    if RUN_MARKER in os.environ:
-        raise RunbellError("A run may not install or uninstall Runbell. Do that in a terminal.")
 
 
 def register(home: Home, manager: Manager, service: Service) -> None:

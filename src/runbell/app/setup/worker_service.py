@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from runbell.app.edits.authority import permit_administration
 from runbell.app.service.manager import Manager
 from runbell.app.service.record import Service, installed_service, record_path
 from runbell.app.setup import daemon_service
@@ -43,7 +44,7 @@ def install(home: Home, manager: Manager, identity: Identity, *, allow_cache: bo
 
 
 def uninstall(home: Home, manager: Manager) -> Service | None:
-    daemon_service.refuse_inside_run()
+    permit_administration(home)
     recorded = installed(home)
     service = recorded or _for_worker(daemon_service.describe(home, manager), home, manager)
     if not recorded and not os.path.lexists(service.file):

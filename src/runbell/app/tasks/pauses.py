@@ -7,7 +7,7 @@ from runbell.base.errors import BadInput
 from runbell.store import global_pause, task_rows
 from runbell.store.database import transaction
 
-_WHY = "Everything was paused."
+WHY_WITHDRAWN = "Everything was paused."
 
 
 def lift_if_over(app: App, now: float) -> None:
@@ -18,17 +18,17 @@ def lift_if_over(app: App, now: float) -> None:
                 and pause.last_moment
                 and not global_pause.current(app.db, now)
             ):
-                _lift(app, pause.last_moment, now)
+                lift(app, pause.last_moment, now)
 
 
-def _lift(app: App, ended: float, now: float) -> None:
+def lift(app: App, ended: float, now: float) -> None:
     global_pause.put(app.db, None)
     for row in task_rows.owed(app.db, ended):
         timetable = cursors.timetable(row, now)
         if timetable.schedule.is_one_time:
             # It will never run now, which its owner should be able to find out.
             held = timetable.between(from_epoch(row.cursor or 0), from_epoch(ended))
-            cursors.record_skipped(app, row.name, "withdrawn", held, now, _WHY)
+            cursors.record_skipped(app, row.name, "withdrawn", held, now, WHY_WITHDRAWN)
         cursors.skip_ahead(row, ended)
         task_rows.save(app.db, row)
 

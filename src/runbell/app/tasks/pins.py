@@ -32,11 +32,15 @@ class Shown(NamedTuple):
         return msgspec.json.decode(stored, type=cls)
 
 
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def shown_of(app: App, text: str, task: Task) -> tuple[Shown, list[Path]]:
     """And the paths at which a change would alter it."""
     if not task.prompt_file:
         return Shown(text, {}), []
-    from runbell.app.agents.library import prompt_folders
+    from runbell.app.agents.library import prompt_folders  # slow to load
 
     files, watched = {}, []
     for each in fan_out("", task).values():
@@ -56,4 +60,4 @@ def approved_prompts(app: App, row: TaskRow) -> tuple[str, ...] | None:
         return None
     pinned = approvals.pinned(app.db, row.file)
     texts = Shown.restored(pinned).prompt_files.values() if pinned else ()
-    return tuple(hashlib.sha256(text.encode()).hexdigest() for text in texts)
+    return tuple(map(digest_of, texts))

@@ -1,6 +1,5 @@
 """Reading changed task files into the index."""
 
-import hashlib
 import os
 import time
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ import msgspec
 from runbell.app.context import App
 from runbell.app.tasks import cursors
 from runbell.app.tasks.chains import followed_by
-from runbell.app.tasks.pins import shown_of
+from runbell.app.tasks.pins import digest_of, shown_of
 from runbell.app.tasks.sources import source_of
 from runbell.app.tasks.stamps import file_key, is_current, stamp_of, stamps_beside
 from runbell.base.errors import BadInput
@@ -83,7 +82,7 @@ def _read(app: App, file: str) -> _Reading:
             raise BadInput(f"{path}: {error}") from None
         text = read_task_text(path)
         reading.is_settled = _is_settled(path)
-        reading.digest = hashlib.sha256(text.encode()).hexdigest()
+        reading.digest = digest_of(text)
         dialect = source.dialect
         beside = dialect.depends_on
         reading.stamp += stamps_beside(beside)
@@ -141,6 +140,8 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
         row.digest, row.version, row.error = reading.digest, version, reading.error
         if task := reading.tasks.get(name):
             is_unapproved = reading.to_approve not in (None, approvals.pinned(app.db, file))
+            if not is_unapproved or row.rejected != digest_of(reading.to_approve or ""):
+                row.rejected = None
             if is_unapproved and row.anchor is not None:
                 # Its timer stays with what was approved, so that a visit to another branch fires nothing.
                 row.needs_approval = True

@@ -140,6 +140,10 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
             return [f"Nothing, until its file is corrected: {row.error}"]
         case "needs_approval":
             return [f"Nothing, until a person has seen it: use `runbell approve {name}`, or the dashboard."]
+        case "rejected":
+            return [
+                f"Nothing: you turned it down. It asks again if it changes, or use `runbell approve {name}`."
+            ]
         case "other_host":
             return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {app.settings.host}."]
         case "disabled":

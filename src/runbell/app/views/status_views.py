@@ -43,6 +43,7 @@ def status_view(app: App, now: float) -> View:
         "hooks_url": daemon.hooks_url if daemon else None,
         "web_error": daemon.web_error if daemon else None,
         "error": app.settings.error,
+        "settings_warning": app.settings.warning,
     }
 
 

@@ -1,30 +1,21 @@
 """Tasks as JSON."""
 
 import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import msgspec
 
-from runbell.app.agents.library import prompt_folders
 from runbell.app.context import App, View
 from runbell.app.tasks import index
-from runbell.app.tasks.index import directory_of
-from runbell.app.views.rules import rules_in_effect
 from runbell.app.views.run_views import take_in_results
 from runbell.base.clock import iso
-from runbell.base.errors import BadInput, NotFound
 from runbell.base.home import expand_path
-from runbell.engines.vscode.windows import Window
-from runbell.library.included import find_included
-from runbell.library.markdown import read_markdown
 from runbell.store import approvals, global_pause, history, task_rows
 from runbell.store.task_rows import TaskRow
 
-if TYPE_CHECKING:
-    pass
-
-TaskState = Literal["active", "disabled", "paused", "done", "needs_approval", "other_host", "invalid"]
+TaskState = Literal[
+    "active", "disabled", "paused", "done", "needs_approval", "rejected", "other_host", "invalid"
+]
 
 
 def catch_up(app: App, now: float) -> None:
@@ -99,6 +90,7 @@ def _requested(app: App, name: str, now: float) -> list[TaskRow]:
 def task_view(app: App, row: TaskRow, now: float) -> View:
     """With the prompt, every key, the rules in effect and the next three times."""
     from runbell.app.tasks.cursors import upcoming
+    from runbell.app.views.rules import rules_in_effect
 
     (view,) = _filled_in(app, [row], _outlines(app, [row], now), now)
     view["next_runs"] = [iso(slot, row.zone) for slot in upcoming(app, row, now, 3)]
@@ -195,31 +187,3 @@ def saved_view(app: App, rows: list[TaskRow], now: float) -> View:
         "names": [row.name for row in rows],
         "warnings": remarks_on_saved(app, rows, now),
     }
-
-
-def prompt_of(app: App, row: TaskRow) -> View:
-    if row.error or not row.definition:
-        raise BadInput(f"`{row.name}` cannot be read: {row.error or 'its file is gone.'}")
-    if written := row.task.prompt_file:
-        try:
-            path = find_included(written, directory_of(app, row), prompt_folders(app), is_prompt=True).path
-            return {"prompt": read_markdown(path)[1], "path": str(path)}
-        except NotFound:
-            if row.task.prompt_fallback != "snapshot":
-                raise
-    return {"prompt": row.task.prompt, "path": str(app.home.tasks / row.file) if row.file else None}
-
-
-def tasks_seen_from(app: App, window: Window, now: float) -> list[View]:
-    """Each with its `scope`: `workspace`, `global` without a directory, or `elsewhere`."""
-    listed = task_list(app, now)
-    private = app.home.work_folders
-
-    def scope_of(task: View) -> str:
-        directory = Path(task["cwd"] or task["path"] or private)  # an invalid task has only its file
-        if directory.is_relative_to(private) or directory.parent == app.home.tasks:
-            return "global"
-        real = Path(os.path.realpath(directory))
-        return "workspace" if any(map(real.is_relative_to, window.folders)) else "elsewhere"
-
-    return [task | {"scope": scope_of(task)} for task in listed]

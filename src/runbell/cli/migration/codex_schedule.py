@@ -11,7 +11,7 @@ import click
 
 from runbell import __version__
 from runbell.base.errors import BadInput
-from runbell.cli.common import current_home, open_app, require_person, wake_daemon
+from runbell.cli.common import current_home, open_app, wake_daemon
 from runbell.cli.output import hint, print_json, warn
 
 Decorated = Callable[..., None]
@@ -199,8 +199,6 @@ def _call(name: str, sent: dict[str, Any]) -> Any:
 def _configure(codex: str | None, port: int | None = None) -> None:
     from runbell.app.configuring import change_config
 
-    if codex or port is not None:
-        require_person("change the settings")
     (home := current_home()).create()
     if codex:
         change_config(

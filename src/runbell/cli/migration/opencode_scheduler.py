@@ -8,7 +8,7 @@ import click
 
 from runbell.base.errors import AlreadyExists
 from runbell.base.home import short_path
-from runbell.cli.common import open_app
+from runbell.cli.common import current_home, open_app
 from runbell.cli.output import hint, say, warn
 
 if TYPE_CHECKING:
@@ -29,11 +29,14 @@ def opencode_scheduler_command(
     ctx: click.Context, /, force: bool, save_keys: bool | None, **flags: bool
 ) -> None:
     """Take the flags of opencode-scheduled-tasks."""
+    from runbell.app.edits.authority import permit_administration
     from runbell.app.scheduler.rounds import tick_once
     from runbell.cli.setup import service
 
     if sum(flags.values()) != 1:
         ctx.fail("Give one flag at a time.")
+    if not (flags["status"] or flags["list"]):
+        permit_administration(current_home())
     if flags["install"]:
         _read_folder(open_app())
         ctx.invoke(service.service_install, save_keys=save_keys, force=force, as_json=False)

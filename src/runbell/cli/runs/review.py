@@ -34,8 +34,9 @@ _ANSWER_LINES = 3
 @json_option
 def inbox_command(peek: bool, as_json: bool) -> None:
     """Show unread results and failures, and mark them read."""
+    from runbell.app.requests import run_control
     from runbell.app.views import run_views
-    from runbell.store import history, runs
+    from runbell.store import history
 
     app, now = open_app(), time.time()
     run_views.take_in_results(app, now)
@@ -53,7 +54,7 @@ def inbox_command(peek: bool, as_json: bool) -> None:
             + " Then `diff RUN` and `apply RUN`." * any(r.commit_hash for r in unread)
         )
     if not peek:  # last, so that nothing is marked that was not printed
-        runs.mark_read(app.db, unread)
+        run_control.mark_read(app, unread)
 
 
 def _print_entry(run: dict[str, Any], now: float) -> None:
@@ -103,7 +104,7 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
 @json_option
 def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
     """Bring a run's changes into its repository's current branch."""
-    from runbell.app.requests import merges, proposals
+    from runbell.app.requests import merges
 
     app = open_app()
     found = _find_with_changes(app, run)
@@ -112,7 +113,7 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
         if sys.stdin.isatty() and not as_json:
             click.confirm("Go on?", abort=True, err=True)
     if pr or draft:
-        url, remarks = proposals.propose(app, found, is_draft=draft)
+        url, remarks = merges.propose(app, found, is_draft=draft)
         if as_json:
             print_json({"id": found.id, "pull_request": url})
         else:

@@ -23,11 +23,10 @@ def ui_command(no_browser: bool, sign_out: bool, embedded: bool, as_json: bool) 
 
     from runbell.app import daemon_control
     from runbell.app.requests import credentials
-    from runbell.store import sign_ins
 
     app = open_app()
     if sign_out:
-        sign_ins.revoke_all(app.db)
+        credentials.sign_everyone_out(app)
         say("Every browser is signed out.")
         return
     code = credentials.sign_in_code(app, time.time(), is_embedded=embedded)

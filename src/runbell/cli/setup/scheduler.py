@@ -7,7 +7,7 @@ import click
 
 from runbell.base.home import short_path
 from runbell.cli.common import current_home, json_option, mention_pause, open_app, wake_daemon
-from runbell.cli.output import complain, hint, one_line, print_fields, print_json, relative, say, when
+from runbell.cli.output import complain, hint, one_line, print_fields, print_json, relative, say, warn, when
 
 
 @click.command("status")
@@ -64,6 +64,8 @@ def status_command(as_json: bool) -> None:
     )
     if status["error"]:
         complain(status["error"])
+    if status["settings_warning"]:
+        warn(status["settings_warning"])
 
 
 def _worker_line(worker: dict[str, Any]) -> str:
@@ -77,10 +79,13 @@ def _worker_line(worker: dict[str, Any]) -> str:
 def start_command(as_json: bool) -> None:
     """Start the daemon in the background."""
     from runbell.app import daemon_control
+    from runbell.app.edits import authority
     from runbell.app.views import status_views
 
     app = open_app()
     before = daemon_control.running_daemon(app.home)
+    if not before or daemon_control.is_older(before.version):
+        authority.permit(app, authority.Action.ADMINISTER)
     daemon = daemon_control.start(app.home)
     if as_json:
         print_json(status_views.status_view(app, time.time()))

@@ -113,9 +113,7 @@ def uninstall_command(purge: bool, yes: bool) -> None:
     from runbell.app import daemon_control
     from runbell.app.service.location import removal_command
     from runbell.app.setup import uninstall
-    from runbell.app.setup.daemon_service import refuse_inside_run
 
-    refuse_inside_run()
     home = current_home()
     work = uninstall.work_folders(home)
     places = " and ".join(short_path(path) for path in (home.root, *work) if os.path.lexists(path))

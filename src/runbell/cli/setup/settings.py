@@ -9,12 +9,11 @@ import click
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home
-from runbell.cli.common import current_home, json_option, require_person
+from runbell.cli.common import current_home, json_option
 from runbell.cli.output import hint, print_json, say
 
 
 def _created_home() -> Home:
-    require_person("change the settings")
     home = current_home()
     home.create()
     return home

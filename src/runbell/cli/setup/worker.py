@@ -32,6 +32,7 @@ def worker_command(
     as_service: bool,
 ) -> None:
     """Run other machines' tasks here, through Temporal."""
+    from runbell.app import restrictions
     from runbell.app.configuring import check_config
     from runbell.app.service.environment import keys_only_in_shell
     from runbell.app.service.systems import system_manager
@@ -56,7 +57,9 @@ def worker_command(
     home.create()
     if as_service:
         become_service(service.log_of(home), service.installed(home))
-    check_config(config := parse_config(read_config_text(home.config), home.config))
+    check_config(config := parse_config(text := read_config_text(home.config), home.config))
+    if loosened := restrictions.accept_unless_looser(home, text):
+        warn(f"{home.config} has become looser than {home.accepted_config.name}: {', '.join(loosened)}.")
     check_rules(config.worker)
     if not config.cluster.address:
         raise BadInput(

@@ -39,6 +39,8 @@ def disable_command(name: str, if_version: int | None, as_json: bool) -> None:
         print_tasks_json(app, rows, now)
     else:
         say(f"Disabled {name}")
+    if rows[0].state == "needs_approval":
+        hint("It still waits for approval. `runbell approve NAME --reject` turns it down.")
 
 
 @click.command("reset")

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @json_option
 def create_command(name: str, template: str | None, project: bool, as_json: bool, **flags: Any) -> None:
     """Save a new task, to run in the current directory."""
-    from runbell.app.edits import authority, task_edits
+    from runbell.app.edits import callers, task_edits
     from runbell.app.requests import inputs, source_changes
 
     app, prompt = open_app(), prompt_from(flags)
@@ -51,7 +51,7 @@ def create_command(name: str, template: str | None, project: bool, as_json: bool
         name = source_changes.project_source(app, Path.cwd(), now).task_name(name)
         changes.setdefault(("cwd",), short_path(Path.cwd()))
     # A run's worktree is about to go, and a source's tasks know their own directory.
-    if "/" not in name and not authority.permit(app):
+    if "/" not in name and not callers.enclosing_run(app):
         changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
     rows = task_edits.create(app, name, changes, prompt or "", now)
     report_saved(app, "Created", rows, as_json)
@@ -93,11 +93,12 @@ def edit_command(name: str) -> None:
     import sys
     import tempfile
 
-    from runbell.app.edits import task_edits
+    from runbell.app.edits import authority, task_edits, task_files
     from runbell.task.file import read_task_text
 
     app = open_app()
-    row = task_edits.file_rows(app, name, time.time())[0]
+    authority.permit(app, authority.Action.REWRITE)  # before an editor is started
+    row = task_files.file_rows(app, name, time.time())[0]
     original = read_task_text(app.home.tasks / row.file)
     draft = Path(tempfile.mkdtemp(prefix="runbell-edit-"), "task.md")
     draft.write_bytes(original.encode())

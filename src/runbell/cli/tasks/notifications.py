@@ -21,13 +21,11 @@ def notify_command() -> None:
 @json_option
 def notify_test(target: str | None, as_json: bool) -> None:
     """Send a message to a URL, to a task's addresses, or to the default ones."""
-    from runbell.app.edits import authority
     from runbell.app.runs import announcements, outbox
     from runbell.app.tasks import index
     from runbell.notify.addresses import DESKTOP, service_of
 
     app = open_app()
-    authority.require_person(app, "send a test message")
     if target and (target == DESKTOP or ":" in target):
         addresses: tuple[str, ...] = (target,)
     else:

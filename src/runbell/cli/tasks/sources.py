@@ -84,7 +84,7 @@ def source_remove(name: str) -> None:
 
 @click.command("approve")
 @optional_name_argument
-@click.option("--reject", is_flag=True, help="Drop an agent's request instead.")
+@click.option("--reject", is_flag=True, help="Turn it down instead.")
 @json_option
 def approve_command(name: str | None, reject: bool, as_json: bool) -> None:
     """See a repository's task or an agent's request, and allow it.
@@ -104,13 +104,13 @@ def approve_command(name: str | None, reject: bool, as_json: bool) -> None:
         return
     if reject:
         reviews.reject(app, name)
-        say(f"Dropped the request for {name}.")
+        say(f"Turned down what waited for {name}.")
         return
-    authority.require_person(app, "approve a task")
+    authority.permit(app, authority.Action.APPROVE)
     review = reviews.review(app, name, now)
-    say(f"{review.name}: {review.why}\n")
+    say("\n".join(review.rules) + f"\n\n{review.name}: {review.why}\n")
     print_diff(review.diff) if review.diff else say(review.text)
-    say("\n" + "\n".join(review.rules) + "\n")
+    say(f"\n{review.rules[0]}")  # again, since a long file has scrolled it away
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput("Approving takes a person: use a terminal, or the dashboard (`runbell ui`).")
     click.confirm("Let this run unattended?", abort=True)

@@ -33,6 +33,8 @@ def list_command(as_json: bool) -> None:
     if any(task["next_run"] for task in tasks):
         mention_service(app)
     mention_pause(app)
+    if app.settings.warning:
+        warn(app.settings.warning)
     if any(task["state"] == "needs_approval" or task["requested"] for task in tasks):
         hint("Something waits for your approval. See `runbell approve`.")
     if any((task["last_status"], task["last_reason"]) == ("pending", "missed") for task in tasks):

@@ -12,6 +12,7 @@ from msgspec import Meta
 from runbell.app.agents import catalog, installed
 from runbell.app.context import App, View
 from runbell.app.edits import authority, task_edits
+from runbell.app.edits.authority import Action
 from runbell.app.requests import imported_jobs, inputs
 from runbell.app.runs.runner import attempt_folder
 from runbell.app.views import task_views
@@ -135,7 +136,7 @@ def scheduler_set_task_enabled(app: App, id: str, enabled: bool) -> View:
 @TOOLS.tool("adds")
 def scheduler_run_task(app: App, id: str) -> View:
     """Run a task now, even a disabled one, which stays so. Call it again only if `retrySafe`."""
-    authority.permit(app)
+    authority.permit(app, Action.START)
     row, project = _find(app, id, time.time()), _project(app)
     if shims.is_spent(row) and copilot_fields.run_at_of(row.task, row.zone):
         return _refusal("oneTimeCompleted", "It has had its one run. Give it a new `runAt` to run it again.")

@@ -10,7 +10,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from runbell.app.context import App
-from runbell.app.edits import authority, task_edits
+from runbell.app.edits import ceilings, task_edits
 from runbell.app.requests import imported_jobs
 from runbell.app.tasks.sources import added_sources
 from runbell.app.views import task_views
@@ -57,7 +57,7 @@ def schedule_task(
     keys = opencode_tasks.one_off_keys(folder, session_name, model, agent, permission)
     del keys["permissions"]  # what agents may ask for decides that
     # The settings' exceptions must not lift a limit that the person set for such tasks.
-    usual = app.settings.defaults | authority.usual_keys(app, {})
+    usual = app.settings.defaults | ceilings.usual_keys(app, {})
     if not usual.keys() & {"permissions", "opencode_permission"}:
         keys = opencode_tasks.with_inherited_rules(keys)
         app.client = replace(app.client, granted=app.client.granted | {OPENCODE_WORKSPACE})

@@ -5,6 +5,7 @@ from typing import Any
 
 from runbell.app.context import App, View
 from runbell.app.edits import authority, task_edits
+from runbell.app.edits.authority import Action
 from runbell.app.views import task_views
 from runbell.base.errors import BadInput
 from runbell.compat.jobs import free_name, stated, task_name
@@ -18,7 +19,7 @@ _PAGE = 500
 
 def create(app: App, title: str, keys: dict[str, Any], prompt: str, now: float) -> list[TaskRow]:
     """Titles need not be unique. A `cwd` of None asks for no directory at all."""
-    authority.permit(app)
+    authority.permit(app, Action.SAVE)
     if not title.strip():
         raise BadInput("The name is empty. Give one.")
     task_views.catch_up(app, now)

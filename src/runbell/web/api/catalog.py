@@ -4,7 +4,7 @@ import time
 
 from runbell.app.agents import catalog, library
 from runbell.app.context import App, View
-from runbell.app.views import task_views
+from runbell.app.views import prompt_views, task_views
 from runbell.task.schema import file_schema
 from runbell.web.api.shapes import Name, api_routes
 
@@ -50,7 +50,7 @@ def list_attachable_files(app: App, cwd: str = "~") -> dict[str, list[str]]:
 @route("GET /tasks/{name}/prompt")
 def get_task_prompt(app: App, name: Name) -> View:
     """Its `prompt`, and the `path` of the file that holds it: its `prompt_file`, or else its own."""
-    return task_views.prompt_of(app, task_views.rows_to_show(app, name, time.time())[0])
+    return prompt_views.prompt_of(app, task_views.rows_to_show(app, name, time.time())[0])
 
 
 @route("GET /schema")

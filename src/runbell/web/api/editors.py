@@ -8,8 +8,10 @@ from msgspec import Meta
 
 from runbell.app.agents import editors
 from runbell.app.context import App, View
+from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
 from runbell.app.runs import progress
-from runbell.app.views import run_views, task_views
+from runbell.app.views import editor_views, run_views
 from runbell.engines.vscode.mailbox import Ask, Mailbox, Outcome, Seen
 from runbell.engines.vscode.windows import Window, Windows
 from runbell.store import history
@@ -35,6 +37,7 @@ def register_editor(
     agents: tuple[Text, ...] = (),
 ) -> View:
     """A window's heartbeat, with what it has open and what its Chat offers."""
+    authority.permit(app, Action.ACT_AS_EDITOR)
     known = Window(
         id=window,
         process=editors.process_of(pid),
@@ -53,6 +56,7 @@ def register_editor(
 @route("DELETE /editors/{window}")
 def remove_editor(app: App, window: Id) -> View:
     """The window is closing."""
+    authority.permit(app, Action.ACT_AS_EDITOR)
     Windows(app.home).drop(window)
     return {"id": window}
 
@@ -62,7 +66,7 @@ def get_editor_view(app: App, window: Id, language: Literal["en", "ja"] = "en") 
     """All that the window shows: `tasks` with their `scope`, and `missed` and `failed` runs to look at.
     While `chat_in_use`, it should fetch its asks."""
     now, words = time.time(), language_named(language)
-    listed = task_views.tasks_seen_from(app, editors.find(app, window), now)
+    listed = editor_views.tasks_seen_from(app, editors.find(app, window), now)
     for task in (task for task in listed if task["summary"] and not task["error"] and language != "en"):
         lines = task["schedule"] if isinstance(task["schedule"], list) else [task["schedule"]]
         task["summary"] = summary_of("\n".join(lines), words)
@@ -78,10 +82,12 @@ def get_editor_view(app: App, window: Id, language: Literal["en", "ja"] = "en") 
 @route("POST /editors/{window}/asks")
 def take_editor_asks(app: App, window: Id) -> list[Ask]:
     """What runs want of the window. An ask is listed for as long as its run waits for the reply."""
+    authority.permit(app, Action.ACT_AS_EDITOR)
     return Mailbox(Windows(app.home), editors.find(app, window).id).take()
 
 
 @route("PUT /editors/{window}/asks/{ask}")
 def reply_to_editor_ask(app: App, window: Id, ask: Id, reply: Seen | Outcome) -> View:
     """`wanted` is false when the run has ended meanwhile."""
+    authority.permit(app, Action.ACT_AS_EDITOR)
     return {"wanted": Mailbox(Windows(app.home), window).reply(ask, reply)}

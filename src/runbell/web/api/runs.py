@@ -7,11 +7,11 @@ from typing import Literal
 from starlette.responses import PlainTextResponse, Response
 
 from runbell.app.context import App, View
-from runbell.app.requests import follow_ups, merges, proposals, run_control
+from runbell.app.requests import follow_ups, merges, run_control
 from runbell.app.runs import changes, progress, records
 from runbell.app.views import run_views
 from runbell.engines.events import Event
-from runbell.store import history, runs
+from runbell.store import history
 from runbell.store.history import Run
 from runbell.task.names import normal_name
 from runbell.web.api.shapes import Limit, Name, Position, RunReference, RunView, api_routes
@@ -94,7 +94,7 @@ def apply_run(app: App, run: RunReference, pr: bool = False, draft: bool = False
     """Bring its changes into the repository's current branch, or open a pull request."""
     found = _started(app, run)
     if pr or draft:
-        url, remarks = proposals.propose(app, found, is_draft=draft)
+        url, remarks = merges.propose(app, found, is_draft=draft)
         return {"id": found.id, "pull_request": url, "warnings": remarks}
     return {"id": found.id} | merges.apply_and_record(app, found)._asdict()
 
@@ -116,7 +116,7 @@ def list_inbox(app: App, limit: Limit = 100) -> list[RunView]:
 def mark_read(app: App, ids: list[Position] | None = None, up_to: Position = 2**53) -> View:
     """Mark these runs read, or all up to an id."""
     read = [run for run in history.unread(app.db) if run.id <= up_to and (ids is None or run.id in ids)]
-    runs.mark_read(app.db, read)
+    run_control.mark_read(app, read)
     return {"read": [run.id for run in read]}
 
 

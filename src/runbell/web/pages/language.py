@@ -27,6 +27,7 @@ WORDS = {
     "paused": N_("Paused"),
     "done": N_("Done"),
     "needs_approval": N_("Needs approval"),
+    "rejected": N_("Rejected"),
     "other_host": N_("Other machine"),
     "invalid": N_("Invalid"),
     "pending": N_("Pending"),

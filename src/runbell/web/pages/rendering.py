@@ -48,7 +48,7 @@ def page(app: App, request: Request, template: str, status: int = 200, /, **valu
             "missed": progress.asking(app),
             "unread": history.count_unread(app.db, 100),
             "pause": global_pause.get(app.db),
-            "settings_error": app.settings.error,
+            "settings_error": app.settings.error or app.settings.warning,
         }
     renderer = _environment(language_of(app, request)).get_template(template)
     return HTMLResponse(renderer.render(values, session=session, here=here, zone=app.settings.zone), status)

@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from runbell.app.context import App, View
-from runbell.app.requests import grants
-from runbell.app.runs import changes, progress, records, retention, spending
+from runbell.app.requests import grants, run_control
+from runbell.app.runs import changes, progress, records, spending
 from runbell.app.views import explanations, run_views
 from runbell.base import clock
 from runbell.base.errors import RunbellError
@@ -53,11 +53,7 @@ def run_list(
 def clear_history(
     app: App, task: str | None = None, status: str | None = None, trigger: str | None = None
 ) -> View:
-    """Runs with a branch stay: their work is removed one run at a time."""
-    chosen, before = history.Filter(task, status, trigger), None
-    while batch := history.page(app.db, chosen, 2000, before):
-        retention.forget(app, [run for run in batch if run.finished_at is not None and not run.branch])
-        before = batch[-1].id
+    run_control.clear_history(app, history.Filter(task, status, trigger))
     return {}
 
 
@@ -79,6 +75,7 @@ def run_page(app: App, request: Request, run: str) -> Response:
         run=view,
         prompt_hash=view["prompt"] and hashlib.sha256(view["prompt"].encode()).hexdigest(),
         has_task=bool(task_rows.get(app.db, found.task)),
+        offers_grants=bool(found.attempt) and grants.offers_grants(app, found),
         waits=explanations.waiting_for(app, found) if found.status == "pending" else None,
         steps=[
             (clock.iso(event.at, app.settings.zone), type(event).__name__.lower(), event)

@@ -12,6 +12,7 @@ from pathlib import Path
 from runbell.app.agents import catalog, installed
 from runbell.app.context import App
 from runbell.app.edits import authority
+from runbell.app.edits.authority import Action
 from runbell.app.setup.connect.opencode_config import remove_server
 from runbell.base.processes import own_command
 from runbell.engines.asking import NoAnswer, output_of
@@ -90,7 +91,7 @@ def _unless_absent(site: Site, *arguments: str) -> None:
 
 
 def _site(app: App, engine: str) -> Site:
-    authority.require_person(app, "connect an agent")
+    authority.permit(app, Action.ADMINISTER)
     # With this shell's PATH too, and outside any project, whose own settings must stay as they are.
     env = installed.environment(app)
     env["PATH"] += os.pathsep + os.environ.get("PATH", "")

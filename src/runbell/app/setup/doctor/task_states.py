@@ -36,6 +36,8 @@ def check(app: App, rows: list[TaskRow], now: float) -> list[Finding]:
     if app.settings.error:
         fix = "Correct that, then check again."
         return [*found, Finding("error", "tasks", f"None can run: {app.settings.error}", fix)]
+    if app.settings.warning:
+        found.append(Finding("error", "config", app.settings.warning))
     for row in rows:
         found += _check_task(app, row, now, is_held=bool(pause))
     for run in progress.asking(app):

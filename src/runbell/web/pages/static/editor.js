@@ -129,6 +129,6 @@ if (values) {
     target.value = ""
     if (!byId("prompt").value.trim() || (await ask(form.dataset.replace, { button: "OK" }))) useTemplate(chosen)
   }
-  await startPickers({ mayAsk: !document.querySelector("#heading .needs_approval") })
+  await startPickers({ mayAsk: !document.querySelector("#heading :is(.needs_approval, .rejected)") })
   if (templates.has(template)) useTemplate(templates.get(template))
 }
