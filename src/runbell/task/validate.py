@@ -14,6 +14,7 @@ from runbell.task.frontmatter import canonical
 from runbell.task.included import as_path, check_attachments, check_included
 from runbell.task.model import Duration, Task
 from runbell.task.problem import Problem
+from runbell.task.rule_spelling import check_rules
 from runbell.task.servers import check_servers
 from runbell.task.timing import parse_missed_within
 from runbell.task.values import key_facts, typed_settings
@@ -99,6 +100,9 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     check("worktree", _check_worktree)
     check("session_id", _check_session_id)
     check("fallback", _check_fallbacks)
+    if isinstance(rules := settings.get("permissions"), dict):
+        cwd = settings.get("cwd") or "/"
+        check_rules(rules, cwd if isinstance(cwd, str) else cwd[0])
     return settings | ({"timezone": zone.key} if zone else {})
 
 

@@ -1,5 +1,6 @@
 """Values as people type them, turned into the types that the Task model declares."""
 
+import json
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -48,6 +49,8 @@ def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPa
         key = (*path, name)
         if key == ("prompt",):
             raise Problem("the prompt goes below the frontmatter, after the second `---`.", key)
+        if name not in fields and value is None and path and (listed := _cut_list(settings, written, fields)):
+            raise Problem(f"a list needs brackets. Write `{listed}`.", (*path, written))
         if name not in fields:
             listing = (
                 f" The keys are {', '.join(fields)}." if path else " The manual's Tasks page lists them."
@@ -63,6 +66,22 @@ def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPa
         if field.required and field.name not in typed:
             raise _wrong(f"`{field.name}` is missing.", path)
     return typed
+
+
+def _cut_list(settings: Mapping[str, Any], stray: str, fields: Mapping[str, inspect.Type]) -> str | None:
+    """YAML reads `{key: a, b}` as two keys. The entry that was meant, if `stray` is such a `b`."""
+    key, items = "", []
+    for written, value in settings.items():
+        if value is None and canonical(written) not in fields:
+            items.append(written)
+        elif stray in items[1:]:
+            break
+        else:
+            key, items = canonical(written), [value]
+    is_list = key in fields and isinstance(options_of(fields[key])[0], inspect.VarTupleType)
+    return (
+        f"{key}: {json.dumps(items, ensure_ascii=False)}" if is_list and isinstance(items[0], str) else None
+    )
 
 
 def _coerce(value: Any, wanted: inspect.Type, key: KeyPath) -> Any:
@@ -95,7 +114,8 @@ def _coerce(value: Any, wanted: inspect.Type, key: KeyPath) -> Any:
         "a mapping" if isinstance(value, Mapping) else "a list" if isinstance(value, list) else repr(value)
     )
     is_text = isinstance(value, list | Mapping) and isinstance(options[0], inspect.StrType)
-    raise _wrong(f"{shape} does not fit here." + " If it is text, put it in quotes." * is_text, key)
+    advice = " If it is text, put it in quotes." if is_text else ""
+    raise _wrong(f"{shape} does not fit here.{advice}", key)
 
 
 def options_of(wanted: inspect.Type) -> list[inspect.Type]:
