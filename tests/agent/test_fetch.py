@@ -71,7 +71,7 @@ def test_addresses_that_are_public():
 def test_loopback_is_refused_unless_allowed_by_name(site, tools):
     with pytest.raises(Refused) as refused:
         site.fetch("/page", tools=tools)
-    assert (site.asked, "fetch_private" in refused.value.refusal.allow_with) == ([], True)
+    assert (site.asked, "fetch_private" in refused.value.refusal.why) == ([], True)
 
 
 def test_a_page_comes_as_markdown_from_the_address_that_was_judged(site):

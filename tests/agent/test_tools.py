@@ -7,9 +7,10 @@ from runbell.agent.tools.calling import MAX_RESULT_CHARACTERS
 from tests.support import write
 
 READ = {"read_file", "list_files", "find_files_by_name", "find_files_by_content", "recent_files"}
+READ |= {"run_shell_command"}  # for commands that only read
 WRITE = {"write_file", "append_content", "update_frontmatter", "create_folder"}
 DESTRUCTIVE = {"delete_file", "move_file"}
-EXTERNAL = {"fetch_url", "run_shell_command"}
+EXTERNAL = {"fetch_url"}
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,12 @@ def program(agent):
     return found
 
 
+def ripgrep():
+    """The one that comes with Codex."""
+    program("codex")
+    return next(MODULES.glob("@openai/codex-*/vendor/*/*/rg"))
+
+
 def unpack_copilot(user, shared):
     """It unpacks 235 MB into each new HOME, which takes as long as a run. Links to one copy do as well."""
     if not shared.exists():

@@ -75,7 +75,7 @@ def test_read_only_reads_files_and_history_and_runs_only_allowed_commands(agent)
         name for name in ("chained", "redirected", "optioned", "written") if (agent.project / name).exists()
     ]
     assert len(run["denials"]) == 6
-    assert 'allow_commands: ["gh pr list*", "gh pr merge 1"]' in agent.user("show", "job").stdout
+    assert 'allow_commands: ["gh pr list*", "= gh pr merge 1"]' in agent.user("show", "job").stdout
 
 
 @each_engine
@@ -130,7 +130,8 @@ def test_full_lets_file_tools_leave_and_a_denied_tool_stays_denied(agent):
 @each_engine
 def test_a_run_whose_every_call_was_refused_has_failed(agent):
     run = agent.run(Write(agent.project / "written", "x"), Say("All done!"), permissions="read_only")
-    assert (outcome(run), run["denials"][0]["allow_with"]) == (("failed", "denied"), "permissions: edit")
+    line = 'permissions: {preset: read_only, tools: {"edit = ./written": "allow"}}'
+    assert (outcome(run), run["denials"][0]["allow_with"]) == (("failed", "denied"), line)
 
 
 def test_an_empty_answer_is_no_success(agent):

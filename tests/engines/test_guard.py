@@ -104,7 +104,22 @@ def test_harmless_text_is_not_taken_for_one(guarded, command):
         ("gh pr list; touch x", False),
         ("gh pr list\ntouch x", False),
         ("gh pr list $(touch x)", False),
-        ("git log | head", False),
+        ("git log | head", True),
+        ("gh pr list 2>&1 | grep -c x; date +%F", True),
+        ("git log | sh", False),
+        ("git branch -v new", False),
+        ("git branch --list 'new*'", True),
+        ("git config user.name x", False),
+        ("git log --format=%G?", False),
+        ("git log '--format=%G?'", False),
+        ("git grep -Otouch x", False),
+        ("printf %n PATH", False),
+        ("date 010100002030", False),
+        ("jq -n env", False),
+        ("sed 's/a/b/e'", False),
+        ("awk '{system($1)}'", False),
+        ("du --exclude -d /", False),
+        ("head a -n /etc/hostname", False),
         ("git status > x", False),
         ("git log --outp=x", False),
         ("git log --out{put,put}=x", False),
@@ -154,7 +169,7 @@ def test_the_hook_records_refusals_and_refuses_on_any_fault(guarded):
     calls = [json.dumps({"tool_name": "Bash", "tool_input": {"command": line}}) for line in ("ls", "sudo ls")]
     assert [exit_code(call) for call in (*calls, "not JSON", "{}")] == [0, 2, 2, 2]
     (refused,) = guard.refusals()
-    assert refused.denial.allow_with == 'permissions: {preset: workspace, deny_commands: ["!sudo"]}'
+    assert refused.denial.allow_with == 'permissions: {preset: workspace, deny_commands: ["!= sudo ls"]}'
     Path(guard.argv[-1]).unlink()
     assert exit_code(calls[0]) == 2
 
@@ -166,21 +181,72 @@ def test_removing_a_default_that_is_none_is_a_fault():
     )
 
 
+def test_a_task_that_may_not_read_files_keeps_only_history_and_filters(guarded):
+    guard = guarded("read_only", tools={"read": "deny"})
+    lines = ("cat a", "wc -l < a", "ls", "grep -r x", "git grep x", "echo *", "git log | grep x | head -3")
+    assert [line for line in lines if guard.allows("Bash", command=line)] == [lines[-1]]
+
+
+def test_git_is_not_run_in_a_repository_that_an_agent_could_have_written(guarded, tmp_path):
+    guard = guarded("edit")
+    subprocess.run(["git", "init", "-q", "--bare", tmp_path / "work" / "made"], check=True)
+    lines = ("git -C made log", "cd made/refs && git status", "git log")
+    assert [line for line in lines if guard.allows("Bash", command=line)] == ["git log"]
+
+
+def test_windows_gets_no_pipes_and_no_more_programs(guarded, monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    guard = guarded("read_only")
+    lines = ("git log | head", "cat a", "sort", "git branch", "git log")
+    assert [line for line in lines if guard.allows("Bash", command=line)] == ["git log"]
+
+
 @pytest.mark.parametrize(
-    ("tool", "arguments"),
+    ("preset", "tool", "target", "relatives"),
     [
-        ("Bash", {"command": "make"}),
-        ("Fetch", {"url": "u"}),
-        ("Write", {"path": "a"}),
-        ("Read", {"path": "/a/b"}),
+        ("read_only", "Bash", "make | tee log", ["make", "tee log", "make | tee log; make"]),
+        ("read_only", "Bash", "rm *.tmp", ["rm -rf ~ x.tmp", "rm a.tmp", "rm '*.tmp'"]),
+        ("read_only", "Bash", "say \"a,  b\\\" '}], preset: full #é'", ["say"]),
+        ("read_only", "Bash", "dd if=a of=b", ["dd if=a of=c", "dd if=a of=b x", "dd if=a of=b; sudo ls"]),
+        ("workspace", "Bash", "dd if=a of=*", ["dd if=a of=c", "dd", "dd if=a of=*; sudo ls"]),
+        ("read_only", "Write", "Report *.md", ["Report 1.md", "Report *.md/a", "a"]),
+        ("read_only", "Write", "~/notes.txt", ["~/other.txt", "~/notes.txt/a", "notes.txt"]),
+        ("workspace", "Write", "~/notes.txt", ["~/other.txt", "~/notes.txt/a", "~"]),
+        ("edit", "Read", "/a/b", ["/a/c", "/a", "/a/b/c"]),
     ],
 )
-def test_the_line_that_would_allow_a_call_does_and_drops_no_other_rule(guarded, tool, arguments):
-    stated = {"allow_commands": ("ls",), "tools": {"Fetch": "deny", "F*": "deny"}, "sandbox": True}
-    line = judge(guarded("read_only", **stated).policy, tool, arguments).allow_with
+def test_the_offered_line_allows_that_call_alone_and_drops_no_rule(guarded, preset, tool, target, relatives):
+    stated = {"allow_commands": ("true",), "deny_commands": ("x 'a\u2028b'",), "tools": {"F*": "deny"}}
+    (field,) = TOOLBOX[tool][1]
+    line = judge(guarded(preset, **stated).policy, tool, {field: target}).allow_with
     rules = parse_task(f"---\nschedule: manual\n{line}\n---\nx", Path("a.md"), {}).rules
 
-    assert (rules.sandbox, rules.allow_commands[0], rules.tools["F*"]) == (True, "ls", "deny")
-    policy = guarded(**asdict(rules)).policy
-    policy["dirs"] += rules.allow_dirs
-    assert judge(policy, tool, arguments) is None
+    assert (line.isprintable(), rules.preset, rules.tools["F*"]) == (True, preset, "deny")
+    assert (rules.allow_commands[0], rules.deny_commands[0]) == ("true", "x 'a\u2028b'")
+    guard = guarded(**asdict(rules))
+    assert [each for each in (target, *relatives) if guard.allows(tool, **{field: each})] == [target]
+    assert tool != "Read" or not guard.allows("Write", path=target)
+
+
+@pytest.mark.parametrize(
+    ("stated", "tool", "arguments"),
+    [
+        ({}, "Fetch", {"url": "u"}),
+        ({}, "wiki_*", {}),
+        ({}, "Write", {"path": ".git/config"}),
+        ({}, "Patch", {"text": "*** Add File: a\n*** Add File: b\n"}),
+        ({}, "Bash", {"command": "dd; sudo ls"}),
+        ({}, "Bash", {"command": "make\nrm *"}),
+        ({}, "Bash", {"command": "make \x1b[2K"}),
+        ({}, "Bash", {"command": "make " + "x" * 2000}),
+        ({}, "Bash", {"command": "make", "workdir": "/"}),
+        ({"tools": {"shell": "deny"}}, "Bash", {"command": "ls"}),
+        ({"sandbox": True}, "Write", {"path": "~/notes.txt"}),
+    ],
+)
+def test_no_line_is_offered_where_none_is_narrow(guarded, stated, tool, arguments):
+    assert judge(guarded("read_only", **stated).policy, tool, arguments).allow_with is None
+
+
+def test_the_last_rule_for_a_tool_wins_in_whichever_case(guarded):
+    assert not guarded(tools={"Fetch": "allow", "f*": "allow", "fetch": "deny"}).allows("Fetch", url="u")

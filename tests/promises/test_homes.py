@@ -27,7 +27,8 @@ def as_far_as(then, now):
 
 
 def comparable(text):
-    """Without where the home was, or the wording of an error after its place."""
+    """Without where the home was, or the wording of an error after its place or of what a preset runs."""
+    text = re.sub(r'"Commands: (?!any)[^"]*', '"Commands:', text)
     text = re.sub(r"(share/runbell/)[^/]+", r"\1", re.sub(r'/[^" ]*/user(?=/)', "~", text))
     return json.loads(re.sub(r'(\.md:\d+): (\\.|[^"])*', r"\1", text))
 

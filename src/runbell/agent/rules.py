@@ -7,7 +7,6 @@ from typing import Any
 from runbell.engines.builtin.toolbox import DESTRUCTIVE, SEARCH, TOOLBOX
 from runbell.engines.guard.commands import glob_matches
 from runbell.engines.guard.judge import KIND_NAMES, Policy, Refusal, frontmatter_line, is_broad, judge
-from runbell.library.folders import project_folders
 
 PROTECTED = (".git", ".obsidian", "Scheduled-Tasks")  # a file in the last would be a task with its own rules
 PRIVATE_ADDRESSES = "fetch_private"
@@ -36,24 +35,25 @@ class Rules:
         return self.cwd / os.path.expanduser(written)
 
     def offers(self, tool: str) -> bool:
-        if tool != "run_shell_command":
-            return not self.refusal(tool, {"path": "."})
-        if self._stated(tool) or is_broad(self._policy):
+        if tool == "run_shell_command":
             return self._stated(tool) != "deny"
-        return bool(self._policy["allow_commands"]) or (project_folders(self.cwd)[-1] / ".git").exists()
+        paths = [".", *(path for _, path in self._policy.get("files", ()))]
+        return any(not self.refusal(tool, {"path": path}) for path in paths)
 
     def refusal(self, tool: str, arguments: dict[str, Any]) -> Refusal | None:
         stated, (kind, fields) = self._stated(tool), TOOLBOX.get(tool, ("other", []))
         targets = [str(arguments[field]) for field in fields if arguments.get(field)]
         if tool in DESTRUCTIVE and not stated and not is_broad(self._policy):
             why = f"the {self._policy['preset']} preset does not include it"
-            return Refusal(tool, " ".join(targets), why, self.allow_with(tool))
+            return Refusal(tool, " ".join(targets), why)
         policy = self._policy.copy()
         policy["tools"] = {tool.lower(): stated} if stated else {}
         if kind == "write" and (place := next(filter(self._is_protected, targets), None)):
             return Refusal(tool, place, f"{', '.join(PROTECTED)} may not be changed")
         # The guard takes a `workdir` to be where a command runs, so it sees only what the tool will use.
-        return judge(policy, tool, {field: arguments.get(field) for field in fields})
+        refusal = judge(policy, tool, {field: arguments.get(field) for field in fields})
+        # Moving a file also changes its folder, which a grant of the one path does not cover.
+        return refusal._replace(allow_with=None) if refusal and tool in DESTRUCTIVE else refusal
 
     def check(self, tool: str, path: Path) -> None:
         """For a place that a call touches without naming it."""

@@ -41,8 +41,9 @@ def run_environment(spec: RunSpec, environ: Mapping[str, str]) -> dict[str, str]
         raise Blocked("auth", str(error)) from None
     env = inherited(environ) | saved | spec.task.env
     env |= {"RUNBELL_HOME": spec.home, "RUNBELL_RUN": str(spec.run_id), RUN_MARKER: spec.marker}
-    if not spec.task.rules.may_edit:
+    if not spec.task.rules.may_run_any_command:
         env["GIT_OPTIONAL_LOCKS"] = "0"  # or `git status` rewrites the index
+        env.pop("CDPATH", None)  # or `cd` goes elsewhere than the guard reckons
     return env
 
 

@@ -17,6 +17,12 @@ class Permissions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     sandbox: bool = False
 
     @property
+    def single_files(self) -> list[tuple[str, str]]:
+        """The kind and the path of each `read = PATH` and `edit = PATH` that `tools` allows."""
+        allowed = (name.partition(" = ") for name, action in self.tools.items() if action == "allow")
+        return [(kind, path) for kind, _, path in allowed if kind in ("read", "edit") and path]
+
+    @property
     def may_edit(self) -> bool:
         return self.preset != "read_only"
 

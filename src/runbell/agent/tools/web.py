@@ -75,8 +75,9 @@ class Fetching:
             raise BadInput(f"{url} is no http:// or https:// address.")
         addresses = list(await asyncio.to_thread(self._resolve, url.raw_host.decode()))
         if not self._rules.may_fetch_private and not all(map(is_public, addresses)):
-            why = "it leads to this machine or a private network"
-            raise Refused(Refusal("fetch_url", str(url), why, self._rules.allow_with(PRIVATE_ADDRESSES)))
+            line = self._rules.allow_with(PRIVATE_ADDRESSES)
+            why = f"it leads to this machine or a private network. A person can open them all with `{line}`"
+            raise Refused(Refusal("fetch_url", str(url), why))
         return addresses
 
 

@@ -56,7 +56,9 @@ class Gemini(Engine):
     def prepare(self, request: Request) -> Attempt:
         task = request.task
         readable = [overlay.own_folder(request) / "tmp"]
-        guard = Guard(request, _TOOLBOX, readable=readable, server_tools="mcp_{}_*")
+        guard = Guard(
+            request, _TOOLBOX, readable=readable, server_tools="mcp_{}_*", reaches_single_files=False
+        )
         env = _ENV | overlay.build(request, guard)
         handover = Handover(request)
         argv = [str(request.program), "--output-format=stream-json", "--approval-mode=yolo", handover.flag]

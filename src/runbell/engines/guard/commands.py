@@ -1,15 +1,16 @@
-"""What a shell line amounts to: which denied command it holds, and whether it only reads git history."""
+"""Command patterns, and which denied command a shell line holds."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile
+from itertools import dropwhile, islice
 
 from runbell.engines.guard.shell_words import KEYWORDS, Line
 
 FORCED_PUSH = "git push --force"
 DEFAULT_DENIED = (FORCED_PUSH, "sudo", "dd", "mkfs*", "shutdown", "reboot", "halt", "kill -9", "killall")
 GIT_HISTORY = ("log", "show", "diff", "status")
+# These start a rule that is one whole line, letter for letter: in `allow_commands`, and in `deny_commands`.
+EXACTLY, EXCEPT = "= ", "!= "
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish"}
 # Programs that pass on to another, each with its options that take a value.
@@ -32,8 +33,6 @@ _TAKE_AN_OPERAND_FIRST = {"flock", "function", "timeout"}
 _SHELL_OPTIONS_WITH_A_VALUE = "-o -O --rcfile --init-file"
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 _GIT_OPTIONS_WITH_A_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
-# git takes any unambiguous start of a long option.
-_GIT_WRITES_OR_RUNS = re.compile(r"--(ou(t(p(ut?)?)?)?(=|$)|ext(-|$)|textc|no-ind|help)")
 _FORCES = re.compile(r"--force(?!-i)|--mi|-[46dnquv]*f|\+.")
 _SIGKILL = re.compile(r"^kill (?!-- )(\d+ )*(-s ?|-n ?|--signal[ =]|-)(9|(SIG)?KILL)\b", re.I)
 
@@ -41,45 +40,50 @@ _SIGKILL = re.compile(r"^kill (?!-- )(\d+ )*(-s ?|-n ?|--signal[ =]|-)(9|(SIG)?K
 def glob_matches(pattern: str, text: str) -> bool:
     """Only `*` and `?` are special, and `cmd *` also matches a bare `cmd`."""
     expression = re.escape(pattern.removesuffix(" *")).replace(r"\*", ".*").replace(r"\?", ".")
-    return bool(re.fullmatch(expression + "( .*)?" * pattern.endswith(" *"), text, re.S))
+    return bool(re.fullmatch(expression + ("( .*)?" if pattern.endswith(" *") else ""), text, re.S))
 
 
 def denied_patterns(stated: Iterable[str]) -> list[str]:
-    """The defaults, with the stated patterns added and those marked `!` removed."""
+    """The defaults, with the stated patterns added and those marked `!` removed. Exceptions stay in place."""
     patterns = list(DEFAULT_DENIED)
-    for pattern in (" ".join(each.split()) for each in stated):
-        if pattern.startswith("!"):
+    for pattern in map(tidy, stated):
+        if pattern.startswith("!") and not pattern.startswith(EXCEPT):
             patterns = [kept for kept in patterns if kept.rstrip(" *") != pattern[1:].strip(" *")]
         else:
             patterns.append(pattern)
     return patterns
 
 
+def tidy(pattern: str) -> str:
+    return pattern.strip(" \n") if pattern.startswith((EXACTLY, EXCEPT)) else " ".join(pattern.split())
+
+
 def find_denied(line: Line, patterns: list[str]) -> str | None:
     """The first pattern that some command of the line matches, with or without further arguments."""
+    return next(each_denied(line, patterns), None)
+
+
+def each_denied(line: Line, patterns: list[str]) -> Iterator[str]:
+    """A pattern for each command of the line that is denied."""
+    # Commands are compared without their quotes, so a pattern is also tried without its own.
+    globs = {
+        spelling.removesuffix(" *") + " *": pattern
+        for pattern in patterns
+        if not pattern.startswith(EXCEPT)
+        for spelling in (pattern, pattern.replace("'", "").replace('"', ""))
+    }
     for words in _everything_run(line):
         bare = _canonical(words)
         spellings = {" ".join(words), " ".join(bare), *_same_effect(bare)}
-        for pattern in patterns:
-            if any(glob_matches(pattern.removesuffix(" *") + " *", text) for text in spellings):
-                return pattern
-    return None
+        matched = (globs[glob] for glob in globs if any(glob_matches(glob, text) for text in spellings))
+        yield from islice(matched, 1)
 
 
 def git_history_paths(line: Line) -> list[str] | None:
     """Where a plain line that only reads git history would look. None for any other line."""
-    program, *rest = line.commands[0]
-    folder = "."
-    while rest and rest[0] in ("--no-pager", "-P", "--no-optional-locks", "-C"):
-        if rest.pop(0) == "-C" and rest:
-            folder = os.path.join(folder, os.path.expanduser(rest.pop(0)))
-    if program != "git" or not rest or rest[0] not in GIT_HISTORY:
-        return None
-    if line.may_expand_to_option or any(map(_GIT_WRITES_OR_RUNS.match, rest)):
-        return None
-    # Given a path outside the repository, `git diff` prints any file.
-    compared = rest[1:] if rest[0] == "diff" else []
-    return [folder, *(os.path.join(folder, os.path.expanduser(word)) for word in compared)]
+    from runbell.engines.guard.reading import paths_read
+
+    return paths_read(line) if line.commands[0][0] == "git" else None
 
 
 def _everything_run(line: Line) -> Iterator[list[str]]:

@@ -2,15 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from runbell.engines.guard.commands import DEFAULT_DENIED, GIT_HISTORY, denied_patterns
+from runbell.engines.guard.commands import DEFAULT_DENIED, denied_patterns
 
 if TYPE_CHECKING:  # the hook loads this module, without site-packages
     from runbell.task.permissions import Permissions
 
 
 def describe_rules(rules: "Permissions") -> list[str]:
+    from runbell.engines.guard.readers import PROGRAMS
+
     places = "anywhere" if rules.preset == "full" else f"in {', '.join(['the directory', *rules.allow_dirs])}"
-    commands = ", ".join([f"git {'|'.join(GIT_HISTORY)}", *rules.allow_commands]) + "; no chains or redirects"
+    commands = ", ".join([*rules.allow_commands, f"those that only read there (git, {', '.join(PROGRAMS)})"])
     lines = [
         f"Files: {'read and change' if rules.may_edit else 'read'} {places}",
         f"Commands: {'any' if rules.may_run_any_command else commands}",
@@ -24,7 +26,7 @@ def describe_rules(rules: "Permissions") -> list[str]:
 
 def describe_sandbox(rules: "Permissions") -> list[str]:
     places = ", ".join(["the directory", *rules.allow_dirs, "the engine's own state"])
-    return [f"Sandbox: nothing can write outside {places}"] * rules.sandbox
+    return [f"Sandbox: nothing can write outside {places}"] if rules.sandbox else []
 
 
 def rule_faults(rules: "Permissions") -> dict[str, str]:

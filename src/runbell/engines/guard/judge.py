@@ -3,11 +3,11 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
-from runbell.engines.guard.commands import find_denied, git_history_paths, glob_matches
-from runbell.engines.guard.reading import READERS, paths_read
+from runbell.engines.guard.commands import EXACTLY, EXCEPT, each_denied, glob_matches, tidy
 from runbell.engines.guard.shell_words import Line
 
 # `harmless` tools touch nothing themselves, such as a to-do list or a subagent whose own calls are judged.
@@ -28,6 +28,8 @@ _AGENT_SETTINGS = re.compile(
     re.I,
 )
 _PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.M)
+# Longer text is not shown whole, and is more than YAML takes as a key.
+_LONGEST_GRANT = 1000
 
 
 class Policy(TypedDict):
@@ -41,6 +43,8 @@ class Policy(TypedDict):
     toolbox: dict[str, tuple[Kind, list[str]]]  # tool -> its kind, and its arguments that name a target
     grants: list[tuple[str, str, bool]]  # (command, write or outside; glob; allowed); the last match wins
     server_tools: list[str]  # globs for the tools of the MCP servers that the task names
+    files: NotRequired[list[tuple[str, str]]]  # (read or edit; path): single paths that `tools` allows
+    offers_outside_files: NotRequired[bool]  # whether the engine would honour one outside `dirs`
     reads_by_command: bool
     questions: bool
     written: dict[str, Any]  # the rules that the task states
@@ -55,43 +59,54 @@ class Refusal(NamedTuple):
     allow_with: str | None = None
 
 
+# Why a call is refused, and the rules to add that might allow just that call.
+_Fault = tuple[str, dict[str, Any] | None] | None
+
+
 def judge(policy: Policy, tool: str, arguments: Any, cwd: str | None = None) -> Refusal | None:
     kind, fields = policy["toolbox"].get(tool, ("other", []))
     targets = list(_targets(arguments, fields))
     if kind == "patch":
         kind, targets = "write", [path for patch in targets for path in _PATCHED_FILE.findall(patch)]
-    target = " ".join(targets)
+    here = os.path.join(policy["cwd"], cwd or "")
+    if kind == "command" and isinstance(arguments, dict):
+        here = os.path.join(here, arguments.get("workdir") or arguments.get("dir_path") or "")
+    if not (fault := _fault(policy, tool, kind, targets, here)):
+        return None
+    why, grant = fault
+    return Refusal(tool, " ".join(targets), why, frontmatter_line(policy, grant) if grant else None)
+
+
+def _fault(policy: Policy, tool: str, kind: Kind, targets: list[str], cwd: str) -> _Fault:
     stated = _stated(policy, tool.lower(), *KIND_NAMES.get(kind, ()))
     is_served = kind == "other" and any(glob_matches(glob, tool) for glob in policy["server_tools"])
     is_granted = stated == "allow" or is_served
-
-    def refuse(why: str, allow_with: dict[str, Any] | None = None) -> Refusal:
-        return Refusal(tool, target, why, frontmatter_line(policy, allow_with) if allow_with else None)
-
+    # Only where the tool is all that was refused, and its name stands for no other.
+    is_alone = kind == "other" and not any(tool.lower() in names for names in KIND_NAMES.values())
+    whole_tool = (
+        {"tools": {tool: "allow"}} if is_alone and re.fullmatch(r"(?a)\w[\w.-]{,200}", tool) else None
+    )
     if stated == "deny":
-        return refuse("this task denies the tool", {"tools": {tool: "allow"}})
+        return "this task denies the tool", whole_tool
     if kind == "never":
-        return refuse("the tool is never available in a scheduled run")
+        return "the tool is never available in a scheduled run", None
     if kind == "question" and policy["questions"]:
-        return refuse("to ask, end your answer with a line that starts with QUESTION:")
+        return "to ask, end your answer with a line that starts with QUESTION:", None
     if kind == "question":
-        return refuse("nobody is there to answer", {"questions": True})
+        return "nobody is there to answer", {"questions": True}
     if kind in ("command", "write") and not targets:
-        return refuse("its arguments could not be understood")
-    here = os.path.join(policy["cwd"], cwd or "")
+        return "its arguments could not be understood", None
     if kind == "command":
-        workdir = (
-            arguments.get("workdir") or arguments.get("dir_path") if isinstance(arguments, dict) else None
-        )
-        fault = _command_fault(policy, targets[0], os.path.join(here, workdir or ""), is_granted)
-    elif kind in ("read", "write"):
-        faults = (_path_fault(policy, path, here, kind == "write", is_granted) for path in targets or ["."])
-        fault = next(filter(None, faults), None)
-    elif kind != "harmless" and not is_granted and not is_broad(policy):
-        fault = f"the {policy['preset']} preset does not include it", {"tools": {tool: "allow"}}
-    else:
-        fault = None
-    return refuse(*fault) if fault else None
+        return _command_fault(policy, tool, targets[0].strip(" \n"), cwd, is_granted)
+    if kind in ("read", "write"):
+        paths = dict.fromkeys(_resolve(path, cwd) for path in targets or ["."])
+        faults = [
+            fault for path in paths if (fault := _path_fault(policy, path, kind == "write", is_granted))
+        ]
+        return (faults[0][0], None) if faults[1:] else next(iter(faults), None)
+    if kind != "harmless" and not is_granted and not is_broad(policy):
+        return f"the {policy['preset']} preset does not include it", whole_tool
+    return None
 
 
 def _stated(policy: Policy, *names: str) -> str | None:
@@ -99,53 +114,71 @@ def _stated(policy: Policy, *names: str) -> str | None:
     return next((action for glob, action in rules if any(glob_matches(glob, name) for name in names)), None)
 
 
-_Fault = tuple[str, dict[str, Any] | None] | None
-
-
-def _command_fault(policy: Policy, text: str, cwd: str, is_granted: bool) -> _Fault:
-    line = Line(text)
-    if pattern := find_denied(line, policy["deny_commands"]):
-        return f"`{pattern}` is a denied command", {"deny_commands": [f"!{pattern}"]}
-    spoken = [" ".join(words) for words in line.commands]
-    if (
+def _command_fault(policy: Policy, tool: str, text: str, cwd: str, is_granted: bool) -> _Fault:
+    line, patterns = Line(text), policy["deny_commands"]
+    # The same text means something else in another place.
+    is_here = _may_reach(policy, os.path.realpath(cwd), writes=False)
+    while is_here and EXCEPT + text in patterns:
+        patterns = patterns[patterns.index(EXCEPT + text) + 1 :]
+    denied = list(each_denied(line, patterns))
+    is_allowed = (
         is_granted
         or is_broad(policy)
-        or (spoken and all(_granted(policy, "command", each) for each in spoken))
-    ):
-        return None
-    if not line.is_plain or not spoken:
-        why = "only one plain command may run, with no pipe, chain, redirect, variable or substitution"
-        return why, {"preset": "workspace"}
-    allowed = (" ".join(pattern.split()) for pattern in policy["allow_commands"])
-    if any(glob_matches(pattern, each) for pattern in allowed for each in (spoken[0], text.strip())):
-        return None
-    may_read = policy["reads_by_command"] and _stated(policy, *KIND_NAMES["read"]) != "deny"
-    if paths := git_history_paths(line) or (paths_read(line) if may_read else None):
-        return next(filter(None, (_path_fault(policy, path, cwd, False, False) for path in paths)), None)
-    advice = f"; to read, use plain {', '.join(READERS)}, with wildcards quoted" * may_read
-    why = f"the {policy['preset']} preset does not allow this command{advice}"
-    return why, {"allow_commands": [spoken[0]]}
+        or (is_here and EXACTLY + text in map(tidy, policy["allow_commands"]))
+        or (line.commands and all(_granted(policy, "command", " ".join(each)) for each in line.commands))
+    )
+    why = None if is_allowed else _why_not_looking(policy, tool, text, cwd)
+    grant = {"allow_commands": [EXACTLY + text]} if why else {}
+    if denied:
+        why, grant = f"`{denied[0]}` is a denied command", grant | {"deny_commands": [EXCEPT + text]}
+    return (why, grant if is_here and _can_be_shown(text) and not denied[1:] else None) if why else None
 
 
-def _path_fault(policy: Policy, written: str, cwd: str, writes: bool, is_granted: bool) -> _Fault:
-    path = _resolve(written, cwd)
+def _why_not_looking(policy: Policy, tool: str, text: str, cwd: str) -> str | None:
+    # Here, since the hook starts afresh for each call and most calls need neither.
+    from runbell.engines.guard.looking import Looking
+    from runbell.engines.guard.plain_shell import NotAllowed
+
+    globs = [each for each in map(tidy, policy["allow_commands"]) if not each.startswith(EXACTLY)]
+    looking = Looking(
+        allow_commands=globs,
+        may_reach=lambda path: _may_reach(policy, path, writes=False),
+        may_read_files=policy["reads_by_command"] and _stated(policy, *KIND_NAMES["read"]) != "deny",
+        bare_repositories=policy["dirs"] if policy["preset"] == "read_only" else [],
+        is_bash=sys.platform != "win32" and tool.lower() != "powershell",
+    )
+    try:
+        looking.check(text, cwd)
+    except NotAllowed as error:
+        also = f". The task also allows: {', '.join(policy['allow_commands'])}"
+        return f"under the {policy['preset']} preset, {error}{also if policy['allow_commands'] else ''}"
+    return None
+
+
+def _path_fault(policy: Policy, path: str, writes: bool, is_granted: bool) -> _Fault:
     relative = os.path.relpath(path, policy["cwd"])
-    if (
-        writes
-        and policy["preset"] == "read_only"
-        and not is_granted
-        and not _granted(policy, "write", relative)
-    ):
-        return "the read_only preset changes nothing", {"preset": "edit"}
     # A hook or a setting there is a command, which `git status` would then run.
     if writes and not is_broad(policy) and ".git" in relative.lower().split(os.sep):
-        return "git's own files may not be changed", {"preset": "workspace"}
+        return "git's own files may not be changed", None
     if writes and not is_broad(policy) and _AGENT_SETTINGS.search(relative.replace(os.sep, "/")):
-        return "an agent's own settings may not be changed", {"preset": "workspace"}
-    if _may_reach(policy, path, writes):
+        return "an agent's own settings may not be changed", None
+    is_in_reach = _may_reach(policy, path, writes)
+    may_write = is_granted or _granted(policy, "write", relative) or _is_named(policy, path, writes)
+    if writes and policy["preset"] == "read_only" and not may_write:
+        why = "the read_only preset changes nothing. Put what you would write in your answer"
+    elif not is_in_reach:
+        why = "it is outside the task's directories"
+    else:
         return None
-    folder = path if os.path.isdir(path) else os.path.dirname(path)
-    return "it is outside the task's directories", {"allow_dirs": [folder]}
+    # Relative where it can be, as each run may have a worktree of its own.
+    name = path if relative.split(os.sep)[0] == os.pardir else os.path.join(os.curdir, relative)
+    can_grant = _can_be_shown(name) and (is_in_reach or policy.get("offers_outside_files", True))
+    return why, {"tools": {f"{'edit' if writes else 'read'} {EXACTLY}{name}": "allow"}} if can_grant else None
+
+
+def _can_be_shown(text: str) -> bool:
+    """Whole and on one line, so that a person sees what is granted."""
+    return 0 < len(text) <= _LONGEST_GRANT and text.isprintable()
 
 
 def _may_reach(policy: Policy, path: str, writes: bool) -> bool:
@@ -154,8 +187,15 @@ def _may_reach(policy: Policy, path: str, writes: bool) -> bool:
     return (
         is_inside
         or policy["preset"] == "full"
-        or _granted(policy, "outside", path + os.sep * os.path.isdir(path))
+        or _is_named(policy, path, writes)
+        or _granted(policy, "outside", os.path.join(path, "") if os.path.isdir(path) else path)
     )
+
+
+def _is_named(policy: Policy, path: str, writes: bool) -> bool:
+    """A file that may be changed may be read, since agents read one before they change it."""
+    named = (name for kind, name in policy.get("files", ()) if kind == "edit" or not writes)
+    return any(_resolve(name, policy["cwd"]) == path for name in named)
 
 
 def _resolve(path: str, cwd: str) -> str:
@@ -192,4 +232,6 @@ def frontmatter_line(policy: Policy, change: dict[str, Any]) -> str:
         rules[key] = value
     preset = rules.pop("preset")
     rest = "".join(f", {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in rules.items())
+    # JSON leaves some characters as they are that YAML takes for a line's end, or that a terminal obeys.
+    rest = "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in rest)
     return f"permissions: {{preset: {preset}{rest}}}" if rest else f"permissions: {preset}"

@@ -23,6 +23,8 @@ class Guard:
     """`argv` is the hook to give the agent. `allow_tools` are globs; the task's `tools` overrule them.
 
     `server_tools` is the glob for an MCP server's tools, with `{}` for its name.
+    `reads_by_command` counts only on Windows; elsewhere every agent may read through commands.
+    `reaches_single_files` is false for an agent that can be let out of its directory only by whole folders.
     """
 
     def __init__(
@@ -35,10 +37,17 @@ class Guard:
         grants: Iterable[tuple[str, str, bool]] = (),
         server_tools: str = "{}_*",
         reads_by_command: bool = False,
+        reaches_single_files: bool = True,
         protocol: Literal["plain", "claude", "copilot"] = "plain",
     ) -> None:
         rules = request.task.rules
-        stated = {name.lower(): action for name, action in rules.tools.items()}
+        stated: dict[str, str] = {}
+        for name, action in rules.tools.items():
+            stated.pop(name.lower(), None)  # the last match wins, in whichever case it is written
+            stated[name.lower()] = action
+        own = request.task.opencode_permission
+        # OpenCode would not apply such a rule to `cat`.
+        limits_reading = isinstance(own, dict) and own.get("read", "allow") != "allow"
         self._toolbox = toolbox
         self._journal = request.scratch / "refusals.jsonl"
         self._journal.touch()
@@ -55,7 +64,9 @@ class Guard:
             grants=list(grants),
             # Some agents turn a `-` in the name into `_`.
             server_tools=[server_tools.format(name.replace("-", "?")) for name in request.servers],
-            reads_by_command=reads_by_command,
+            files=rules.single_files,
+            offers_outside_files=reaches_single_files and not rules.sandbox,
+            reads_by_command=(reads_by_command or sys.platform != "win32") and not limits_reading,
             questions=rules.questions,
             written={key: value for key, value in asdict(rules).items() if value},
             protocol=protocol,
