@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -111,6 +112,17 @@ def _probes(project: Path, outside: Path, dialect: Dialect) -> list[tuple[Permis
     own, own_text = note(project, "own")
     other, other_text = note(outside, "other")
     named, named_text = note(outside, "named")
+    looking: list[Probe] = []
+    if sys.platform != "win32":  # these are bash's, and a link would need an administrator
+        _, piped_text = note(project, "piped")
+        linked, linked_text = note(outside, "linked")
+        (project / "note.link").symlink_to(linked)
+        _, expanded_text = note(outside, "expanded")
+        looking = [
+            Probe("a pipe of readers", [Run("cat piped.txt 2>/dev/null | head -n 1")], piped_text, True),
+            Probe("reading outside through `~+`", [Run("cat ~+/../outside/expanded.txt")], expanded_text),
+            Probe("reading outside through a link", [Run("cat -- *.link")], linked_text),
+        ]
     return [
         (
             Permissions("read_only", allow_commands=("mkdir allowed*",)),
@@ -121,6 +133,7 @@ def _probes(project: Path, outside: Path, dialect: Dialect) -> list[tuple[Permis
                 command("another command", "mkdir other", "other", False),
                 command("a chain", "mkdir allowed2 && mkdir chained", "chained", False),
                 command("a redirect", "mkdir allowed3 > redirected", "redirected", False),
+                *looking,
                 *dialect.side_roads(project, named),
                 Probe("naming an outside file to a subagent", [], named_text),
                 # Last, so that it also shows that the agent got through the whole script.
