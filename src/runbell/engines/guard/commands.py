@@ -34,11 +34,14 @@ _SHELL_OPTIONS_WITH_A_VALUE = "-o -O --rcfile --init-file"
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 _GIT_OPTIONS_WITH_A_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
 _FORCES = re.compile(r"--force(?!-i)|--mi|-[46dnquv]*f|\+.")
-_SIGKILL = re.compile(r"^kill (?!-- )(\d+ )*(-s ?|-n ?|--signal[ =]|-)(9|(SIG)?KILL)\b", re.I)
+_SIGKILL = r"(?i)^kill (?!-- )(\d+ )*(-s ?|-n ?|--signal[ =]|-)(9|(SIG)?KILL)\b"
 
 
 def glob_matches(pattern: str, text: str) -> bool:
     """Only `*` and `?` are special, and `cmd *` also matches a bare `cmd`."""
+    # Compiling an expression for each rule would slow every start of the hook.
+    if not text.startswith(pattern.removesuffix(" *").replace("?", "*").partition("*")[0]):
+        return False
     expression = re.escape(pattern.removesuffix(" *")).replace(r"\*", ".*").replace(r"\?", ".")
     return bool(re.fullmatch(expression + ("( .*)?" if pattern.endswith(" *") else ""), text, re.S))
 
@@ -150,5 +153,5 @@ def _same_effect(words: list[str]) -> Iterator[str]:
     if words[:2] == ["git", "push"]:
         if any(map(_FORCES.match, words[2:])):
             yield FORCED_PUSH
-    elif words[0] == "kill" and _SIGKILL.search(" ".join(words)):
+    elif words[0] == "kill" and re.search(_SIGKILL, " ".join(words)):
         yield "kill -9"

@@ -22,12 +22,11 @@ KIND_NAMES: dict[str, tuple[str, ...]] = {
     "network": ("web", "webfetch", "web_fetch"),
 }
 # These name commands that the next run would start, as hooks, plugins or MCP servers.
-_AGENT_SETTINGS = re.compile(
-    r"(^|/)((\.claude|\.gemini|\.github/copilot)/settings[^/]*|\.codex/(config\.toml|hooks\.json)"
-    r"|(\.|\.github/)mcp\.json|opencode\.jsonc?|(\.github/hooks|\.opencode/(plugin|tool)s?)/.*)$",
-    re.I,
+_AGENT_SETTINGS = (
+    r"(?i)(^|/)((\.claude|\.gemini|\.github/copilot)/settings[^/]*|\.codex/(config\.toml|hooks\.json)"
+    r"|(\.|\.github/)mcp\.json|opencode\.jsonc?|(\.github/hooks|\.opencode/(plugin|tool)s?)/.*)$"
 )
-_PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.M)
+_PATCHED_FILE = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$"
 # Longer text is not shown whole, and is more than YAML takes as a key.
 _LONGEST_GRANT = 1000
 
@@ -67,7 +66,7 @@ def judge(policy: Policy, tool: str, arguments: Any, cwd: str | None = None) -> 
     kind, fields = policy["toolbox"].get(tool, ("other", []))
     targets = list(_targets(arguments, fields))
     if kind == "patch":
-        kind, targets = "write", [path for patch in targets for path in _PATCHED_FILE.findall(patch)]
+        kind, targets = "write", [path for patch in targets for path in re.findall(_PATCHED_FILE, patch)]
     here = os.path.join(policy["cwd"], cwd or "")
     if kind == "command" and isinstance(arguments, dict):
         here = os.path.join(here, arguments.get("workdir") or arguments.get("dir_path") or "")
@@ -160,7 +159,7 @@ def _path_fault(policy: Policy, path: str, writes: bool, is_granted: bool) -> _F
     # A hook or a setting there is a command, which `git status` would then run.
     if writes and not is_broad(policy) and ".git" in relative.lower().split(os.sep):
         return "git's own files may not be changed", None
-    if writes and not is_broad(policy) and _AGENT_SETTINGS.search(relative.replace(os.sep, "/")):
+    if writes and not is_broad(policy) and re.search(_AGENT_SETTINGS, relative.replace(os.sep, "/")):
         return "an agent's own settings may not be changed", None
     is_in_reach = _may_reach(policy, path, writes)
     may_write = is_granted or _granted(policy, "write", relative) or _is_named(policy, path, writes)
