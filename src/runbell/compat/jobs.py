@@ -14,7 +14,7 @@ import msgspec
 
 from runbell.base.errors import BadInput
 from runbell.task.dialect import Timer
-from runbell.task.names import check_new_name, normal_name
+from runbell.task.names import TaskName, check_new_name, normal_name
 
 T = TypeVar("T")
 
@@ -166,7 +166,7 @@ def task_name(title: str) -> str:
 
 def free_name(name: str, taken: Iterable[str]) -> str:
     """Whatever the case, as some file systems ignore it."""
-    used = {each.partition("@")[0].casefold() for each in taken}
+    used = {TaskName.of(each).base.casefold() for each in taken}
     names = (name + f"-{number}" * (number > 1) for number in count(1))
     return next(each for each in names if each.casefold() not in used)
 

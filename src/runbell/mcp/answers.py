@@ -34,7 +34,7 @@ _UNSET = msgspec.to_builtins(Task(schedule=""))
 def listed_task(app: App, view: View) -> View:
     row = task_rows.get(app.db, view["name"])
     request = approvals.requests(app.db).get(view["name"]) if not row else None
-    prompt = row.task.prompt if row and row.definition else (request and request.prompt) or ""
+    prompt = row.task.prompt if row and row.parsed.definition else (request and request.prompt) or ""
     facts = _only(view, f"{_OF_A_TASK} last_reason engine cwd version requested")
     return facts | {"prompt_preview": preview_of(prompt), "prompt_length": len(prompt)}
 
@@ -62,18 +62,18 @@ def saved_task(app: App, rows: list[TaskRow], now: float) -> View:
     }
     if len(rows) > 1:
         answer["names"] = [each.name for each in rows]
-    if view["requested"] or row.needs_approval:
+    if view["requested"] or row.parsed.needs_approval:
         answer |= {"needs_approval": view["requested"] or True, "message": str(NeedsApproval(row.name))}
-        request = approvals.requests(app.db).get(row.name.partition("@")[0])
+        request = approvals.requests(app.db).get(row.base_name)
         if request and row.file and request.asked_at != now:
             answer["message"] = "This change is saved. An earlier one still waits for the person's approval."
         elif request and row.file:
             answer["message"] = f"The task is unchanged for now. The change to {answer['message']}".replace(
                 "starts it", "of it applies"
             )
-        elif drafts.new_request(app, row.name, now) and not row.error:
+        elif drafts.new_request(app, row.name, now) and not row.parsed.error:
             coming = checks.as_if_new(app, row.task, now).upcoming(from_epoch(now), 3)
-            answer["next_runs"] = [clock.iso(slot, row.zone) for slot in coming]
+            answer["next_runs"] = [clock.iso(slot, row.parsed.zone) for slot in coming]
     return answer | _only({"warnings": checks.remarks_on_saved(app, rows, now)}, "warnings")
 
 

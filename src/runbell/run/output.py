@@ -11,13 +11,14 @@ from runbell.base.errors import RunbellError
 from runbell.base.files import numbered
 from runbell.base.home import expand_path, short_path
 from runbell.engines.protocol import Request
+from runbell.task.names import TaskName
 
 
 def output_path(request: Request, date: str) -> Path:
     """Raises if it is outside the task's directories."""
     written = (request.task.output or "").replace("\\", "/")
     written += "{date}.md" * written.endswith("/")
-    for name, value in {"slug": request.name.rpartition("/")[2], "date": date}.items():
+    for name, value in {"slug": TaskName.of(request.name).within_source, "date": date}.items():
         written = written.replace(f"{{{{{name}}}}}", value).replace(f"{{{name}}}", value)
     path = request.cwd / expand_path(written)
     path = Path(os.path.realpath(path.parent), path.name)
@@ -37,7 +38,7 @@ def write_output(
 ) -> Path:
     path = output_path(request, date)
     header = {
-        "scheduled_task": request.name.rpartition("/")[2],
+        "scheduled_task": TaskName.of(request.name).within_source,
         "ran_at": ran_at.isoformat(timespec="seconds"),
     }
     lines = "".join(f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in header.items())

@@ -1,19 +1,21 @@
 """The task index and each task's state. Read a row and save it inside one transaction."""
 
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from runbell.store.database import Database
+from runbell.task.names import TaskName
 
 if TYPE_CHECKING:
     from runbell.task.model import Task
 
 
-class TaskRow(msgspec.Struct):
-    name: str
-    file: str
-    id: int | None = None
+class ParsedFile(msgspec.Struct):
+    """What a task's file said when it was last read."""
+
     stamp: str = ""
     linked: bool = False
     present: bool = True
@@ -21,7 +23,9 @@ class TaskRow(msgspec.Struct):
     digest: str | None = None
     version: int = 0
     changed_at: float = 0
+    needs_approval: bool = False  # the rest then stays as it was approved, if it ever was
     # These keep their last good values while the file is invalid or gone.
+    definition: str | None = None  # the `Task`, as JSON
     schedule: str | None = None
     summary: str | None = None
     zone: str = "UTC"
@@ -33,69 +37,95 @@ class TaskRow(msgspec.Struct):
     engine: str | None = None
     cwd: str | None = None
     description: str | None = None
-    anchor: float | None = None  # None until it has been armed once
+    follows: str | None = None  # the task that its `after` names
+    has_webhook: bool = False
+
+
+class Progress(msgspec.Struct):
+    """What has happened to a task. No file says it, so it cannot be read again."""
+
+    anchor: float | None = None  # from which intervals count; None until it has been armed once
     until_at: float | None = None
-    cursor: float | None = None
+    cursor: float | None = None  # every slot up to here has been dealt with
     next_at: float | None = None
     runs_started: int = 0
     failures: int = 0
     paused: bool = False
-    definition: str | None = None
-    needs_approval: bool = False  # the definition then stays the approved one, if there was one
     stopped: bool = False  # by `stop_when`
-    follows: str | None = None  # the task that its `after` names
-    has_webhook: bool = False
     webhook_secret: str | None = None
     alerted: str | None = None  # the trouble that people have been told of, until it is over
     told: str | None = None  # likewise, the state
     rejected: str | None = None  # the digest of what a person turned down, for as long as the file says that
     by_agent: bool = False  # an agent or a run has written its file
 
+
+class TaskRow(msgspec.Struct):
+    name: str
+    file: str
+    id: int | None = None
+    parsed: ParsedFile = msgspec.field(default_factory=ParsedFile)
+    progress: Progress = msgspec.field(default_factory=Progress)
+
+    def copy(self) -> "TaskRow":
+        return replace(self, parsed=replace(self.parsed), progress=replace(self.progress))
+
+    @property
+    def base_name(self) -> str:
+        return TaskName.of(self.name).base
+
     @property
     def task(self) -> "Task":
         from runbell.task.model import Task
 
-        assert self.definition, "only a task that was valid once has a definition"
-        return msgspec.json.decode(self.definition, type=Task)
+        assert self.parsed.definition, "only a task that was valid once has a definition"
+        return msgspec.json.decode(self.parsed.definition, type=Task)
 
     @property
     def used_up(self) -> bool:
-        return bool(self.stopped) or (self.max_runs is not None and self.runs_started >= self.max_runs)
+        most = self.parsed.max_runs
+        return bool(self.progress.stopped) or (most is not None and self.progress.runs_started >= most)
 
     @property
     def armed(self) -> bool:
         """Whether its slots are owed. They still are while its file is broken or away."""
-        is_held = self.paused or self.used_up or (self.needs_approval and self.anchor is None)
-        return bool(self.enabled and self.on_host and not is_held)
+        parsed, progress = self.parsed, self.progress
+        is_held = progress.paused or self.used_up or (parsed.needs_approval and progress.anchor is None)
+        return bool(parsed.enabled and parsed.on_host and not is_held)
 
     @property
     def state(self) -> str:
-        if not self.present:
+        parsed, progress = self.parsed, self.progress
+        if not parsed.present:
             return "missing"
-        if self.error:
+        if parsed.error:
             return "invalid"
-        if self.needs_approval:
-            return "rejected" if self.rejected else "needs_approval"
-        if not self.on_host:
+        if parsed.needs_approval:
+            return "rejected" if progress.rejected else "needs_approval"
+        if not parsed.on_host:
             return "other_host"
-        if not self.enabled:
+        if not parsed.enabled:
             return "disabled"
-        if self.used_up or (self.next_at is None and not self.manual):
+        if self.used_up or (progress.next_at is None and not parsed.manual):
             return "done"
-        return "paused" if self.paused else "active"
+        return "paused" if progress.paused else "active"
 
 
-_FIELDS = TaskRow.__struct_fields__
-_SELECT = f"SELECT {', '.join(_FIELDS)} FROM tasks"
+_PARSED, _PROGRESS = ParsedFile.__struct_fields__, Progress.__struct_fields__
+_COLUMNS = ("name", "file", "id", *_PARSED, *_PROGRESS)
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM tasks"
 _SAVE = f"""
-    INSERT INTO tasks (state, {", ".join(_FIELDS)}) VALUES (?{", ?" * len(_FIELDS)})
+    INSERT INTO tasks (state, {", ".join(_COLUMNS)}) VALUES (?{", ?" * len(_COLUMNS)})
     ON CONFLICT (id) DO UPDATE SET state = excluded.state,
-        {", ".join(f"{name} = excluded.{name}" for name in _FIELDS if name != "id")}
+        {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS if name != "id")}
 """
 
 
-def _select(db: Database, condition: str, *values: Any) -> list[TaskRow]:
-    return [TaskRow(*row) for row in db.execute(f"{_SELECT} WHERE {condition}", values)]
+def _select(db: Database, condition: str, *values: Any, select: str = _SELECT) -> list[TaskRow]:
+    count = len(_PARSED)
+    return [
+        TaskRow(name, file, key, ParsedFile(*rest[:count]), Progress(*rest[count:]))
+        for name, file, key, *rest in db.execute(f"{select} WHERE {condition}", values)
+    ]
 
 
 def get(db: Database, name: str) -> TaskRow | None:
@@ -122,8 +152,7 @@ def owed(db: Database, now: float) -> list[TaskRow]:
 
 def listing(db: Database) -> list[TaskRow]:
     """Every task whose file is there, without its definition."""
-    select = _SELECT.replace("definition", "NULL")
-    return [TaskRow(*row) for row in db.execute(f"{select} WHERE present ORDER BY name")]
+    return _select(db, "present ORDER BY name", select=_SELECT.replace("definition", "NULL"))
 
 
 def names(db: Database) -> list[str]:
@@ -146,7 +175,7 @@ def in_state(db: Database, state: str) -> list[TaskRow]:
 
 
 def following(db: Database, name: str) -> list[TaskRow]:
-    return _select(db, "follows IN (?, ?) AND present ORDER BY name", name, name.partition("@")[0])
+    return _select(db, "follows IN (?, ?) AND present ORDER BY name", name, TaskName.of(name).base)
 
 
 def any_webhook(db: Database) -> bool:
@@ -187,8 +216,9 @@ def count_by_state(db: Database) -> dict[str, int]:
 def save(db: Database, row: TaskRow) -> None:
     assert db.in_transaction, "a row read outside this transaction may be stale"
     if row.state == "active":
-        row.told = None
-    inserted = db.execute(_SAVE, (row.state, *msgspec.structs.astuple(row))).lastrowid
+        row.progress.told = None
+    parts = (*attrgetter(*_PARSED)(row.parsed), *attrgetter(*_PROGRESS)(row.progress))
+    inserted = db.execute(_SAVE, (row.state, row.name, row.file, row.id, *parts)).lastrowid
     row.id = row.id or inserted
 
 

@@ -13,6 +13,7 @@ from runbell.base.home import expand_path
 from runbell.task.dialect import Dialect
 from runbell.task.frontmatter import Document, parse_document
 from runbell.task.model import Task
+from runbell.task.names import TaskName
 from runbell.task.problem import Problem
 from runbell.task.validate import build_task
 
@@ -62,8 +63,8 @@ def fan_out(name: str, task: Task) -> dict[str, Task]:
         while depth < len(own) and any(theirs[-depth:] == own[-depth:] for theirs in others):
             depth += 1
         label = "-".join(own[-depth:])
-        while f"{name}@{label}" in tasks:
+        while (part := str(TaskName.of(name)._replace(directory=label))) in tasks:
             label += "+"
         session_name = task.session_name and f"{task.session_name}@{label}"
-        tasks[f"{name}@{label}"] = replace(task, cwd=folder, session_name=session_name)
+        tasks[part] = replace(task, cwd=folder, session_name=session_name)
     return tasks

@@ -2,12 +2,39 @@
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 from runbell.base.errors import BadInput
 
 MAX_NAME_BYTES = 200
 _MEANT_AS_A_TASK = re.compile(r"(?is)[^.#~].*\.(md|markdown|md\.txt)")
 _SYNC_CONFLICT = re.compile(r"\.sync-conflict-\d|\bconflicted copy\b")
+
+
+class TaskName(NamedTuple):
+    """`SOURCE/STEM@DIRECTORY`. The home's tasks have no source, and only a `cwd` list gives a directory."""
+
+    source: str
+    stem: str
+    directory: str = ""
+
+    @classmethod
+    def of(cls, text: str) -> "TaskName":
+        base, _, directory = text.partition("@")
+        source, _, stem = base.rpartition("/")
+        return cls(source, stem, directory)
+
+    @property
+    def base(self) -> str:
+        """The name that stands for its file, and for all the tasks of that file."""
+        return f"{self.source}/{self.stem}" if self.source else self.stem
+
+    @property
+    def within_source(self) -> str:
+        return str(self._replace(source=""))
+
+    def __str__(self) -> str:
+        return f"{self.base}@{self.directory}" if self.directory else self.base
 
 
 def is_task_file(filename: str) -> bool:

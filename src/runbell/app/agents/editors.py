@@ -34,7 +34,7 @@ def find(app: App, window_id: str) -> Window:
 
 def lacks_window(app: App, run: Run) -> bool:
     row = task_rows.get(app.db, run.task)
-    return not Windows(app.home).serving(expand_path(row.cwd) if row and row.cwd else None)
+    return not Windows(app.home).serving(expand_path(row.parsed.cwd) if row and row.parsed.cwd else None)
 
 
 def waits_for(app: App, run: Run) -> str | None:

@@ -14,6 +14,7 @@ from runbell.base.home import Home
 from runbell.store import runs
 from runbell.store.database import open_database
 from runbell.task.model import Task
+from runbell.task.names import TaskName
 
 MOST_FOR_A_RUN = 10
 
@@ -65,7 +66,7 @@ def permit(app: App, action: Action, name: str | None = None) -> Enclosing | Non
     """Raises unless the caller may do that, to the task `name`. Returns the run whose limits then apply."""
     callers, inside = callers_of(app), enclosing_run(app)
     _check(action, callers)
-    is_own = inside and name in (inside.run.task, inside.run.task.partition("@")[0])
+    is_own = inside and name in (inside.run.task, TaskName.of(inside.run.task).base)
     if is_own and action in _FREE_ON_ITS_OWN_TASK:
         return None
     if Caller.AGENT in callers and app.settings.error:

@@ -12,6 +12,7 @@ from runbell.app.edits.callers import Enclosing, enclosing_run
 from runbell.base.home import short_path
 from runbell.task.ceiling import OPENCODE_WORKSPACE, PRESETS, Ceiling
 from runbell.task.model import Task
+from runbell.task.names import TaskName
 
 # A run hands these down, since a task without them would be freer than it is.
 _INHERITED = ("permissions", "opencode_permission", "worktree", "budget")
@@ -53,7 +54,7 @@ def _stated(value: Any) -> Any:
 
 def beyond_run(inside: Enclosing, name: str | None, task: Task) -> list[str]:
     own = inside.spec.task
-    if task.may_schedule and name != inside.run.task.partition("@")[0]:
+    if task.may_schedule and name != TaskName.of(inside.run.task).base:
         return ["`may_schedule` is never handed on"]
     if inside.spec.engine == "shell":  # a script can do whatever its owner can
         return []

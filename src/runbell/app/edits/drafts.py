@@ -22,12 +22,12 @@ from runbell.base.errors import BadInput, Forbidden
 from runbell.library.markdown import custom_agent_of, read_markdown
 from runbell.store import approvals, task_rows
 from runbell.store.approvals import Request
-from runbell.store.task_rows import TaskRow
+from runbell.store.task_rows import ParsedFile, TaskRow
 from runbell.task.edit import EMPTY_FILE, Changes, rewrite
 from runbell.task.file import MAX_TASK_BYTES
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
-from runbell.task.names import normal_name
+from runbell.task.names import TaskName, normal_name
 from runbell.task.problem import KeyPath, Problem
 from runbell.task.validate import build_task
 
@@ -76,7 +76,7 @@ def check_size(text: str) -> None:
 
 def is_vouched_for(source: Source, row: TaskRow) -> bool:
     """Whether a person stands behind what the file says now. Nobody has seen an invalid one."""
-    return not source.needs_approval or not (row.needs_approval or row.error)
+    return not source.needs_approval or not (row.parsed.needs_approval or row.parsed.error)
 
 
 def must_wait(
@@ -121,7 +121,7 @@ def must_wait(
 
 def revise(app: App, request: Request, changes: Changes, prompt: str | None, now: float) -> TaskRow:
     """Change a task that is only asked for. It goes on waiting, whoever changes it."""
-    source = source_named(app, request.name.rpartition("/")[0])
+    source = source_named(app, TaskName.of(request.name).source)
     _, task = draft(app, source, EMPTY_FILE, changes, prompt)
     if changes.get(("schedule",)) != dict(request.changes).get(("schedule",)):
         check_timely(app, task, now)
@@ -149,16 +149,16 @@ def new_request(app: App, name: str, now: float) -> Request | None:
     if not request or not request.is_new:
         return None
     index.refresh(app, now)
-    return None if any(row.present for row in task_rows.named(app.db, request.name)) else request
+    return None if any(row.parsed.present for row in task_rows.named(app.db, request.name)) else request
 
 
 def requested_row(app: App, request: Request, now: float) -> TaskRow:
     """A task that is only asked for, as it would be listed. It is never saved."""
-    row = TaskRow(request.name, "", needs_approval=True)
+    row = TaskRow(request.name, "", parsed=ParsedFile(needs_approval=True))
     try:
-        source = source_named(app, request.name.rpartition("/")[0])
+        source = source_named(app, TaskName.of(request.name).source)
         _, task = draft(app, source, EMPTY_FILE, dict(request.changes), request.prompt)
         describe(app, row, task, now, needs_approval=True)
     except BadInput as error:
-        row.error = str(error)
+        row.parsed.error = str(error)
     return row

@@ -27,7 +27,7 @@ from runbell.task.edit import EMPTY_FILE, Changes, rewrite
 from runbell.task.file import faults_in, parse_task, read_task_text
 from runbell.task.frontmatter import canonical, parse_document
 from runbell.task.model import Task
-from runbell.task.names import check_new_name, normal_name
+from runbell.task.names import TaskName, check_new_name, normal_name
 from runbell.task.values import typed_settings
 
 _SWITCH_OFF: Changes = {("enabled",): False}
@@ -77,7 +77,7 @@ def update(
             if not document.root.child(key[0]):
                 typed_settings({key[0]: None})  # refuses a misspelt key, which would unset nothing
         changed, task = drafts.draft(app, source, text, changes, prompt)
-        own_name, is_vouched = row.name.partition("@")[0], drafts.is_vouched_for(source, row)
+        own_name, is_vouched = row.base_name, drafts.is_vouched_for(source, row)
         waits = drafts.must_wait(app, own_name, task, changes, prompt, now, may_ask_engine=is_vouched)
         return text if waits else changed
 
@@ -89,7 +89,7 @@ def set_enabled(
     app: App, name: str, enabled: bool, now: float, *, if_version: int | None = None
 ) -> list[TaskRow]:
     rows = update(app, name, {("enabled",): enabled}, None, now, if_version=if_version)
-    is_held = any(row.paused for row in rows) and normal_name(name) not in approvals.requests(app.db)
+    is_held = any(row.progress.paused for row in rows) and normal_name(name) not in approvals.requests(app.db)
     return reset(app, name, now) if enabled and is_held else rows
 
 
@@ -117,23 +117,24 @@ def copy(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
     text = _carried(app, row, target, new_name)
     with faults_in(app.home.tasks / row.file):
         text = rewrite(text, _SWITCH_OFF)
-    is_approved, is_by_agent = _is_vouched_for(app, row), row.by_agent or is_agent_or_run(app)
+    is_approved, is_by_agent = _is_vouched_for(app, row), row.progress.by_agent or is_agent_or_run(app)
     return task_files.add_file(
         app, target, new_name, text, now, is_approved=is_approved, is_by_agent=is_by_agent
     )
 
 
 def name_for_copy(app: App, name: str, now: float) -> str:
-    stem, taken = file_rows(app, name, now)[0].name.partition("@")[0] + "-copy", task_rows.names(app.db)
+    stem, taken = file_rows(app, name, now)[0].base_name + "-copy", task_rows.names(app.db)
     names = (stem + f"-{number}" * (number > 1) for number in count(1))
-    return next(each for each in names if not any(other.partition("@")[0] == each for other in taken))
+    return next(each for each in names if not any(TaskName.of(other).base == each for other in taken))
 
 
 def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
     """To another name, another source or both. A `new_name` of `SOURCE/` or `/` keeps the name."""
     authority.permit(app, Action.REWRITE)
-    own_name = name.rpartition("/")[2]
-    target, new_name = place_of(app, new_name.lstrip("/") + own_name * new_name.endswith("/"))
+    if new_name.endswith("/"):
+        new_name += TaskName.of(name).within_source
+    target, new_name = place_of(app, new_name.lstrip("/"))
     with task_files.editing(app), transaction(app.db):
         first = file_rows(app, name, now)[0]
         old, file = app.home.tasks / first.file, task_files.vacant_file(app, target, new_name)
@@ -141,8 +142,8 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
         task_files.drop_state(app, task_rows.named(app.db, new_name), now)
         for row in task_rows.of_file(app.db, first.file):
             old_name = row.name
-            _, at, label = old_name.partition("@") if row.definition else ("", "", "")
-            row.name, row.file = new_name + at + label, file
+            directory = TaskName.of(old_name).directory if row.parsed.definition else ""
+            row.name, row.file = str(TaskName.of(new_name)._replace(directory=directory)), file
             if history.unfinished_of(app.db, row.name):
                 raise RunbellError(f"A deleted task named `{row.name}` is still running. Wait, or cancel it.")
             task_rows.save(app.db, row)
@@ -156,10 +157,10 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
             old.unlink()
         sync_folder(old.parent)
         app.remarks += [
-            f"`{row.name}` will not start, since its `after` names `{row.follows}`. Set it to `{new_name}`."
+            f"`{row.name}` will not start, since its `after` names `{row.parsed.follows}`. Set it to `{new_name}`."
             for row in task_rows.following(app.db, first.name)
         ]
-        imports.rename(app.db, first.name.partition("@")[0], new_name)
+        imports.rename(app.db, first.base_name, new_name)
         approvals.unpin(app.db, first.file)
         approvals.drop_request(app.db, name)
         if _is_vouched_for(app, first):
@@ -178,7 +179,7 @@ def delete(app: App, name: str, now: float, *, if_version: int | None = None) ->
         authority.admit(app, Action.DELETE, name)
         if not request:
             task_files.remove(app, rows, now)
-        approvals.drop_request(app.db, rows[0].name.partition("@")[0])
+        approvals.drop_request(app.db, rows[0].base_name)
     return rows
 
 
@@ -186,7 +187,7 @@ def remove_spent_files(app: App, now: float) -> None:
     """`when_done: delete`. A task that never ran keeps its file, the only place that holds its prompt."""
 
     def spent(file: str) -> list[TaskRow]:
-        rows = [row for row in task_rows.of_file(app.db, file) if row.present]
+        rows = [row for row in task_rows.of_file(app.db, file) if row.parsed.present]
         is_over = all(row.state == "done" and not history.unfinished_of(app.db, row.name) for row in rows)
         return rows if is_over and any(history.latest_started(app.db, row.name) for row in rows) else []
 
@@ -194,17 +195,18 @@ def remove_spent_files(app: App, now: float) -> None:
         # The daemon waits for no editor; the next tick tries again.
         with suppress(Timeout), FileLock(app.home.edit_lock, timeout=0):
             index.refresh(app, now, [file])
-            if (rows := spent(file)) and rows[0].delete_when_done:
+            if (rows := spent(file)) and rows[0].parsed.delete_when_done:
                 task_files.remove(app, rows, now)
 
 
 def place_of(app: App, name: str) -> tuple[Source, str]:
     """Where a new task of that name goes, and the name as it will be."""
-    prefix, _, own = name.rpartition("/")
-    if not re.fullmatch(r"\w[^/]*", prefix):
-        prefix, own = "", name
-    source = source_named(app, prefix)
-    return source, source.task_name(check_new_name(own))
+    asked = TaskName.of(name)
+    has_source = re.fullmatch(r"\w[^/]*", asked.source)  # or else it is a path, which is refused as a name
+    source = source_named(app, asked.source if has_source else "")
+    return source, source.task_name(
+        check_new_name(name.removeprefix(f"{source.name}/") if has_source else name)
+    )
 
 
 def _is_vouched_for(app: App, row: TaskRow) -> bool:
@@ -217,9 +219,12 @@ def _carried(app: App, row: TaskRow, target: Source, new_name: str) -> str:
     path, source = app.home.tasks / row.file, source_of(app, row.file) or target
     text = read_task_text(path)
     if not _is_vouched_for(app, row) and not target.needs_approval:
-        raise BadInput(row.error) if row.error else NeedsApproval(row.name)
+        raise BadInput(row.parsed.error) if row.parsed.error else NeedsApproval(row.name)
     authority.admit(
-        app, Action.REWRITE, new_name, drafts.as_it_would_run(app, row.task) if row.definition else None
+        app,
+        Action.REWRITE,
+        new_name,
+        drafts.as_it_would_run(app, row.task) if row.parsed.definition else None,
     )
     if source == target:
         return text
@@ -236,20 +241,27 @@ def _carried(app: App, row: TaskRow, target: Source, new_name: str) -> str:
 def reset(app: App, name: str, now: float) -> list[TaskRow]:
     """Clear its failures, pause and usage limits, and pull back a cursor that a wrong clock left ahead."""
     found = index.find_rows(app, name, now)
-    authority.admit(app, Action.RESET, name, found[0].task if found[0].definition else None)
+    authority.admit(app, Action.RESET, name, found[0].task if found[0].parsed.definition else None)
     names = [row.name for row in found]
     with transaction(app.db):
         rows = [row for name in names if (row := task_rows.get(app.db, name))]
         for row in rows:
-            was_paused, row.paused, row.stopped, row.failures = row.paused or row.stopped, False, False, 0
-            for option in fallbacks.options(app, row.task, now) if row.definition and not app.client else ():
+            was_paused, row.progress.paused, row.progress.stopped, row.progress.failures = (
+                row.progress.paused or row.progress.stopped,
+                False,
+                False,
+                0,
+            )
+            for option in (
+                fallbacks.options(app, row.task, now) if row.parsed.definition and not app.client else ()
+            ):
                 limits.lift(app.db, fallbacks.limited_name(option.engine, row.task.worker))
-            if row.definition and is_stranded(row, now):
-                row.anchor = min(row.anchor or now, int(now))
+            if row.parsed.definition and is_stranded(row, now):
+                row.progress.anchor = min(row.progress.anchor or now, int(now))
                 cursors.move_cursor(row, now, now)
                 # Left waiting for its far-off time, it would make every slot until then an overlap.
                 cursors.withdraw_pending(app, row.name, now, "The clock was set back.")
-            elif row.definition and was_paused:
+            elif row.parsed.definition and was_paused:
                 cursors.skip_ahead(row, now)
             task_rows.save(app.db, row)
     return rows

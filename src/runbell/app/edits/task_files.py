@@ -20,6 +20,7 @@ from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
 from runbell.task.file import parse_task, read_task_text
+from runbell.task.names import TaskName
 
 _LOCK_PATIENCE_SECONDS = 60
 
@@ -37,9 +38,9 @@ def editing(app: App) -> Iterator[None]:
 def file_rows(app: App, name: str, now: float, *, vanished: bool = False) -> list[TaskRow]:
     """The tasks of the file that `name` stands for."""
     rows = index.find_rows(app, name, now, vanished=vanished)
-    siblings = [row for row in task_rows.of_file(app.db, rows[0].file) if row.present]
-    if len(siblings) > len(rows) and rows[0].present:
-        whole = name.partition("@")[0]
+    siblings = [row for row in task_rows.of_file(app.db, rows[0].file) if row.parsed.present]
+    if len(siblings) > len(rows) and rows[0].parsed.present:
+        whole = TaskName.of(name).base
         raise BadInput(f"`{name}` shares its file with other directories. Name `{whole}`, or edit its `cwd`.")
     return rows
 
@@ -106,7 +107,7 @@ def change_file(
             index.refresh(app, now, [file])
             if is_by_agent and changed != text:
                 task_rows.mark_by_agent(app.db, file)
-        return [row for row in task_rows.of_file(app.db, file) if row.present]
+        return [row for row in task_rows.of_file(app.db, file) if row.parsed.present]
 
 
 def write(app: App, file: str, text: str) -> None:
@@ -131,7 +132,7 @@ def _shown(app: App, source: Source, file: str, text: str) -> str | None:
 
 
 def check_version(rows: list[TaskRow], expected: int | None) -> None:
-    if expected is not None and expected != (actual := max(row.version for row in rows)):
+    if expected is not None and expected != (actual := max(row.parsed.version for row in rows)):
         raise VersionConflict(
             f"`{rows[0].name}` is at version {actual}, not {expected}, so nothing was changed. "
             "Look at it with `runbell get`, then try again."
@@ -139,8 +140,10 @@ def check_version(rows: list[TaskRow], expected: int | None) -> None:
 
 
 def vacant_file(app: App, source: Source, name: str) -> str:
-    file = source.file(f"{name.rpartition('/')[2]}.md")
-    if os.path.lexists(app.home.tasks / file) or any(row.present for row in task_rows.named(app.db, name)):
+    file = source.file(f"{TaskName.of(name).stem}.md")
+    if os.path.lexists(app.home.tasks / file) or any(
+        row.parsed.present for row in task_rows.named(app.db, name)
+    ):
         raise AlreadyExists(
             f"A task named `{name}` exists. Choose another name, or change it with `runbell update`."
         )
@@ -149,7 +152,7 @@ def vacant_file(app: App, source: Source, name: str) -> str:
 
 def remove(app: App, rows: list[TaskRow], now: float) -> None:
     # The file goes first: without its state, a file that a crash left would be a new task and run again.
-    if any(row.present for row in rows):
+    if any(row.parsed.present for row in rows):
         (path := app.home.tasks / rows[0].file).unlink()
         sync_folder(path.parent)
     with transaction(app.db):

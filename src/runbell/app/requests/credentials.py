@@ -19,14 +19,14 @@ def reveal(app: App, name: str, now: float, *, rotate: bool = False) -> dict[str
     authority.permit(app, Action.SEE_SECRET)
     name = index.find_row(app, name, now).name
     with transaction(app.db):
-        if not (row := task_rows.get(app.db, name)) or not row.has_webhook:
+        if not (row := task_rows.get(app.db, name)) or not row.parsed.has_webhook:
             raise BadInput(
                 f"`{name}` has no webhook. Give it one with `runbell update {name} --set webhook=true`."
             )
         if rotate and getattr(row.task.webhook, "secret", None):
             raise BadInput("The task states its own `webhook.secret`. Change that.")
-        if rotate or not row.webhook_secret:
-            row.webhook_secret = secrets.token_urlsafe(32)
+        if rotate or not row.progress.webhook_secret:
+            row.progress.webhook_secret = secrets.token_urlsafe(32)
             task_rows.save(app.db, row)
     return {"task": name, "url": url_of(app, name), "secret": secret_of(app, row)}
 

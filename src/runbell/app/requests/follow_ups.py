@@ -47,7 +47,7 @@ class Opening(NamedTuple):
 def forget_named(app: App, name: str, now: float) -> list[str]:
     """The next run starts a new session. Returns the names that stood for one."""
     authority.permit(app, Action.RESET, name)
-    rows = [row for row in index.find_rows(app, name, now) if row.definition and row.task.session_name]
+    rows = [row for row in index.find_rows(app, name, now) if row.parsed.definition and row.task.session_name]
     if not rows:
         raise BadInput(f"`{name}` has no `session_name`, so there is no session to forget.")
     for run in (run for row in rows if (run := history.running_of(app.db, row.name))):
@@ -76,7 +76,7 @@ def opening(app: App, run: Run) -> Opening:
         raise RunbellError(f"The directory of run {run.id}, {cwd}, is gone.")
     row = task_rows.get(app.db, run.task)
     env = installed.environment(app) | (
-        row.task.env if row and row.definition and not row.needs_approval else {}
+        row.task.env if row and row.parsed.definition and not row.parsed.needs_approval else {}
     )
     env["PATH"] += os.pathsep + os.environ.get("PATH", "")
     engine, site = get_engine(run.engine), catalog.site_of(app, run.engine, cwd, env)

@@ -37,10 +37,10 @@ def allow_and_run(app: App, run: Run, number: int, now: float) -> Run:
         stated = row.task.opencode_permission or {}
         rules = {"*": stated} if isinstance(stated, str) else stated
         changes = {(key,): {name: rule for name, rule in rules.items() if name not in value} | value}
-    name, before = row.name.partition("@")[0], read_task_text(app.home.tasks / row.file)
-    changed = task_edits.update(app, name, changes, None, now, if_version=row.version)
+    name, before = row.base_name, read_task_text(app.home.tasks / row.file)
+    changed = task_edits.update(app, name, changes, None, now, if_version=row.parsed.version)
     try:
         return run_control.run_now(app, row.name, now, keep=True)
     except Exception:
-        task_files.change_file(app, name, lambda *_: before, now, changed[0].version)
+        task_files.change_file(app, name, lambda *_: before, now, changed[0].parsed.version)
         raise

@@ -24,7 +24,7 @@ from runbell.base.home import expand_path, short_path
 from runbell.compat import finding
 from runbell.compat.jobs import Job, Store, free_name, stated, task_name
 from runbell.store import imports, sessions, task_rows
-from runbell.store.task_rows import TaskRow
+from runbell.store.task_rows import ParsedFile, TaskRow
 from runbell.task.dialect import Timer
 from runbell.task.edit import EMPTY_FILE, Changes
 from runbell.task.file import fan_out, read_task_text
@@ -93,7 +93,7 @@ def name_now(app: App, tool: str, old_id: str) -> str:
 
 
 def _exists(app: App, name: str) -> bool:
-    return any(row.present for row in task_rows.named(app.db, name))
+    return any(row.parsed.present for row in task_rows.named(app.db, name))
 
 
 def _stores(app: App, paths: list[Path], errors: list[BadInput]) -> Iterator[Store]:
@@ -153,7 +153,7 @@ class _Importer:
         timer = job.timer and job.timer._replace(is_owed=False)
         row = self._as_if_enabled(task, timer)
         timetable = cursors.timetable(row, now)
-        if row.next_at is None and not timetable.schedule.is_manual:
+        if row.progress.next_at is None and not timetable.schedule.is_manual:
             raise BadInput(f"Its time has passed: {timetable.schedule.summary}.")
         wanted = outcome.name
         outcome.name = free_name(wanted, [*task_rows.names(app.db), *self._given])
@@ -162,8 +162,10 @@ class _Importer:
             timetable.schedule.summary,
             task.enabled,
         )
-        slots = timetable.upcoming(from_epoch(min(row.cursor or now, now)), min(task.max_runs or 3, 3))
-        outcome.next_runs = [clock.iso(slot, row.zone) for slot in slots]
+        slots = timetable.upcoming(
+            from_epoch(min(row.progress.cursor or now, now)), min(task.max_runs or 3, 3)
+        )
+        outcome.next_runs = [clock.iso(slot, row.parsed.zone) for slot in slots]
         outcome.notes += [f"The name {wanted} was taken."] * (wanted != outcome.name)
         outcome.notes += [*job.notes, *self._doubts(task, job, row, timetable)]
         self._given.append(outcome.name)
@@ -193,8 +195,8 @@ class _Importer:
 
     def _as_if_enabled(self, task: Task, timer: Timer | None) -> TaskRow:
         """A row that is never saved, with the task's timer."""
-        row = TaskRow("", "", enabled=True, definition=msgspec.json.encode(task).decode())
-        row.zone = task.timezone or self._app.settings.zone
+        row = TaskRow("", "", parsed=ParsedFile(enabled=True, definition=msgspec.json.encode(task).decode()))
+        row.parsed.zone = task.timezone or self._app.settings.zone
         cursors.take_over(row, (timer or Timer())._replace(is_paused=False), self._now)
         return row
 
@@ -211,11 +213,11 @@ class _Importer:
             yield "It was paused after failures, and still is. `runbell reset` ends that."
         if job.timer and job.timer.next_at and isinstance(timetable.schedule.forms[0], Cron):
             stored = from_epoch(math.floor(job.timer.next_at))
-            spread = policy_of(task, row.zone).jitter + _UNSTATED_SPREAD
+            spread = policy_of(task, row.parsed.zone).jitter + _UNSTATED_SPREAD
             if not timetable.between(stored - spread, stored).count:
                 yield (
-                    f"Its stored next run, {clock.iso(stored, row.zone)}, does not fit its schedule in "
-                    f"{row.zone}. If it ran in another zone, set `timezone`."
+                    f"Its stored next run, {clock.iso(stored, row.parsed.zone)}, does not fit its schedule in "
+                    f"{row.parsed.zone}. If it ran in another zone, set `timezone`."
                 )
 
 

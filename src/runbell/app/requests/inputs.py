@@ -45,10 +45,12 @@ def create(
 def update(app: App, name: str, keys: Mapping[str, Any], now: float, if_version: int | None) -> list[TaskRow]:
     """None or an empty text removes a key."""
     row = rows_to_show(app, name, now)[0]
-    changes, prompt = _changes(app, keys, row.zone if row.definition else app.settings.zone, now)
+    changes, prompt = _changes(
+        app, keys, row.parsed.zone if row.parsed.definition else app.settings.zone, now
+    )
     if not changes and prompt is None:
         raise BadInput("Nothing to change. Give a key such as `schedule` or `prompt`.")
-    if app.client and prompt and row.definition and _is_cut_from(prompt, row.task.prompt):
+    if app.client and prompt and row.parsed.definition and _is_cut_from(prompt, row.task.prompt):
         raise _preview_refused()
     return task_edits.update(app, name, changes, prompt, now, if_version=if_version)
 

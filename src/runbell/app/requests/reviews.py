@@ -24,7 +24,7 @@ from runbell.store.task_rows import TaskRow
 from runbell.task.edit import EMPTY_FILE, Changes
 from runbell.task.file import parse_task, read_task_text
 from runbell.task.model import Task
-from runbell.task.names import normal_name
+from runbell.task.names import TaskName, normal_name
 
 
 class Review(NamedTuple):
@@ -56,24 +56,22 @@ class Review(NamedTuple):
 def waiting(app: App, now: float) -> dict[str, str]:
     """By name, why."""
     index.refresh(app, now)
-    unapproved = {
-        row.name.partition("@")[0]: _why(app, row) for row in task_rows.in_state(app.db, "needs_approval")
-    }
+    unapproved = {row.base_name: _why(app, row) for row in task_rows.in_state(app.db, "needs_approval")}
     return {name: _asked(request) for name, request in approvals.requests(app.db).items()} | unapproved
 
 
 def review(app: App, name: str, now: float) -> Review:
-    name, request = normal_name(name).partition("@")[0], drafts.new_request(app, name, now)
+    name, request = TaskName.of(normal_name(name)).base, drafts.new_request(app, name, now)
     if request:
-        return _of_request(app, request, source_named(app, name.rpartition("/")[0]), None, now)
+        return _of_request(app, request, source_named(app, TaskName.of(name).source), None, now)
     row = index.find_rows(app, name, now)[0]
-    if row.error or not (own := source_of(app, row.file)):
-        raise BadInput(f"It cannot be approved until it is valid: {row.error}")
+    if row.parsed.error or not (own := source_of(app, row.file)):
+        raise BadInput(f"It cannot be approved until it is valid: {row.parsed.error}")
     path = app.home.tasks / row.file
     text = read_task_text(path)
     task = parse_task(text, path, app.settings.defaults, dialect=own.dialect)
     current = shown_of(app, text, task)[0]
-    if row.needs_approval:
+    if row.parsed.needs_approval:
         pinned = approvals.pinned(app.db, row.file)
         before = Shown.restored(pinned) if pinned else None
         return Review(name, "repository", _why(app, row), current, before, _rules(task))
@@ -116,7 +114,7 @@ def approve(app: App, name: str, digest: str, now: float) -> list[TaskRow]:
 def reject(app: App, name: str, now: float | None = None) -> None:
     """What `review` shows. A request is dropped; a repository's task asks again once it changes."""
     authority.permit(app, Action.APPROVE)
-    name, now = normal_name(name).partition("@")[0], now or time.time()
+    name, now = TaskName.of(normal_name(name)).base, now or time.time()
     index.refresh(app, now)
     is_waiting = any(row.state == "needs_approval" for row in task_rows.named(app.db, name))
     if not is_waiting and approvals.drop_request(app.db, name):
@@ -124,7 +122,7 @@ def reject(app: App, name: str, now: float | None = None) -> None:
     digest = digest_of(review(app, name, now).shown.stored)
     with transaction(app.db):
         for row in task_rows.named(app.db, name):
-            row.rejected, row.told = digest, None
+            row.progress.rejected, row.progress.told = digest, None
             task_rows.save(app.db, row)
 
 
@@ -149,7 +147,7 @@ def _asked(request: approvals.Request) -> str:
 
 
 def _why(app: App, row: TaskRow) -> str:
-    if row.rejected:
+    if row.progress.rejected:
         return "You turned it down, and it has not changed since."
     if approvals.pinned(app.db, row.file):
         return "Its file or its prompt file was changed outside Runbell."

@@ -19,11 +19,11 @@ from runbell.store.task_rows import TaskRow
 
 def runnable_row(app: App, name: str, now: float) -> TaskRow:
     row = index.find_row(app, name, now)
-    if row.error:
-        raise BadInput(row.error)
-    if row.needs_approval:
+    if row.parsed.error:
+        raise BadInput(row.parsed.error)
+    if row.parsed.needs_approval:
         raise NeedsApproval(row.name)
-    if not row.on_host:
+    if not row.parsed.on_host:
         raise BadInput(f"`{row.name}` is for other machines. Add {app.settings.host} to its `hosts`.")
     return row
 

@@ -32,7 +32,7 @@ def says_nothing(output: str) -> bool:
 
 def recipients(app: App, row: TaskRow | None) -> Notify:
     """A task that nobody has approved does not choose who is told."""
-    if row and row.definition and not (row.needs_approval and row.anchor is None):
+    if row and row.parsed.definition and not (row.parsed.needs_approval and row.progress.anchor is None):
         return row.task.notify_plan
     with suppress(BadInput):
         return app.settings.usual_task.notify_plan
@@ -52,13 +52,13 @@ def announce_run(
         cause, more = _cause_of(result), f"More: runbell show {run.id}"
         if has_paused:
             fix = f"Fix the cause, then: runbell reset {name}"
-            tell("pause", f"{name} is paused after {row.failures} failures", result.error, fix)
-        elif row.alerted != cause and result.status == "blocked":
+            tell("pause", f"{name} is paused after {row.progress.failures} failures", result.error, fix)
+        elif row.progress.alerted != cause and result.status == "blocked":
             tell("block", f"{name} is blocked ({result.reason})", result.error, more)
-        elif row.alerted != cause:
+        elif row.progress.alerted != cause:
             ending = f"failed ({result.reason})" if result.reason else "ended in an unknown way"
             tell("failure", f"{name} {ending}", result.error, more)
-        row.alerted = cause
+        row.progress.alerted = cause
     elif result.status in ("completed", "delivered"):
         is_quiet = (
             result.status == "completed" and bool(result.output.strip()) and says_nothing(result.output)
@@ -66,7 +66,7 @@ def announce_run(
         has_changed = result.output.strip() != (last_answer or "").strip()
         is_wanted = not is_quiet and ("success" in plan.on or ("change" in plan.on and has_changed))
         answer = result.output.strip() if is_wanted else None
-        if row.alerted:
+        if row.progress.alerted:
             tell("recovery", f"{name} has recovered", answer or f"Run {run.id} {result.status}.")
         elif is_wanted:
             tell(
@@ -75,9 +75,14 @@ def announce_run(
                 answer,
                 result.branch and f"Changes: runbell diff {run.id}",
             )
-        if row.state == "done" and row.runs_started <= 1 and not row.stopped and (is_wanted or is_quiet):
-            row.told = "done"  # its one run has said all there is
-        row.alerted = None
+        if (
+            row.state == "done"
+            and row.progress.runs_started <= 1
+            and not row.progress.stopped
+            and (is_wanted or is_quiet)
+        ):
+            row.progress.told = "done"  # its one run has said all there is
+        row.progress.alerted = None
         if plan.ping:
             post(app, Notify((plan.ping,)), name, "ping", "ping", "", now, run.id)
 
@@ -99,11 +104,11 @@ def announce_states(app: App, now: float) -> None:
             if row.state == "needs_approval":
                 waiting[plan].append(row.name)
             elif row.state == "invalid" and row.armed:
-                post(app, plan, row.name, "block", f"{row.name} cannot run", str(row.error), now)
+                post(app, plan, row.name, "block", f"{row.name} cannot run", str(row.parsed.error), now)
             elif row.state == "done" and last:
-                how = "`stop_when` succeeded." if row.stopped else f"Its last run: {last.status}."
+                how = "`stop_when` succeeded." if row.progress.stopped else f"Its last run: {last.status}."
                 post(app, plan, row.name, "end", f"{row.name} is done", how, now, last.id)
-            row.told = row.state
+            row.progress.told = row.state
             task_rows.save(app.db, row)
         for plan, names in waiting.items():
             announce_approval(app, plan, names, "It is new in its repository, or has changed.", now)

@@ -90,13 +90,19 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
         )
         failed = result.status in TROUBLE
         activity.add(app.db, run.task, run.engine or "", used, at=now, failed=failed, unpriced=unpriced)
-    if (row := task_rows.get(app.db, run.task)) and row.definition:
-        before = replace(row)
+    if (row := task_rows.get(app.db, run.task)) and row.parsed.definition:
+        before = row.copy()
         _count_failure(row, result)
-        row.stopped = row.stopped or result.reason == "stop_when"
+        row.progress.stopped = row.progress.stopped or result.reason == "stop_when"
         answer = history.texts(app.db, last.id).output if last and row.task.notify else None
         announce_run(
-            app, row, run, result, now, last_answer=answer, has_paused=row.paused and not before.paused
+            app,
+            row,
+            run,
+            result,
+            now,
+            last_answer=answer,
+            has_paused=row.progress.paused and not before.progress.paused,
         )
         if row != before:
             task_rows.save(app.db, row)
@@ -115,13 +121,13 @@ def _is_worth_reading(app: App, run: Run, result: Result) -> bool:
 def _refund(app: App, run: Run) -> None:
     """An attempt that did no work uses up neither a daily limit nor `max_runs`."""
     if starts.refund(app.db, run.id) and (row := task_rows.get(app.db, run.task)):
-        row.runs_started = max(0, row.runs_started - 1)
+        row.progress.runs_started = max(0, row.progress.runs_started - 1)
         task_rows.save(app.db, row)
 
 
 def _count_failure(row: TaskRow, result: Result) -> None:
-    if result.status in ("completed", "delivered") and not row.paused:
-        row.failures = 0
+    if result.status in ("completed", "delivered") and not row.progress.paused:
+        row.progress.failures = 0
     elif result.status == "failed" and not result.slept and result.reason != "usage_limit":
-        row.failures += 1
-        row.paused = row.paused or 0 < row.task.pause_after <= row.failures
+        row.progress.failures += 1
+        row.progress.paused = row.progress.paused or 0 < row.task.pause_after <= row.progress.failures

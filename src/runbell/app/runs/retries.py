@@ -57,7 +57,7 @@ def _fall_back(app: App, run: Run, result: Result, now: float) -> bool:
     row = task_rows.get(app.db, run.task)
     if result.status != "blocked" or result.reason not in _ANOTHER_MAY_WORK or result.worked:
         return False
-    if not row or not row.definition:
+    if not row or not row.parsed.definition:
         return False
     left = fallbacks.options(app, row.task, now, run.passed_over)
     if all(option.number == run.choice for option in left) or not runs.pass_over(app.db, run):
@@ -87,7 +87,7 @@ def _hold_prompt(app: App, run: Run, result: Result, now: float) -> bool:
     delay = min(_FIRST_QUEUE_WAIT_SECONDS * 2 ** min(run.attempt - 1, 10), _LONGEST_QUEUE_WAIT_SECONDS)
     reason, error = _QUEUE_WAITS[result.retry or ""], None if is_unread else result.error
     _requeue(app, run, now, now + delay, None, reason, error)
-    waits = row and row.definition and row.task.overlap == "wait" and not run.forced
+    waits = row and row.parsed.definition and row.task.overlap == "wait" and not run.forced
     if is_unread and not waits and (held := history.get(app.db, run.id)):
         runs.skip(app.db, held, "overlap", now=now, note=result.error)
     return True

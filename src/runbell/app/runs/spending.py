@@ -10,15 +10,16 @@ from runbell.app.context import App
 from runbell.store import activity
 from runbell.store.activity import Totals
 from runbell.store.task_rows import TaskRow
+from runbell.task.names import TaskName
 
 GROUPINGS = ("task", "engine", "day")
 
 
 def spent_budget(app: App, row: TaskRow, now: float) -> str | None:
     """Names the daily budget that is used up, if one is."""
-    overall = app.settings.config.budget if row.engine != "shell" else None
+    overall = app.settings.config.budget if row.parsed.engine != "shell" else None
     for budget, zone, task, whose in (
-        (row.task.budget, row.zone, row.name, "The task's"),
+        (row.task.budget, row.parsed.zone, row.name, "The task's"),
         (overall, app.settings.zone, activity.EVERY_TASK, "The overall"),
     ):
         if budget and (budget.daily_usd or budget.daily_tokens):
@@ -37,7 +38,7 @@ def usage_report(
     groups: dict[tuple[str, ...], list[Totals]] = defaultdict(list)
     since = _midnight(_day(now, zone) - timedelta(days - 1), zone)
     for name, engine, at, totals in activity.of_tasks(app.db, since):
-        if engine != "shell" and task in (None, name, name.partition("@")[0]):
+        if engine != "shell" and task in (None, name, TaskName.of(name).base):
             facts = {"task": name, "engine": engine, "day": _day(at, zone).isoformat()}
             groups[tuple(facts[each] for each in by)].append(totals)
     return [

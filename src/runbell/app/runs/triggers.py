@@ -40,7 +40,7 @@ def start_followers(app: App, run: Run, result: Result, now: float) -> None:
 def why_closed(app: App, row: TaskRow, now: float) -> str | None:
     if global_pause.current(app.db, now):
         return "Everything is paused."
-    if row.until_at is not None and now > row.until_at:
+    if row.progress.until_at is not None and now > row.progress.until_at:
         return "The task is done."
     # A file that is broken for a moment is waited for, as at a slot.
     is_open = row.state == "active" or (row.state == "invalid" and row.armed)

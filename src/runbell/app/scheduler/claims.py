@@ -23,7 +23,7 @@ def claim_due(app: App, now: float) -> None:
 
 
 def _claim(app: App, row: TaskRow, now: float) -> None:
-    assert row.cursor is not None
+    assert row.progress.cursor is not None
     pending = history.pending_of(app.db, row.name)
     # A run that only waits for a person's answer, or was slept through, gives way to a newer slot.
     if pending and _was_missed(pending, now):
@@ -31,8 +31,8 @@ def _claim(app: App, row: TaskRow, now: float) -> None:
         pending = None
     decision = decide(
         cursors.timetable(row, now),
-        policy_of(row.task, row.zone),
-        from_epoch(row.cursor),
+        policy_of(row.task, row.parsed.zone),
+        from_epoch(row.progress.cursor),
         now=from_epoch(now),
         running=bool(history.running_of(app.db, row.name)),
         waiting=bool(pending),
@@ -54,7 +54,7 @@ def _claim(app: App, row: TaskRow, now: float) -> None:
             )
         else:
             runs.add_skipped(app.db, row.name, "overlap", first=slot, last=slot, count=1, now=now)
-    cursors.move_cursor(row, decision.slot.timestamp() if decision else row.cursor, now)
+    cursors.move_cursor(row, decision.slot.timestamp() if decision else row.progress.cursor, now)
     task_rows.save(app.db, row)
 
 

@@ -98,7 +98,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
         runs.add_detail(app.db, run, "worker", worker.name)
     if run.trigger != "manual":
         starts.add(app.db, run.id, row.name, now=now)
-        row.runs_started += 1
+        row.progress.runs_started += 1
         task_rows.save(app.db, row)
     started = history.get(app.db, run.id)
     assert started
@@ -106,12 +106,12 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
 
 
 def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float) -> Admission:
-    if row and row.state in ("invalid", "missing") and now - row.changed_at < SAVE_PATIENCE_SECONDS:
+    if row and row.state in ("invalid", "missing") and now - row.parsed.changed_at < SAVE_PATIENCE_SECONDS:
         return Admission("wait", run.reason)
     if not row or _why_withdrawn(app, run, row):
         return Admission("skip", "withdrawn")
     config, moment = app.settings.config, from_epoch(now)
-    policy = policy_of(row.task, row.zone)
+    policy = policy_of(row.task, row.parsed.zone)
 
     def started_today(zone: str, task: str | None = None) -> int:
         return starts.count_since(app.db, start_of_day(moment, ZoneInfo(zone)).timestamp(), task)
@@ -123,7 +123,7 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
         up_since=from_epoch(up_since),
         task_is_running=task_is_running,
         has_room=has_room and not _must_take_turns(app, row),
-        runs_today=started_today(row.zone, row.name) if policy.max_runs_per_day else 0,
+        runs_today=started_today(row.parsed.zone, row.name) if policy.max_runs_per_day else 0,
         overall_limit_reached=bool(config.max_runs_per_day)
         and started_today(app.settings.zone) >= config.max_runs_per_day,
         budget_is_spent=bool(spending.spent_budget(app, row, now)),
@@ -135,7 +135,7 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
 
 
 def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> str | None:
-    choice = None if row.engine == "shell" else fallbacks.choose(app, row.task, run, now)
+    choice = None if row.parsed.engine == "shell" else fallbacks.choose(app, row.task, run, now)
     if choice and choice.held_until:
         return "usage_limit"
     if choice and choice.engine == "vscode" and not row.task.worker:
@@ -151,24 +151,26 @@ def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running:
 
 
 def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
-    if not row or not row.present:
+    if not row or not row.parsed.present:
         return "The task's file was gone."
-    if row.error:
-        return f"The task's file was invalid: {row.error}"
-    if row.needs_approval:
+    if row.parsed.error:
+        return f"The task's file was invalid: {row.parsed.error}"
+    if row.parsed.needs_approval:
         return "The task had changed, and waited for approval."
-    if not row.on_host:
+    if not row.parsed.on_host:
         return "The task is for another machine."
     if run.forced:
         return None
     if global_pause.get(app.db):
         return "Everything was paused."
-    return None if row.armed else f"The task was {'paused' if row.paused else row.state}."
+    return None if row.armed else f"The task was {'paused' if row.progress.paused else row.state}."
 
 
 def _writes_in(app: App, row: TaskRow) -> str | None:
     task = row.task
-    may_write = row.engine != "shell" and task.rules.may_edit and task.deliver == "run" and not task.worktree
+    may_write = (
+        row.parsed.engine != "shell" and task.rules.may_edit and task.deliver == "run" and not task.worktree
+    )
     return os.path.realpath(directory_of(app, row)) if may_write and not task.worker else None
 
 
@@ -178,6 +180,6 @@ def _must_take_turns(app: App, row: TaskRow) -> bool:
     return any(
         (directory and other.writes_in == directory)
         or (session_id and other.session_id == session_id)
-        or (session and other.session_name == session and row.engine in (None, other.engine))
+        or (session and other.session_name == session and row.parsed.engine in (None, other.engine))
         for other in running
     )

@@ -70,7 +70,7 @@ def _start_ahead(
         # The last two: a run that would no longer overlap, and a clock that jumped or a machine that slept.
         if (
             settings != stamp(app.home.config)
-            or not all(stamps.is_current(app, row.file, row.stamp) for row in due)
+            or not all(stamps.is_current(app, row.file, row.parsed.stamp) for row in due)
             or any(attempt_folder(app.home, run).result.exists() for run in unfinished if run.task in names)
             or not -2 * margin < time.time() - slot < _WARM_SECONDS
         ):

@@ -50,8 +50,8 @@ def check_files(app: App, files: Sequence[Path], now: float) -> list[Report]:
     """With no files, every task. A task's name stands for its file."""
     index.refresh(app, now)
     rows = task_rows.listing(app.db)
-    known = {row.name.partition("@")[0]: app.home.tasks / row.file for row in rows}
-    errors = {app.home.tasks / row.file: row.error for row in rows}
+    known = {row.base_name: app.home.tasks / row.file for row in rows}
+    errors = {app.home.tasks / row.file: row.parsed.error for row in rows}
     paths = [file if os.path.lexists(file) else known.get(str(file), file) for file in files] or errors
     if not paths and app.settings.error:
         return [Report(str(app.home.config), app.settings.error)]
@@ -64,11 +64,15 @@ def _check_file(app: App, path: Path, now: float) -> Report:
     found: list[str] = []
     folder = Path(os.path.abspath(path)).parent
     source = source_of(app, folder / path.name)
-    rows = [row for row in task_rows.of_file(app.db, source.file(path.name)) if row.present] if source else []
+    rows = (
+        [row for row in task_rows.of_file(app.db, source.file(path.name)) if row.parsed.present]
+        if source
+        else []
+    )
     is_in_repository = folder.parts[-2:] == PROJECT_TASKS.parts and folder != app.home.tasks
     dialect = source.dialect if source else ProjectDialect(folder) if is_in_repository else Dialect(folder)
     # Looking further would start programs in a stranger's directory, with a stranger's variables.
-    is_unseen = is_in_repository and not any(not row.needs_approval for row in rows)
+    is_unseen = is_in_repository and not any(not row.parsed.needs_approval for row in rows)
 
     name = rows[0].name if rows else path.stem
 
@@ -136,7 +140,7 @@ def _check_addresses(task: Task) -> None:
 
 def _loose_ends(app: App, task: Task, name: str) -> Iterator[str]:
     if (earlier := followed_by(name, task)) and not any(
-        row.present for row in task_rows.named(app.db, earlier)
+        row.parsed.present for row in task_rows.named(app.db, earlier)
     ):
         yield f"`after` names `{earlier}`, and there is no such task yet."
     plan = task.notify_plan
@@ -207,7 +211,7 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
 
 def remarks_on_saved(app: App, rows: list[TaskRow], now: float) -> list[str]:
     """What whoever saved these tasks should be told."""
-    checked = (row for row in rows if not row.error and not row.needs_approval)
+    checked = (row for row in rows if not row.parsed.error and not row.parsed.needs_approval)
     return list(
         dict.fromkeys(
             [*app.remarks, *(text for row in checked for text in warnings(app, row.task, now, row.name))]

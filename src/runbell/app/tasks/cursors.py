@@ -20,53 +20,55 @@ _JUST_BEFORE = 0.001
 
 
 def timetable(row: TaskRow, now: float) -> Timetable:
-    until = from_epoch(row.until_at) if row.until_at is not None else None
-    return timetable_of(row.task, row.zone, from_epoch(row.anchor or math.floor(now)), until)
+    until = from_epoch(row.progress.until_at) if row.progress.until_at is not None else None
+    return timetable_of(row.task, row.parsed.zone, from_epoch(row.progress.anchor or math.floor(now)), until)
 
 
 def move_cursor(row: TaskRow, cursor: float, now: float) -> None:
     slot = timetable(row, now).next_after(from_epoch(cursor))
-    row.cursor, row.next_at = cursor, slot.timestamp() if slot else None
+    row.progress.cursor, row.progress.next_at = cursor, slot.timestamp() if slot else None
 
 
 def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:
     """The slots that will fire, as things stand."""
     pause = global_pause.current(app.db, now)
-    if row.state != "active" or row.next_at is None or (pause and pause.until is None):
+    if row.state != "active" or row.progress.next_at is None or (pause and pause.until is None):
         return []
-    after = max(row.cursor or now, (pause and pause.last_moment) or now)
-    if row.max_runs is not None:
-        count = min(count, row.max_runs - row.runs_started)
+    after = max(row.progress.cursor or now, (pause and pause.last_moment) or now)
+    if row.parsed.max_runs is not None:
+        count = min(count, row.parsed.max_runs - row.progress.runs_started)
     return timetable(row, now).upcoming(from_epoch(after), count)
 
 
 def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
     """Carry the timer over an edit: `row` has the new definition, and `before` the old one."""
     task = row.task
-    is_new = before.anchor is None
-    rescheduled = not is_new and _words(before.schedule) != _words(row.schedule)
+    is_new = before.progress.anchor is None
+    rescheduled = not is_new and _words(before.parsed.schedule) != _words(row.parsed.schedule)
     if not is_new and (rescheduled or not row.armed):
         why = "The schedule was changed." if rescheduled else "The task was switched off."
         if before.armed:
             write_off(app, before, now, why)
             withdraw_pending(app, row.name, now, why)
     if is_new or task.until != before.task.until:
-        until = until_of(task, row.zone, from_epoch(math.floor(now)))
-        row.until_at = until.timestamp() if until else None
+        until = until_of(task, row.parsed.zone, from_epoch(math.floor(now)))
+        row.progress.until_at = until.timestamp() if until else None
 
     schedule = timetable(row, now).schedule
     if is_new or rescheduled:
-        row.anchor = math.floor(now) if row.armed else None
+        row.progress.anchor = math.floor(now) if row.armed else None
         starts_now = schedule.starts_at_once or (is_new and task.start_now)
         move_cursor(row, math.floor(now) - _JUST_BEFORE if starts_now else now, now)
-        if row.armed and row.next_at is None and schedule.is_one_time:
+        if row.armed and row.progress.next_at is None and schedule.is_one_time:
             note = "Its time had already passed when Runbell first saw it."
             runs.add_skipped(app.db, row.name, "missed", first=now, last=now, count=1, now=now, note=note)
-    elif before.next_at is None and schedule.is_one_time:
+    elif before.progress.next_at is None and schedule.is_one_time:
         return  # spent; in another zone the same wall time would come round again
-    elif before.armed and row.armed and before.next_at is not None and before.next_at <= now:
-        move_cursor(row, before.next_at - _JUST_BEFORE, now)
-        if row.next_at is None or row.next_at > now:
+    elif (
+        before.armed and row.armed and before.progress.next_at is not None and before.progress.next_at <= now
+    ):
+        move_cursor(row, before.progress.next_at - _JUST_BEFORE, now)
+        if row.progress.next_at is None or row.progress.next_at > now:
             write_off(app, before, now, "The time zone, window or end was changed.")
             skip_ahead(row, now)
     else:
@@ -75,34 +77,39 @@ def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
 
 def take_over(row: TaskRow, timer: Timer, now: float) -> None:
     """Go on with a new task from where another tool had got to."""
-    row.failures, row.paused = timer.failures, timer.is_paused
+    row.progress.failures, row.progress.paused = timer.failures, timer.is_paused
     schedule, start = timetable(row, now).schedule, math.floor(now)
     due = math.floor(timer.next_at) if timer.next_at else None
     if schedule.starts_at_once and not timer.is_spent and not row.armed:
-        row.anchor = None  # it has yet to run, and does when it is switched on
+        row.progress.anchor = None  # it has yet to run, and does when it is switched on
         return
-    row.anchor, cursor = start, now
+    row.progress.anchor, cursor = start, now
     if due and timer.is_owed and row.armed and due <= now:
-        row.anchor, cursor = due, due - _JUST_BEFORE
+        row.progress.anchor, cursor = due, due - _JUST_BEFORE
     elif schedule.starts_at_once and not timer.is_spent:
         cursor = start - _JUST_BEFORE
     elif due and len(schedule.forms) == 1 and isinstance(interval := schedule.forms[0], Interval):
-        row.anchor = start - (start - due) % interval.length.total_seconds()
+        row.progress.anchor = start - (start - due) % interval.length.total_seconds()
     move_cursor(row, cursor, now)
 
 
 def skip_ahead(row: TaskRow, now: float) -> None:
     """Owe nothing for the time up to `now`."""
-    move_cursor(row, max(row.cursor or now, now), now)
+    move_cursor(row, max(row.progress.cursor or now, now), now)
 
 
 def write_off(app: App, row: TaskRow, now: float, why: str) -> None:
     """Record the slots that are due but will not be claimed, so that none goes without a word."""
-    if row.cursor is None or row.next_at is None or row.next_at > now or global_pause.current(app.db, now):
+    if (
+        row.progress.cursor is None
+        or row.progress.next_at is None
+        or row.progress.next_at > now
+        or global_pause.current(app.db, now)
+    ):
         return
     # A pause may be over without anyone having lifted it. The slots since its end are owed.
     pause = global_pause.get(app.db)
-    after = max(row.cursor, (pause and pause.last_moment) or row.cursor)
+    after = max(row.progress.cursor, (pause and pause.last_moment) or row.progress.cursor)
     owed = timetable(row, now).between(from_epoch(after), from_epoch(now))
     record_skipped(app, row.name, "withdrawn", owed, now, why)
 
@@ -122,14 +129,14 @@ def withdraw_pending(app: App, name: str, now: float, why: str) -> None:
 def after_manual_run(app: App, row: TaskRow, now: float, *, keep: bool) -> None:
     one_time = timetable(row, now).schedule.is_one_time
     policy = row.task.manual_run
-    if keep or row.next_at is None or not (one_time or (row.armed and policy != "keep")):
+    if keep or row.progress.next_at is None or not (one_time or (row.armed and policy != "keep")):
         return
     if one_time or policy == "advance":
-        row.anchor = row.anchor or math.floor(now)
-        move_cursor(row, row.next_at if row.armed else max(row.next_at, now), now)
+        row.progress.anchor = row.progress.anchor or math.floor(now)
+        move_cursor(row, row.progress.next_at if row.armed else max(row.progress.next_at, now), now)
     else:
         write_off(app, row, now, "The task was run by hand, and counts from then.")
-        row.anchor = math.floor(now)
+        row.progress.anchor = math.floor(now)
         skip_ahead(row, now)
 
 
@@ -139,10 +146,12 @@ def _words(schedule: str | None) -> list[str]:
 
 def is_stranded(row: TaskRow, now: float) -> bool:
     """Whether the clock was set back past more than the one slot that Run now may have used up."""
-    if row.cursor is None or row.cursor <= now:
+    if row.progress.cursor is None or row.progress.cursor <= now:
         return False
     slots = timetable(row, now)
     if slots.schedule.is_one_time:
         return False
     passed_over = slots.upcoming(from_epoch(now), 2)
-    return (row.anchor or 0) > now or (len(passed_over) == 2 and passed_over[1].timestamp() <= row.cursor)
+    return (row.progress.anchor or 0) > now or (
+        len(passed_over) == 2 and passed_over[1].timestamp() <= row.progress.cursor
+    )

@@ -24,7 +24,10 @@ def refresh(app: App, now: float, files: Iterable[str] | None = None) -> None:
     else:
         files = list(files)
         known = {
-            row.file: row.stamp for file in files for row in task_rows.of_file(app.db, file) if row.present
+            row.file: row.parsed.stamp
+            for file in files
+            for row in task_rows.of_file(app.db, file)
+            if row.parsed.present
         }
     if changed := [file for file in files if not is_current(app, file, known.get(file_key(file), ""))]:
         from runbell.app.tasks.reindex import reindex
@@ -46,7 +49,7 @@ def find_rows(app: App, name: str, now: float, *, vanished: bool = False) -> lis
     """The task of that name, or the tasks that the file of that name makes."""
     refresh(app, now)
     name = normal_name(name)
-    rows = [row for row in task_rows.named(app.db, name) if row.present or vanished]
+    rows = [row for row in task_rows.named(app.db, name) if row.parsed.present or vanished]
     if not rows:
         if name in approvals.requests(app.db):
             raise NeedsApproval(name)
@@ -76,4 +79,4 @@ def _task_files(source: Source) -> list[str]:
 
 
 def directory_of(app: App, row: TaskRow) -> Path:
-    return expand_path(row.cwd) if row.cwd else app.home.work_folders / row.name
+    return expand_path(row.parsed.cwd) if row.parsed.cwd else app.home.work_folders / row.name

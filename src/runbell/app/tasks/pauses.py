@@ -27,7 +27,7 @@ def lift(app: App, ended: float, now: float) -> None:
         timetable = cursors.timetable(row, now)
         if timetable.schedule.is_one_time:
             # It will never run now, which its owner should be able to find out.
-            held = timetable.between(from_epoch(row.cursor or 0), from_epoch(ended))
+            held = timetable.between(from_epoch(row.progress.cursor or 0), from_epoch(ended))
             cursors.record_skipped(app, row.name, "withdrawn", held, now, WHY_WITHDRAWN)
         cursors.skip_ahead(row, ended)
         task_rows.save(app.db, row)

@@ -88,7 +88,7 @@ def _read(app: App, file: str) -> _Reading:
         reading.stamp += stamps_beside(beside)
         task = parse_task(text, path, app.settings.defaults, dialect=dialect)
         if dialect.is_foreign and not any(
-            row.definition for row in task_rows.of_file(app.db, file_key(file))
+            row.parsed.definition for row in task_rows.of_file(app.db, file_key(file))
         ):
             reading.timer = dialect.timer(path.stem)
         reading.tasks = fan_out(reading.name, task)
@@ -117,36 +117,40 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
     file = file_key(reading.file)
     earlier = task_rows.of_file(app.db, file)
     if reading.error:
-        names = [row.name for row in earlier if row.present] or [reading.name]
+        names = [row.name for row in earlier if row.parsed.present] or [reading.name]
     else:
         names = list(reading.tasks)
-    version = max((row.version for row in earlier), default=0)
-    if not any(row.version == version and row.digest == reading.digest for row in earlier):
+    version = max((row.parsed.version for row in earlier), default=0)
+    if not any(row.parsed.version == version and row.parsed.digest == reading.digest for row in earlier):
         version += 1
 
     for row in earlier:
-        if row.name not in names and row.present:
-            row.present, row.changed_at = False, now
-            if row.definition:
+        if row.name not in names and row.parsed.present:
+            row.parsed.present, row.parsed.changed_at = False, now
+            if row.parsed.definition:
                 task_rows.save(app.db, row)
             else:
                 task_rows.delete(app.db, row.name)
     for name in names:
         row = task_rows.get(app.db, name) or TaskRow(name, file)
-        if (row.present, row.version, row.error) != (True, version, reading.error):
-            row.changed_at = now
-        row.file, row.present, row.linked = file, True, (app.home.tasks / reading.file).is_symlink()
-        row.stamp = reading.stamp if reading.is_settled else ""
-        row.digest, row.version, row.error = reading.digest, version, reading.error
+        if (row.parsed.present, row.parsed.version, row.parsed.error) != (True, version, reading.error):
+            row.parsed.changed_at = now
+        row.file, row.parsed.present, row.parsed.linked = (
+            file,
+            True,
+            (app.home.tasks / reading.file).is_symlink(),
+        )
+        row.parsed.stamp = reading.stamp if reading.is_settled else ""
+        row.parsed.digest, row.parsed.version, row.parsed.error = reading.digest, version, reading.error
         if task := reading.tasks.get(name):
             is_unapproved = reading.to_approve not in (None, approvals.pinned(app.db, file))
-            if not is_unapproved or row.rejected != digest_of(reading.to_approve or ""):
-                row.rejected = None
-            if is_unapproved and row.anchor is not None:
+            if not is_unapproved or row.progress.rejected != digest_of(reading.to_approve or ""):
+                row.progress.rejected = None
+            if is_unapproved and row.progress.anchor is not None:
                 # Its timer stays with what was approved, so that a visit to another branch fires nothing.
-                row.needs_approval = True
+                row.parsed.needs_approval = True
             else:
-                is_new = not row.definition
+                is_new = not row.parsed.definition
                 describe(app, row, task, now, needs_approval=is_unapproved)
                 if is_new and reading.timer:
                     cursors.take_over(row, reading.timer, now)
@@ -154,25 +158,34 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
 
 
 def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: bool) -> None:
-    before = msgspec.structs.replace(row)
-    row.needs_approval = needs_approval
+    before = row.copy()
+    row.parsed.needs_approval = needs_approval
     schedule = parse_schedule(task.schedule_text)
-    row.definition = msgspec.json.encode(task).decode()
-    row.schedule, row.summary, row.manual = task.schedule_text, schedule.summary, schedule.is_manual
+    row.parsed.definition = msgspec.json.encode(task).decode()
+    row.parsed.schedule, row.parsed.summary, row.parsed.manual = (
+        task.schedule_text,
+        schedule.summary,
+        schedule.is_manual,
+    )
     events = [task.after_plan and f"after {task.after_plan.task}", task.webhook and "from its webhook"]
     if schedule.is_manual and (starts := " or ".join(each for each in events if each)):
-        row.summary = starts[0].upper() + starts[1:]
-    row.zone = task.timezone or app.settings.zone
-    row.enabled, row.on_host = task.enabled, _is_for_host(task, app.settings.host)
-    row.max_runs, row.delete_when_done = task.max_runs, task.when_done == "delete"
-    row.engine, row.description = task.engine, task.description
-    row.cwd = task.cwd if isinstance(task.cwd, str) else None
-    row.follows, row.has_webhook = followed_by(row.name, task), bool(task.webhook)
-    if row.stopped and (task.stop_when, task.schedule) != (before.task.stop_when, before.task.schedule):
-        row.stopped = False
+        row.parsed.summary = starts[0].upper() + starts[1:]
+    row.parsed.zone = task.timezone or app.settings.zone
+    row.parsed.enabled, row.parsed.on_host = task.enabled, _is_for_host(task, app.settings.host)
+    row.parsed.max_runs, row.parsed.delete_when_done = task.max_runs, task.when_done == "delete"
+    row.parsed.engine, row.parsed.description = task.engine, task.description
+    row.parsed.cwd = task.cwd if isinstance(task.cwd, str) else None
+    row.parsed.follows, row.parsed.has_webhook = followed_by(row.name, task), bool(task.webhook)
+    if row.progress.stopped and (task.stop_when, task.schedule) != (
+        before.task.stop_when,
+        before.task.schedule,
+    ):
+        row.progress.stopped = False
     # A definition stored by an older version lacks the newer keys, and is still the same task.
-    is_edited = not before.definition or (before.definition != row.definition and _differ(before.task, task))
-    if is_edited or (row.zone, row.armed) != (before.zone, before.armed):
+    is_edited = not before.parsed.definition or (
+        before.parsed.definition != row.parsed.definition and _differ(before.task, task)
+    )
+    if is_edited or (row.parsed.zone, row.armed) != (before.parsed.zone, before.armed):
         cursors.retime(app, before, row, now)
 
 

@@ -9,6 +9,7 @@ import msgspec
 from runbell.app.context import App
 from runbell.base.errors import NotFound, did_you_mean
 from runbell.base.home import expand_path
+from runbell.task.names import TaskName
 
 if TYPE_CHECKING:
     from runbell.task.dialect import Dialect
@@ -39,7 +40,7 @@ class Source(msgspec.Struct, frozen=True):
         return os.path.join(self.folder, filename) if self.name else filename
 
     def task_name(self, stem: str) -> str:
-        return f"{self.name}/{stem}" if self.name else stem
+        return TaskName(self.name, stem).base
 
 
 def added_sources(app: App) -> list[Source]:

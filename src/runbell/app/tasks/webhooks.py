@@ -13,7 +13,7 @@ from runbell.store.task_rows import TaskRow
 def secret_of(app: App, row: TaskRow) -> str | None:
     if stated := getattr(row.task.webhook, "secret", None):
         return filled(stated, dict(os.environ) | read_env_file(app.home.env))
-    return row.webhook_secret
+    return row.progress.webhook_secret
 
 
 def url_of(app: App, name: str) -> str | None:

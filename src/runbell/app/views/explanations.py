@@ -63,7 +63,7 @@ def why(app: App, row: TaskRow, now: float) -> Answer:
         for run in (history.latest_started(app.db, row.name), history.pending_of(app.db, row.name), latest)
         if run
     }
-    last = [_describe(app, run, row.zone) for _, run in sorted(runs.items())]
+    last = [_describe(app, run, row.parsed.zone) for _, run in sorted(runs.items())]
     return Answer(row.name, row.state, last or ["It has no runs yet."], _outlook(app, row, now))
 
 
@@ -97,14 +97,16 @@ def waiting_for(app: App, run: Run) -> str:
 def _lacks_room_here(app: App, run: Run) -> bool:
     row = task_rows.get(app.db, run.task)
     here = history.count_running_here(app.db)
-    return here >= app.settings.config.max_concurrent and not (row and row.definition and row.task.worker)
+    return here >= app.settings.config.max_concurrent and not (
+        row and row.parsed.definition and row.task.worker
+    )
 
 
 def _waiting_for_worker(app: App, run: Run) -> str:
     row, now = task_rows.get(app.db, run.task), time.time()
     if fault := placements.cluster_fault(app):
         return f"for a worker. {fault.rstrip('.')}"
-    if not row or not row.definition or not daemon_control.running_daemon(app.home):
+    if not row or not row.parsed.definition or not daemon_control.running_daemon(app.home):
         return "for the daemon to find it a worker"
     placement = placements.place(app, row.task, fallbacks.choose(app, row.task, run, now).engine, now)
     return ". ".join(filter(None, (placement.waits or "for a worker", placement.fix))).rstrip(".")
@@ -137,7 +139,7 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
             fix = f"`runbell delete {name}` forgets it."
             return [f"Nothing: its file is gone. It goes on if the file returns; {fix}"]
         case "invalid":
-            return [f"Nothing, until its file is corrected: {row.error}"]
+            return [f"Nothing, until its file is corrected: {row.parsed.error}"]
         case "needs_approval":
             return [f"Nothing, until a person has seen it: use `runbell approve {name}`, or the dashboard."]
         case "rejected":
@@ -150,7 +152,7 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
             return [f"Nothing: it is disabled. `runbell enable {name}` switches it on."]
         case "paused":
             return [
-                f"Nothing: it was paused after {row.failures} failures in a row. "
+                f"Nothing: it was paused after {row.progress.failures} failures in a row. "
                 f"Fix the cause, then use `runbell reset {name}`."
             ]
         case "done":
@@ -158,15 +160,15 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
     lines = []
     pause = global_pause.current(app.db, now)
     if pause:
-        end = _time(pause.until, row.zone) if pause.until else "you `runbell resume`"
+        end = _time(pause.until, row.parsed.zone) if pause.until else "you `runbell resume`"
         lines.append(f"Everything is paused until {end}.")
     if plan := row.task.after_plan:
-        lines.append(f"It starts after `{row.follows}` ({plan.on}).")
-        if not any(each.present for each in task_rows.named(app.db, row.follows or "")):
+        lines.append(f"It starts after `{row.parsed.follows}` ({plan.on}).")
+        if not any(each.parsed.present for each in task_rows.named(app.db, row.parsed.follows or "")):
             lines.append("There is no such task. Correct `after`.")
-    if row.has_webhook:
+    if row.parsed.has_webhook:
         lines.append("It starts when its webhook is called.")
-    if row.manual and not (plan or row.has_webhook):
+    if row.parsed.manual and not (plan or row.parsed.has_webhook):
         lines.append(f"It has no schedule, and runs only with `runbell run {name}`.")
     if spent := spending.spent_budget(app, row, now):
         lines.append(f"{spent} Its slots are skipped until midnight.")
@@ -184,14 +186,14 @@ def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
     distance = brief_duration(timedelta(seconds=abs(slot - now)))
     if slot <= now:
         return (
-            f"It was due at {_time(slot, row.zone)}, {distance} ago; `missed: "
+            f"It was due at {_time(slot, row.parsed.zone)}, {distance} ago; `missed: "
             f"{row.task.missed}` applies to late slots."
         )
-    line = f"It is due at {_time(slot, row.zone)}, in {distance}."
+    line = f"It is due at {_time(slot, row.parsed.zone)}, in {distance}."
     if row.task.jitter:
         line += f" It starts up to {row.task.jitter} after that (`jitter`)."
     limits = (
-        (row.task.max_runs_per_day, row.zone, row.name),
+        (row.task.max_runs_per_day, row.parsed.zone, row.name),
         (app.settings.config.max_runs_per_day, app.settings.zone, None),
     )
     for limit, zone, task in limits:
@@ -205,12 +207,12 @@ def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
 
 
 def _why_done(row: TaskRow, now: float) -> str:
-    if row.stopped:
+    if row.progress.stopped:
         return f"`stop_when` succeeded. `runbell reset {shlex.quote(row.name)}` starts it again"
     if row.used_up:
-        return f"it has had its {row.max_runs} runs (`max_runs`)"
-    if row.until_at is not None:
-        return f"it has no slot left before {_time(row.until_at, row.zone)} (`until`)"
+        return f"it has had its {row.parsed.max_runs} runs (`max_runs`)"
+    if row.progress.until_at is not None:
+        return f"it has no slot left before {_time(row.progress.until_at, row.parsed.zone)} (`until`)"
     if cursors.timetable(row, now).schedule.is_one_time:
         return "its one time is spent. Give it a new time to run it again"
     return "its schedule has no time left" + (" inside `window`" if row.task.window else "")

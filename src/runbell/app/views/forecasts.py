@@ -39,14 +39,16 @@ def forecast(
             return of_schedule(asked, timezone or app.settings.zone, now, after=after, count=count)
         except BadInput as error:
             raise BadInput(f"{error}\n{no_such_task}" if len(asked.split()) == 1 else str(error)) from None
-    if row.error:
-        raise BadInput(row.error)
-    zone, timetable = find_zone(timezone or row.zone), cursors.timetable(row, now)
+    if row.parsed.error:
+        raise BadInput(row.parsed.error)
+    zone, timetable = find_zone(timezone or row.parsed.zone), cursors.timetable(row, now)
     if after:
         slots = timetable.upcoming(understand_moment(after, zone, from_epoch(now)), count)
     else:
         slots = cursors.upcoming(app, row, now, count)
-    return Forecast(row.name, timetable.schedule.summary, row.zone, [slot.astimezone(zone) for slot in slots])
+    return Forecast(
+        row.name, timetable.schedule.summary, row.parsed.zone, [slot.astimezone(zone) for slot in slots]
+    )
 
 
 def of_schedule(

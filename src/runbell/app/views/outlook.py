@@ -38,20 +38,25 @@ def outlook(app: App, now: float, start: float, hours: int) -> list[Outlook]:
         return []
     earliest, found = (pause and pause.until) or 0, []
     for row in task_rows.in_state(app.db, "active"):
-        if row.next_at is None or row.next_at >= end:
+        if row.progress.next_at is None or row.progress.next_at >= end:
             continue
         task = row.task
         # Only these count from when they were first seen; the rest are shared by all tasks that have them.
         is_anchored = not all(
             hasattr(form, "month_days") for form in parse_schedule(task.schedule_text).forms
         )
-        anchor = from_epoch((row.anchor or now) if is_anchored else 0)
-        timetable = timetable_of(task, row.zone, anchor, from_epoch(row.until_at) if row.until_at else None)
-        after_first = start + ((row.next_at - start) // HOUR + 1) * HOUR
+        anchor = from_epoch((row.progress.anchor or now) if is_anchored else 0)
+        timetable = timetable_of(
+            task,
+            row.parsed.zone,
+            anchor,
+            from_epoch(row.progress.until_at) if row.progress.until_at else None,
+        )
+        after_first = start + ((row.progress.next_at - start) // HOUR + 1) * HOUR
         later = (slot for slot in _first_of_each_hour(timetable, start, end) if slot >= after_first)
-        slots = [slot for slot in (max(row.next_at, now), *later) if slot >= earliest]
+        slots = [slot for slot in (max(row.progress.next_at, now), *later) if slot >= earliest]
         if slots:
-            left = row.max_runs and row.max_runs - row.runs_started
+            left = row.parsed.max_runs and row.parsed.max_runs - row.progress.runs_started
             found.append(Outlook(row.name, tuple(slots[:left]), timetable, left))
     return sorted(found, key=lambda each: each.slots[0])
 

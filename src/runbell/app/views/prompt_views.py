@@ -10,8 +10,8 @@ from runbell.store.task_rows import TaskRow
 
 
 def prompt_of(app: App, row: TaskRow) -> View:
-    if row.error or not row.definition:
-        raise BadInput(f"`{row.name}` cannot be read: {row.error or 'its file is gone.'}")
+    if row.parsed.error or not row.parsed.definition:
+        raise BadInput(f"`{row.name}` cannot be read: {row.parsed.error or 'its file is gone.'}")
     if written := row.task.prompt_file:
         try:
             path = find_included(written, directory_of(app, row), prompt_folders(app), is_prompt=True).path

@@ -79,7 +79,11 @@ def run_view(app: App, run: Run, *, with_texts: bool = False) -> View:
 
 
 def held_until(app: App, run: Run) -> float | None:
-    if run.reason != "usage_limit" or not (row := task_rows.get(app.db, run.task)) or not row.definition:
+    if (
+        run.reason != "usage_limit"
+        or not (row := task_rows.get(app.db, run.task))
+        or not row.parsed.definition
+    ):
         return None
     from runbell.app.agents.fallbacks import choose
 

@@ -12,6 +12,7 @@ from runbell.base.clock import iso
 from runbell.base.home import expand_path
 from runbell.store import approvals, global_pause, history, task_rows
 from runbell.store.task_rows import TaskRow
+from runbell.task.names import TaskName
 
 TaskState = Literal[
     "active", "disabled", "paused", "done", "needs_approval", "rejected", "other_host", "invalid"
@@ -48,7 +49,7 @@ class Listing:
 def _current_rows(app: App, now: float) -> list[TaskRow]:
     catch_up(app, now)
     rows = task_rows.listing(app.db)
-    if asked_for := approvals.requests(app.db).keys() - {row.name.partition("@")[0] for row in rows}:
+    if asked_for := approvals.requests(app.db).keys() - {row.base_name for row in rows}:
         rows += [row for name in asked_for for row in _requested(app, name, now)]
         rows.sort(key=lambda row: row.name)
     return rows
@@ -93,16 +94,16 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
     from runbell.app.views.rules import rules_in_effect
 
     (view,) = _filled_in(app, [row], _outlines(app, [row], now), now)
-    view["next_runs"] = [iso(slot, row.zone) for slot in upcoming(app, row, now, 3)]
-    if row.error:
+    view["next_runs"] = [iso(slot, row.parsed.zone) for slot in upcoming(app, row, now, 3)]
+    if row.parsed.error:
         return view | {"prompt": None}
-    if row.has_webhook:
+    if row.parsed.has_webhook:
         from runbell.app.tasks.webhooks import url_of
 
         view["webhook_url"] = url_of(app, row.name)
     keys: View = msgspec.to_builtins(row.task)
     keys["permissions"] = keys["permissions"] or (
-        "full" if row.engine in ("shell", "vscode") else "workspace"
+        "full" if row.parsed.engine in ("shell", "vscode") else "workspace"
     )
     return (
         view
@@ -113,21 +114,23 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
 
 def _outlines(app: App, rows: list[TaskRow], now: float) -> list[View]:
     default_engine = None
-    if any(row.engine is None for row in rows):
+    if any(row.parsed.engine is None for row in rows):
         from runbell.app.agents.installed import first_agent
 
         default_engine = first_agent(app)
     is_paused = global_pause.current(app.db, now)
-    private = f"{app.home.work_folders}{os.sep}" if any(row.cwd is None for row in rows) else ""
-    directories = {cwd: str(expand_path(cwd)) for cwd in {row.cwd for row in rows} if cwd}
+    private = f"{app.home.work_folders}{os.sep}" if any(row.parsed.cwd is None for row in rows) else ""
+    directories = {cwd: str(expand_path(cwd)) for cwd in {row.parsed.cwd for row in rows} if cwd}
     return [
         {
             "name": row.name,
-            "description": row.description,
-            "summary": row.summary,
+            "description": row.parsed.description,
+            "summary": row.parsed.summary,
             "state": "paused" if is_paused and _next_slot(row) else row.state,
-            "engine": row.engine or (default_engine if row.schedule else None),
-            "cwd": directories[row.cwd] if row.cwd else row.schedule and private + row.name,
+            "engine": row.parsed.engine or (default_engine if row.parsed.schedule else None),
+            "cwd": directories[row.parsed.cwd]
+            if row.parsed.cwd
+            else row.parsed.schedule and private + row.name,
         }
         for row in rows
     ]
@@ -145,23 +148,23 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
         run, next_run = last_runs.get(row.name), _next_slot(row)
         if pause and next_run:
             next_run = _first_after_pause(app, row.name, now) if pause.until else None
-        request, lines = requests.get(row.name.partition("@")[0]), (row.schedule or "").split("\n")
+        request, lines = requests.get(row.base_name), (row.parsed.schedule or "").split("\n")
         last_run = (run.started_at or run.last_scheduled_at or run.scheduled_at) if run else None
         rest = {
-            "schedule": lines if lines[1:] else row.schedule,
-            "timezone": row.zone if row.schedule else None,
-            "enabled": bool(row.enabled),
-            "error": row.error,
-            "failures": row.failures,
-            "next_run": iso(next_run, row.zone),
-            "last_run": iso(last_run, row.zone),
+            "schedule": lines if lines[1:] else row.parsed.schedule,
+            "timezone": row.parsed.zone if row.parsed.schedule else None,
+            "enabled": bool(row.parsed.enabled),
+            "error": row.parsed.error,
+            "failures": row.progress.failures,
+            "next_run": iso(next_run, row.parsed.zone),
+            "last_run": iso(last_run, row.parsed.zone),
             "last_run_id": run.id if run else None,
             "last_status": run.status if run else None,
             "last_reason": run.reason if run else None,
-            "version": row.version,
+            "version": row.parsed.version,
             "path": os.path.join(home_tasks, row.file) if row.file else None,
-            "triggers": ["after"] * bool(row.follows) + ["webhook"] * bool(row.has_webhook),
-            "source": row.name.rpartition("/")[0] or None,
+            "triggers": ["after"] * bool(row.parsed.follows) + ["webhook"] * bool(row.parsed.has_webhook),
+            "source": TaskName.of(row.name).source or None,
             "requested": request.reasons if request else None,
         }
         views.append(outline | rest)
@@ -169,7 +172,7 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
 
 
 def _next_slot(row: TaskRow) -> float | None:
-    return row.next_at if row.state == "active" else None
+    return row.progress.next_at if row.state == "active" else None
 
 
 def _first_after_pause(app: App, name: str, now: float) -> float | None:

@@ -100,7 +100,7 @@ def move_command(name: str, new_name: str | None, source: str | None, project: b
     if as_json:
         print_tasks_json(app, rows, now)
     else:
-        say(f"Moved {name} to {rows[0].name.partition('@')[0]}")
+        say(f"Moved {name} to {rows[0].base_name}")
     for remark in app.remarks:
         warn(remark)
 
@@ -121,7 +121,7 @@ def delete_command(name: str, if_version: int | None, as_json: bool) -> None:
         print_json({"deleted": [row.name for row in rows]})
     else:
         say(f"Deleted {name} with its file. Its history stays in `runbell runs`.")
-    if rows[0].linked:
+    if rows[0].parsed.linked:
         hint("Only the link was removed, not the file that it led to.")
     results.collect(app, now)
     for run in filter(None, (history.running_of(app.db, row.name) for row in rows)):

@@ -55,7 +55,7 @@ def create_command(name: str, template: str | None, project: bool, as_json: bool
         changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
     rows = task_edits.create(app, name, changes, prompt or "", now)
     report_saved(app, "Created", rows, as_json)
-    if any(row.state == "active" and row.next_at for row in rows):
+    if any(row.state == "active" and row.progress.next_at for row in rows):
         mention_service(app)
 
 
@@ -76,7 +76,7 @@ def update_command(
     app, prompt = open_app(), prompt_from(flags)
     now = time.time()
     row = task_views.rows_to_show(app, name, now)[0]
-    changes = changes_from(flags, row.zone if row.definition else app.settings.zone, now)
+    changes = changes_from(flags, row.parsed.zone if row.parsed.definition else app.settings.zone, now)
     changes = dict.fromkeys(map(parse_key, unset)) | changes
     if not changes and prompt is None:
         raise BadInput("Nothing to change. Give a flag such as --schedule, --prompt or --set KEY=VALUE.")
@@ -108,7 +108,7 @@ def edit_command(name: str) -> None:
             if (text := read_task_text(draft)) == original:
                 say("Nothing was changed.")
             else:
-                rows = task_edits.replace_text(app, name, text, time.time(), if_version=row.version)
+                rows = task_edits.replace_text(app, name, text, time.time(), if_version=row.parsed.version)
                 report_saved(app, "Updated", rows, as_json=False)
             break
         except RunbellError as error:
@@ -138,5 +138,5 @@ def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) ->
         mention_pause(app)
     for text in (remarks := checks.remarks_on_saved(app, rows, now)):
         warn(text)
-    if any(row.engine == "builtin" or (remarks and row.engine != "shell") for row in rows):
+    if any(row.parsed.engine == "builtin" or (remarks and row.parsed.engine != "shell") for row in rows):
         mention_drift(app)

@@ -78,7 +78,7 @@ def schedule_update(app: App, id: str, patch: Patch, expected_version: int | Non
     if not keys:
         raise BadInput("Nothing to change. Give a name, a prompt, a trigger, a target or `enabled`.")
     rows = inputs.update(app, row.name, keys, now, expected_version)
-    if patch.enabled and rows[0].paused:
+    if patch.enabled and rows[0].progress.paused:
         rows = task_edits.set_enabled(app, row.name, True, now)
     return _saved(app, rows, now)
 
@@ -124,14 +124,16 @@ def _not_empty(prompt: str) -> str:
 
 
 def _is_schedule(row: TaskRow) -> bool:
-    return bool(row.definition) and codex_schedule.is_schedule(row.task)
+    return bool(row.parsed.definition) and codex_schedule.is_schedule(row.task)
 
 
 def _find(app: App, id: str, now: float) -> TaskRow:
     task_views.catch_up(app, now)
     row = task_views.rows_to_show(app, imported_jobs.name_now(app, codex_schedule.TOOL.name, id), now)[0]
     if not _is_schedule(row):
-        raise NotFound(row.error or f"`{row.name}` is a task of Runbell's that does not queue into Codex.")
+        raise NotFound(
+            row.parsed.error or f"`{row.name}` is a task of Runbell's that does not queue into Codex."
+        )
     return row
 
 
@@ -142,14 +144,14 @@ def _saved(app: App, rows: list[TaskRow], now: float) -> View:
 def _schedule(row: TaskRow) -> View:
     return {
         "id": row.name,
-        "name": row.description or row.name,
+        "name": row.parsed.description or row.name,
         "prompt": row.task.prompt,
-        "trigger": codex_schedule.trigger_of(row.task, row.zone),
+        "trigger": codex_schedule.trigger_of(row.task, row.parsed.zone),
         "target": codex_schedule.target_of(row.task),
         "enabled": shims.is_on(row),
-        "version": row.version,
+        "version": row.parsed.version,
         "nextRunAt": utc_text(shims.next_run(row)),
-        "updatedAt": utc_text(row.changed_at or None),
+        "updatedAt": utc_text(row.parsed.changed_at or None),
         "state": row.state,
     }
 

@@ -107,7 +107,7 @@ def scheduler_create_task(
 def scheduler_update_task(app: App, id: str, updates: Updates) -> View:
     """Change only what `updates` holds. An empty text clears a field."""
     row = _find(app, id, now := time.time())
-    scope: Scope = "workspace" if row.cwd else "global"
+    scope: Scope = "workspace" if row.parsed.cwd else "global"
     keys = copilot_fields.keys_of(updates, row.name, updates.scope or scope, row.task)
     keys |= stated({"description": updates.name, "prompt": updates.prompt})
     if updates.scope not in (None, scope):
@@ -119,7 +119,11 @@ def scheduler_update_task(app: App, id: str, updates: Updates) -> View:
 def scheduler_delete_task(app: App, id: str) -> View:
     """Remove a task for good. Its history stays."""
     (row, *_) = task_edits.delete(app, _name_of(app, id, now := time.time()), now)
-    return {"ok": True, "action": "delete", "task": {"id": row.name, "name": row.description or row.name}}
+    return {
+        "ok": True,
+        "action": "delete",
+        "task": {"id": row.name, "name": row.parsed.description or row.name},
+    }
 
 
 @TOOLS.tool("adds")
@@ -138,10 +142,12 @@ def scheduler_run_task(app: App, id: str) -> View:
     """Run a task now, even a disabled one, which stays so. Call it again only if `retrySafe`."""
     authority.permit(app, Action.START)
     row, project = _find(app, id, time.time()), _project(app)
-    if shims.is_spent(row) and copilot_fields.run_at_of(row.task, row.zone):
+    if shims.is_spent(row) and copilot_fields.run_at_of(row.task, row.parsed.zone):
         return _refusal("oneTimeCompleted", "It has had its one run. Give it a new `runAt` to run it again.")
-    if row.cwd and not (project and Path(os.path.realpath(expand_path(row.cwd))).is_relative_to(project)):
-        return _refusal("workspaceMismatch", f"It belongs to {row.cwd}. Run it from there.")
+    if row.parsed.cwd and not (
+        project and Path(os.path.realpath(expand_path(row.parsed.cwd))).is_relative_to(project)
+    ):
+        return _refusal("workspaceMismatch", f"It belongs to {row.parsed.cwd}. Run it from there.")
     run = answers.started_run(app, row.name)
     task_edits.remove_spent_files(app, time.time())
     after, sent = task_rows.get(app.db, row.name), run["prompt_sent"]
@@ -153,7 +159,7 @@ def scheduler_run_task(app: App, id: str) -> View:
         "retrySafe": run["retry_safe"] and run["status"] != "pending",
         "enabledStateChanged": shims.is_on(row) != bool(after and shims.is_on(after)),
         # Its file goes once the run has ended.
-        "taskDeleted": not after or (bool(after.delete_when_done) and after.state == "done"),
+        "taskDeleted": not after or (bool(after.parsed.delete_when_done) and after.state == "done"),
         "task": _task(app, after or row),
         "message": " ".join(filter(None, (run.get("error"), run["message"]))),
     }
@@ -198,17 +204,17 @@ def _task(app: App, row: TaskRow) -> View:
     run = history.latest_started(app.db, row.name)
     view = {
         "id": row.name,
-        "name": row.description or row.name,
+        "name": row.parsed.description or row.name,
         "enabled": shims.is_on(row),
         "state": row.state,
     }
-    if row.error:
-        return view | {"error": row.error}
+    if row.parsed.error:
+        return view | {"error": row.parsed.error}
     task = row.task
     moments = {"nextRun": shims.next_run(row), "lastRun": run.started_at if run else None}
     return (
         view
-        | copilot_fields.fields_of(task, row.zone)
+        | copilot_fields.fields_of(task, row.parsed.zone)
         | stated({name: utc_text(moment) for name, moment in moments.items()})
         | {"promptPreview": inputs.preview_of(task.prompt), "promptLength": len(task.prompt)}
     )
@@ -246,4 +252,4 @@ def _task_of(app: App, run: Run) -> tuple[Task | None, str]:
         spec = attempt_folder(app.home, run).read_spec()
         return spec.task, spec.zone
     row = task_rows.get(app.db, run.task)
-    return (row.task, row.zone) if row and row.definition else (None, "UTC")
+    return (row.task, row.parsed.zone) if row and row.parsed.definition else (None, "UTC")

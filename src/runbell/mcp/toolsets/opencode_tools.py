@@ -146,31 +146,31 @@ def _name_of(app: App, written: str, now: float) -> str:
     task_views.catch_up(app, now)
     sources = (each for each in added_sources(app) if each.format == opencode_tasks.TOOL.name)
     names = (written, *(source.task_name(written) for source in sources))
-    found = (name for name in names if (row := task_rows.get(app.db, name)) and row.present)
+    found = (name for name in names if (row := task_rows.get(app.db, name)) and row.parsed.present)
     return next(found, None) or imported_jobs.name_now(app, opencode_tasks.TOOL.name, written)
 
 
 def _is_one_off(row: TaskRow) -> bool:
-    return bool(row.schedule) and isinstance(times.only_form(row.schedule or ""), At | Once)
+    return bool(row.parsed.schedule) and isinstance(times.only_form(row.parsed.schedule or ""), At | Once)
 
 
 def _one_off_status(app: App, row: TaskRow) -> str:
     if not shims.is_spent(row):
-        return "pending" if row.enabled else "cancelled"
+        return "pending" if row.parsed.enabled else "cancelled"
     run = history.latest(app.db, row.name)
     if not run or run.status == "skipped":
-        return "failed" if row.enabled else "cancelled"
+        return "failed" if row.parsed.enabled else "cancelled"
     return _STATUSES.get(run.status, run.status)
 
 
 def _one_off_line(row: TaskRow, status: str) -> str:
-    moment = utc_text(times.only_moment(row.schedule or "", row.zone)) or "at once"
-    waits = ", needs approval" * row.needs_approval
-    return f'  {row.name}  "{row.description or row.name}"  scheduled: {moment}  {status}{waits}'
+    moment = utc_text(times.only_moment(row.parsed.schedule or "", row.parsed.zone)) or "at once"
+    waits = ", needs approval" * row.parsed.needs_approval
+    return f'  {row.name}  "{row.parsed.description or row.name}"  scheduled: {moment}  {status}{waits}'
 
 
 def _recurring_line(app: App, row: TaskRow) -> str:
-    state = f"next: {utc_text(row.next_at) or 'by hand'}" if row.state == "active" else row.state
+    state = f"next: {utc_text(row.progress.next_at) or 'by hand'}" if row.state == "active" else row.state
     run = history.latest_started(app.db, row.name)
     last = f"   last: {_STATUSES.get(run.status, run.status)} {utc_text(run.started_at)}" if run else ""
-    return f"  {row.name:<26} {state}{f': {row.error}' if row.error else ''}{last}"
+    return f"  {row.name:<26} {state}{f': {row.parsed.error}' if row.parsed.error else ''}{last}"

@@ -35,8 +35,8 @@ def all_rows(app: App, now: float) -> list[TaskRow]:
 
 
 def valid_row(app: App, name: str, now: float) -> TaskRow:
-    if (row := task_views.rows_to_show(app, name, now)[0]).error:
-        raise BadInput(row.error)
+    if (row := task_views.rows_to_show(app, name, now)[0]).parsed.error:
+        raise BadInput(row.parsed.error)
     return row
 
 
@@ -50,11 +50,11 @@ def all_runs(app: App, name: str | None) -> Iterator[Run]:
 
 def is_on(row: TaskRow) -> bool:
     """To those tools, a task that is done or paused is disabled."""
-    return bool(row.enabled) and row.state not in ("done", "paused")
+    return bool(row.parsed.enabled) and row.state not in ("done", "paused")
 
 
 def next_run(row: TaskRow) -> float | None:
-    return row.next_at if row.state == "active" else None
+    return row.progress.next_at if row.state == "active" else None
 
 
 def outcome_of_saving(app: App, rows: list[TaskRow], now: float) -> View:
@@ -71,4 +71,4 @@ def refuse_if_spent(row: TaskRow, time_key: str) -> None:
 
 
 def is_spent(row: TaskRow) -> bool:
-    return row.anchor is not None and row.next_at is None and not row.manual
+    return row.progress.anchor is not None and row.progress.next_at is None and not row.parsed.manual

@@ -77,9 +77,9 @@ def _metrics(app: App) -> Iterator[str]:
     yield from _metric("tokens_total", "Tokens used.", {"": totals.tokens})
     yield from _metric("cost_usd_total", "Cost, as far as it is known.", {"": totals.cost_usd})
     yield from _metric(
-        "task_failures", "Failures in a row.", {row.name: row.failures for row in rows}, "task"
+        "task_failures", "Failures in a row.", {row.name: row.progress.failures for row in rows}, "task"
     )
-    slots = {row.name: row.next_at for row in rows if row.state == "active" and row.next_at}
+    slots = {row.name: row.progress.next_at for row in rows if row.state == "active" and row.progress.next_at}
     yield from _metric("task_next_run_timestamp_seconds", "The next slot.", slots, "task")
     ends = {name: run.finished_at for name, run in last.items() if run.finished_at}
     yield from _metric("task_last_run_timestamp_seconds", "When the latest run ended.", ends, "task")

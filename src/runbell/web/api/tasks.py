@@ -66,7 +66,7 @@ def delete_task(app: App, name: Name, if_version: Version = None) -> View:
 def get_task_file(app: App, name: Name) -> View:
     """The `text` of its file, and its `version`."""
     row = task_files.file_rows(app, name, time.time())[0]
-    return {"text": read_task_text(app.home.tasks / row.file), "version": row.version}
+    return {"text": read_task_text(app.home.tasks / row.file), "version": row.parsed.version}
 
 
 @route("PUT /tasks/{name}/file")

@@ -17,6 +17,7 @@ from runbell.app.runs import progress
 from runbell.base.home import short_path
 from runbell.base.text import COLOUR_CODE, CONTROL
 from runbell.store import global_pause, history
+from runbell.task.names import TaskName
 from runbell.web.pages import markup
 from runbell.web.pages.language import Language, language_named, preferred
 from runbell.web.pages.summaries import summary_of
@@ -81,6 +82,7 @@ def _environment(language: Language) -> jinja2.Environment:
         "fault": lambda task: task["error"].replace(task["path"], Path(task["path"]).name),
         "diff_lines": markup.diff_lines,
         "short_path": short_path,
+        "base_name": lambda name: TaskName.of(name).base,
         "segment": lambda name: quote(name, safe=""),
         "number": "{:,}".format,
     }

@@ -46,7 +46,7 @@ def check(app: App, rows: list[TaskRow], now: float) -> Iterator[Finding]:
             )
     for row in rows:
         is_in_use = row.state == "active" or history.pending_of(app.db, row.name)
-        if is_in_use and not row.error and row.task.worker:
+        if is_in_use and not row.parsed.error and row.task.worker:
             placement = placements.place(app, row.task, engine_of(app, row.task), now)
             if placement.fix:
                 yield Finding("error", "task", f"Its runs wait {placement.waits}.", placement.fix, row.name)

@@ -51,14 +51,14 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
         return Finding("error", "task", message, fix, row.name)
 
     name = shlex.quote(row.name)
-    if row.error:
+    if row.parsed.error:
         fix = f"Correct it with `runbell edit {name}`." if row.file.endswith(".md") else "Rename the file."
-        yield error(f"Invalid: {row.error}", fix)
+        yield error(f"Invalid: {row.parsed.error}", fix)
     if row.state == "needs_approval":
         yield error("It is new or changed, and waits for approval.", f"See it with `runbell approve {name}`.")
     if row.state == "paused":
         yield error(
-            f"Paused after {row.failures} failed {'run' if row.failures == 1 else 'runs in a row'}.",
+            f"Paused after {row.progress.failures} failed {'run' if row.progress.failures == 1 else 'runs in a row'}.",
             f"See why with `runbell show {name}`, then `runbell reset {name}`.",
         )
     if row.state != "active":
@@ -68,22 +68,22 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
             f"Its last run was blocked ({last.reason}): {last.error}",
             f"Once that is fixed, try it with `runbell run {name} --wait`.",
         )
-    elif row.engine == "builtin" and not row.task.worker:
+    elif row.parsed.engine == "builtin" and not row.task.worker:
         try:
-            get_engine(row.engine).check_login(
-                row.task, environment(app) | row.task.env, app.settings.config.url(row.engine)
+            get_engine(row.parsed.engine).check_login(
+                row.task, environment(app) | row.task.env, app.settings.config.url(row.parsed.engine)
             )
         except RunbellError as fault:
             yield Finding.from_error("task", fault, row.name)
     if cursors.is_stranded(row, now):
         yield error(
-            f"The clock was set back, so nothing runs until {_clock(row.next_at or now, row.zone)}.",
+            f"The clock was set back, so nothing runs until {_clock(row.progress.next_at or now, row.parsed.zone)}.",
             f"If the clock is right now, use `runbell reset {name}`.",
         )
-    if not is_held and row.next_at is not None and now - row.next_at > OVERDUE_SECONDS:
+    if not is_held and row.progress.next_at is not None and now - row.progress.next_at > OVERDUE_SECONDS:
         restart = f"See {app.home.daemon_log}, then `runbell stop` and `runbell start`."
         yield error(
-            f"Overdue since {_clock(row.next_at, row.zone)}.",
+            f"Overdue since {_clock(row.progress.next_at, row.parsed.zone)}.",
             restart if daemon_control.running_daemon(app.home) else "Use `runbell start`.",
         )
 
