@@ -5,20 +5,30 @@
 
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from enum import StrEnum
 from functools import partial
 from importlib import import_module
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import TypeVar
+from operator import attrgetter
+from types import ModuleType, SimpleNamespace
+from typing import Annotated, Any, Literal, TypeVar, cast
 
-from runbell.app.context import App
+import msgspec
+
+from runbell.app.context import App, View
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.edits.callers import Enclosing
+from runbell.app.views import run_views
+from runbell.app.views.run_record import RunRecord
 from runbell.base.home import Home
+from runbell.base.vocabulary import Setback, State, Status
+from runbell.cli import display
 from runbell.cli.common import current_home
+from runbell.store.history import Run
+from runbell.store.task_rows import ParsedFile, Progress, TaskRow
 from runbell.task.model import Task
 
 _T = TypeVar("_T", bound=Callable[..., object])
@@ -64,7 +74,7 @@ MODULES: dict[str, str] = {
     "app.reindex": "app.tasks.reindex",
     "app.results": "app.runs.results",
     "app.retention": "app.runs.retention app.requests.run_control",
-    "app.retrying": "app.runs.retries",
+    "app.retrying": "app.runs.retries app.runs.retry_rules",
     "app.run_views": "app.views.run_views app.context base.clock",
     "app.runner": "app.runs.runner",
     "app.running": "app.requests.run_control app.runs.progress",
@@ -76,7 +86,7 @@ MODULES: dict[str, str] = {
     "app.signing_in": "app.requests.credentials",
     "app.sources": "app.tasks.sources",
     "app.sourcing": "app.requests.source_changes",
-    "app.specs": "app.scheduler.specs app.agents.installed app.tasks.index app.runs.retries",
+    "app.specs": "app.scheduler.specs app.agents.installed app.tasks.index app.runs.retry_rules",
     "app.spending": "app.runs.spending",
     "app.status_views": "app.views.status_views",
     "app.task_views": "app.views.task_views app.views.rules",
@@ -134,6 +144,7 @@ MODULES: dict[str, str] = {
     "mcp.opencode_tools": "mcp.toolsets.opencode_tools",
     "mcp.runbell_tools": "mcp.toolsets.runbell_tools",
     "mcp.shims": "mcp.toolsets.shims",
+    "run.spec": "run.details",
     "store.holiday": "store.global_pause",
     "store.passes": "store.sign_ins",
     "store.tasks": "store.task_rows",
@@ -141,10 +152,12 @@ MODULES: dict[str, str] = {
     "timing.rule": "timing.rrule.rule",
     "timing.rule_calendar": "timing.rrule.rule_calendar",
     "timing.rule_summary": "timing.rrule.rule_summary",
+    "web.api.runs": "web.api.history",
 }
 
 # An old `module.name`, and what it is called now: `name` in those modules, or `module:name` anywhere.
 NAMES: dict[str, str] = {
+    "app.announcing.TROUBLE": "base.vocabulary:TROUBLE",
     "daemon.door.Door": "Listener",
     "daemon.doors.DoorKeeper": "Site",
     "daemon.lull.Lull": "IdleCheck",
@@ -248,3 +261,92 @@ def require_person(what: str) -> None:
 @adapts("app.service.installing")
 def refuse_inside_run() -> None:
     authority.permit_administration(Home())
+
+
+# A run's JSON was a dictionary.
+
+cast(Any, RunRecord).__getitem__ = lambda record, name: _as_view(record)[name]
+
+
+@adapts("app.views")
+@adapts("app.run_views")
+def run_view(app: App, run: Run, *, with_texts: bool = False) -> View:
+    return _as_view(run_views.run_record(app, run, with_texts=with_texts))
+
+
+@adapts("app.views")
+@adapts("app.run_views")
+def inbox_view(app: App, run: Run) -> View:
+    return _as_view(run_views.inbox_record(app, run))
+
+
+def _as_view(record: RunRecord) -> View:
+    return msgspec.json.decode(msgspec.json.encode(record), type=View)
+
+
+@adapts("cli.showing")
+def print_run(run: View, *, just_watched: bool = False) -> None:
+    display.print_run(msgspec.convert(run, RunRecord), just_watched=just_watched)
+
+
+@adapts("cli.showing")
+def duration(run: View) -> str | None:
+    return display.duration(cast(RunRecord, SimpleNamespace(**run)))
+
+
+def _some_fields(name: str, kind: type[msgspec.Struct], names: str) -> type[msgspec.Struct]:
+    types = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    return msgspec.defstruct(name, [(each, types[each]) for each in names.split()])
+
+
+_ADAPTERS["web.api.shapes.ListedRun"] = _some_fields(
+    "ListedRun",
+    RunRecord,
+    """id task status reason trigger count scheduled_at started_at finished_at engine model session_id usage
+    denials branch commit error notes unread""",
+)
+_ADAPTERS["web.api.shapes.RunView"] = Annotated[View, RunRecord]
+
+
+# These were `Literal` types.
+
+
+def _literal(words: Iterable[StrEnum]) -> object:
+    return Literal[tuple(word.value for word in words)]
+
+
+_ADAPTERS |= {
+    **dict.fromkeys(("app.views.RunStatus", "app.run_views.RunStatus"), _literal(Status)),
+    **dict.fromkeys(("app.views.TaskState", "app.task_views.TaskState"), _literal(State)),
+    "engines.events.EndStatus": _literal(list(Status)[2:]),
+    "engines.events.Retry": _literal(Setback),
+}
+
+
+# A task's row was flat. One made here is its own two parts; one from the package gets their fields.
+
+_FLAT_FIELDS = """id stamp linked present error digest version changed_at schedule summary zone enabled
+    on_host manual max_runs delete_when_done engine cwd description anchor until_at cursor next_at
+    runs_started failures paused definition needs_approval stopped follows has_webhook webhook_secret alerted
+    told rejected by_agent"""
+
+
+def _field_of(part: str, name: str) -> property:
+    return property(attrgetter(f"{part}.{name}"), lambda row, value: setattr(getattr(row, part), name, value))
+
+
+for _part, _kind in (("parsed", ParsedFile), ("progress", Progress)):
+    for _name in _kind.__struct_fields__:
+        setattr(TaskRow, _name, _field_of(_part, _name))
+
+_ADAPTERS["store.tasks.TaskRow"] = msgspec.defstruct(
+    "TaskRow",
+    [
+        ("name", str),
+        ("file", str),
+        *((name, Any, getattr(TaskRow("", ""), name)) for name in _FLAT_FIELDS.split()),
+    ],
+    namespace={name: vars(TaskRow)[name] for name in ("base_name", "task", "used_up", "armed", "state")}
+    | dict.fromkeys(("parsed", "progress"), property(lambda row: row))
+    | {"copy": lambda row: msgspec.structs.replace(row)},
+)

@@ -110,7 +110,7 @@ class Scene:
         clock.save("paused", "seen", **keys, webhook="true")
         with transaction(self.app.db):
             row = task_rows.get(self.app.db, "paused")
-            row.paused, row.failures = True, 3
+            row.progress.paused, row.progress.failures = True, 3
             task_rows.save(self.app.db, row)
         with self.as_agent("runbell") as agent:
             too_much = {"prompt": UNSEEN, "env": {"A": "b"}}

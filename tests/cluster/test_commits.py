@@ -4,8 +4,9 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from runbell.cluster import commits, wire
+from runbell.run.details import Details, Origin
 from runbell.run.folder import RunFolder
-from runbell.run.spec import Details, Origin, Result
+from runbell.run.spec import Result
 
 
 def test_a_request_that_is_repeated_while_it_is_being_answered_succeeds(clock, user):

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from runbell.app.views import run_views, task_views
 from runbell.base.config import parse_config
+from runbell.base.vocabulary import Reason, State, Status, Trigger
 from runbell.cli.main import SECTIONS
 from runbell.task.file import parse_task
 from runbell.task.frontmatter import parse_value
@@ -16,6 +16,7 @@ from runbell.task.validate import checked_defaults
 from runbell.task.values import key_facts, typed_settings
 from runbell.timing.schedule import parse_schedule
 from runbell.web.api import ROUTES
+from tests.docs import run_table
 from tests.docs.key_table import PAGE, SCHEMA, current_schema, with_current_table
 from tests.promises.surface import commands
 
@@ -90,12 +91,16 @@ def test_its_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], file
 
 
-def test_every_field_of_a_task_and_a_run_is_documented(clock):
-    clock.save("job", "true", schedule="once")
-    clock.run_through(None)
-    (task,), (run,) = task_views.task_list(clock.app, clock.now), clock.runs()
+def test_every_field_of_a_task_and_every_word_of_the_vocabulary_is_documented(clock):
+    clock.save("job")
     page = (ROOT / "docs" / "commands.md").read_text()
-    assert [name for name in (*task, *run_views.run_view(clock.app, run)) if f"`{name}`" not in page] == []
+    words = (*clock.task("job"), *Status, *Reason, *Trigger, *set(State) - {State.MISSING})
+    assert [word for word in words if f"`{word}`" not in page] == []
+
+
+def test_the_table_of_a_runs_fields_is_current():
+    page = run_table.PAGE.read_text()
+    assert run_table.with_current_table(page) == page, "Run `python -m tests.docs.run_table`"
 
 
 def test_the_routes_that_it_names_exist():

@@ -28,7 +28,7 @@ def count_up(app, name, key, *, guarded):
     number = int(row.task.env.get(key, 0)) + 1
     if guarded:
         time.sleep(0.5)  # long enough for a rival to get in between
-    version = row.version if guarded else None
+    version = row.parsed.version if guarded else None
     try:
         task_edits.update(app, name, {("env", key): str(number)}, None, time.time(), if_version=version)
     except VersionConflict:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 
 _WARN_AT = 3
@@ -34,4 +35,4 @@ class Budget:
         error = (
             f"The agent used up its turns of tool calls (cap {self.cap}, ran {self.used}) without answering."
         )
-        return Verdict("failed", "turns", f"{error} Raise `max_turns` to allow more.")
+        return Verdict(Status.FAILED, Reason.TURNS, f"{error} Raise `max_turns` to allow more.")

@@ -25,6 +25,7 @@ from runbell.agent.rules import Rules
 from runbell.agent.sessions import StoredSession
 from runbell.agent.tools import own_tools
 from runbell.agent.tools.calling import Toolkit
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.builtin.job import Ending, Job
 from runbell.engines.events import Message, Note, Session, Step, Verdict
 from runbell.engines.protocol import Halt
@@ -52,12 +53,16 @@ async def converse(job: Job, emit: Emit) -> None:
         except AgentRunError as error:
             ending = Ending(verdict_for(error, job.choice))
         except UserError as error:
-            ending = Ending(Verdict("blocked", "model", f"{job.choice.model} cannot do this task: {error}"))
+            ending = Ending(
+                Verdict(Status.BLOCKED, Reason.MODEL, f"{job.choice.model} cannot do this task: {error}")
+            )
         except Exception as error:
             if os.environ.get("RUNBELL_DEBUG"):
                 raise
             said = f"{type(error).__name__}: {error}"[:1500]
-            ending = Ending(Verdict("failed", "error", f"The talk with {job.choice.model} broke off: {said}"))
+            ending = Ending(
+                Verdict(Status.FAILED, Reason.ERROR, f"The talk with {job.choice.model} broke off: {said}")
+            )
         emit(ending)
 
 
@@ -87,11 +92,13 @@ class _Conversation:
             if text := (reply.text or "").strip():
                 emit(Message(text))
             if stopped := _STOPPED.get(reply.finish_reason or ""):
-                return Ending(Verdict("failed", "error", f"The reply {stopped}, so it is not whole."), text)
+                return Ending(
+                    Verdict(Status.FAILED, Reason.ERROR, f"The reply {stopped}, so it is not whole."), text
+                )
             if not reply.tool_calls:
                 if text:
                     self._remember(reply)
-                return Ending(Verdict("completed"), text)
+                return Ending(Verdict(Status.COMPLETED), text)
             if budget.is_spent:
                 return Ending(budget.failure())
             parts: list[ModelRequestPart] = [await toolkit.call(call) for call in reply.tool_calls]

@@ -6,6 +6,7 @@ import re
 
 from pydantic_ai import exceptions as errors
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines import verdicts
 from runbell.engines.builtin.job import TITLE
 from runbell.engines.builtin.providers import Choice, saving_advice
@@ -29,22 +30,28 @@ def verdict_for(error: errors.AgentRunError, choice: Choice) -> Verdict:
     if _is_limit(error):
         wait = getattr(error, "retry_after", None)
         retry = f" Retry-After: {math.ceil(wait)}" if wait else ""
-        return Verdict("failed", "error", f"{choice.model} is at a rate limit or quota ({said}).{retry}")
+        return Verdict(
+            Status.FAILED, Reason.ERROR, f"{choice.model} is at a rate limit or quota ({said}).{retry}"
+        )
     if isinstance(error, errors.ModelAuthenticationError) or _status(error) in (401, 403):
         advice = saving_advice(choice.key_variable, os.environ)
-        return Verdict("blocked", "auth", f"{choice.key_variable} was refused ({said}). {advice}")
+        return Verdict(Status.BLOCKED, Reason.AUTH, f"{choice.key_variable} was refused ({said}). {advice}")
     if isinstance(error, errors.ModelNotFoundError) or _status(error) == 404:
         return verdicts.refused_model(TITLE, said)
     if isinstance(error, errors.ModelContextWindowExceededError):
         fix = "Attach less, narrow the task, or start afresh under another `session_name`."
-        return Verdict("failed", "error", f"The conversation is too long for {choice.model} ({said}). {fix}")
+        return Verdict(
+            Status.FAILED, Reason.ERROR, f"The conversation is too long for {choice.model} ({said}). {fix}"
+        )
     if isinstance(error, errors.ModelTimeoutError) and not _never_connected(error):
-        return Verdict("failed", "idle", f"{choice.model} fell silent. Raise `idle_timeout` if it is slow.")
+        return Verdict(
+            Status.FAILED, Reason.IDLE, f"{choice.model} fell silent. Raise `idle_timeout` if it is slow."
+        )
     if _never_connected(error):
         return verdicts.unreachable(TITLE, f"{choice.model}: {said}")
     if isinstance(error, errors.ModelEmptyResponseError):
         return verdicts.EMPTY
-    return Verdict("failed", "error", f"{choice.model} gave no usable reply: {said}")
+    return Verdict(Status.FAILED, Reason.ERROR, f"{choice.model} gave no usable reply: {said}")
 
 
 def _status(error: Exception) -> int:

@@ -16,6 +16,7 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from runbell.agent.failures import CutShort, may_pass
+from runbell.base.vocabulary import Reason
 from runbell.engines.builtin.job import Alive, Job
 from runbell.engines.builtin.providers import Choice
 from runbell.engines.events import Spent, Usage
@@ -38,7 +39,9 @@ class Model:
             self._settings["cache"] = True
         if job.effort:
             if not self._model.profile.get("supports_thinking"):
-                raise Blocked("model", f"{job.choice.model} is not known to take an `effort`. Remove it.")
+                raise Blocked(
+                    Reason.MODEL, f"{job.choice.model} is not known to take an `effort`. Remove it."
+                )
             self._settings["thinking"] = cast(Any, job.effort)
 
     @property

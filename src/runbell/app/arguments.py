@@ -61,6 +61,6 @@ class Parameters:
         for field in msgspec.structs.fields(self.struct):
             if problem.startswith("Invalid enum") and problem.endswith(f"`{field.name}`"):
                 kinds = options_of(msgspec.inspect.type_info(field.type))
-                words = (word for kind in kinds for word in getattr(kind, "values", ()))
+                words = (word for kind in kinds for word in getattr(kind, "values", getattr(kind, "cls", ())))
                 return f" Use one of: {', '.join(words)}."
         return ""

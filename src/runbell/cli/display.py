@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runbell.base.home import short_path
+from runbell.base.vocabulary import Reason, State, Status, Trigger
 from runbell.cli.output import (
     clean,
     coloured,
@@ -23,7 +24,9 @@ from runbell.cli.output import (
 
 if TYPE_CHECKING:
     from runbell.app.context import App
-    from runbell.engines.events import Event
+    from runbell.app.views.run_record import RunRecord
+    from runbell.engines.events import Event, Usage
+    from runbell.run.details import PromptSource, Verification
     from runbell.store.history import Run
     from runbell.store.task_rows import TaskRow
 
@@ -43,7 +46,7 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
     if isinstance(permissions, dict):
         permissions = f"{permissions['preset']}, with rules"
     return [
-        ("State", task["state"] if task["state"] != "active" else None),
+        ("State", task["state"] if task["state"] != State.ACTIVE else None),
         ("Error", task["error"]),
         ("Schedule", task["summary"] and f"{task['summary']} ({task['timezone']})"),
         ("Next", "\n".join(f"{when(moment)} ({relative(moment, now)})" for moment in task["next_runs"])),
@@ -66,59 +69,62 @@ def _short_form(value: str | View | None, key: str) -> object:
     return value[key] if isinstance(value, dict) else value
 
 
-def duration(run: View) -> str | None:
+def duration(run: "RunRecord") -> str | None:
     from runbell.timing.durations import brief_duration
 
-    if not run["started_at"]:
+    if not run.started_at:
         return None
-    ended = datetime.fromisoformat(run["finished_at"]) if run["finished_at"] else datetime.now().astimezone()
-    return brief_duration(abs(ended - datetime.fromisoformat(run["started_at"])))
+    ended = datetime.fromisoformat(run.finished_at) if run.finished_at else datetime.now().astimezone()
+    return brief_duration(abs(ended - datetime.fromisoformat(run.started_at)))
 
 
-def print_run(run: View, *, just_watched: bool = False) -> None:
+def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
     """After `watch_run` a terminal already shows the answer, while a pipe has seen nothing."""
-    slots = when(run["scheduled_at"])
-    if run["count"] > 1:
-        slots = f"{run['count']:,} slots, {slots} to {when(run['last_scheduled_at'])}"
+    slots = when(run.scheduled_at)
+    if run.count > 1:
+        slots = f"{run.count:,} slots, {slots} to {when(run.last_scheduled_at)}"
     denials = [
-        f"{denial['tool']}: {one_line(denial['target'])}"
-        + (f"\n  to allow it: {denial['allow_with']}" if denial["allow_with"] else "")
-        for denial in run["denials"]
+        f"{denial.tool}: {one_line(denial.target)}"
+        + (f"\n  to allow it: {denial.allow_with}" if denial.allow_with else "")
+        for denial in run.denials
     ]
     print_fields(
         [
-            ("Run", f"{run['id']} of {run['task']}"),
-            ("Status", outcome(run["status"], run["reason"])),
-            ("Due" if run["trigger"] == "schedule" else "Asked", slots),
-            ("Started", run["started_at"] and f"{when(run['started_at'])}, for {duration(run)}"),
-            ("Engine", ", ".join(filter(None, (run["engine"], run["model"])))),
-            ("In place of", run["requested"] and ", ".join(filter(None, run["requested"].values()))),
-            ("Worker", run["worker"]),
-            ("Session", run["session_id"]),
-            ("Prompt", _prompt_source(run["prompt_source"])),
-            ("Written to", run["output_path"] and _written_to(run)),
-            ("Branch", run["branch"] and f"{run['branch']}, from {run['origin']['base']}"),
-            ("Commit", run["commit"] and ": ".join(filter(None, (run["commit"][:12], run["changes"])))),
-            ("Applied", run["applied"] and f"as {run['applied'][:12]}"),
-            ("Changes", "none" if run["origin"] and not run["commit"] else None),
-            ("Worktree", run["worktree"] and f"kept in {short_path(run['worktree'])}"),
-            ("Verify", run["verify"] and _verification(run["verify"])),
-            ("Pull request", run["pull_request"]),
-            ("Usage", run["usage"] and _usage(run["usage"])),
+            ("Run", f"{run.id} of {run.task}"),
+            ("Status", outcome(run.status, run.reason)),
+            ("Due" if run.trigger == Trigger.SCHEDULE else "Asked", slots),
+            ("Started", run.started_at and f"{when(run.started_at)}, for {duration(run)}"),
+            ("Engine", ", ".join(filter(None, (run.engine, run.model)))),
+            (
+                "In place of",
+                run.requested and ", ".join(filter(None, (run.requested.engine, run.requested.model))),
+            ),
+            ("Worker", run.worker),
+            ("Session", run.session_id),
+            ("Prompt", _prompt_source(run.prompt_source)),
+            ("Written to", run.output_path and _written_to(run)),
+            ("Branch", run.branch and run.origin and f"{run.branch}, from {run.origin.base}"),
+            ("Commit", run.commit and ": ".join(filter(None, (run.commit[:12], run.changes)))),
+            ("Applied", run.applied and f"as {run.applied[:12]}"),
+            ("Changes", "none" if run.origin and not run.commit else None),
+            ("Worktree", run.worktree and f"kept in {short_path(run.worktree)}"),
+            ("Verify", run.verify and _verification(run.verify)),
+            ("Pull request", run.pull_request),
+            ("Usage", run.usage and _usage(run.usage)),
             ("Denied", "\n".join(denials)),
-            ("Notes", "\n".join(run["notes"])),
+            ("Notes", "\n".join(run.notes)),
             (
                 "Notified",
                 "\n".join(
                     f"{each['service']}: {each['state']} {each['error'] or ''}".rstrip()
-                    for each in run["notifications"]
+                    for each in run.notifications or ()
                 ),
             ),
-            ("Error", run["error"]),
+            ("Error", run.error),
         ]
     )
-    if run["output"] and not (just_watched and sys.stdout.isatty() and sys.stderr.isatty()):
-        say("\n" + run["output"].rstrip("\n"))
+    if run.output and not (just_watched and sys.stdout.isatty() and sys.stderr.isatty()):
+        say("\n" + run.output.rstrip("\n"))
 
 
 def print_event(event: "Event", *, err: bool = False) -> None:
@@ -156,36 +162,32 @@ def watch_run(app: "App", run: "Run", *, err: bool) -> "Run":
         if not isinstance(step, Run):
             print_event(step, err=err)
             continue
-        if step.status == "pending" and step.reason:
+        if step.status == Status.PENDING and step.reason:
             hint(f"Run {step.id} waits {waiting_for(app, step)}.")
         run = step
-        if run.reason == "usage_limit" and held_until(app, run):
+        if run.reason == Reason.USAGE_LIMIT and held_until(app, run):
             break
     return run
 
 
-def _prompt_source(source: View | None) -> str | None:
-    return (
-        f"{short_path(source['path'])} ({source['source']}, sha256 {source['sha256'][:12]})"
-        if source
-        else None
-    )
+def _prompt_source(source: "PromptSource | None") -> str | None:
+    return f"{short_path(source.path)} ({source.source}, sha256 {source.sha256[:12]})" if source else None
 
 
-def _written_to(run: View) -> str:
-    path = Path(run["output_path"])
-    if run["origin"] and path.is_relative_to(run["cwd"]):
-        return f"{path.relative_to(run['cwd'])}, on the run's branch"
+def _written_to(run: "RunRecord") -> str:
+    path = Path(run.output_path or "")
+    if run.origin and run.cwd and path.is_relative_to(run.cwd):
+        return f"{path.relative_to(run.cwd)}, on the run's branch"
     return short_path(path)
 
 
-def _verification(verify: View) -> str:
-    tries = f" at try {verify['tries']}" * (verify["tries"] > 1)
-    return f"{'passed' if verify['passed'] else 'failed'}{tries}: {one_line(verify['command'])}"
+def _verification(verify: "Verification") -> str:
+    tries = f" at try {verify.tries}" * (verify.tries > 1)
+    return f"{'passed' if verify.passed else 'failed'}{tries}: {one_line(verify.command)}"
 
 
-def _usage(usage: View) -> str:
-    cached = f", {usage['cached_tokens']:,} cached" if usage["cached_tokens"] else ""
-    cost = "cost unknown" if usage["cost_usd"] is None else f"${usage['cost_usd']:.4f}"
-    cost = f"about {cost}" if usage["cost_is_estimate"] else cost
-    return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out; {cost}"
+def _usage(usage: "Usage") -> str:
+    cached = f", {usage.cached_tokens:,} cached" if usage.cached_tokens else ""
+    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
+    cost = f"about {cost}" if usage.cost_is_estimate else cost
+    return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out; {cost}"

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from runbell.base.config import Config, WorkerConfig
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home, expand_path
+from runbell.base.vocabulary import Reason
 from runbell.cluster.wire import Attempt, Order
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES
@@ -40,20 +41,20 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
     """The spec as this machine runs it. Raises `Blocked` for what it does not allow."""
     spec, task, rules = order.spec, order.spec.task, config.worker
 
-    def refusal(reason: str, what: str, fix: str) -> Blocked:
+    def refusal(reason: Reason, what: str, fix: str) -> Blocked:
         return Blocked(reason, f"The worker {name} does not allow {what}. {fix} in its {home.config}.")
 
     if spec.engine not in allowed_engines(rules):
-        raise refusal("engine", f"`engine: {spec.engine}`", "Add it to `worker.engines`")
+        raise refusal(Reason.ENGINE, f"`engine: {spec.engine}`", "Add it to `worker.engines`")
     if task.may_schedule:
-        raise Blocked("permissions", "A run on a worker cannot reach the tasks. Remove `may_schedule`.")
+        raise Blocked(Reason.PERMISSIONS, "A run on a worker cannot reach the tasks. Remove `may_schedule`.")
     if excess := list(_excess(spec, rules)):
-        raise refusal("permissions", f"this: {'; '.join(excess)}", "Raise `worker.max_permissions`")
+        raise refusal(Reason.PERMISSIONS, f"this: {'; '.join(excess)}", "Raise `worker.max_permissions`")
     roots = [_real(home.root / expand_path(folder)) for folder in rules.allow_dirs]
     if task.repo:
         climbs = ".." in unquote(task.repo)  # git decodes a URL
         if climbs or not any(fnmatchcase(task.repo, pattern) for pattern in rules.repos):
-            raise refusal("worktree", f"the repository {task.repo}", "Add it to `worker.repos`")
+            raise refusal(Reason.WORKTREE, f"the repository {task.repo}", "Add it to `worker.repos`")
         roots.append(top := _real(clone_folder(home, task.repo)))
         cwd, task = top / order.subdirectory, replace(task, worktree=task.worktree or True)
     elif isinstance(task.cwd, str):
@@ -63,7 +64,7 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
         cwd = top / spec.name
     for folder in (cwd, *(cwd / expand_path(each) for each in task.rules.allow_dirs)):
         if not any(_real(folder).is_relative_to(root) for root in roots):
-            raise refusal("cwd", f"the directory {_real(folder)}", "Add it to `worker.allow_dirs`")
+            raise refusal(Reason.CWD, f"the directory {_real(folder)}", "Add it to `worker.allow_dirs`")
     return replace(
         spec,
         marker=attempt.marker,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed
 from runbell.base.home import Home
+from runbell.base.vocabulary import Reason, Status
 from runbell.cluster import wire
 from runbell.run.folder import RunFolder
 from runbell.run.spec import Result, RunSpec
@@ -112,6 +113,6 @@ def left_behind(result: Result, cause: str) -> Result:
     place = f"{details.origin.repository} on {details.worker}" if details.origin else details.worker
     told = f"Its commits could not be brought here, since {cause} They are on {result.branch} in {place}."
     result = replace(result, branch=None, details=replace(details, caution=told))
-    if result.status == "completed":
-        return replace(result, status="failed", reason="error", error=told)
+    if result.status == Status.COMPLETED:
+        return replace(result, status=Status.FAILED, reason=Reason.ERROR, error=told)
     return replace(result, notes=[*result.notes, told])

@@ -17,6 +17,7 @@ from runbell.base.config import Config, parse_config, read_config_text
 from runbell.base.environment import inherited, read_env_file
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.cluster import commits, wire
 from runbell.cluster.admission import admit, allowed_engines
 from runbell.cluster.identity import Identity, worker_folder
@@ -130,7 +131,7 @@ class Host:
         data = received.read_bytes()
         received.unlink()
         if not has_room:
-            _turn_away(folder, wire.unstarted("no_worker"))
+            _turn_away(folder, wire.unstarted(Setback.NO_WORKER))
             return False
         try:
             order = msgspec.msgpack.decode(data, type=wire.Order)
@@ -140,7 +141,7 @@ class Host:
             return False
         except (BadInput, msgspec.DecodeError) as error:
             told = f"The worker {self._identity.name} can take no such run: {error}"
-            _turn_away(folder, _blocked("permissions", told))
+            _turn_away(folder, _blocked(Reason.PERMISSIONS, told))
             return False
         folder.write_spec(spec)
         log.info("run %s of %r starts", folder.path.parent.name, spec.name)
@@ -152,7 +153,7 @@ class Host:
             folder.create()
             if time.time() - attempt.sent_at > _SURELY_KEPT_SECONDS:
                 told = f"The worker {self._identity.name} no longer has a record of it."
-                _turn_away(folder, Result(status="unknown", error=told, finished_at=time.time()))
+                _turn_away(folder, Result(status=Status.UNKNOWN, error=told, finished_at=time.time()))
         if _is_open(folder.path):
             self._open.setdefault(folder.path, None)
         return folder
@@ -167,9 +168,9 @@ class Host:
         return parse_config(read_config_text(self._home.config), self._home.config)
 
 
-def _blocked(reason: str | None, error: str) -> Result:
+def _blocked(reason: Reason | None, error: str) -> Result:
     now = time.time()
-    return Result(status="blocked", reason=reason, error=error, started_at=now, finished_at=now)
+    return Result(status=Status.BLOCKED, reason=reason, error=error, started_at=now, finished_at=now)
 
 
 def _turn_away(folder: RunFolder, result: Result) -> None:
@@ -182,7 +183,7 @@ def _result_of(folder: RunFolder) -> Result | None:
         return result
     marker = f"{folder.path.parent.name}/{folder.path.name}"
     is_unstarted = folder.path.is_dir() and folder.fence()
-    result = wire.unstarted("never_started") if is_unstarted else recover(folder, marker)
+    result = wire.unstarted(Setback.NEVER_STARTED) if is_unstarted else recover(folder, marker)
     if result and not folder.read_result():
         folder.create()
         folder.fence()

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git
+from runbell.base.vocabulary import Setback, Status
 from runbell.cluster import commits, wire
 from runbell.cluster.link import Link, NoAnswer, NotDelivered
 from runbell.library.folders import project_folders
@@ -36,7 +37,7 @@ class Mirror:
         """After a crash it goes on from what is in the folder, and never launches again."""
         is_first = await asyncio.to_thread(self._folder.claim_start, Started(os.getpid(), time.time()))
         if self._folder.started.is_dir() or (is_first and not await self._launch()):
-            return wire.unstarted("no_worker")
+            return wire.unstarted(Setback.NO_WORKER)
         stopper = asyncio.create_task(self._stop_when_asked())
         try:
             result = await self._watch()
@@ -125,4 +126,4 @@ def _decoded(result: bytes) -> Result:
             f"It has ended, but its worker's result cannot be read ({error}). See its logs, and upgrade "
             "Runbell here if the worker is newer."
         )
-        return Result(status="unknown", error=told, finished_at=time.time())
+        return Result(status=Status.UNKNOWN, error=told, finished_at=time.time())

@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.run.spec import Result, RunSpec
 
 # Temporal warns of a payload over 512 KB, and refuses one over 2 MB.
@@ -30,9 +31,11 @@ def name_of(worker_id: str) -> str:
     return worker_id.rpartition("~")[0]
 
 
-def unstarted(retry: str) -> Result:
+def unstarted(retry: Setback) -> Result:
     error = "The run could not be started on its worker. See what `runbell worker` logs there."
-    return Result(status="failed", reason="error", error=error, retry=retry, finished_at=time.time())
+    return Result(
+        status=Status.FAILED, reason=Reason.ERROR, error=error, retry=retry, finished_at=time.time()
+    )
 
 
 def size_of(path: Path) -> int:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from runbell.base.processes import end_tree_of
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.json_attempt import as_record, without_colour
 from runbell.engines.protocol import Halt, Site
@@ -20,7 +21,7 @@ START_UP_SECONDS = 180.0
 
 class NoAnswer(Halt):
     def __init__(self, message: str) -> None:
-        super().__init__(Verdict("blocked", "engine", message))
+        super().__init__(Verdict(Status.BLOCKED, Reason.ENGINE, message))
 
 
 class Peer:

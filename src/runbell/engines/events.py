@@ -5,6 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from runbell.base.vocabulary import Reason, Setback, Status
+
 
 class Usage(msgspec.Struct, frozen=True):
     """`input_tokens` leaves out cached ones; `output_tokens` includes reasoning. Unknown cost is None."""
@@ -102,18 +104,13 @@ class Note(_Event):
 
 Event = Session | Message | Output | Tool | Denied | Step | Spent | Note
 
-Retry = Literal[
-    "session_lost", "session_full", "unreachable", "no_connection", "unread", "limited", "no_editor"
-]
-EndStatus = Literal["completed", "delivered", "failed", "blocked", "cancelled", "unknown", "skipped"]
-
 
 class Verdict(msgspec.Struct, frozen=True):
     """How an attempt ended. `error` names the cause and the fix."""
 
-    status: EndStatus
-    reason: str | None = None
+    status: Status
+    reason: Reason | None = None
     error: str | None = None
     # Why another attempt could succeed. Honoured only when the events show that no work was done.
-    retry: Retry | None = None
+    retry: Setback | None = None
     resets_at: float | None = None  # of a usage limit, where the agent said when

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Denial, Denied, Event, Tool, Verdict
 from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.limits import limited
@@ -68,7 +69,7 @@ class JsonAttempt(Attempt):
         self.turns += 1
         if (limit := self.request.task.max_turns) and self.turns > limit:
             error = f"Stopped after {limit} {'turn' if limit == 1 else 'turns'} of tool calls."
-            self.give_up(Verdict("failed", "turns", f"{error} Raise `max_turns` to allow more."))
+            self.give_up(Verdict(Status.FAILED, Reason.TURNS, f"{error} Raise `max_turns` to allow more."))
 
     def call_ended(
         self, tool: str, arguments: object, output: str, *, ok: bool, refused_by_agent: bool = False
@@ -84,7 +85,7 @@ class JsonAttempt(Attempt):
 
     def crash(self, title: str, exit_code: int | None) -> Verdict:
         ending = f"exited with code {exit_code}" if exit_code else "stopped before it had answered"
-        return Verdict("failed", "error", f"{title} {ending}. {self.complaints}".strip())
+        return Verdict(Status.FAILED, Reason.ERROR, f"{title} {ending}. {self.complaints}".strip())
 
 
 def without_colour(text: str) -> str:

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines.events import Verdict
 
 _LIMIT = re.compile(
@@ -37,15 +38,21 @@ def limited(error: str, resets_at: float | None = None) -> Verdict:
     now = time.time()
     resets_at = resets_at or stated_reset(error, datetime.fromtimestamp(now).astimezone())
     is_credible = resets_at and now < resets_at < now + _LONGEST_SECONDS
-    return Verdict("failed", "usage_limit", error, "limited", resets_at if is_credible else None)
+    return Verdict(
+        Status.FAILED, Reason.USAGE_LIMIT, error, Setback.LIMITED, resets_at if is_credible else None
+    )
 
 
 def recognised(verdict: Verdict) -> Verdict:
     """Most agents report both as an error like any other."""
-    if (verdict.status, verdict.reason, verdict.retry) != ("failed", "error", None) or not verdict.error:
+    if (verdict.status, verdict.reason, verdict.retry) != (
+        Status.FAILED,
+        Reason.ERROR,
+        None,
+    ) or not verdict.error:
         return verdict
     if _CONTEXT.search(verdict.error):
-        return replace(verdict, retry="session_full")
+        return replace(verdict, retry=Setback.SESSION_FULL)
     return limited(verdict.error) if is_limit(verdict.error) else verdict
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, ClassVar, Literal, NamedTuple
 
 from runbell.base.errors import RunbellError
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Verdict
 from runbell.task.model import Task
@@ -31,8 +32,8 @@ class Halt(RunbellError):
 class Blocked(Halt):
     """No work can be done until the user fixes something."""
 
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(Verdict("blocked", reason, message))
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(Verdict(Status.BLOCKED, reason, message))
 
 
 @dataclass(frozen=True, kw_only=True)

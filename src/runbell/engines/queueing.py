@@ -1,10 +1,13 @@
 """What `deliver: queue` means on every engine that has it."""
 
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines.events import Verdict
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
 
-UNREAD = Verdict("failed", "error", "The previous prompt is still unread in its session.", retry="unread")
+UNREAD = Verdict(
+    Status.FAILED, Reason.ERROR, "The previous prompt is still unread in its session.", retry=Setback.UNREAD
+)
 
 
 def queue_objections(task: Task) -> dict[str, str]:
@@ -25,11 +28,11 @@ def queue_objections(task: Task) -> dict[str, str]:
 
 def no_connection(target: str, cause: object) -> Verdict:
     error = f"No connection could be made to {target}, so nothing was sent: {cause}"
-    return Verdict("failed", "error", error, retry="no_connection")
+    return Verdict(Status.FAILED, Reason.ERROR, error, retry=Setback.NO_CONNECTION)
 
 
 def uncertain(title: str, cause: object) -> Verdict:
     error = (
         f"{title} did not say whether it took the prompt ({cause}). Look in the session: it is not resent."
     )
-    return Verdict("unknown", None, error)
+    return Verdict(Status.UNKNOWN, None, error)

@@ -11,6 +11,7 @@ from typing import cast
 
 from runbell.base.config import Config
 from runbell.base.home import expand_path
+from runbell.base.vocabulary import Reason
 from runbell.engines.guard.describe import rule_faults
 from runbell.engines.protocol import AGENT_KEYS, Blocked, Engine
 from runbell.engines.queueing import queue_objections
@@ -51,12 +52,12 @@ def find_program(engine: Engine, configured: str | None, search_path: str) -> Pa
     setting = f"`runbell config set engines.{engine.name}.program PATH`"
     if configured:
         raise Blocked(
-            "engine",
+            Reason.ENGINE,
             f"{engine.title} is set to `{configured}`, which is no program that can be run "
             f"(PATH searched: {search_path}). Correct it with {setting}.",
         )
     raise Blocked(
-        "engine",
+        Reason.ENGINE,
         f"`{engine.programs[0]}` was not found on the PATH searched: {search_path}. "
         f"Install {engine.title} (`{engine.install}`), or say where it is with {setting}.",
     )
@@ -70,7 +71,7 @@ def find_program_for(task: Task, engine: Engine, configured: str | None, search_
         if task.engine or configured:
             raise
     fix = "`runbell engines` says how to get one."
-    raise Blocked("engine", f"No agent was found on the PATH searched: {search_path}. {fix}")
+    raise Blocked(Reason.ENGINE, f"No agent was found on the PATH searched: {search_path}. {fix}")
 
 
 def usable_agents(config: Config, search_path: str, env: Mapping[str, str]) -> Iterator[str]:

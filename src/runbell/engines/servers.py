@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from runbell.base.home import expand_path
+from runbell.base.vocabulary import Reason
 from runbell.engines import mcp_launcher
 from runbell.engines.protocol import Blocked, Request
 from runbell.task.servers import Server
@@ -44,7 +45,9 @@ def _launcher(request: Request, name: str, server: Server) -> dict[str, Any]:
         program := shutil.which(request.cwd / expand_path(written) if "/" in written else written, path=path)
     ):
         fault = f"`{written}` was not found (PATH searched: {path})"
-        raise Blocked("mcp", f"The MCP server `{name}` cannot start: {fault}. Install it, or correct `mcp`.")
+        raise Blocked(
+            Reason.MCP, f"The MCP server `{name}` cannot start: {fault}. Install it, or correct `mcp`."
+        )
     file = request.scratch / f"server-{name}.json"
     described = {"argv": [str(program), *arguments], "env": server.env, "cwd": str(request.cwd)}
     file.write_text(json.dumps(described), encoding="utf-8")

@@ -4,6 +4,7 @@ import codecs
 import signal
 from collections.abc import Iterable
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Output, Verdict
 from runbell.engines.protocol import Attempt, Command, Engine, Request, Site, Stream
 from runbell.task.model import Task
@@ -74,8 +75,8 @@ class Script(Attempt):
 
     def verdict(self, exit_code: int | None) -> Verdict:
         if exit_code == 0:
-            return Verdict("completed")
+            return Verdict(Status.COMPLETED)
         ending = f"exited with code {exit_code}"
         if exit_code and exit_code < 0:
             ending = f"was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
-        return Verdict("failed", "error", f"The script {ending}.\n{self.complaints}".strip())
+        return Verdict(Status.FAILED, Reason.ERROR, f"The script {ending}.\n{self.complaints}".strip())

@@ -3,50 +3,58 @@
 from collections.abc import Sequence
 
 from runbell.base.errors import did_you_mean
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines.events import Verdict
 
 _MOST_LISTED = 25
 
-EMPTY = Verdict("failed", "empty", "The agent ended without an answer.")
+EMPTY = Verdict(Status.FAILED, Reason.EMPTY, "The agent ended without an answer.")
 
 
 def no_hooks(title: str) -> Verdict:
     error = f"{title} runs no hooks here, so no rule would hold. Allow them, or use another engine."
-    return Verdict("blocked", "permissions", error)
+    return Verdict(Status.BLOCKED, Reason.PERMISSIONS, error)
 
 
 def bad_login(title: str, detail: str, login_command: str, variable: str = "NAME") -> Verdict:
     fix = f"Sign in with `{login_command}`, or save its API key with `runbell env set {variable}`."
     return Verdict(
-        "blocked", "auth", f"{title} is not signed in, or its key was refused ({detail.strip()}). {fix}"
+        Status.BLOCKED,
+        Reason.AUTH,
+        f"{title} is not signed in, or its key was refused ({detail.strip()}). {fix}",
     )
 
 
 def unreachable(title: str, detail: str) -> Verdict:
     return Verdict(
-        "failed", "error", f"{title} could not reach its model: {detail.strip()}", retry="unreachable"
+        Status.FAILED,
+        Reason.ERROR,
+        f"{title} could not reach its model: {detail.strip()}",
+        retry=Setback.UNREACHABLE,
     )
 
 
 def lost_session(title: str) -> Verdict:
     error = f"{title} does not have the session here. Check `session_id` and `cwd`."
-    return Verdict("failed", "error", error, retry="session_lost")
+    return Verdict(Status.FAILED, Reason.ERROR, error, retry=Setback.SESSION_LOST)
 
 
 def refused_model(title: str, detail: str) -> Verdict:
     error = f"{title} cannot use the model ({detail.strip()}). `runbell models` lists those it offers."
-    return Verdict("blocked", "model", error)
+    return Verdict(Status.BLOCKED, Reason.MODEL, error)
 
 
 def dead_server(title: str, name: str, cause: str) -> Verdict:
     fix = f"Correct it, or if it needs OAuth, authorize it in {title} first."
-    return Verdict("blocked", "mcp", f"The MCP server `{name}` did not connect: {cause.rstrip('. ')}. {fix}")
+    return Verdict(
+        Status.BLOCKED, Reason.MCP, f"The MCP server `{name}` did not connect: {cause.rstrip('. ')}. {fix}"
+    )
 
 
 def unknown_server(title: str, name: str, configured: Sequence[str]) -> Verdict:
     listing = f"It has: {', '.join(configured)}." if configured else "It has none here."
     error = f"{title} has no MCP server `{name}`.{did_you_mean(name, configured)} {listing}"
-    return Verdict("blocked", "mcp", f"{error} Add it there, or define it under `mcp` in the task.")
+    return Verdict(Status.BLOCKED, Reason.MCP, f"{error} Add it there, or define it under `mcp` in the task.")
 
 
 def unknown_choice(title: str, key: str, asked: str, valid: Sequence[str]) -> Verdict:
@@ -58,4 +66,4 @@ def unknown_choice(title: str, key: str, asked: str, valid: Sequence[str]) -> Ve
         else f"It offers none here; remove `{key}`."
     )
     error = f"{title} has no {key} `{asked}`.{did_you_mean(asked, valid)} {listing}"
-    return Verdict("blocked", "agent" if key == "agent" else "model", error)
+    return Verdict(Status.BLOCKED, Reason.AGENT if key == "agent" else Reason.MODEL, error)

@@ -1,7 +1,7 @@
 """Tasks and runs as a model should read them: short, with nothing secret, and saying what happens next."""
 
 import time
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -12,9 +12,11 @@ from runbell.app.requests.inputs import HIDDEN, preview_of
 from runbell.app.runs import progress, records
 from runbell.app.tasks import checks
 from runbell.app.views import explanations, run_views, task_views
+from runbell.app.views.run_record import RunRecord
 from runbell.base import clock
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NeedsApproval
+from runbell.base.vocabulary import Status
 from runbell.mcp.daemon import wake_for_client
 from runbell.store import approvals, history, task_rows
 from runbell.store.history import Run
@@ -25,8 +27,10 @@ from runbell.task.servers import SECRET_REFERENCE, named_servers
 _LONGEST_OUTPUT = 8000
 _START_SECONDS = 20
 _OF_A_TASK = "name description schedule summary timezone enabled state error next_run last_run last_status"
-_OF_A_RUN = (
-    "id task status reason trigger scheduled_at started_at finished_at engine model error branch usage"
+_OF_A_RUN = " ".join(
+    each.name
+    for each in msgspec.structs.fields(RunRecord)
+    if each.required and get_args(each.type)[1].extra["in_brief"]
 )
 _UNSET = msgspec.to_builtins(Task(schedule=""))
 
@@ -79,7 +83,9 @@ def saved_task(app: App, rows: list[TaskRow], now: float) -> View:
 
 def listed_run(app: App, run: Run) -> View:
     output = history.texts(app.db, run.id).output or ""
-    facts = _only(run_views.run_view(app, run), _OF_A_RUN) | ({"count": run.count} if run.count > 1 else {})
+    facts = _only(msgspec.to_builtins(run_views.run_record(app, run)), _OF_A_RUN) | (
+        {"count": run.count} if run.count > 1 else {}
+    )
     return facts | ({"output_preview": preview_of(output), "output_length": len(output)} if output else {})
 
 
@@ -88,7 +94,8 @@ def whole_run(app: App, run: Run) -> View:
     if len(output) > _LONGEST_OUTPUT:
         output = f"{output[:_LONGEST_OUTPUT]}… [cut from {len(output):,} characters]"
     return _only(
-        run_views.run_view(app, run) | {"output": output}, f"{_OF_A_RUN} session_id notes denials output"
+        msgspec.to_builtins(run_views.run_record(app, run)) | {"output": output},
+        f"{_OF_A_RUN} session_id notes denials output",
     )
 
 
@@ -101,9 +108,9 @@ def started_run(app: App, name: str, wait_seconds: float = 0) -> View:
         while _is_starting(app, run) and time.monotonic() < deadline:
             run = progress.wait_for_end(app, run, 0.2)
     sent = records.prompt_went_out(app, run)
-    if run.status == "pending":
+    if run.status == Status.PENDING:
         message = f"It waits {explanations.waiting_for(app, run)}. It starts by itself, and never twice."
-    elif run.status == "running":
+    elif run.status == Status.RUNNING:
         message = "It is running. Do not start it again; look at the run later."
     elif sent is False:
         message = "Nothing was sent. Correct the cause, then start it again."
@@ -113,9 +120,9 @@ def started_run(app: App, name: str, wait_seconds: float = 0) -> View:
 
 
 def _is_starting(app: App, run: Run) -> bool:
-    if run.status == "pending":
+    if run.status == Status.PENDING:
         return not run.reason
-    return run.status == "running" and not records.prompt_went_out(app, run)
+    return run.status == Status.RUNNING and not records.prompt_went_out(app, run)
 
 
 def _masked(value: Any) -> Any:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from runbell.base.errors import BadInput, NotFound
 from runbell.base.files import read_text
 from runbell.base.home import Home
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Halt, Image, Site
 from runbell.engines.verdicts import unknown_choice
 from runbell.library.agents import find_agents
@@ -18,8 +19,9 @@ from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
 from runbell.library.markdown import EDITOR_MODES, custom_agent_of, first_of, read_markdown
 from runbell.library.skills import find_skills, skill_folders
+from runbell.run.details import PromptSource
 from runbell.run.prompt import QUESTION_MARK, fenced, fill
-from runbell.run.spec import PromptSource, RunSpec
+from runbell.run.spec import RunSpec
 from runbell.task.file import faults_in, read_task_text
 from runbell.task.frontmatter import split_markdown
 from runbell.task.model import Task
@@ -57,10 +59,12 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
         _read_prompt_file(briefing, engine, site, origin, folders)
         used, approved = briefing.source, spec.approved_prompts
         if used and not used.fallback and approved is not None and used.sha256 not in approved:
-            raise Blocked("prompt", f"{used.path} has changed since it was approved. Use `runbell approve`.")
+            raise Blocked(
+                Reason.PROMPT, f"{used.path} has changed since it was approved. Use `runbell approve`."
+            )
         if spec.is_by_agent and (agent := briefing.task.agent) not in (spec.task.agent, *EDITOR_MODES):
             fix = f"If you want it, add `agent: {agent}` to the task."
-            raise Blocked("agent", f"The `prompt_file` names an agent that nobody approved. {fix}")
+            raise Blocked(Reason.AGENT, f"The `prompt_file` names an agent that nobody approved. {fix}")
     if not engine.is_agent:
         return briefing
     task, values = briefing.task, values | {"input": fenced(spec.input, spec.input_from)}
@@ -94,15 +98,15 @@ def _read_prompt_file(
             facts, briefing.prompt = split_markdown(text)
     except BadInput as error:
         if not isinstance(error, NotFound):
-            raise Blocked("prompt", f"The `prompt_file` cannot be used: {error}") from None
+            raise Blocked(Reason.PROMPT, f"The `prompt_file` cannot be used: {error}") from None
         if task.prompt_fallback != "snapshot":
             fix = "Restore it, or set `prompt_fallback: snapshot` to use the task's body then."
-            raise Blocked("prompt", f"The `prompt_file` {error} {fix}") from None
+            raise Blocked(Reason.PROMPT, f"The `prompt_file` {error} {fix}") from None
         briefing.source = PromptSource("snapshot", written, _digest(task.prompt.encode()), str(error))
         briefing.notes.append(f"The task's body was used, since {error}")
         return
     if not briefing.prompt:
-        raise Blocked("prompt", f"The `prompt_file` {path} holds no prompt. Write one in it.")
+        raise Blocked(Reason.PROMPT, f"The `prompt_file` {path} holds no prompt. Write one in it.")
     briefing.source = PromptSource(source, str(path), _digest(text.encode()))
     if engine.is_agent:
         agent = first_of(facts.get("agent")) if engine.name == "vscode" else custom_agent_of(facts)
@@ -131,7 +135,9 @@ def _agent_instructions(briefing: Briefing, engine: Engine, site: Site, origin: 
             "Use `engine: copilot` with the file in .github/agents, or replace its `tools` with "
             "`permissions`."
         )
-        raise Blocked("agent", f"{agent.path} limits its tools, which {engine.title} cannot enforce. {fix}")
+        raise Blocked(
+            Reason.AGENT, f"{agent.path} limits its tools, which {engine.title} cannot enforce. {fix}"
+        )
     briefing.task = replace(briefing.task, agent=None)
     return f'<role name="{name}">\n{agent.instructions}\n</role>'
 
@@ -165,6 +171,6 @@ def _attachment(briefing: Briefing, engine: Engine, written: str, origin: Path, 
     except (BadInput, OSError) as error:
         kinds = "" if isinstance(error, NotFound) else " UTF-8 text, PNG, JPEG, GIF and WebP can be attached."
         raise Blocked(
-            "attachment", f"An attachment cannot be sent: {error}{kinds} Correct `attachments`."
+            Reason.ATTACHMENT, f"An attachment cannot be sent: {error}{kinds} Correct `attachments`."
         ) from None
     return f'<attachment path="{written}">\n{text.rstrip()}\n</attachment>'

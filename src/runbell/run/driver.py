@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_own_tree
+from runbell.base.vocabulary import Status
 from runbell.engines.events import Verdict
 from runbell.engines.limits import recognised
 from runbell.engines.protocol import Attempt, Command, Halt, Request, Site, Stream
@@ -103,7 +104,7 @@ class Driver:
 
     def _stop_if_told(self) -> None:
         if self._watchdog.should_stop():
-            raise Halt(Verdict("cancelled"))
+            raise Halt(Verdict(Status.CANCELLED))
 
     def _read(self, attempt: Attempt, pieces: Iterable[tuple[Stream, bytes]]) -> None:
         for stream, data in pieces:

@@ -1,6 +1,7 @@
 """What an attempt has cost so far, and whether that is past its budget."""
 
 from runbell.base.home import Home
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Usage, Verdict
 from runbell.engines.prices import Rates, rates_of
 from runbell.run.spec import RunSpec
@@ -32,7 +33,9 @@ class Meter:
         if not self._needs_price or not model or self._tally.is_priced or self._rates_of(model):
             return None
         return Verdict(
-            "failed" if self._tally.worked else "blocked", "budget", f"`budget`: {unmeasurable(model)}"
+            Status.FAILED if self._tally.worked else Status.BLOCKED,
+            Reason.BUDGET,
+            f"`budget`: {unmeasurable(model)}",
         )
 
     def overspent(self) -> Verdict | None:
@@ -52,7 +55,7 @@ class Meter:
 
 def _stopped(used: str, cap: str, key: str) -> Verdict:
     return Verdict(
-        "failed",
-        "budget",
+        Status.FAILED,
+        Reason.BUDGET,
         f"Stopped at {used}, past its budget of {cap}. Raise `budget.{key}` to allow more.",
     )

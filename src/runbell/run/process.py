@@ -17,6 +17,7 @@ from runbell.base.processes import (
     has_descendant_outside_group,
     wait_reaping_orphans,
 )
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Verdict
 from runbell.engines.protocol import Attempt, Blocked, Site, Stream
 from runbell.run.watchdog import POLL_SECONDS, Watchdog
@@ -49,7 +50,9 @@ class EngineProcess:
                 process_group=0 if os.name == "posix" else None,
             )
         except OSError as error:
-            raise Blocked("engine", f"{command.argv[0]} could not be started: {error.strerror}.") from None
+            raise Blocked(
+                Reason.ENGINE, f"{command.argv[0]} could not be started: {error.strerror}."
+            ) from None
 
     def begin(self) -> Iterator[Event]:
         yield from self._attempt.after_start(self._child)
@@ -78,13 +81,13 @@ class EngineProcess:
                 error = (
                     "The agent did not load Runbell's guard, so the prompt was not sent. Upgrade the agent."
                 )
-                self._watchdog.stop(Verdict("blocked", "permissions", error))
+                self._watchdog.stop(Verdict(Status.BLOCKED, Reason.PERMISSIONS, error))
             elif idle_timeout and silence > idle_timeout.total_seconds():
                 last_heard = awake_seconds()
                 if not has_descendant_outside_group(self._child.pid):
                     limit = describe_duration(idle_timeout)
                     error = f"The agent did nothing for {limit}. Raise `idle_timeout` if its model is slow."
-                    self._watchdog.stop(Verdict("failed", "idle", error))
+                    self._watchdog.stop(Verdict(Status.FAILED, Reason.IDLE, error))
 
     def remainder(self) -> Iterator[tuple[Stream, bytes]]:
         """What is still in the pipes. Ask after the tree has ended, since orphans keep them open."""

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from runbell.base.errors import RunbellError
 from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
-from runbell.run.spec import Origin, Result, RunSpec, Verification
+from runbell.base.vocabulary import Reason, Status
+from runbell.run.details import Origin, Verification
+from runbell.run.spec import Result, RunSpec
 from runbell.run.worktree.state import branch_folder, commit_subject
 
 _LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters
@@ -52,7 +54,7 @@ def propose_if_asked(spec: RunSpec, env: Mapping[str, str], result: Result) -> R
         and origin
         and result.commit
         and result.details.changes
-        and result.status == "completed"
+        and result.status == Status.COMPLETED
     ):
         return result
     title, body = describe(spec.name, spec.run_id, result.output, result.details.verify)
@@ -63,7 +65,7 @@ def propose_if_asked(spec: RunSpec, env: Mapping[str, str], result: Result) -> R
         url, remarks = publish(Proposal(origin, result.commit, head, title, body, plan.pr == "draft"), env)
     except RunbellError as error:
         told = f"The changes are on {result.branch}, but in no pull request. {error}"
-        return replace(result, status="failed", reason="error", error=told)
+        return replace(result, status=Status.FAILED, reason=Reason.ERROR, error=told)
     notes = [*result.notes, *remarks]
     return replace(result, notes=notes, details=replace(result.details, pull_request=url))
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_processes, find_strays
+from runbell.base.vocabulary import Status
 from runbell.engines.events import Verdict
 from runbell.run.folder import RunFolder
 from runbell.run.logs import EventReader
@@ -17,7 +18,7 @@ from runbell.run.watchdog import HEARTBEAT_SECONDS
 from runbell.run.worktree.finishing import finish_worktree
 
 _UNKNOWN = Verdict(
-    "unknown",
+    Status.UNKNOWN,
     None,
     "The run's supervisor was killed, or the machine went down, before it ended. "
     "It may have had effects, so it is not tried again.",

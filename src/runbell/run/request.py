@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from runbell.base.environment import RUN_MARKER, inherited, read_env_file
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Queued, Request, Site
 from runbell.engines.registry import find_program_for, get_engine, objections
 from runbell.run.briefing import Briefing, brief
@@ -19,7 +20,9 @@ from runbell.run.secrets import Secrets
 from runbell.run.spec import RunSpec
 from runbell.task.model import Task
 
-_BLOCKED_REASONS = {"model": "model", "effort": "model", "agent": "agent", "mcp": "mcp", "budget": "budget"}
+_BLOCKED_REASONS = {"effort": Reason.MODEL} | {
+    key: Reason(key) for key in ("model", "agent", "mcp", "budget")
+}
 
 
 def working_directory(spec: RunSpec) -> Path:
@@ -28,9 +31,11 @@ def working_directory(spec: RunSpec) -> Path:
         cwd.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not os.path.isdir(cwd):
         fault = "is not a directory" if os.path.exists(cwd) else "does not exist"
-        raise Blocked("cwd", f"The working directory {cwd} {fault}. Create it, or correct the task's `cwd`.")
+        raise Blocked(
+            Reason.CWD, f"The working directory {cwd} {fault}. Create it, or correct the task's `cwd`."
+        )
     if not os.access(cwd, os.X_OK):
-        raise Blocked("cwd", f"The working directory {cwd} may not be entered. Correct its permissions.")
+        raise Blocked(Reason.CWD, f"The working directory {cwd} may not be entered. Correct its permissions.")
     return cwd.resolve()
 
 
@@ -38,7 +43,7 @@ def run_environment(spec: RunSpec, environ: Mapping[str, str]) -> dict[str, str]
     try:
         saved = read_env_file(Home(spec.home).env)
     except BadInput as error:
-        raise Blocked("auth", str(error)) from None
+        raise Blocked(Reason.AUTH, str(error)) from None
     env = inherited(environ) | saved | spec.task.env
     env |= {"RUNBELL_HOME": spec.home, "RUNBELL_RUN": str(spec.run_id), RUN_MARKER: spec.marker}
     if not spec.task.rules.may_run_any_command:
@@ -86,7 +91,7 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
         try:
             output_path(request, values["date"])
         except RunbellError as error:
-            raise Blocked("permissions", f"`output`: {error}") from None
+            raise Blocked(Reason.PERMISSIONS, f"`output`: {error}") from None
     return request, briefing
 
 
@@ -102,5 +107,5 @@ def _default_model(engine: Engine, site: Site) -> str | None:
 
 def check_objections(engine: str, task: Task) -> None:
     for key, objection in objections(engine, task).items():
-        reason = "permissions" if "permission" in key else _BLOCKED_REASONS.get(key, "engine")
+        reason = Reason.PERMISSIONS if "permission" in key else _BLOCKED_REASONS.get(key, Reason.ENGINE)
         raise Blocked(reason, f"`{key}`: {objection}")

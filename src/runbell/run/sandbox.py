@@ -9,6 +9,7 @@ from pathlib import Path
 
 import runbell
 from runbell.base.git import Git
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Site
 from runbell.run.worktree.state import Checkout
 
@@ -31,10 +32,12 @@ _Mount = tuple[Path, list[str]]
 def find_bubblewrap(env: Mapping[str, str]) -> str:
     fix = "or remove `permissions.sandbox`."
     if sys.platform != "linux":
-        raise Blocked("permissions", f"There is a sandbox only on Linux. Run the task there, {fix}")
+        raise Blocked(Reason.PERMISSIONS, f"There is a sandbox only on Linux. Run the task there, {fix}")
     if not (program := shutil.which("bwrap", path=env.get("PATH"))):
         install = "Install bubblewrap (`apt install bubblewrap`),"
-        raise Blocked("permissions", f"The sandbox needs `bwrap`, which is not on the PATH. {install} {fix}")
+        raise Blocked(
+            Reason.PERMISSIONS, f"The sandbox needs `bwrap`, which is not on the PATH. {install} {fix}"
+        )
     return program
 
 
@@ -125,4 +128,4 @@ def _try_out(command: tuple[str, ...], site: Site) -> None:
     if tried.returncode:
         said = tried.stderr.decode(errors="replace").strip().rstrip(".")
         fix = "Allow unprivileged user namespaces on this machine, or remove `permissions.sandbox`."
-        raise Blocked("permissions", f"The sandbox cannot be set up: {said}. {fix}")
+        raise Blocked(Reason.PERMISSIONS, f"The sandbox cannot be set up: {said}. {fix}")

@@ -11,6 +11,7 @@ import msgspec
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
 from runbell.base.home import expand_path
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 from runbell.task.model import Task
 from runbell.task.servers import SECRET_REFERENCE, Server, named_servers
@@ -75,7 +76,7 @@ class Secrets:
                     raise BadInput(f"{source} is not set. Save it with `runbell env set {source}`.")
                 value = env[source] if kind == "env" else _read(cwd / expand_path(source))
             except BadInput as error:
-                raise Blocked("mcp", f"The MCP server `{name}` needs {reference[0]}: {error}") from None
+                raise Blocked(Reason.MCP, f"The MCP server `{name}` needs {reference[0]}: {error}") from None
             if len(value) >= _SHORTEST:
                 escaped = (json.dumps(value, ensure_ascii=each)[1:-1] for each in (True, False))
                 self._spellings = sorted({*self._spellings, value, *escaped}, key=len, reverse=True)

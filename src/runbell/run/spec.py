@@ -2,15 +2,12 @@
 
 import msgspec
 
-from runbell.engines.events import Denial, EndStatus, Usage
+from runbell.base.vocabulary import Reason, Setback, Status
+from runbell.engines.events import Denial, Usage
+from runbell.run.details import Choice, Details
 from runbell.task.model import Task
 
 FORMAT = 1
-
-
-class Choice(msgspec.Struct, frozen=True):
-    engine: str
-    model: str | None
 
 
 class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,57 +44,12 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     last_queued: tuple[str, str] | None = None  # the session and the message
 
 
-class PromptSource(msgspec.Struct, frozen=True):
-    source: str  # project, global or snapshot
-    path: str
-    sha256: str
-    fallback: str | None = None  # why the snapshot was used
-
-
-class Origin(msgspec.Struct, frozen=True):
-    """Where a worktree came from."""
-
-    repository: str
-    subdirectory: str
-    remote: str | None
-    base: str
-    base_commit: str
-
-
-class Verification(msgspec.Struct, frozen=True):
-    command: str
-    passed: bool
-    exit_code: int | None
-    output: str
-    tries: int
-
-
-class Details(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What is kept with a run and needs no column of its own."""
-
-    cwd: str | None = None
-    prompt_source: PromptSource | None = None
-    message_id: str | None = None
-    attachments: tuple[str, ...] = ()
-    output_path: str | None = None
-    origin: Origin | None = None
-    worktree: str | None = None  # only one that was kept
-    changes: str | None = None
-    caution: str | None = None  # why its commit is neither applied nor pushed
-    verify: Verification | None = None
-    pull_request: str | None = None
-    revision: str | None = None  # for `only_if: changed`
-    requested: Choice | None = None
-    worker: str | None = None
-    applied: str | None = None  # the commit at which `apply` left the person's branch
-
-
 class Result(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
-    status: EndStatus
-    reason: str | None = None
+    status: Status
+    reason: Reason | None = None
     error: str | None = None
-    retry: str | None = None  # set only when no work was done
+    retry: Setback | None = None  # set only when no work was done
     worked: bool = False
     resets_at: float | None = None
     was_full: bool = False  # the conversation outgrew the model's context

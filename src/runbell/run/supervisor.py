@@ -12,6 +12,7 @@ from runbell.base.doorbell import ring
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import adopt_orphans
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt
 from runbell.run.folder import RunFolder
@@ -66,18 +67,20 @@ def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start)
     except Halt as halt:
         verdict = halt.verdict
     except (OSError, RunbellError) as error:
-        verdict = Verdict("failed", "error", f"The run could not go on: {str(error).rstrip('.')}.")
+        verdict = Verdict(Status.FAILED, Reason.ERROR, f"The run could not go on: {str(error).rstrip('.')}.")
     except Exception as error:
         with suppress(OSError):
             traceback.print_exc()
         where = folder.supervisor_log
-        verdict = Verdict("failed", "error", f"A fault in Runbell: {error!r}. Details are in {where}.")
+        verdict = Verdict(
+            Status.FAILED, Reason.ERROR, f"A fault in Runbell: {error!r}. Details are in {where}."
+        )
     watchdog.close()
     work.driver.end_tree()
     folder.remove_scratch()
     # A stop explains whatever else went wrong, such as a check whose helper it killed. It cannot take back
     # a prompt that a session may have accepted.
-    if verdict.status not in ("delivered", "unknown"):
+    if verdict.status not in (Status.DELIVERED, Status.UNKNOWN):
         verdict = watchdog.verdict or verdict
     result = recorder.tally.result(verdict, finished_at=time.time())
     result = replace(result, usage=work.driver.meter.usage, input=None if result.worked else work.input)

@@ -2,6 +2,7 @@
 
 import re
 
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines import events
 from runbell.engines.events import Verdict
 from runbell.engines.verdicts import EMPTY
@@ -43,13 +44,13 @@ class Tally:
 
     def second_opinion(self, verdict: Verdict, output: str, *, may_ask: bool = False) -> Verdict:
         """Agents exit 0 after saying nothing, and after being refused everything."""
-        if verdict.status != "completed":
+        if verdict.status != Status.COMPLETED:
             return verdict
         if may_ask and (asked := _QUESTION.search(output)):
-            return Verdict("failed", "question", f"The agent asks: {asked[1].strip()[:2000]}")
+            return Verdict(Status.FAILED, Reason.QUESTION, f"The agent asks: {asked[1].strip()[:2000]}")
         if self.denials and not self.tool_calls:
             refused = ", ".join(dict.fromkeys(denial.tool for denial in self.denials))
-            return Verdict("failed", "denied", f"Every tool call was refused ({refused}).")
+            return Verdict(Status.FAILED, Reason.DENIED, f"Every tool call was refused ({refused}).")
         if not output.strip():
             return EMPTY
         return verdict
@@ -62,7 +63,7 @@ class Tally:
             retry=None if self.worked else verdict.retry,
             worked=self.worked,
             resets_at=verdict.resets_at,
-            was_full=verdict.retry == "session_full",
+            was_full=verdict.retry == Setback.SESSION_FULL,
             finished_at=finished_at,
             model=self.model,
             session_id=self.session_id,

@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from runbell.base.clock import awake_seconds
 from runbell.base.processes import descendants, end_processes
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.run.folder import RunFolder
 from runbell.timing.durations import describe_duration
@@ -33,7 +34,7 @@ class Watchdog:
 
     def start(self) -> None:
         self._began, self._began_on_wall = awake_seconds(), time.time()
-        interrupted = Verdict("cancelled", None, "The run was told to stop by a signal, as at shutdown.")
+        interrupted = Verdict(Status.CANCELLED, None, "The run was told to stop by a signal, as at shutdown.")
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop(interrupted))
         self._thread.start()
@@ -45,10 +46,14 @@ class Watchdog:
 
     def should_stop(self) -> bool:
         if self._folder.cancel.exists():
-            self.stop(Verdict("cancelled"))
+            self.stop(Verdict(Status.CANCELLED))
         elif awake_seconds() - self._began > self._timeout.total_seconds():
             limit = describe_duration(self._timeout)
-            self.stop(Verdict("failed", "timeout", f"Stopped after {limit}. Raise `timeout` to allow more."))
+            self.stop(
+                Verdict(
+                    Status.FAILED, Reason.TIMEOUT, f"Stopped after {limit}. Raise `timeout` to allow more."
+                )
+            )
         return self.stopped
 
     def close(self) -> None:

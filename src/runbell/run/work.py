@@ -11,10 +11,12 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from runbell.base.errors import RunbellError
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Blocked, Halt, Request
 from runbell.engines.registry import get_engine
 from runbell.run.conditions import CHANGED, commits_since, judge_only_if, judge_stop_when, revision_of
+from runbell.run.details import Details, Verification
 from runbell.run.driver import Driver
 from runbell.run.folder import RunFolder
 from runbell.run.output import write_output
@@ -22,7 +24,7 @@ from runbell.run.place import Place
 from runbell.run.prompt import placeholder_values
 from runbell.run.recorder import Recorder
 from runbell.run.request import build_request, find_site, run_environment, working_directory
-from runbell.run.spec import Details, RunSpec, Verification
+from runbell.run.spec import RunSpec
 from runbell.run.start import Start, Underway
 from runbell.run.watchdog import Watchdog
 from runbell.task.parts import Verify
@@ -83,16 +85,16 @@ class Work:
         for note in briefing.notes:
             self._recorder.note(note)
         if self._watchdog.should_stop():
-            return Verdict("cancelled")
+            return Verdict(Status.CANCELLED)
         if task.deliver == "queue":
             self.details = replace(self.details, message_id=spec.message_id)
             return get_engine(spec.engine).deliver(request, self._recorder.event)
         began = datetime.now(ZoneInfo(spec.zone))
         self._set_up(place, request)
         verdict = self.driver.run_engine(request)
-        if task.verify_plan and verdict.status == "completed":
+        if task.verify_plan and verdict.status == Status.COMPLETED:
             verdict = self._verify(task.verify_plan, place, request)
-        if task.output and verdict.status == "completed":
+        if task.output and verdict.status == Status.COMPLETED:
             verdict = self._save_answer(place, request, began)
         return verdict
 
@@ -165,7 +167,7 @@ class Work:
             with self._not_counting(place):
                 ran = self.driver.run_command(plan.setup, request)
             if ran.exit_code != 0:
-                raise Blocked("worktree", ran.told("`worktree.setup`"))
+                raise Blocked(Reason.WORKTREE, ran.told("`worktree.setup`"))
         self._recorder.tally.worked = False  # all that it did goes with the worktree
         place.checkout.is_prepared = True
         place.checkout.save(self._folder)
@@ -179,7 +181,7 @@ class Work:
                 verify=Verification(plan.command, ran.exit_code == 0, ran.exit_code, ran.output, tries),
             )
             if ran.exit_code == 0:
-                return Verdict("completed")
+                return Verdict(Status.COMPLETED)
             if tries > plan.retries or not (session_id := self._recorder.tally.session_id):
                 break
             self._recorder.note(f"`verify` failed, and went back to the agent ({tries} of {plan.retries}).")
@@ -189,10 +191,10 @@ class Work:
                 verdict = self.driver.run_engine(again)
             except Halt as halt:
                 verdict = halt.verdict
-            if verdict.status != "completed":
+            if verdict.status != Status.COMPLETED:
                 self._recorder.note(f"The agent could not fix it: {verdict.error or verdict.status}")
                 break
-        return Verdict("failed", "verify", ran.told("`verify`"))
+        return Verdict(Status.FAILED, Reason.VERIFY, ran.told("`verify`"))
 
     def _not_counting(self, place: Place) -> AbstractContextManager[None]:
         if not place.checkout:
@@ -208,13 +210,15 @@ class Work:
             path = write_output(request, date, began, answer, place.is_taken_elsewhere)
         except (RunbellError, OSError) as error:
             return Verdict(
-                "failed", "error", f"The answer is kept here, but `output` could not be written: {error}"
+                Status.FAILED,
+                Reason.ERROR,
+                f"The answer is kept here, but `output` could not be written: {error}",
             )
         if place.checkout and path.is_relative_to(place.checkout.path):
             place.checkout.answer_file = path.relative_to(place.checkout.path).as_posix()
             place.checkout.save(self._folder)
         self.details = replace(self.details, output_path=str(path))
-        return Verdict("completed")
+        return Verdict(Status.COMPLETED)
 
 
 def _may_run_programs_first(spec: RunSpec) -> bool:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store.database import Database
 
 
@@ -11,9 +12,9 @@ class Run(msgspec.Struct, frozen=True):
     id: int
     key: str  # random: ids repeat when a database is restored or replaced, and run folders must not
     task: str
-    status: str
-    reason: str | None
-    trigger: str
+    status: Status
+    reason: Reason | None
+    trigger: Trigger
     count: int
     scheduled_at: float
     last_scheduled_at: float | None
@@ -63,7 +64,11 @@ _COLUMNS = ", ".join(Run.__struct_fields__)
 
 
 def _select(db: Database, rest: str, *values: Any) -> list[Run]:
-    return [Run(*row) for row in db.execute(f"SELECT {_COLUMNS} FROM runs {rest}", values)]
+    rows = db.execute(f"SELECT {_COLUMNS} FROM runs {rest}", values)
+    return [
+        Run(run_id, key, task, Status(status), reason and Reason(reason), Trigger(trigger), *others)
+        for run_id, key, task, status, reason, trigger, *others in rows
+    ]
 
 
 def _first(db: Database, rest: str, *values: Any) -> Run | None:
@@ -103,7 +108,7 @@ def signed_out(db: Database, engine: str) -> Run | None:
     last = _first(
         db, f"WHERE {recent} AND (+status = 'completed' OR reason = 'auth') ORDER BY id DESC", engine
     )
-    return last if last and last.reason == "auth" else None
+    return last if last and last.reason == Reason.AUTH else None
 
 
 def latest_with_changes(db: Database, task: str) -> Run | None:
@@ -175,7 +180,7 @@ class Filter(NamedTuple):
         tests = {
             "(task = ? OR (task > ? || '@' AND task < ? || 'A'))": [self.task] * 3,
             "status = ?": [self.status],
-            "trigger = ?" + " AND trigger != 'schedule'" * (self.trigger != "schedule"): [self.trigger],
+            "trigger = ?" + " AND trigger != 'schedule'" * (self.trigger != Trigger.SCHEDULE): [self.trigger],
         }
         used = {test: values for test, values in tests.items() if values[0]}
         return " AND ".join(used) or "1", [value for values in used.values() for value in values]

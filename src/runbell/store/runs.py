@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store import history
 from runbell.store.database import Database, transaction
 from runbell.store.history import Run
@@ -17,10 +18,10 @@ def add_pending(
     db: Database,
     task: str,
     *,
-    trigger: str,
+    trigger: Trigger,
     scheduled_at: float,
     not_before: float,
-    reason: str | None = None,
+    reason: Reason | None = None,
     trigger_key: str | None = None,
 ) -> int | None:
     """None when the task has a pending run already, or `trigger_key` has had its run."""
@@ -38,7 +39,7 @@ def add_pending(
             trigger_key,
             scheduled_at,
             not_before,
-            trigger == "manual",
+            trigger == Trigger.MANUAL,
         ),
     )
     return cursor.lastrowid if cursor.rowcount else None
@@ -47,14 +48,14 @@ def add_pending(
 def add_skipped(
     db: Database,
     task: str,
-    reason: str,
+    reason: Reason,
     *,
     first: float,
     last: float,
     count: int,
     now: float,
     note: str | None = None,
-    trigger: str = "schedule",
+    trigger: Trigger = Trigger.SCHEDULE,
 ) -> None:
     cursor = db.execute(
         """
@@ -67,28 +68,30 @@ def add_skipped(
     _join_streak(db, cursor.lastrowid or 0)
 
 
-def skip(db: Database, run: Run, reason: str, *, now: float, note: str | None = None) -> bool:
+def skip(db: Database, run: Run, reason: Reason, *, now: float, note: str | None = None) -> bool:
     notes = _json([*run.note_list, note] if note else run.note_list)
-    skipped = _update(db, run, "pending", status="skipped", reason=reason, finished_at=now, notes=notes)
+    skipped = _update(
+        db, run, Status.PENDING, status=Status.SKIPPED, reason=reason, finished_at=now, notes=notes
+    )
     if skipped:
         _join_streak(db, run.id)
     return skipped
 
 
-def wait(db: Database, run: Run, reason: str | None) -> bool:
-    return _update(db, run, "pending", reason=reason)
+def wait(db: Database, run: Run, reason: Reason | None) -> bool:
+    return _update(db, run, Status.PENDING, reason=reason)
 
 
 def force(db: Database, run: Run) -> bool:
-    return _update(db, run, "pending", forced=True, reason=None)
+    return _update(db, run, Status.PENDING, forced=True, reason=None)
 
 
 def cancel_pending(db: Database, run: Run, *, now: float) -> bool:
-    return _update(db, run, "pending", status="cancelled", reason=None, finished_at=now)
+    return _update(db, run, Status.PENDING, status=Status.CANCELLED, reason=None, finished_at=now)
 
 
 def request_cancel(db: Database, run: Run) -> bool:
-    return _update(db, run, "running", cancel_requested=True)
+    return _update(db, run, Status.RUNNING, cancel_requested=True)
 
 
 def start(
@@ -107,8 +110,8 @@ def start(
     return _update(
         db,
         run,
-        "pending",
-        status="running",
+        Status.PENDING,
+        status=Status.RUNNING,
         reason=None,
         error=None,
         attempt=run.attempt + 1,
@@ -128,7 +131,7 @@ def requeue(
     run: Run,
     *,
     not_before: float | None,
-    reason: str | None,
+    reason: Reason | None,
     error: str | None,
     note: str | None,
 ) -> bool:
@@ -136,8 +139,8 @@ def requeue(
     return _update(
         db,
         run,
-        "running",
-        status="pending",
+        Status.RUNNING,
+        status=Status.PENDING,
         reason=reason,
         error=error,
         not_before=not_before,
@@ -150,11 +153,13 @@ def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
     finished = _update(
         db,
         run,
-        "unknown" if run.status == "unknown" else "running",  # a lost worker may return with the result
+        Status.UNKNOWN
+        if run.status == Status.UNKNOWN
+        else Status.RUNNING,  # a lost worker may return with the result
         status=result.status,
         reason=result.reason,
         error=result.error,
-        started_at=None if result.status == "skipped" else result.started_at,
+        started_at=None if result.status == Status.SKIPPED else result.started_at,
         finished_at=result.finished_at,
         model=result.model or run.model,
         session_id=result.session_id,
@@ -180,7 +185,7 @@ def give_input(db: Database, run_id: int, given: history.Input) -> None:
 
 
 def pass_over(db: Database, run: Run) -> bool:
-    return _update(db, run, "running", passed_over=run.passed_over | 1 << run.choice)
+    return _update(db, run, Status.RUNNING, passed_over=run.passed_over | 1 << run.choice)
 
 
 def count_scheduling(db: Database, run: Run, limit: int) -> bool:
@@ -200,7 +205,7 @@ def add_detail(db: Database, run: Run, name: str, value: str) -> None:
     db.execute("UPDATE runs SET details = json_set(details, ?, ?) WHERE id = ?", (f"$.{name}", value, run.id))
 
 
-def _update(db: Database, run: Run, expected: str, **values: Any) -> bool:
+def _update(db: Database, run: Run, expected: Status, **values: Any) -> bool:
     assignments = ", ".join(f"{column} = ?" for column in values)
     cursor = db.execute(
         f"UPDATE runs SET {assignments} WHERE id = ? AND status = ? AND attempt = ?",
@@ -212,14 +217,14 @@ def _update(db: Database, run: Run, expected: str, **values: Any) -> bool:
 def _join_streak(db: Database, run_id: int) -> None:
     """Fold a skipped row into the row before it, if that was skipped for the same reason."""
     run = history.get(db, run_id)
-    before = run and run.status == "skipped" and history.before(db, run)
-    if not run or not before or before.trigger != "schedule" or run.trigger != "schedule":
+    before = run and run.status == Status.SKIPPED and history.before(db, run)
+    if not run or not before or before.trigger != Trigger.SCHEDULE or run.trigger != Trigger.SCHEDULE:
         return
-    if (before.status, before.reason) == ("skipped", run.reason):
+    if (before.status, before.reason) == (Status.SKIPPED, run.reason):
         _update(
             db,
             before,
-            "skipped",
+            Status.SKIPPED,
             count=before.count + run.count,
             last_scheduled_at=run.last_scheduled_at or run.scheduled_at,
             finished_at=run.finished_at,

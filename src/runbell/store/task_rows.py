@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
+from runbell.base.vocabulary import State
 from runbell.store.database import Database
 from runbell.task.names import TaskName
 
@@ -93,21 +94,21 @@ class TaskRow(msgspec.Struct):
         return bool(parsed.enabled and parsed.on_host and not is_held)
 
     @property
-    def state(self) -> str:
+    def state(self) -> State:
         parsed, progress = self.parsed, self.progress
         if not parsed.present:
-            return "missing"
+            return State.MISSING
         if parsed.error:
-            return "invalid"
+            return State.INVALID
         if parsed.needs_approval:
-            return "rejected" if progress.rejected else "needs_approval"
+            return State.REJECTED if progress.rejected else State.NEEDS_APPROVAL
         if not parsed.on_host:
-            return "other_host"
+            return State.OTHER_HOST
         if not parsed.enabled:
-            return "disabled"
+            return State.DISABLED
         if self.used_up or (progress.next_at is None and not parsed.manual):
-            return "done"
-        return "paused" if progress.paused else "active"
+            return State.DONE
+        return State.PAUSED if progress.paused else State.ACTIVE
 
 
 _PARSED, _PROGRESS = ParsedFile.__struct_fields__, Progress.__struct_fields__
@@ -170,7 +171,7 @@ def stamps(db: Database) -> dict[str, str]:
     return dict(db.execute("SELECT file, stamp FROM tasks WHERE present"))
 
 
-def in_state(db: Database, state: str) -> list[TaskRow]:
+def in_state(db: Database, state: State) -> list[TaskRow]:
     return _select(db, "state = ? ORDER BY name", state)
 
 
@@ -215,7 +216,7 @@ def count_by_state(db: Database) -> dict[str, int]:
 
 def save(db: Database, row: TaskRow) -> None:
     assert db.in_transaction, "a row read outside this transaction may be stale"
-    if row.state == "active":
+    if row.state == State.ACTIVE:
         row.progress.told = None
     parts = (*attrgetter(*_PARSED)(row.parsed), *attrgetter(*_PROGRESS)(row.progress))
     inserted = db.execute(_SAVE, (row.state, row.name, row.file, row.id, *parts)).lastrowid

@@ -44,6 +44,8 @@ def flat_schema(kind: inspect.Type, *, described: bool = True) -> Schema:
 def _shape(kind: inspect.Type) -> Schema:
     if isinstance(kind, inspect.LiteralType):
         return {"type": "string", "enum": list(kind.values)}
+    if isinstance(kind, inspect.EnumType):
+        return {"type": "string", "enum": [each.value for each in kind.cls]}
     if isinstance(kind, inspect.CollectionType):
         return {"type": "array", "items": flat_schema(kind.item_type)}
     return {"type": _PLAIN.get(type(kind), "object")}

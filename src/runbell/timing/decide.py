@@ -5,12 +5,13 @@ from datetime import datetime, time, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from runbell.base.vocabulary import Reason
 from runbell.timing.timetable import Span, Timetable
 from runbell.timing.window import Window
 
 GRACE = timedelta(minutes=2)
 # Reasons of a pending run that has not yet been cleared to start, and so can still be missed.
-UNJUDGED = (None, "jitter", "missed", "editor")
+UNJUDGED = (None, Reason.JITTER, Reason.MISSED, Reason.EDITOR)
 _INSTANT = timedelta(microseconds=1)
 
 
@@ -60,7 +61,7 @@ def decide(
 @dataclass(frozen=True)
 class Pending:
     due: datetime  # the slot, plus its jitter
-    reason: str | None  # why it waited last time
+    reason: Reason | None  # why it waited last time
     forced: bool  # a person asked for it
 
 
@@ -73,32 +74,32 @@ class Situation:
     runs_today: int = 0
     overall_limit_reached: bool = False
     budget_is_spent: bool = False
-    waits_for: str | None = None  # what it cannot start without, as its reason
+    waits_for: Reason | None = None  # what it cannot start without, as its reason
 
 
 @dataclass(frozen=True)
 class Admission:
     action: Literal["start", "wait", "skip"]
-    reason: str | None = None
+    reason: Reason | None = None
 
 
 def admit(run: Pending, policy: Policy, situation: Situation) -> Admission:
     if not run.forced:
         if situation.now < run.due:
-            return Admission("wait", run.reason or "jitter")
+            return Admission("wait", run.reason or Reason.JITTER)
         if verdict := _if_missed(run, policy, situation):
             return verdict
         if policy.window and not policy.window.contains(situation.now, policy.zone):
-            return Admission("skip", "window")
+            return Admission("skip", Reason.WINDOW)
         if situation.overall_limit_reached or 0 < policy.max_runs_per_day <= situation.runs_today:
-            return Admission("skip", "daily_limit")
+            return Admission("skip", Reason.DAILY_LIMIT)
         if situation.budget_is_spent:
-            return Admission("skip", "budget")
+            return Admission("skip", Reason.BUDGET)
     if situation.waits_for:
         return Admission("wait", situation.waits_for)
     if situation.task_is_running:
-        return Admission("wait", "overlap")
-    return Admission("start") if situation.has_room else Admission("wait", "busy")
+        return Admission("wait", Reason.OVERLAP)
+    return Admission("start") if situation.has_room else Admission("wait", Reason.BUSY)
 
 
 def _if_missed(run: Pending, policy: Policy, situation: Situation) -> Admission | None:
@@ -106,13 +107,13 @@ def _if_missed(run: Pending, policy: Policy, situation: Situation) -> Admission 
     if lateness <= GRACE:
         return None
     if policy.missed_within is not None and lateness > policy.missed_within:
-        return Admission("skip", "missed")
+        return Admission("skip", Reason.MISSED)
     if run.reason not in UNJUDGED:
         return None  # found in time, and waiting its turn since
-    was_stopped = run.due < situation.up_since or run.reason == "editor"
+    was_stopped = run.due < situation.up_since or run.reason == Reason.EDITOR
     if policy.missed == "skip" or (policy.missed == "skip_if_stopped" and was_stopped):
-        return Admission("skip", "missed")
-    return Admission("wait", "missed") if policy.missed == "ask" else None
+        return Admission("skip", Reason.MISSED)
+    return Admission("wait", Reason.MISSED) if policy.missed == "ask" else None
 
 
 def start_of_day(moment: datetime, zone: ZoneInfo) -> datetime:

@@ -15,6 +15,7 @@ from runbell.app.tasks import index, webhooks
 from runbell.base import doorbell
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
+from runbell.base.vocabulary import Trigger
 from runbell.store import history, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
@@ -83,12 +84,12 @@ def _start(app: App, row: TaskRow, request: Request, body: bytes) -> Response:
         raise Refusal(400, "bad_input", "The body must be UTF-8 text.") from None
     delivery, now = next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), None), time.time()
     with transaction(app.db):
-        key = triggers.event_key(row, "webhook", delivery)
+        key = triggers.event_key(row, Trigger.WEBHOOK, delivery)
         if key and (earlier := history.with_trigger_key(app.db, key)):
             return json_reply({"status": "duplicate", "run": earlier.id})
         if why := triggers.why_closed(app, row, now):
             raise Refusal(409, "not_possible", why)
-        run = triggers.add_run(app, row, "webhook", delivery, given, now)
+        run = triggers.add_run(app, row, Trigger.WEBHOOK, delivery, given, now)
     if not run:
         raise Refusal(
             429, "overlap", "A run of the task already waits. Send it again later.", {"Retry-After": "60"}

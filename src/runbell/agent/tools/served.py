@@ -15,6 +15,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from runbell.agent.tools.calling import Arguments, Tool
 from runbell.base.errors import RunbellError
+from runbell.base.vocabulary import Reason
 from runbell.engines.asking import START_UP_SECONDS
 from runbell.engines.protocol import Blocked
 
@@ -33,7 +34,7 @@ async def served_tools(
                 tools += [_as_tool(client, name, tool) for tool in await _listed(client)]
         except Exception as error:  # each transport fails in ways of its own
             message = f"The MCP server `{name}` did not connect: {_cause(error)}."
-            raise Blocked("mcp", f"{message} Correct it under `mcp`.") from None
+            raise Blocked(Reason.MCP, f"{message} Correct it under `mcp`.") from None
     return tools
 
 

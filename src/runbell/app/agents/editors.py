@@ -5,6 +5,7 @@ import psutil
 from runbell.app.context import App
 from runbell.base.errors import BadInput, NotFound
 from runbell.base.home import expand_path
+from runbell.base.vocabulary import Reason
 from runbell.engines.vscode.windows import Process, Window, Windows
 from runbell.store import history, task_rows
 from runbell.store.history import Run
@@ -37,11 +38,11 @@ def lacks_window(app: App, run: Run) -> bool:
     return not Windows(app.home).serving(expand_path(row.parsed.cwd) if row and row.parsed.cwd else None)
 
 
-def waits_for(app: App, run: Run) -> str | None:
+def waits_for(app: App, run: Run) -> Reason | None:
     """One prompt at a time in all windows together, since they share the setting that holds the effort."""
     if lacks_window(app, run):
-        return "editor"
-    return "busy" if is_chat_in_use(app) else None
+        return Reason.EDITOR
+    return Reason.BUSY if is_chat_in_use(app) else None
 
 
 def is_chat_in_use(app: App) -> bool:

@@ -20,6 +20,7 @@ from runbell.app.tasks.cursors import is_stranded
 from runbell.app.tasks.sources import Source, source_named, source_of
 from runbell.base.errors import BadInput, NeedsApproval, RunbellError
 from runbell.base.files import sync_folder
+from runbell.base.vocabulary import State
 from runbell.store import approvals, history, imports, limits, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
@@ -157,7 +158,8 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
             old.unlink()
         sync_folder(old.parent)
         app.remarks += [
-            f"`{row.name}` will not start, since its `after` names `{row.parsed.follows}`. Set it to `{new_name}`."
+            f"`{row.name}` will not start, since its `after` names `{row.parsed.follows}`. "
+            f"Set it to `{new_name}`."
             for row in task_rows.following(app.db, first.name)
         ]
         imports.rename(app.db, first.base_name, new_name)
@@ -188,7 +190,7 @@ def remove_spent_files(app: App, now: float) -> None:
 
     def spent(file: str) -> list[TaskRow]:
         rows = [row for row in task_rows.of_file(app.db, file) if row.parsed.present]
-        is_over = all(row.state == "done" and not history.unfinished_of(app.db, row.name) for row in rows)
+        is_over = all(row.state == State.DONE and not history.unfinished_of(app.db, row.name) for row in rows)
         return rows if is_over and any(history.latest_started(app.db, row.name) for row in rows) else []
 
     for file in filter(spent, task_rows.files_to_remove(app.db)):

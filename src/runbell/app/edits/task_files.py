@@ -15,6 +15,7 @@ from runbell.app.tasks.sources import Source, source_of
 from runbell.base import doorbell
 from runbell.base.errors import AlreadyExists, BadInput, RunbellError, VersionConflict
 from runbell.base.files import sync_folder, write_atomically
+from runbell.base.vocabulary import Reason
 from runbell.store import approvals, history, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
@@ -162,6 +163,6 @@ def remove(app: App, rows: list[TaskRow], now: float) -> None:
 def drop_state(app: App, rows: list[TaskRow], now: float) -> None:
     for row in rows:
         if run := history.pending_of(app.db, row.name):
-            runs.skip(app.db, run, "withdrawn", now=now, note="The task was deleted.")
+            runs.skip(app.db, run, Reason.WITHDRAWN, now=now, note="The task was deleted.")
         task_rows.delete(app.db, row.name)
         approvals.unpin(app.db, row.file)

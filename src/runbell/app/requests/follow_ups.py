@@ -15,7 +15,7 @@ from runbell.app.tasks import index
 from runbell.base.errors import BadInput, RunbellError
 from runbell.engines.protocol import Command, Site
 from runbell.engines.registry import get_engine
-from runbell.run.spec import Details
+from runbell.run.details import Details
 from runbell.store import history, sessions, task_rows
 from runbell.store.history import Run
 

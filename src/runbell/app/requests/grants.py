@@ -6,7 +6,7 @@ from runbell.app.edits.authority import Action
 from runbell.app.requests import run_control
 from runbell.app.runs import results
 from runbell.app.runs.runner import attempt_folder
-from runbell.app.views.run_views import run_view
+from runbell.app.views.run_views import run_record
 from runbell.base.errors import NotFound, VersionConflict
 from runbell.store.history import Run
 from runbell.task.edit import Changes
@@ -22,8 +22,8 @@ def offers_grants(app: App, run: Run) -> bool:
 def allow_and_run(app: App, run: Run, number: int, now: float) -> Run:
     """Writes the line that was shown with the denial. If the run cannot start, the task stays as it was."""
     authority.permit(app, Action.GRANT)
-    denials = run_view(app, run)["denials"] if offers_grants(app, run) else []
-    if number >= len(denials) or not (line := denials[number]["allow_with"]):
+    denials = run_record(app, run).denials if offers_grants(app, run) else []
+    if number >= len(denials) or not (line := denials[number].allow_with):
         raise NotFound("No setting allows just that.")
     results.collect(app, now)
     row, folder = run_control.runnable_row(app, run.task, now), attempt_folder(app.home, run)

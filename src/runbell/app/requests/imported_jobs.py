@@ -216,8 +216,8 @@ class _Importer:
             spread = policy_of(task, row.parsed.zone).jitter + _UNSTATED_SPREAD
             if not timetable.between(stored - spread, stored).count:
                 yield (
-                    f"Its stored next run, {clock.iso(stored, row.parsed.zone)}, does not fit its schedule in "
-                    f"{row.parsed.zone}. If it ran in another zone, set `timezone`."
+                    f"Its stored next run, {clock.iso(stored, row.parsed.zone)}, does not fit its schedule "
+                    f"in {row.parsed.zone}. If it ran in another zone, set `timezone`."
                 )
 
 

@@ -18,6 +18,7 @@ from runbell.app.tasks.sources import Source, source_named, source_of
 from runbell.app.views.rules import agents_rules, powers_of
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NotFound, VersionConflict
+from runbell.base.vocabulary import State
 from runbell.store import approvals, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
@@ -56,7 +57,7 @@ class Review(NamedTuple):
 def waiting(app: App, now: float) -> dict[str, str]:
     """By name, why."""
     index.refresh(app, now)
-    unapproved = {row.base_name: _why(app, row) for row in task_rows.in_state(app.db, "needs_approval")}
+    unapproved = {row.base_name: _why(app, row) for row in task_rows.in_state(app.db, State.NEEDS_APPROVAL)}
     return {name: _asked(request) for name, request in approvals.requests(app.db).items()} | unapproved
 
 
@@ -116,7 +117,7 @@ def reject(app: App, name: str, now: float | None = None) -> None:
     authority.permit(app, Action.APPROVE)
     name, now = TaskName.of(normal_name(name)).base, now or time.time()
     index.refresh(app, now)
-    is_waiting = any(row.state == "needs_approval" for row in task_rows.named(app.db, name))
+    is_waiting = any(row.state == State.NEEDS_APPROVAL for row in task_rows.named(app.db, name))
     if not is_waiting and approvals.drop_request(app.db, name):
         return
     digest = digest_of(review(app, name, now).shown.stored)

@@ -11,6 +11,7 @@ from runbell.app.runs.runner import LocalRunner
 from runbell.app.tasks import cursors, index
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NeedsApproval, NotFound, RunbellError
+from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store import history, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.history import Run
@@ -47,7 +48,7 @@ def run_now(app: App, name: str, now: float, *, keep: bool = False) -> Run:
         if pending := history.pending_of(app.db, name):
             runs.force(app.db, pending)
         elif row := task_rows.get(app.db, name):
-            runs.add_pending(app.db, name, trigger="manual", scheduled_at=now, not_before=now)
+            runs.add_pending(app.db, name, trigger=Trigger.MANUAL, scheduled_at=now, not_before=now)
             cursors.after_manual_run(app, row, now, keep=keep)
             task_rows.save(app.db, row)
         if not (run := history.pending_of(app.db, name)):
@@ -63,7 +64,7 @@ def cancel(app: App, run_id: int, now: float) -> bool:
         run = history.get(app.db, run_id)
         if not run or not (runs.cancel_pending(app.db, run, now=now) or runs.request_cancel(app.db, run)):
             return False
-    if run.status == "running":
+    if run.status == Status.RUNNING:
         LocalRunner(app.home).cancel(run)
     doorbell.ring(app.home.doorbell)
     return True
@@ -80,7 +81,7 @@ def settle_missed(app: App, reference: str | None, now: float, *, run_it: bool) 
             if run_it:
                 runs.force(app.db, run)
             else:
-                runs.skip(app.db, run, "missed", now=now)
+                runs.skip(app.db, run, Reason.MISSED, now=now)
     return chosen
 
 

@@ -10,6 +10,7 @@ from runbell.app import restrictions
 from runbell.app.context import App
 from runbell.base.config import parse_config, read_config_text
 from runbell.base.errors import BadInput
+from runbell.base.vocabulary import GOOD, TROUBLE, Reason, State, Status
 from runbell.notify.addresses import service_of
 from runbell.run.spec import Result
 from runbell.store import history, notices, task_rows
@@ -21,7 +22,6 @@ from runbell.task.parts import Notify
 from runbell.task.validate import checked_defaults
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
-TROUBLE = ("failed", "blocked", "unknown")
 _LONGEST_BODY = 30_000
 _LOOSENING_STANDS_AFTER_SECONDS = 86400
 
@@ -53,15 +53,15 @@ def announce_run(
         if has_paused:
             fix = f"Fix the cause, then: runbell reset {name}"
             tell("pause", f"{name} is paused after {row.progress.failures} failures", result.error, fix)
-        elif row.progress.alerted != cause and result.status == "blocked":
+        elif row.progress.alerted != cause and result.status == Status.BLOCKED:
             tell("block", f"{name} is blocked ({result.reason})", result.error, more)
         elif row.progress.alerted != cause:
             ending = f"failed ({result.reason})" if result.reason else "ended in an unknown way"
             tell("failure", f"{name} {ending}", result.error, more)
         row.progress.alerted = cause
-    elif result.status in ("completed", "delivered"):
+    elif result.status in GOOD:
         is_quiet = (
-            result.status == "completed" and bool(result.output.strip()) and says_nothing(result.output)
+            result.status == Status.COMPLETED and bool(result.output.strip()) and says_nothing(result.output)
         )
         has_changed = result.output.strip() != (last_answer or "").strip()
         is_wanted = not is_quiet and ("success" in plan.on or ("change" in plan.on and has_changed))
@@ -76,12 +76,12 @@ def announce_run(
                 result.branch and f"Changes: runbell diff {run.id}",
             )
         if (
-            row.state == "done"
+            row.state == State.DONE
             and row.progress.runs_started <= 1
             and not row.progress.stopped
             and (is_wanted or is_quiet)
         ):
-            row.progress.told = "done"  # its one run has said all there is
+            row.progress.told = State.DONE  # its one run has said all there is
         row.progress.alerted = None
         if plan.ping:
             post(app, Notify((plan.ping,)), name, "ping", "ping", "", now, run.id)
@@ -89,7 +89,9 @@ def announce_run(
 
 def _cause_of(result: Result) -> str:
     """`error` covers many. Its words tell them apart, less those with digits, such as times and ids."""
-    words = re.sub(r"\S*\d\S*", "", (result.error or "")[:300]).split() if result.reason == "error" else []
+    words = (
+        re.sub(r"\S*\d\S*", "", (result.error or "")[:300]).split() if result.reason == Reason.ERROR else []
+    )
     return " ".join([f"{result.status}: {result.reason}", *words[:20]])
 
 
@@ -101,11 +103,11 @@ def announce_states(app: App, now: float) -> None:
     with transaction(app.db):
         for row in (row for row in task_rows.untold(app.db, now) if _is_settled(app, row)):
             plan, last = recipients(app, row), history.latest(app.db, row.name)
-            if row.state == "needs_approval":
+            if row.state == State.NEEDS_APPROVAL:
                 waiting[plan].append(row.name)
-            elif row.state == "invalid" and row.armed:
+            elif row.state == State.INVALID and row.armed:
                 post(app, plan, row.name, "block", f"{row.name} cannot run", str(row.parsed.error), now)
-            elif row.state == "done" and last:
+            elif row.state == State.DONE and last:
                 how = "`stop_when` succeeded." if row.progress.stopped else f"Its last run: {last.status}."
                 post(app, plan, row.name, "end", f"{row.name} is done", how, now, last.id)
             row.progress.told = row.state
@@ -147,4 +149,4 @@ def post(
 
 
 def _is_settled(app: App, row: TaskRow) -> bool:
-    return row.state != "done" or not history.unfinished_of(app.db, row.name)
+    return row.state != State.DONE or not history.unfinished_of(app.db, row.name)

@@ -13,7 +13,7 @@ from runbell.app.runs.runner import attempt_folder
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed
 from runbell.cluster import commits
-from runbell.run.spec import Details, Origin
+from runbell.run.details import Details, Origin
 from runbell.run.worktree.finishing import discard_kept
 from runbell.store.history import Run
 

@@ -8,7 +8,9 @@ from runbell.app.context import App
 from runbell.app.runs import results
 from runbell.app.runs.runner import attempt_folder
 from runbell.base.errors import RunbellError
-from runbell.run.spec import Details, Result
+from runbell.base.vocabulary import Setback, Status
+from runbell.run.details import Details
+from runbell.run.spec import Result
 from runbell.store import history, workers
 from runbell.store.database import transaction
 from runbell.store.history import Run
@@ -22,7 +24,7 @@ def give_up(app: App, run: Run, name: str, now: float) -> None:
         "again. This is corrected if the worker returns."
     )
     lost = Result(
-        status="unknown",
+        status=Status.UNKNOWN,
         error=error,
         started_at=run.started_at,
         finished_at=now,
@@ -30,7 +32,7 @@ def give_up(app: App, run: Run, name: str, now: float) -> None:
     )
     with transaction(app.db):
         current = history.get(app.db, run.id)
-        if current and (current.status, current.attempt) == ("running", run.attempt):
+        if current and (current.status, current.attempt) == (Status.RUNNING, run.attempt):
             results.finish(app, current, lost, now)
             workers.set_lost(app.db, current, True)
 
@@ -47,9 +49,9 @@ def correct(app: App, run: Run, result: Result, now: float) -> None:
     with transaction(app.db):
         if not (lost := history.get(app.db, run.id)) or not workers.set_lost(app.db, lost, False):
             return
-        if result.retry in ("never_started", "no_worker"):
+        if result.retry in (Setback.NEVER_STARTED, Setback.NO_WORKER):
             error = "It never began, since its worker was away."
-            result = Result(status="cancelled", error=error, finished_at=now, details=result.details)
+            result = Result(status=Status.CANCELLED, error=error, finished_at=now, details=result.details)
         workers.uncount(app.db, lost)
         note = "It was `unknown` until its worker returned."
         results.finish(app, lost, replace(result, notes=[*result.notes, note]), now)

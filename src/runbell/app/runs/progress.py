@@ -9,6 +9,7 @@ from runbell.app.runs import results
 from runbell.app.runs.runner import attempt_folder
 from runbell.app.tasks import index
 from runbell.base.errors import NotFound
+from runbell.base.vocabulary import Reason
 from runbell.engines.events import Event
 from runbell.run.logs import EventReader
 from runbell.store import history, task_rows
@@ -76,4 +77,4 @@ def follow(app: App, run: Run) -> Iterator[Event | Run]:
 
 def asking(app: App) -> list[Run]:
     """The missed runs that wait for a person to say run or skip."""
-    return [run for run in history.pending(app.db) if run.reason == "missed"]
+    return [run for run in history.pending(app.db) if run.reason == Reason.MISSED]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from runbell.app.context import App
 from runbell.app.runs.runner import attempt_folder
 from runbell.base.errors import NotFound
+from runbell.base.vocabulary import GOOD, Status
 from runbell.engines.events import Event, Note, Session, Spent
 from runbell.run.folder import RunFolder
 from runbell.run.logs import EventReader
@@ -32,8 +33,10 @@ def raw_logs(app: App, run: Run) -> Iterator[str]:
 
 def prompt_went_out(app: App, run: Run) -> bool | None:
     """None when nothing proves either."""
-    if run.status in ("completed", "delivered"):
+    if run.status in GOOD:
         return True
     if any(not isinstance(event, Session | Note | Spent) for event in events_of(app, run)):
         return True
-    return False if run.status in ("pending", "skipped", "blocked") or not run.attempt else None
+    return (
+        False if run.status in (Status.PENDING, Status.SKIPPED, Status.BLOCKED) or not run.attempt else None
+    )

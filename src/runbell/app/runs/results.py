@@ -8,14 +8,15 @@ from runbell.app import daemon_control
 from runbell.app.agents import fallbacks
 from runbell.app.context import App
 from runbell.app.runs import retention, retries
-from runbell.app.runs.announcements import TROUBLE, announce_run, says_nothing
-from runbell.app.runs.retries import SESSION_FULL
+from runbell.app.runs.announcements import announce_run, says_nothing
+from runbell.app.runs.retry_rules import SESSION_FULL
 from runbell.app.runs.runner import START_PATIENCE_SECONDS, LocalRunner, attempt_folder
 from runbell.app.runs.triggers import start_followers
 from runbell.base import doorbell
+from runbell.base.vocabulary import GOOD, TROUBLE, Reason, Setback, Status
 from runbell.engines.events import Usage
 from runbell.run.spec import Result
-from runbell.store import activity, history, limits, runs, sessions, starts, task_rows
+from runbell.store import activity, attempts, history, limits, runs, sessions, starts, task_rows
 from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
@@ -37,7 +38,7 @@ def collect(app: App, now: float, runner: LocalRunner | None = None) -> None:
             continue
         with transaction(app.db):
             current = history.get(app.db, run.id)
-            if current and (current.status, current.attempt) == ("running", run.attempt):
+            if current and (current.status, current.attempt) == (Status.RUNNING, run.attempt):
                 _record(
                     app, current, outcome if isinstance(outcome, Result) else _unstarted(app, run, now), now
                 )
@@ -51,20 +52,22 @@ def collect(app: App, now: float, runner: LocalRunner | None = None) -> None:
 def _unstarted(app: App, run: Run, now: float) -> Result:
     log_path = attempt_folder(app.home, run).supervisor_log
     error = f"The run's supervisor could not be started. See {log_path} and {app.home.daemon_log}."
-    return Result(status="failed", reason="error", error=error, retry="never_started", finished_at=now)
+    return Result(
+        status=Status.FAILED, reason=Reason.ERROR, error=error, retry=Setback.NEVER_STARTED, finished_at=now
+    )
 
 
 def _record(app: App, run: Run, result: Result, now: float) -> None:
     engine = fallbacks.limited_name(run.engine or "", run.worker)
-    if (result.retry == "session_lost" or result.was_full) and run.engine and run.session_name:
+    if (result.retry == Setback.SESSION_LOST or result.was_full) and run.engine and run.session_name:
         sessions.forget(app.db, run.engine, run.session_name)
-    if result.reason == "usage_limit":
+    if result.reason == Reason.USAGE_LIMIT:
         fallbacks.hold(app, engine, run.model, result.resets_at, now)
-    elif result.status == "completed":
+    elif result.status == Status.COMPLETED:
         limits.lift(app.db, engine, ended_by=now)
     if result.retry and run.cancel_requested:
-        result = Result(status="cancelled", started_at=result.started_at, finished_at=now)
-    if result.retry or result.status in ("blocked", "skipped"):
+        result = Result(status=Status.CANCELLED, started_at=result.started_at, finished_at=now)
+    if result.retry or result.status in (Status.BLOCKED, Status.SKIPPED):
         _refund(app, run)
     if not retries.try_again(app, run, result, now):
         finish(app, run, result, now)
@@ -72,28 +75,30 @@ def _record(app: App, run: Run, result: Result, now: float) -> None:
 
 def finish(app: App, run: Run, result: Result, now: float) -> None:
     """With all that follows from it, in the caller's transaction."""
-    if result.was_full and run.session_name and SESSION_FULL not in run.note_list:
+    is_session_full = result.was_full and run.session_name
+    if is_session_full and not attempts.met(app.db, run, Setback.SESSION_FULL):
         result = replace(result, notes=[*result.notes, SESSION_FULL])
-    if result.status == "skipped":
+    attempts.add(app.db, run, Setback.SESSION_FULL if is_session_full else result.retry)
+    if result.status == Status.SKIPPED:
         result = replace(result, finished_at=now, notes=[])
     last = history.latest_completed(app.db, run.task)
     runs.finish(app.db, run, result, unread=_is_worth_reading(app, run, result))
     log.info("run %d of %r: %s %s", run.id, run.task, result.status, result.reason or "")
     if result.session_id and run.engine and run.session_name and not (result.retry or result.was_full):
         sessions.remember(app.db, run.engine, run.session_name, result.session_id)
-    if result.status != "skipped":
+    if result.status != Status.SKIPPED:
         used = result.usage or Usage()
         unpriced = (
             run.engine != "shell"
             and used.cost_usd is None
-            and bool(result.usage or result.worked or result.status in ("delivered", "unknown"))
+            and bool(result.usage or result.worked or result.status in (Status.DELIVERED, Status.UNKNOWN))
         )
         failed = result.status in TROUBLE
         activity.add(app.db, run.task, run.engine or "", used, at=now, failed=failed, unpriced=unpriced)
     if (row := task_rows.get(app.db, run.task)) and row.parsed.definition:
         before = row.copy()
         _count_failure(row, result)
-        row.progress.stopped = row.progress.stopped or result.reason == "stop_when"
+        row.progress.stopped = row.progress.stopped or result.reason == Reason.STOP_WHEN
         answer = history.texts(app.db, last.id).output if last and row.task.notify else None
         announce_run(
             app,
@@ -110,12 +115,12 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
 
 
 def _is_worth_reading(app: App, run: Run, result: Result) -> bool:
-    if result.branch or result.denials or result.status in ("failed", "unknown"):
+    if result.branch or result.denials or result.status in (Status.FAILED, Status.UNKNOWN):
         return True
-    if result.status == "blocked":  # once for each cause
+    if result.status == Status.BLOCKED:  # once for each cause
         before = history.started_before(app.db, run)
-        return not before or (before.status, before.error) != ("blocked", result.error)
-    return result.status == "completed" and not says_nothing(result.output)
+        return not before or (before.status, before.error) != (Status.BLOCKED, result.error)
+    return result.status == Status.COMPLETED and not says_nothing(result.output)
 
 
 def _refund(app: App, run: Run) -> None:
@@ -126,8 +131,8 @@ def _refund(app: App, run: Run) -> None:
 
 
 def _count_failure(row: TaskRow, result: Result) -> None:
-    if result.status in ("completed", "delivered") and not row.progress.paused:
+    if result.status in GOOD and not row.progress.paused:
         row.progress.failures = 0
-    elif result.status == "failed" and not result.slept and result.reason != "usage_limit":
+    elif result.status == Status.FAILED and not result.slept and result.reason != Reason.USAGE_LIMIT:
         row.progress.failures += 1
         row.progress.paused = row.progress.paused or 0 < row.task.pause_after <= row.progress.failures

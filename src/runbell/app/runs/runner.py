@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from runbell.base.home import Home
+from runbell.base.vocabulary import Trigger
 from runbell.run.folder import RunFolder
 from runbell.run.launch import Fork, fork_server, launch_soonest
 from runbell.run.spec import Result, RunSpec
@@ -46,7 +47,7 @@ class LocalRunner:
         if not held:
             self._supervisors[spec.marker] = launch_soonest(folder, self.forks)
         # Only a folder that no other attempt can come to use, should this one be called off.
-        elif (run.attempt, run.trigger, run.scheduled_at) == (1, "schedule", held.slot) and (
+        elif (run.attempt, run.trigger, run.scheduled_at) == (1, Trigger.SCHEDULE, held.slot) and (
             fork := self.forks and self.forks.fork(folder, gated=True)
         ):
             held.gated.append((run, fork))

@@ -1,14 +1,14 @@
 """Runs that start from an event and not from a slot: another task's end, or a webhook."""
 
 from runbell.app.context import App
-from runbell.app.runs.announcements import TROUBLE
 from runbell.app.tasks.chains import cycle_through
+from runbell.base.vocabulary import TROUBLE, Reason, State, Status, Trigger
 from runbell.run.spec import Result
 from runbell.store import global_pause, history, runs, task_rows
 from runbell.store.history import Input, Run
 from runbell.store.task_rows import TaskRow
 
-_STATUSES = {"completed": ("completed",), "failed": TROUBLE, "any": ("completed", *TROUBLE)}
+_STATUSES = {"completed": (Status.COMPLETED,), "failed": TROUBLE, "any": (Status.COMPLETED, *TROUBLE)}
 
 
 def start_followers(app: App, run: Run, result: Result, now: float) -> None:
@@ -23,17 +23,22 @@ def start_followers(app: App, run: Run, result: Result, now: float) -> None:
             runs.add_skipped(
                 app.db,
                 row.name,
-                "withdrawn",
+                Reason.WITHDRAWN,
                 first=now,
                 last=now,
                 count=1,
                 now=now,
                 note=note,
-                trigger="after",
+                trigger=Trigger.AFTER,
             )
         else:
             add_run(
-                app, row, "after", run.folder_name, Input(text, f"the answer of the task `{run.task}`"), now
+                app,
+                row,
+                Trigger.AFTER,
+                run.folder_name,
+                Input(text, f"the answer of the task `{run.task}`"),
+                now,
             )
 
 
@@ -43,11 +48,13 @@ def why_closed(app: App, row: TaskRow, now: float) -> str | None:
     if row.progress.until_at is not None and now > row.progress.until_at:
         return "The task is done."
     # A file that is broken for a moment is waited for, as at a slot.
-    is_open = row.state == "active" or (row.state == "invalid" and row.armed)
+    is_open = row.state == State.ACTIVE or (row.state == State.INVALID and row.armed)
     return None if is_open else f"The task is {row.state.replace('needs_', 'waiting for ')}."
 
 
-def add_run(app: App, row: TaskRow, trigger: str, event: str | None, given: Input, now: float) -> Run | None:
+def add_run(
+    app: App, row: TaskRow, trigger: Trigger, event: str | None, given: Input, now: float
+) -> Run | None:
     """None when it is skipped, since another already waits. An `event` that has had its run gets that one."""
     key = event_key(row, trigger, event)
     if key and (earlier := history.with_trigger_key(app.db, key)):
@@ -56,11 +63,13 @@ def add_run(app: App, row: TaskRow, trigger: str, event: str | None, given: Inpu
         app.db, row.name, trigger=trigger, trigger_key=key, scheduled_at=now, not_before=now
     )
     if not run_id:
-        runs.add_skipped(app.db, row.name, "overlap", first=now, last=now, count=1, now=now, trigger=trigger)
+        runs.add_skipped(
+            app.db, row.name, Reason.OVERLAP, first=now, last=now, count=1, now=now, trigger=trigger
+        )
         return None
     runs.give_input(app.db, run_id, given)
     return history.get(app.db, run_id)
 
 
-def event_key(row: TaskRow, trigger: str, event: str | None) -> str | None:
+def event_key(row: TaskRow, trigger: Trigger, event: str | None) -> str | None:
     return f"{trigger}:{row.id}:{event}" if event else None

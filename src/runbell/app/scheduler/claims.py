@@ -5,6 +5,7 @@ import random
 from runbell.app.context import App
 from runbell.app.tasks import cursors, index
 from runbell.base.clock import from_epoch
+from runbell.base.vocabulary import Reason, Trigger
 from runbell.store import global_pause, history, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
@@ -27,7 +28,7 @@ def _claim(app: App, row: TaskRow, now: float) -> None:
     pending = history.pending_of(app.db, row.name)
     # A run that only waits for a person's answer, or was slept through, gives way to a newer slot.
     if pending and _was_missed(pending, now):
-        runs.skip(app.db, pending, "missed", now=now)
+        runs.skip(app.db, pending, Reason.MISSED, now=now)
         pending = None
     decision = decide(
         cursors.timetable(row, now),
@@ -41,19 +42,19 @@ def _claim(app: App, row: TaskRow, now: float) -> None:
     if decision:
         slot = decision.slot.timestamp()
         if decision.missed:
-            cursors.record_skipped(app, row.name, "missed", decision.missed, now)
+            cursors.record_skipped(app, row.name, Reason.MISSED, decision.missed, now)
         if decision.not_before:
             runs.add_pending(
                 app.db,
                 row.name,
-                trigger="schedule",
+                trigger=Trigger.SCHEDULE,
                 trigger_key=f"slot:{row.id}:{slot}",
                 scheduled_at=slot,
                 not_before=decision.not_before.timestamp(),
-                reason="jitter" if decision.not_before > decision.slot else None,
+                reason=Reason.JITTER if decision.not_before > decision.slot else None,
             )
         else:
-            runs.add_skipped(app.db, row.name, "overlap", first=slot, last=slot, count=1, now=now)
+            runs.add_skipped(app.db, row.name, Reason.OVERLAP, first=slot, last=slot, count=1, now=now)
     cursors.move_cursor(row, decision.slot.timestamp() if decision else row.progress.cursor, now)
     task_rows.save(app.db, row)
 

@@ -15,6 +15,7 @@ from runbell.app.runs import lost_runs
 from runbell.app.runs.runner import attempt_folder, marker_of
 from runbell.base.doorbell import Doorbell, ring
 from runbell.base.errors import BadInput
+from runbell.base.vocabulary import Setback, Status
 from runbell.cluster import wire
 from runbell.cluster.connection import FAULTS, connect, told
 from runbell.cluster.identity import bridge_bell
@@ -126,7 +127,7 @@ class _Coordinator:
             await asyncio.sleep(min(_GREET_SHARED_SECONDS if worker.others else _GREET_SECONDS, grace / 2))
         if time.monotonic() - link.heard_at > grace:
             for run, worker_id in workers.awaited(self._app.db):
-                if worker_id == link.worker_id and run.status == "running":
+                if worker_id == link.worker_id and run.status == Status.RUNNING:
                     if not attempt_folder(self._app.home, run).result.exists():
                         lost_runs.give_up(self._app, run, wire.name_of(worker_id), time.time())
                     ring(self._app.home.doorbell)
@@ -189,7 +190,7 @@ class _Coordinator:
         """Before the daemon sees the result, and places the next attempt."""
         if not link.is_up.is_set():
             self._mark_silent(link)
-        elif result.retry == "no_worker":
+        elif result.retry == Setback.NO_WORKER:
             await self._greet(link)
             self._greet_afresh(link.worker_id)  # and at the pace for a shared worker
         if result.session_id and (run.session_name or run.session_id):

@@ -13,6 +13,7 @@ from runbell.app.tasks import index
 from runbell.app.tasks.index import directory_of
 from runbell.base.clock import from_epoch
 from runbell.base.doorbell import ring
+from runbell.base.vocabulary import Reason, State, Status, Trigger
 from runbell.cluster.identity import bridge_bell
 from runbell.engines.registry import objections
 from runbell.run.spec import RunSpec
@@ -57,15 +58,15 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
 
 def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run, RunSpec] | None:
     run = history.get(app.db, run_id)
-    if not run or run.status != "pending":
+    if not run or run.status != Status.PENDING:
         return None
     row = task_rows.get(app.db, run.task)
     admission = _judge(app, run, row, now, up_since)
     if admission.action == "wait":
         runs.wait(app.db, run, admission.reason)
     elif admission.action == "skip" and admission.reason:
-        note = _why_withdrawn(app, run, row) if admission.reason == "withdrawn" else None
-        if row and admission.reason == "budget":
+        note = _why_withdrawn(app, run, row) if admission.reason == Reason.WITHDRAWN else None
+        if row and admission.reason == Reason.BUDGET:
             note = spending.spent_budget(app, row, now)
         runs.skip(app.db, run, admission.reason, now=now, note=note)
     elif row:
@@ -96,7 +97,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
     if worker:
         workers.place(app.db, run, worker.id)
         runs.add_detail(app.db, run, "worker", worker.name)
-    if run.trigger != "manual":
+    if run.trigger != Trigger.MANUAL:
         starts.add(app.db, run.id, row.name, now=now)
         row.progress.runs_started += 1
         task_rows.save(app.db, row)
@@ -106,10 +107,14 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
 
 
 def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float) -> Admission:
-    if row and row.state in ("invalid", "missing") and now - row.parsed.changed_at < SAVE_PATIENCE_SECONDS:
+    if (
+        row
+        and row.state in (State.INVALID, State.MISSING)
+        and now - row.parsed.changed_at < SAVE_PATIENCE_SECONDS
+    ):
         return Admission("wait", run.reason)
     if not row or _why_withdrawn(app, run, row):
-        return Admission("skip", "withdrawn")
+        return Admission("skip", Reason.WITHDRAWN)
     config, moment = app.settings.config, from_epoch(now)
     policy = policy_of(row.task, row.parsed.zone)
 
@@ -134,10 +139,10 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
     )
 
 
-def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> str | None:
+def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> Reason | None:
     choice = None if row.parsed.engine == "shell" else fallbacks.choose(app, row.task, run, now)
     if choice and choice.held_until:
-        return "usage_limit"
+        return Reason.USAGE_LIMIT
     if choice and choice.engine == "vscode" and not row.task.worker:
         is_blocked = objections("vscode", choice.task)  # which needs no window to be told
         return None if is_blocked else editors.waits_for(app, run)
@@ -146,7 +151,7 @@ def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running:
     return (
         None
         if placements.place(app, row.task, choice.engine if choice else "shell", now).worker
-        else "worker"
+        else Reason.WORKER
     )
 
 

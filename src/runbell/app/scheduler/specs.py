@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from runbell.app.agents.installed import engine_of
 from runbell.app.context import App
-from runbell.app.runs.retries import SESSION_FULL
 from runbell.app.tasks.index import directory_of
 from runbell.app.tasks.pins import approved_prompts
-from runbell.run.spec import Choice, RunSpec
-from runbell.store import history, sessions
+from runbell.base.vocabulary import Setback
+from runbell.run.details import Choice
+from runbell.run.spec import RunSpec
+from runbell.store import attempts, history, sessions
 from runbell.store.task_rows import TaskRow
 from runbell.task.parts import EngineName
 
@@ -69,4 +70,5 @@ def _last_revision(app: App, row: TaskRow) -> str | None:
 
 
 def _was_full(app: App, run: history.Run) -> bool:
-    return any(SESSION_FULL in each.note_list for each in (run, history.started_before(app.db, run)) if each)
+    this_and_last = filter(None, (run, history.started_before(app.db, run)))
+    return any(attempts.met(app.db, each, Setback.SESSION_FULL) for each in this_and_last)

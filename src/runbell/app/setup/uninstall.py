@@ -15,6 +15,7 @@ from runbell.app.setup.daemon_service import is_default_home
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.files import remove_tree
 from runbell.base.home import Home
+from runbell.base.vocabulary import Status
 from runbell.run.folder import RunFolder
 from runbell.run.recovery import recover
 from runbell.store import history
@@ -74,7 +75,7 @@ def end_runs(home: Home) -> int:
                     f"The run in {folder.path} has not stopped, so its home is kept. Try again."
                 )
             time.sleep(0.05)
-    return sum(result.status == "cancelled" for folder in going if (result := folder.read_result()))
+    return sum(result.status == Status.CANCELLED for folder in going if (result := folder.read_result()))
 
 
 def purge(home: Home, work: Iterable[Path]) -> list[Path]:

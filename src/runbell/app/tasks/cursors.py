@@ -8,6 +8,7 @@ from datetime import datetime
 
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
+from runbell.base.vocabulary import Reason, State
 from runbell.store import global_pause, history, runs
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
@@ -32,7 +33,7 @@ def move_cursor(row: TaskRow, cursor: float, now: float) -> None:
 def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:
     """The slots that will fire, as things stand."""
     pause = global_pause.current(app.db, now)
-    if row.state != "active" or row.progress.next_at is None or (pause and pause.until is None):
+    if row.state != State.ACTIVE or row.progress.next_at is None or (pause and pause.until is None):
         return []
     after = max(row.progress.cursor or now, (pause and pause.last_moment) or now)
     if row.parsed.max_runs is not None:
@@ -61,7 +62,9 @@ def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
         move_cursor(row, math.floor(now) - _JUST_BEFORE if starts_now else now, now)
         if row.armed and row.progress.next_at is None and schedule.is_one_time:
             note = "Its time had already passed when Runbell first saw it."
-            runs.add_skipped(app.db, row.name, "missed", first=now, last=now, count=1, now=now, note=note)
+            runs.add_skipped(
+                app.db, row.name, Reason.MISSED, first=now, last=now, count=1, now=now, note=note
+            )
     elif before.progress.next_at is None and schedule.is_one_time:
         return  # spent; in another zone the same wall time would come round again
     elif (
@@ -111,10 +114,12 @@ def write_off(app: App, row: TaskRow, now: float, why: str) -> None:
     pause = global_pause.get(app.db)
     after = max(row.progress.cursor, (pause and pause.last_moment) or row.progress.cursor)
     owed = timetable(row, now).between(from_epoch(after), from_epoch(now))
-    record_skipped(app, row.name, "withdrawn", owed, now, why)
+    record_skipped(app, row.name, Reason.WITHDRAWN, owed, now, why)
 
 
-def record_skipped(app: App, name: str, reason: str, span: Span, now: float, note: str | None = None) -> None:
+def record_skipped(
+    app: App, name: str, reason: Reason, span: Span, now: float, note: str | None = None
+) -> None:
     if span.first and span.last:
         note = note if span.exact else "There were more slots than could be counted."
         first, last = span.first.timestamp(), span.last.timestamp()
@@ -123,7 +128,7 @@ def record_skipped(app: App, name: str, reason: str, span: Span, now: float, not
 
 def withdraw_pending(app: App, name: str, now: float, why: str) -> None:
     if (run := history.pending_of(app.db, name)) and not run.forced:
-        runs.skip(app.db, run, "withdrawn", now=now, note=why)
+        runs.skip(app.db, run, Reason.WITHDRAWN, now=now, note=why)
 
 
 def after_manual_run(app: App, row: TaskRow, now: float, *, keep: bool) -> None:

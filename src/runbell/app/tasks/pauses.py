@@ -4,6 +4,7 @@ from runbell.app.context import App
 from runbell.app.tasks import cursors
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
+from runbell.base.vocabulary import Reason
 from runbell.store import global_pause, task_rows
 from runbell.store.database import transaction
 
@@ -28,7 +29,7 @@ def lift(app: App, ended: float, now: float) -> None:
         if timetable.schedule.is_one_time:
             # It will never run now, which its owner should be able to find out.
             held = timetable.between(from_epoch(row.progress.cursor or 0), from_epoch(ended))
-            cursors.record_skipped(app, row.name, "withdrawn", held, now, WHY_WITHDRAWN)
+            cursors.record_skipped(app, row.name, Reason.WITHDRAWN, held, now, WHY_WITHDRAWN)
         cursors.skip_ahead(row, ended)
         task_rows.save(app.db, row)
 

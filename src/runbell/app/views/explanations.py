@@ -14,29 +14,31 @@ from runbell.app.tasks import cursors, index
 from runbell.app.views import run_views, task_views
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
+from runbell.base.vocabulary import Reason, State, Status
 from runbell.store import global_pause, history, starts, task_rows, workers
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
 from runbell.timing.decide import GRACE, start_of_day
 from runbell.timing.durations import brief_duration
 
-_SKIPPED = {
-    "missed": "missed while the machine slept or the daemon was stopped (see `missed`, `missed_within`)",
-    "overlap": "skipped because the previous run had not ended, or its prompt was unread (see `overlap`)",
-    "window": "skipped because the time to start fell outside `window`",
-    "daily_limit": "skipped because the limit of runs a day was reached (see `max_runs_per_day`)",
-    "budget": "skipped because a daily budget was used up",
-    "only_if": "skipped by `only_if`, at no cost",
-    "stop_when": "skipped because `stop_when` succeeded, which ended the task",
-    "withdrawn": "withdrawn before starting",
+_SKIPPED: dict[Reason | None, str] = {
+    Reason.MISSED: "missed while the machine slept or the daemon was stopped (see `missed`, `missed_within`)",
+    Reason.OVERLAP: "skipped because the previous run had not ended, or its prompt was unread "
+    "(see `overlap`)",
+    Reason.WINDOW: "skipped because the time to start fell outside `window`",
+    Reason.DAILY_LIMIT: "skipped because the limit of runs a day was reached (see `max_runs_per_day`)",
+    Reason.BUDGET: "skipped because a daily budget was used up",
+    Reason.ONLY_IF: "skipped by `only_if`, at no cost",
+    Reason.STOP_WHEN: "skipped because `stop_when` succeeded, which ended the task",
+    Reason.WITHDRAWN: "withdrawn before starting",
 }
 _ENDED = {
-    "completed": "completed",
-    "delivered": "was delivered to its session",
-    "cancelled": "was cancelled",
-    "failed": "failed",
-    "blocked": "was blocked",
-    "unknown": "ended in an unknown way",
+    Status.COMPLETED: "completed",
+    Status.DELIVERED: "was delivered to its session",
+    Status.CANCELLED: "was cancelled",
+    Status.FAILED: "failed",
+    Status.BLOCKED: "was blocked",
+    Status.UNKNOWN: "ended in an unknown way",
 }
 
 
@@ -71,25 +73,25 @@ def waiting_for(app: App, run: Run) -> str:
     """Completes "It waits ..."."""
     start = _time(run.not_before or run.scheduled_at, app.settings.zone)
     match run.reason:
-        case "jitter":
+        case Reason.JITTER:
             return f"until {start}, its random delay (`jitter`)"
-        case "usage_limit":
+        case Reason.USAGE_LIMIT:
             until = run_views.held_until(app, run)
             end = f" at {_time(until, app.settings.zone)}" if until else ""
             return f"for a usage limit to end{end}; `runbell reset {shlex.quote(run.task)}` tries at once"
-        case "editor":
+        case Reason.EDITOR:
             return "for a VS Code window with the Runbell extension, open on its directory if it has one"
-        case "worker":
+        case Reason.WORKER:
             return _waiting_for_worker(app, run)
-        case "network":
+        case Reason.NETWORK:
             return f"until {start} to try again, since no connection could be made"
-        case "overlap":
+        case Reason.OVERLAP:
             return "for the task's previous run to end, or its queued prompt to be read"
-        case "missed":
+        case Reason.MISSED:
             return "for your answer, since it was missed: `runbell missed run` or `runbell missed skip`"
-        case "busy" if _lacks_room_here(app, run):
+        case Reason.BUSY if _lacks_room_here(app, run):
             return f"for room: {app.settings.config.max_concurrent} may run at once (`max_concurrent`)"
-        case "busy":
+        case Reason.BUSY:
             return "for another run in the same directory or session, or in Chat, to end"
     return "for the daemon to start it"
 
@@ -115,17 +117,17 @@ def _waiting_for_worker(app: App, run: Run) -> str:
 def _describe(app: App, run: Run, zone: str) -> str:
     due = _time(run.scheduled_at, zone)
     remarks = " ".join(filter(None, (run.error, *run.note_list)))
-    if run.status == "skipped":
+    if run.status == Status.SKIPPED:
         last = _time(run.last_scheduled_at or run.scheduled_at, zone)
         slots = f"The slot of {due} was" if run.count == 1 else f"{run.count:,} slots, {due} to {last}, were"
-        return f"{slots} {_SKIPPED.get(run.reason or '', f'skipped ({run.reason})')}. {remarks}".rstrip()
+        return f"{slots} {_SKIPPED.get(run.reason, f'skipped ({run.reason})')}. {remarks}".rstrip()
     subject = f"Run {run.id}, {'started by hand at' if run.trigger == 'manual' else 'due at'} {due},"
-    if run.status == "pending":
+    if run.status == Status.PENDING:
         return f"{subject} waits {waiting_for(app, run)}."
     delay = timedelta(seconds=(run.started_at or run.scheduled_at) - run.scheduled_at)
     began = f" began {brief_duration(delay)} later and" if delay > GRACE else ""
     ending = _ENDED.get(run.status, "is running") + (f" ({run.reason})" if run.reason else "")
-    if run.status == "running" and (worker := workers.worker_of(app.db, run)):
+    if run.status == Status.RUNNING and (worker := workers.worker_of(app.db, run)):
         ending += f" on {worker.name}" + ("" if worker.is_online(time.time()) else ", which does not answer")
         remarks += " It is cancelled once the worker hears of that." * run.cancel_requested
         remarks = remarks.lstrip()
@@ -135,27 +137,27 @@ def _describe(app: App, run: Run, zone: str) -> str:
 def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
     name = shlex.quote(row.name)
     match row.state:
-        case "missing":
+        case State.MISSING:
             fix = f"`runbell delete {name}` forgets it."
             return [f"Nothing: its file is gone. It goes on if the file returns; {fix}"]
-        case "invalid":
+        case State.INVALID:
             return [f"Nothing, until its file is corrected: {row.parsed.error}"]
-        case "needs_approval":
+        case State.NEEDS_APPROVAL:
             return [f"Nothing, until a person has seen it: use `runbell approve {name}`, or the dashboard."]
-        case "rejected":
+        case State.REJECTED:
             return [
                 f"Nothing: you turned it down. It asks again if it changes, or use `runbell approve {name}`."
             ]
-        case "other_host":
+        case State.OTHER_HOST:
             return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {app.settings.host}."]
-        case "disabled":
+        case State.DISABLED:
             return [f"Nothing: it is disabled. `runbell enable {name}` switches it on."]
-        case "paused":
+        case State.PAUSED:
             return [
                 f"Nothing: it was paused after {row.progress.failures} failures in a row. "
                 f"Fix the cause, then use `runbell reset {name}`."
             ]
-        case "done":
+        case State.DONE:
             return [f"Nothing: it is done, since {_why_done(row, now)}."]
     lines = []
     pause = global_pause.current(app.db, now)

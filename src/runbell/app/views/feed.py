@@ -5,6 +5,7 @@ from typing import Any
 
 from runbell.app.context import App, View
 from runbell.app.views import run_views
+from runbell.app.views.run_record import RunRecord
 from runbell.store import approvals, global_pause, history, task_rows
 
 
@@ -19,7 +20,7 @@ class Feed:
         self._tasks = task_rows.outlines(app.db)
         self.status = self._status()
 
-    def news(self) -> Iterator[tuple[str, View]]:
+    def news(self) -> Iterator[tuple[str, View | RunRecord]]:
         if self._version == (version := self._data_version()):
             return
         self._version = version
@@ -33,7 +34,7 @@ class Feed:
             self.status = status
             yield "status", status
 
-    def _runs(self) -> Iterator[tuple[str, View]]:
+    def _runs(self) -> Iterator[tuple[str, View | RunRecord]]:
         db, before = self._app.db, self._unfinished
         current = [
             *filter(None, (history.get(db, run_id) for run_id in before)),
@@ -47,7 +48,7 @@ class Feed:
         )
         for run in (*filter(None, folded), *current):
             if run != before.get(run.id):
-                yield "run", run_views.run_view(self._app, run)
+                yield "run", run_views.run_record(self._app, run)
 
     def _status(self) -> View:
         db = self._app.db

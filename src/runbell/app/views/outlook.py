@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
+from runbell.base.vocabulary import State
 from runbell.store import global_pause, task_rows
 from runbell.task.timing import timetable_of
 from runbell.timing.schedule import parse_schedule
@@ -37,7 +38,7 @@ def outlook(app: App, now: float, start: float, hours: int) -> list[Outlook]:
     if pause and pause.until is None:
         return []
     earliest, found = (pause and pause.until) or 0, []
-    for row in task_rows.in_state(app.db, "active"):
+    for row in task_rows.in_state(app.db, State.ACTIVE):
         if row.progress.next_at is None or row.progress.next_at >= end:
             continue
         task = row.task

@@ -1,7 +1,6 @@
 """Tasks as JSON."""
 
 import os
-from typing import Literal
 
 import msgspec
 
@@ -10,13 +9,10 @@ from runbell.app.tasks import index
 from runbell.app.views.run_views import take_in_results
 from runbell.base.clock import iso
 from runbell.base.home import expand_path
+from runbell.base.vocabulary import State
 from runbell.store import approvals, global_pause, history, task_rows
 from runbell.store.task_rows import TaskRow
 from runbell.task.names import TaskName
-
-TaskState = Literal[
-    "active", "disabled", "paused", "done", "needs_approval", "rejected", "other_host", "invalid"
-]
 
 
 def catch_up(app: App, now: float) -> None:
@@ -126,7 +122,7 @@ def _outlines(app: App, rows: list[TaskRow], now: float) -> list[View]:
             "name": row.name,
             "description": row.parsed.description,
             "summary": row.parsed.summary,
-            "state": "paused" if is_paused and _next_slot(row) else row.state,
+            "state": State.PAUSED if is_paused and _next_slot(row) else row.state,
             "engine": row.parsed.engine or (default_engine if row.parsed.schedule else None),
             "cwd": directories[row.parsed.cwd]
             if row.parsed.cwd
@@ -172,7 +168,7 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
 
 
 def _next_slot(row: TaskRow) -> float | None:
-    return row.progress.next_at if row.state == "active" else None
+    return row.progress.next_at if row.state == State.ACTIVE else None
 
 
 def _first_after_pause(app: App, name: str, now: float) -> float | None:

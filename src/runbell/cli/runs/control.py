@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runbell.base.errors import BadInput, RunbellError
+from runbell.base.vocabulary import GOOD, Reason, Status
 from runbell.cli.common import (
     json_option,
     mark_seen,
@@ -46,7 +47,7 @@ def run_command(name: str, wait: bool, dry_run: bool, keep: bool, as_json: bool)
     if not wait:
         wake_daemon(app)
         if as_json:
-            print_json(run_views.run_view(app, run))
+            print_json(run_views.run_record(app, run))
         else:
             say(f"Run {run.id} of {run.task} is on its way.")
         hint(f"Follow it with `runbell logs -f {run.id}`.")
@@ -57,15 +58,15 @@ def run_command(name: str, wait: bool, dry_run: bool, keep: bool, as_json: bool)
     except KeyboardInterrupt:
         hint(f"\nRun {run.id} goes on. `runbell cancel {run.id}` stops it.")
         raise click.exceptions.Exit(130) from None
-    view = run_views.run_view(app, run, with_texts=True)
+    view = run_views.run_record(app, run, with_texts=True)
     if as_json:
         print_json(view)
     else:
         print_run(view, just_watched=True)
         mark_seen(app, run)
-    if run.status == "blocked" and run.reason in ("engine", "auth") and not run.worker:
+    if run.status == Status.BLOCKED and run.reason in (Reason.ENGINE, Reason.AUTH) and not run.worker:
         mention_drift(app)
-    if run.status not in ("completed", "delivered"):
+    if run.status not in GOOD:
         raise click.exceptions.Exit(1)
 
 
@@ -100,8 +101,8 @@ def cancel_command(run: str, as_json: bool) -> None:
     app = open_app()
     ended = run_control.cancel_and_wait(app, run, time.time())
     if as_json:
-        print_json(run_views.run_view(app, ended))
-    elif ended.status == "cancelled":
+        print_json(run_views.run_record(app, ended))
+    elif ended.status == Status.CANCELLED:
         say(f"Cancelled run {ended.id} of {ended.task}")
     else:
         say(f"Run {ended.id} of {ended.task} is {outcome(ended.status, ended.reason)}.")
@@ -132,7 +133,7 @@ def missed_command(action: str | None, run: str | None, every: bool, as_json: bo
         run_control.settle_missed(app, run, now, run_it=action == "run") if action else progress.asking(app)
     )
     shown = [
-        run_views.run_view(app, history.get(app.db, each.id) or history.before(app.db, each) or each)
+        run_views.run_record(app, history.get(app.db, each.id) or history.before(app.db, each) or each)
         for each in chosen
     ]
     if action == "run" and chosen:
@@ -145,8 +146,7 @@ def missed_command(action: str | None, run: str | None, every: bool, as_json: bo
         say("\n".join(f"{'Running' if action == 'run' else 'Skipped'} {each.task}" for each in chosen))
     else:
         rows = [
-            (each["id"], each["task"], when(each["scheduled_at"]), relative(each["scheduled_at"], now))
-            for each in shown
+            (each.id, each.task, when(each.scheduled_at), relative(each.scheduled_at, now)) for each in shown
         ]
         print_table(("RUN", "TASK", "WAS DUE", "AGE"), rows)
         hint("Settle them with `runbell missed run NAME` or `runbell missed skip NAME`, or with --all.")

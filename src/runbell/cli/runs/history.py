@@ -2,10 +2,11 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from runbell.base.vocabulary import Status, Trigger
 from runbell.cli.common import (
     json_option,
     limit_option,
@@ -18,6 +19,7 @@ from runbell.cli.display import duration, print_event, print_run, watch_run
 from runbell.cli.output import clean, hint, one_line, outcome, print_json, print_table, say, warn, when
 
 if TYPE_CHECKING:
+    from runbell.app.views.run_record import RunRecord
     from runbell.store.history import Run
 
 
@@ -33,7 +35,9 @@ def runs_command(name: str | None, limit: int, as_json: bool) -> None:
 
     app, now = open_app(), time.time()
     run_views.take_in_results(app, now)
-    runs = [run_views.run_view(app, run) for run in history.recent(app.db, name and normal_name(name), limit)]
+    runs = [
+        run_views.run_record(app, run) for run in history.recent(app.db, name and normal_name(name), limit)
+    ]
     if name and not runs:
         from runbell.app.tasks.index import find_rows
 
@@ -46,23 +50,21 @@ def runs_command(name: str | None, limit: int, as_json: bool) -> None:
         say("No runs yet.")
 
 
-def _row(run: dict[str, Any]) -> tuple[object, ...]:
-    status = f"{outcome(run['status'], run['reason'])}" + (
-        f" ({run['count']:,} slots)" if run["count"] > 1 else ""
-    )
-    denied = run["denials"] and f"{len(run['denials'])} denied"
+def _row(run: "RunRecord") -> tuple[object, ...]:
+    status = f"{outcome(run.status, run.reason)}" + (f" ({run.count:,} slots)" if run.count > 1 else "")
+    denied = run.denials and f"{len(run.denials)} denied"
     note = (
-        run["error"]
+        run.error
         or denied
-        or run["changes"]
-        or next(iter(run["notes"]), None)
-        or (run["trigger"] != "schedule" and run["trigger"])
+        or run.changes
+        or next(iter(run.notes), None)
+        or (run.trigger != Trigger.SCHEDULE and run.trigger)
     )
     return (
-        run["id"],
-        run["task"],
+        run.id,
+        run.task,
         status,
-        when(run["scheduled_at"]),
+        when(run.scheduled_at),
         duration(run),
         note and one_line(note, 60),
     )
@@ -79,15 +81,15 @@ def show_command(run: str, as_json: bool) -> None:
 
     app = open_app()
     found = progress.find_run(app, run, time.time())
-    view = run_views.run_view(app, found, with_texts=True)
+    view = run_views.run_record(app, found, with_texts=True)
     if as_json:
         print_json(view)
         return
     print_run(view)
     mark_seen(app, found)
-    if found.status == "running":
+    if found.status == Status.RUNNING:
         hint(f"Follow it with `runbell logs -f {found.id}`.")
-    elif found.status == "pending":
+    elif found.status == Status.PENDING:
         hint(f"It waits {explanations.waiting_for(app, found)}.")
     if not found.attempt and (started := history.latest_started(app.db, found.task)):
         hint(f"The last run that started is {started.id}: `runbell show {started.id}`.")

@@ -3,11 +3,12 @@
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from runbell.base.home import short_path
+from runbell.base.vocabulary import Status
 from runbell.cli.common import json_option, open_app, run_argument
 from runbell.cli.output import (
     clean,
@@ -24,6 +25,7 @@ from runbell.cli.output import (
 
 if TYPE_CHECKING:
     from runbell.app.context import App
+    from runbell.app.views.run_record import RunRecord
     from runbell.store.history import Run
 
 _ANSWER_LINES = 3
@@ -41,7 +43,7 @@ def inbox_command(peek: bool, as_json: bool) -> None:
     app, now = open_app(), time.time()
     run_views.take_in_results(app, now)
     unread = history.unread(app.db)
-    shown = [run_views.inbox_view(app, run) for run in unread]
+    shown = [run_views.inbox_record(app, run) for run in unread]
     if as_json:
         print_json(shown)
     elif not shown:
@@ -57,21 +59,21 @@ def inbox_command(peek: bool, as_json: bool) -> None:
         run_control.mark_read(app, unread)
 
 
-def _print_entry(run: dict[str, Any], now: float) -> None:
-    heading = click.style(clean(f"{run['id']} {run['task']}"), bold=True)
-    status = coloured(str(outcome(run["status"], run["reason"])))
-    click.echo(f"{heading}  {status}, {relative(run['finished_at'], now)}")
-    answer = [line for line in (run["output"] or "").splitlines() if line.strip()]
+def _print_entry(run: "RunRecord", now: float) -> None:
+    heading = click.style(clean(f"{run.id} {run.task}"), bold=True)
+    status = coloured(str(outcome(run.status, run.reason)))
+    click.echo(f"{heading}  {status}, {relative(run.finished_at or run.scheduled_at, now)}")
+    answer = [line for line in (run.output or "").splitlines() if line.strip()]
     more = len(answer) - _ANSWER_LINES
     lines = [
-        run["error"],
+        run.error,
         *answer[:_ANSWER_LINES],
         more > 0 and f"({more:,} more {'line' if more == 1 else 'lines'})",
-        run["commit"] and f"{run['changes'] or 'Commits'} on {run['branch']}",
-        run["verify"] and run["verify"]["passed"] and f"Passed: {run['verify']['command']}",
-        run["caution"],
-        run["pull_request"],
-        run["denials"] and f"Denied: {', '.join(each['target'] or each['tool'] for each in run['denials'])}",
+        run.commit and f"{run.changes or 'Commits'} on {run.branch}",
+        run.verify and run.verify.passed and f"Passed: {run.verify.command}",
+        run.caution,
+        run.pull_request,
+        run.denials and f"Denied: {', '.join(each.target or each.tool for each in run.denials)}",
     ]
     say("".join(f"  {one_line(line, 200)}\n" for line in lines if line))
 
@@ -108,7 +110,7 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
 
     app = open_app()
     found = _find_with_changes(app, run)
-    if found.status != "completed" and found.commit_hash:
+    if found.status != Status.COMPLETED and found.commit_hash:
         warn(f"Run {found.id} ended as {outcome(found.status, found.reason)}, so its work may not be whole.")
         if sys.stdin.isatty() and not as_json:
             click.confirm("Go on?", abort=True, err=True)

@@ -11,6 +11,7 @@ import click
 
 from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
+from runbell.base.vocabulary import Reason, Status
 from runbell.cli.common import mention_drift, open_app
 from runbell.cli.display import print_event
 from runbell.cli.output import one_line, outcome, say
@@ -64,13 +65,13 @@ def _try(app: "App", engine: str) -> "Run | None":
                 print_event(step)
             elif isinstance(step, Run):
                 run = step
-                if run.reason == "network":
+                if run.reason == Reason.NETWORK:
                     break  # a scheduled run would wait for the network; a person should not have to
-                if run.status == "running" and run.started_at:
+                if run.status == Status.RUNNING and run.started_at:
                     say(f"Run {run.id} started {run.started_at - run.scheduled_at:.2f} s after its slot.")
-                elif run.reason == "busy":
+                elif run.reason == Reason.BUSY:
                     say("Waiting for other runs to make room ...")
-    if run.status == "completed":
+    if run.status == Status.COMPLETED:
         return run
     say(f"{title} could not be used: {one_line(run.error or outcome(run.status, run.reason), 400)}\n")
     return None

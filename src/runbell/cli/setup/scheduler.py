@@ -110,7 +110,7 @@ def stop_command(as_json: bool) -> None:
     run_views.take_in_results(app, time.time())
     going = history.running(app.db)
     if as_json:
-        print_json({"stopped": bool(stopped), "runs": [run_views.run_view(app, run) for run in going]})
+        print_json({"stopped": bool(stopped), "runs": [run_views.run_record(app, run) for run in going]})
     for run in going if not as_json else ():
         say(
             f"Run {run.id} of {run.task} is still going; its result will be kept. "

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from runbell.base.vocabulary import State
 from runbell.cli.common import json_option, name_argument, open_app, version_option
 from runbell.cli.display import print_tasks_json
 from runbell.cli.output import hint, print_json, say, warn
@@ -39,7 +40,7 @@ def disable_command(name: str, if_version: int | None, as_json: bool) -> None:
         print_tasks_json(app, rows, now)
     else:
         say(f"Disabled {name}")
-    if rows[0].state == "needs_approval":
+    if rows[0].state == State.NEEDS_APPROVAL:
         hint("It still waits for approval. `runbell approve NAME --reject` turns it down.")
 
 

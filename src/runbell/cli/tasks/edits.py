@@ -8,6 +8,7 @@ import click
 
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import short_path
+from runbell.base.vocabulary import State
 from runbell.cli.common import (
     json_option,
     mention_drift,
@@ -55,7 +56,7 @@ def create_command(name: str, template: str | None, project: bool, as_json: bool
         changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
     rows = task_edits.create(app, name, changes, prompt or "", now)
     report_saved(app, "Created", rows, as_json)
-    if any(row.state == "active" and row.progress.next_at for row in rows):
+    if any(row.state == State.ACTIVE and row.progress.next_at for row in rows):
         mention_service(app)
 
 
@@ -133,7 +134,7 @@ def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) ->
     for row in rows if not as_json else ():
         say(f"{verb} {row.name}")
         print_fields(task_fields(task_views.task_view(app, row, now), now))
-    if any(row.state == "active" for row in rows):
+    if any(row.state == State.ACTIVE for row in rows):
         wake_daemon(app)
         mention_pause(app)
     for text in (remarks := checks.remarks_on_saved(app, rows, now)):

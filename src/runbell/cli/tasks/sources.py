@@ -8,6 +8,7 @@ import click
 
 from runbell.base.errors import BadInput
 from runbell.base.home import short_path
+from runbell.base.vocabulary import State
 from runbell.cli.common import json_option, open_app, optional_name_argument, wake_daemon
 from runbell.cli.output import hint, print_diff, print_fields, print_json, print_table, say, warn
 from runbell.cli.tasks.edits import report_saved
@@ -37,11 +38,11 @@ def source_add(path: Path, name: str | None, trust: bool, as_json: bool) -> None
         say(f"Added {short_path(source.folder)} as `{source.name}`" + ":" * bool(tasks))
         for task in tasks:
             say(f"  {task['name']}: {task['error'] or task['state']}")
-    if any(task["state"] == "needs_approval" for task in tasks):
+    if any(task["state"] == State.NEEDS_APPROVAL for task in tasks):
         hint("None of them runs until you have seen it with `runbell approve NAME`.")
     for remark in app.remarks:
         warn(remark)
-    if any(task["state"] == "active" for task in tasks):
+    if any(task["state"] == State.ACTIVE for task in tasks):
         wake_daemon(app)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from runbell.base.vocabulary import Reason, State, Status
 from runbell.cli.common import json_option, mention_pause, mention_service, open_app
 from runbell.cli.output import complain, hint, outcome, print_json, print_table, relative, say, warn
 
@@ -28,16 +29,16 @@ def list_command(as_json: bool) -> None:
     print_table(("NAME", "STATE", "SCHEDULE", "NEXT", "LAST", "ENGINE"), rows, states=(1, 3, 4))
     for error in dict.fromkeys(task["error"] for task in tasks if task["error"]):
         complain(error)
-    if any(task["state"] == "active" for task in tasks) and not daemon_control.running_daemon(app.home):
+    if any(task["state"] == State.ACTIVE for task in tasks) and not daemon_control.running_daemon(app.home):
         warn(daemon_control.NOT_RUNNING)
     if any(task["next_run"] for task in tasks):
         mention_service(app)
     mention_pause(app)
     if app.settings.warning:
         warn(app.settings.warning)
-    if any(task["state"] == "needs_approval" or task["requested"] for task in tasks):
+    if any(task["state"] == State.NEEDS_APPROVAL or task["requested"] for task in tasks):
         hint("Something waits for your approval. See `runbell approve`.")
-    if any((task["last_status"], task["last_reason"]) == ("pending", "missed") for task in tasks):
+    if any((task["last_status"], task["last_reason"]) == (Status.PENDING, Reason.MISSED) for task in tasks):
         hint("Missed runs wait for your answer. See `runbell missed`.")
     hint(f"Schedules are in {app.settings.zone} time, unless they name another zone.")
 

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from runbell import __version__
+from runbell.base.vocabulary import Status
 from runbell.engines.asking import LISTING_SECONDS, output_of
 from runbell.engines.builtin import providers
 from runbell.engines.builtin.job import TITLE, Ending, Job
@@ -110,7 +111,7 @@ class _BuiltinAttempt(JsonAttempt):
         if record.get("type") == "ending":
             ending = msgspec.convert(record, Ending)
             self._verdict, self.answered = ending.verdict, True
-            if ending.answer or ending.verdict.status == "completed":
+            if ending.answer or ending.verdict.status == Status.COMPLETED:
                 self.output = ending.answer
         elif record.get("type") != "alive":
             event: Event = msgspec.convert(record, Event)

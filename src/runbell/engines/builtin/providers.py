@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runbell.base.errors import did_you_mean
 from runbell.base.home import short_path
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 
 
@@ -73,17 +74,17 @@ def choose(model: str | None, env: Mapping[str, str]) -> Choice:
     if not (model := model or default_model(env)):
         raise _no_key("GEMINI_API_KEY, OPENAI_API_KEY or ANTHROPIC_API_KEY", "NAME", env)
     if fault := name_fault(model):
-        raise Blocked("model", fault)
+        raise Blocked(Reason.MODEL, fault)
     provider, _, name = full_name(model).partition("/")
     known, key = PROVIDERS[provider], key_variable(provider, env)
     address = env.get(known.address, "").strip() or None
     if address and not address.startswith(("http://", "https://")):
-        raise Blocked("model", f"{known.address} must start with http:// or https://. Correct it.")
+        raise Blocked(Reason.MODEL, f"{known.address} must start with http:// or https://. Correct it.")
     # A server of one's own seldom asks for a key.
     if not key and provider != "ollama" and not (address and provider.startswith("openai")):
         raise _no_key(known.keys[0], known.keys[0], env)
     if key and not (env[key].isascii() and env[key].strip().isprintable()):
-        raise Blocked("auth", f"{key} holds characters that no key has. {saving_advice(key, env)}")
+        raise Blocked(Reason.AUTH, f"{key} holds characters that no key has. {saving_advice(key, env)}")
     return Choice(provider, name, key or known.keys[0], address)
 
 
@@ -94,4 +95,4 @@ def saving_advice(variable: str, env: Mapping[str, str]) -> str:
 
 
 def _no_key(wanted: str, variable: str, env: Mapping[str, str]) -> Blocked:
-    return Blocked("auth", f"The built-in agent needs {wanted}. {saving_advice(variable, env)}")
+    return Blocked(Reason.AUTH, f"The built-in agent needs {wanted}. {saving_advice(variable, env)}")

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines import verdicts
 from runbell.engines.asking import START_UP_SECONDS, NoAnswer, Peer
 from runbell.engines.claude.control import control, initialize
@@ -46,7 +47,7 @@ class ClaudeAttempt(JsonAttempt):
                 catalog = initialize(peer, self.request, self._watch_start_up)
             except NoAnswer as silence:
                 if task.agent and "--agent" in str(silence):
-                    raise Blocked("agent", str(silence)) from None
+                    raise Blocked(Reason.AGENT, str(silence)) from None
                 raise
             # It only warns of an effort that it does not have.
             if refusal := catalog.refusal(_TITLE, task.model, task.effort, task.agent):
@@ -55,7 +56,9 @@ class ClaudeAttempt(JsonAttempt):
                 fix = (
                     "Unset CLAUDE_CODE_SIMPLE and CLAUDE_CODE_SAFE_MODE, allow hooks, or use another engine."
                 )
-                raise Blocked("permissions", f"Claude Code runs no hooks here, so no rule would hold. {fix}")
+                raise Blocked(
+                    Reason.PERMISSIONS, f"Claude Code runs no hooks here, so no rule would hold. {fix}"
+                )
             self._await_servers(peer)
         return ()
 
@@ -116,7 +119,7 @@ class ClaudeAttempt(JsonAttempt):
     def verdict(self, exit_code: int | None) -> Verdict:
         if self.failure:
             return self.failure
-        return Verdict("completed") if self.answered and not exit_code else self.crash(_TITLE, exit_code)
+        return Verdict(Status.COMPLETED) if self.answered and not exit_code else self.crash(_TITLE, exit_code)
 
     def _reply(self, message: dict[str, Any], *, is_main: bool) -> Iterable[Event]:
         """Each block of a reply comes as a message of its own, under the same id."""
@@ -164,7 +167,7 @@ class ClaudeAttempt(JsonAttempt):
             return limited(f"{_TITLE} is at a usage limit: {detail}", self._resets_at)
         if result.get("api_error_status") == 404:
             return verdicts.refused_model(_TITLE, detail)
-        return Verdict("failed", "error", f"{_TITLE} reported: {detail}")
+        return Verdict(Status.FAILED, Reason.ERROR, f"{_TITLE} reported: {detail}")
 
 
 def _text(content: str | list[dict[str, Any]]) -> str:

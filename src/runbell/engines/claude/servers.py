@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from runbell.base.vocabulary import Reason
 from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.protocol import Blocked, Halt, Request
 from runbell.engines.servers import configured_names, server_definitions
@@ -44,4 +45,4 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
     except (ValueError, TypeError) as error:
-        raise Blocked("mcp", f"{path} is not a JSON object ({error}). Correct it.") from None
+        raise Blocked(Reason.MCP, f"{path} is not a JSON object ({error}). Correct it.") from None

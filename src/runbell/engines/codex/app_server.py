@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell import __version__
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.asking import Peer
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.events import Verdict
@@ -12,7 +13,7 @@ from runbell.engines.protocol import Halt, Request
 
 class Rejected(Halt):
     def __init__(self, message: str) -> None:
-        super().__init__(Verdict("failed", "error", f"Codex refused: {message}"))
+        super().__init__(Verdict(Status.FAILED, Reason.ERROR, f"Codex refused: {message}"))
         self.message = message
 
     @property

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import IO, Any
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines import verdicts
 from runbell.engines.asking import START_UP_SECONDS, Peer
 from runbell.engines.codex.app_server import AppServer, user_input
@@ -49,7 +50,9 @@ class CodexAttempt(JsonAttempt):
         match record.get("method"):
             case None if "error" in record:
                 self.give_up(
-                    Verdict("failed", "error", f"Codex refused the prompt: {record['error']['message']}")
+                    Verdict(
+                        Status.FAILED, Reason.ERROR, f"Codex refused the prompt: {record['error']['message']}"
+                    )
                 )
             case str() if "id" in record:
                 refusal = {"code": -32601, "message": "Nobody is there to answer."}
@@ -98,7 +101,9 @@ class CodexAttempt(JsonAttempt):
         return self._refused
 
     def verdict(self, exit_code: int | None) -> Verdict:
-        return self.failure or (Verdict("completed") if self.answered else self.crash("Codex", exit_code))
+        return self.failure or (
+            Verdict(Status.COMPLETED) if self.answered else self.crash("Codex", exit_code)
+        )
 
     def _usage(self, params: dict[str, Any], is_main: bool) -> Iterable[Event]:
         """Totals are the whole thread's. They are told again on a resume, and with rate limits."""
@@ -138,7 +143,7 @@ class CodexAttempt(JsonAttempt):
     def _watch_retries(self, error: dict[str, Any]) -> None:
         retry = re.search(r"(\d+)/\d+", error["message"])
         verdict = self._verdict_of(error)
-        if verdict.status == "blocked" or (verdict.retry and retry and int(retry[1]) > 1):
+        if verdict.status == Status.BLOCKED or (verdict.retry and retry and int(retry[1]) > 1):
             self.give_up(verdict)
 
     def _verdict_of(self, error: dict[str, Any]) -> Verdict:
@@ -152,7 +157,7 @@ class CodexAttempt(JsonAttempt):
             return verdicts.refused_model("Codex", detail)
         if not self._has_replied and not status and re.search("(?i)error sending request|connection", detail):
             return verdicts.unreachable("Codex", detail)
-        return Verdict("failed", "error", f"Codex reported: {detail}")
+        return Verdict(Status.FAILED, Reason.ERROR, f"Codex reported: {detail}")
 
 
 def _as_asked(command: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from runbell.base.vocabulary import Status
 from runbell.engines.asking import NoAnswer, started
 from runbell.engines.codex.app_server import AppServer, Rejected, user_input
 from runbell.engines.events import Event, Session, Verdict
@@ -28,7 +29,7 @@ def deliver(request: Request, record: Callable[[Event], None]) -> Verdict:
         return lost_session("Codex") if request.session_id and error.is_unknown_thread else error.verdict
     except NoAnswer as error:
         return uncertain("Codex", error) if is_sent else no_connection("Codex", error)
-    return Verdict("delivered")
+    return Verdict(Status.DELIVERED)
 
 
 def _is_unread(server: AppServer, queued: Queued) -> bool:

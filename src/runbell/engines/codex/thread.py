@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from runbell.base.vocabulary import Reason
 from runbell.engines import verdicts
 from runbell.engines.codex.app_server import AppServer, Rejected
 from runbell.engines.guard.policy import Guard
@@ -18,7 +19,7 @@ def open_thread(server: AppServer, request: Request, guard: Guard) -> Any:
     try:
         config = server.config(request.cwd)
     except Rejected as error:
-        raise Blocked("engine", f"Codex cannot read its settings: {error.message}") from None
+        raise Blocked(Reason.ENGINE, f"Codex cannot read its settings: {error.message}") from None
     _check_login(server, request)
     server.check_choices(request, config)
     overrides = _trust(server, request, guard) | _servers(request, list(config.get("mcp_servers") or ()))
@@ -43,8 +44,8 @@ def open_thread(server: AppServer, request: Request, guard: Guard) -> Any:
             raise Halt(verdicts.lost_session("Codex")) from None
         if "active writer" in error.message:
             fix = "Close it there, or use `deliver: queue`."
-            raise Blocked("engine", f"The session is open in another Codex. {fix}") from None
-        raise Blocked("engine", str(error)) from None
+            raise Blocked(Reason.ENGINE, f"The session is open in another Codex. {fix}") from None
+        raise Blocked(Reason.ENGINE, str(error)) from None
 
 
 def _own_log_setting(request: Request, policy: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +76,7 @@ def _trust(server: AppServer, request: Request, guard: Guard) -> dict[str, Any]:
             if hook.get("command") == guard.shell_line:
                 return {"hooks.state": {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True}}}
     fix = "Have its administrator allow hooks, or use another engine."
-    raise Blocked("permissions", f"Codex did not load Runbell's guard, so no rule would hold. {fix}")
+    raise Blocked(Reason.PERMISSIONS, f"Codex did not load Runbell's guard, so no rule would hold. {fix}")
 
 
 def _servers(request: Request, configured: list[str]) -> dict[str, Any]:
@@ -87,7 +88,9 @@ def _servers(request: Request, configured: list[str]) -> dict[str, Any]:
         servers["runbell"] = {}  # Codex begins without a server that is still starting, unless it is required
     for name, each in server_definitions(request).items():
         if name in configured:  # Codex would merge the two, and send one's secrets to the other
-            raise Blocked("mcp", f"Codex already has an MCP server `{name}`. Give the task's another name.")
+            raise Blocked(
+                Reason.MCP, f"Codex already has an MCP server `{name}`. Give the task's another name."
+            )
         servers[name] = {"url": each["url"], "http_headers": each["headers"]} if "url" in each else each
     needed = {"enabled": True, "required": True, "default_tools_approval_mode": "approve"}
     servers = {name: each | needed for name, each in servers.items()}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines import verdicts
 from runbell.engines.copilot.plugin import GATE, PROOF
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
@@ -78,7 +79,7 @@ class CopilotAttempt(JsonAttempt):
 
     def verdict(self, exit_code: int | None) -> Verdict:
         if self.answered and not exit_code and not self.hopeless and (self.output or not self.failure):
-            return Verdict("completed")
+            return Verdict(Status.COMPLETED)
         if self.failure:
             return self.failure
         said = self.complaints
@@ -87,7 +88,7 @@ class CopilotAttempt(JsonAttempt):
         if re.search("No authentication information|Authentication failed|not be validated", said, re.I):
             return verdicts.bad_login(_TITLE, said.partition("\n")[0], *_LOGIN)
         if re.search("No such agent", said):
-            return Verdict("blocked", "agent", f"{_TITLE} reported: {said}")
+            return Verdict(Status.BLOCKED, Reason.AGENT, f"{_TITLE} reported: {said}")
         if re.search(r"(?i)model .* (is not available|does not support)", said):
             return verdicts.refused_model(_TITLE, said)
         return self.crash(_TITLE, exit_code)
@@ -114,7 +115,7 @@ class CopilotAttempt(JsonAttempt):
             return verdicts.refused_model(_TITLE, message)
         if not status and re.search("(?i)could not connect|connection|error sending request|dns", message):
             return verdicts.unreachable(_TITLE, message)
-        return Verdict("failed", "error", f"{_TITLE} reported: {message}")
+        return Verdict(Status.FAILED, Reason.ERROR, f"{_TITLE} reported: {message}")
 
 
 def _usage(report: dict[str, Any]) -> Usage:

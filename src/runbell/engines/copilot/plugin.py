@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from runbell.base.vocabulary import Reason
 from runbell.engines.asking import START_UP_SECONDS
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Request
@@ -48,4 +49,4 @@ def _check_hooks_are_on(cwd: Path) -> None:
         for file in (*folder.glob(".github/copilot/settings*.json"), *folder.glob(".claude/settings*.json")):
             if _SWITCHES_HOOKS_OFF.search(file.read_bytes()):
                 fix = "Remove `disableAllHooks` from it, or use another engine."
-                raise Blocked("permissions", f"{file} switches hooks off, so no rule would hold. {fix}")
+                raise Blocked(Reason.PERMISSIONS, f"{file} switches hooks off, so no rule would hold. {fix}")

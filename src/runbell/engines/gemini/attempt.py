@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines import verdicts
 from runbell.engines.asking import output_of
 from runbell.engines.events import Event, Message, Note, Session, Spent, Step, Usage, Verdict
@@ -75,7 +76,7 @@ class GeminiAttempt(JsonAttempt):
             case "error" if "Loop detected" in record["message"]:
                 # It then reports success.
                 self.failure = Verdict(
-                    "failed", "error", "Gemini CLI stopped the model, which was in a loop."
+                    Status.FAILED, Reason.ERROR, "Gemini CLI stopped the model, which was in a loop."
                 )
             case "error":
                 yield Note(record["message"])
@@ -114,7 +115,7 @@ class GeminiAttempt(JsonAttempt):
             return self.failure
         if exit_code == _BAD_INPUT and "Error resuming session" in self.complaints:
             return verdicts.lost_session(_TITLE)
-        return Verdict("completed") if self.answered and not exit_code else self.crash(_TITLE, exit_code)
+        return Verdict(Status.COMPLETED) if self.answered and not exit_code else self.crash(_TITLE, exit_code)
 
     def _end_of_text(self) -> Iterable[Event]:
         if self._text.strip():
@@ -147,4 +148,4 @@ class GeminiAttempt(JsonAttempt):
             return verdicts.refused_model(_TITLE, message)
         if not self._has_replied and "fetch failed" in message:
             return verdicts.unreachable(_TITLE, message)
-        return Verdict("failed", "error", f"{_TITLE} reported: {message}")
+        return Verdict(Status.FAILED, Reason.ERROR, f"{_TITLE} reported: {message}")

@@ -7,6 +7,7 @@ from typing import Any
 
 import json5
 
+from runbell.base.vocabulary import Reason
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Halt, Request, Site
 from runbell.engines.servers import configured_names, server_definitions, shield_dollars
@@ -40,7 +41,9 @@ def build(request: Request, guard: Guard) -> dict[str, str]:
     settings, project = _read(real / "settings.json"), _read(request.cwd / ".gemini" / "settings.json")
     if project.get("hooksConfig", {}).get("enabled", True) is not True and request.cwd != real.parent:
         fix = "Remove `hooksConfig.enabled` from its .gemini/settings.json, or use another engine."
-        raise Blocked("permissions", f"The project switches Gemini's hooks off, so no rule would hold. {fix}")
+        raise Blocked(
+            Reason.PERMISSIONS, f"The project switches Gemini's hooks off, so no rule would hold. {fix}"
+        )
     _add_guard(settings, request, guard)
     servers = server_definitions(request)
     env = shield_dollars(servers, r"\$")  # it expands them twice
@@ -65,7 +68,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return dict(json5.loads(path.read_text("utf-8-sig").strip() or "{}")) if path.is_file() else {}
     except (ValueError, TypeError) as error:
-        raise Blocked("engine", f"{path} is not a JSON object ({error}). Correct it.") from None
+        raise Blocked(Reason.ENGINE, f"{path} is not a JSON object ({error}). Correct it.") from None
 
 
 def _extend(settings: dict[str, Any], table: str, key: str, items: list[Any]) -> None:
@@ -94,7 +97,9 @@ def _add_servers(
             raise Halt(unknown_server("Gemini CLI", name, list(configured)))
     for name, definition in own.items():
         if name in project.get("mcpServers", {}):
-            raise Blocked("mcp", f"The project has an MCP server `{name}` too. Give the task's another name.")
+            raise Blocked(
+                Reason.MCP, f"The project has an MCP server `{name}` too. Give the task's another name."
+            )
         settings.setdefault("mcpServers", {})[name] = definition
     rules = settings.setdefault("mcp", {})
     off = [*rules.get("excluded", ()), *(() if request.task.rules.may_edit else configured)]

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from runbell.base.vocabulary import Reason
 from runbell.engines.asking import output_of
 from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Verdict
@@ -161,6 +162,6 @@ def _inline_config(site: Site, key: str, addition: str) -> str:
         config = dict(json.loads(site.env.get("OPENCODE_CONFIG_CONTENT") or "{}"))
     except (ValueError, TypeError):
         raise Blocked(
-            "engine", "OPENCODE_CONFIG_CONTENT is not a plain JSON object. Correct or unset it."
+            Reason.ENGINE, "OPENCODE_CONFIG_CONTENT is not a plain JSON object. Correct or unset it."
         ) from None
     return json.dumps(config | {key: [*config.get(key, ()), addition]})

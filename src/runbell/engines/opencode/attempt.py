@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines.events import (
     Denial,
     Denied,
     Event,
     Message,
-    Retry,
     Session,
     Spent,
     Step,
@@ -67,7 +67,7 @@ class OpenCodeAttempt(JsonAttempt):
                 self.give_up(unknown_choice("OpenCode", record["what"], record["asked"], record["valid"]))
             case "runbell.elsewhere":
                 error = f"The session belongs to {record['directory']}, and OpenCode continues it only there."
-                self.give_up(Verdict("blocked", "cwd", error, retry="session_lost"))
+                self.give_up(Verdict(Status.BLOCKED, Reason.CWD, error, retry=Setback.SESSION_LOST))
             case "runbell.no_server":
                 self.give_up(unknown_server("OpenCode", record["name"], record["valid"]))
             case "runbell.dead_server":
@@ -118,18 +118,20 @@ class OpenCodeAttempt(JsonAttempt):
             return lost_session("OpenCode")
         if not self.ready:
             return Verdict(
-                "blocked", "engine", f"OpenCode did not get as far as the prompt. {self.complaints}".strip()
+                Status.BLOCKED,
+                Reason.ENGINE,
+                f"OpenCode did not get as far as the prompt. {self.complaints}".strip(),
             )
         if self._last_reason == "stop" and not exit_code:
-            return Verdict("completed")
+            return Verdict(Status.COMPLETED)
         if self._last_call_refused and not exit_code:
-            return Verdict("failed", "denied", "OpenCode stopped when a tool call was refused.")
+            return Verdict(Status.FAILED, Reason.DENIED, "OpenCode stopped when a tool call was refused.")
         ending = (
             f"exited with code {exit_code}"
             if exit_code
             else f"stopped early ({self._last_reason or 'no reply'})"
         )
-        return Verdict("failed", "error", f"OpenCode {ending}. {self.complaints}".strip())
+        return Verdict(Status.FAILED, Reason.ERROR, f"OpenCode {ending}. {self.complaints}".strip())
 
     def _tool(self, name: str, state: dict[str, Any]) -> Iterable[Event]:
         arguments, error = state.get("input") or {}, state.get("error", "")
@@ -162,5 +164,5 @@ def _verdict_of(error: dict[str, Any]) -> Verdict:
         return bad_login("OpenCode", message, _LOGIN)
     if data.get("statusCode") == 429:
         return limited(f"OpenCode is at a usage limit: {message}")
-    retry: Retry | None = "session_full" if error.get("name") == "ContextOverflowError" else None
-    return Verdict("failed", "error", f"OpenCode reported: {message}", retry)
+    retry = Setback.SESSION_FULL if error.get("name") == "ContextOverflowError" else None
+    return Verdict(Status.FAILED, Reason.ERROR, f"OpenCode reported: {message}", retry)

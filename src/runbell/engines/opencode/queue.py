@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import SplitResult, quote, urlsplit
 
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Session, Verdict
 from runbell.engines.protocol import Blocked, Halt, Queued, Request
 from runbell.engines.queueing import UNREAD, no_connection, uncertain
@@ -55,7 +56,7 @@ def deliver(request: Request, record: Callable[[Event], None]) -> Verdict:
         accepted = server.call("POST", f"/session/{session['id']}/prompt_async", {"parts": parts} | chosen)
     except (OSError, http.client.HTTPException) as error:
         return uncertain("OpenCode", error)
-    return lost_session("OpenCode") if accepted is None else Verdict("delivered")
+    return lost_session("OpenCode") if accepted is None else Verdict(Status.DELIVERED)
 
 
 def _is_unread(server: "_Server", queued: Queued) -> bool:
@@ -72,10 +73,10 @@ def _address(written: str) -> SplitResult:
     with suppress(ValueError):  # which reading a malformed `port` raises too
         url = urlsplit(written.strip())
         if "@" in url.netloc:
-            raise Blocked("auth", f"Take the password out of `engines.opencode.url`. {_SAVE_PASSWORD}")
+            raise Blocked(Reason.AUTH, f"Take the password out of `engines.opencode.url`. {_SAVE_PASSWORD}")
         if url.scheme in ("http", "https") and url.hostname and url.port != 0:
             return url
-    raise Blocked("engine", _SAY_WHERE)
+    raise Blocked(Reason.ENGINE, _SAY_WHERE)
 
 
 class _Server:
@@ -99,13 +100,19 @@ class _Server:
             response = connection.getresponse()
             content = response.read()
         if response.status == 401:
-            raise Blocked("auth", f"`opencode serve` wants its password, or refused it. {_SAVE_PASSWORD}")
+            raise Blocked(
+                Reason.AUTH, f"`opencode serve` wants its password, or refused it. {_SAVE_PASSWORD}"
+            )
         if response.status == 404:
             return None
         if response.status >= 300:
             said = content.decode(errors="replace")[:500]
-            raise Halt(Verdict("failed", "error", f"`opencode serve` answered {response.status}: {said}"))
+            raise Halt(
+                Verdict(Status.FAILED, Reason.ERROR, f"`opencode serve` answered {response.status}: {said}")
+            )
         try:
             return json.loads(content or b"{}")
         except ValueError:
-            raise Blocked("engine", f"Something else answers at {self._url.netloc}. {_SAY_WHERE}") from None
+            raise Blocked(
+                Reason.ENGINE, f"Something else answers at {self._url.netloc}. {_SAY_WHERE}"
+            ) from None

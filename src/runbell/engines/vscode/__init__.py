@@ -11,6 +11,7 @@ from runbell.base.environment import RUN_MARKER
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import own_command
+from runbell.base.vocabulary import Reason
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Engine, Halt, Request, Site
 from runbell.engines.vscode.attempt import NO_WINDOW, TITLE, ChatAttempt
@@ -73,7 +74,7 @@ class VSCode(Engine):
     def unsaved_text(self, site: Site, path: Path) -> str | None:
         if (seen := self._look(site, Look(str(path)))).is_too_large:
             raise Blocked(
-                "prompt", f"With its unsaved changes, {path} is over the limit of 1 MB. Shorten it."
+                Reason.PROMPT, f"With its unsaved changes, {path} is over the limit of 1 MB. Shorten it."
             )
         return seen.unsaved
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines.events import Event, Message, Note, Session, Step, Tool, Verdict
 from runbell.engines.protocol import Attempt, Command, Stream
 from runbell.engines.verdicts import lost_session
@@ -12,10 +13,10 @@ from runbell.engines.vscode.mailbox import Outcome, Silence
 
 TITLE = "VS Code Chat"
 NO_WINDOW = Verdict(
-    "blocked",
-    "engine",
+    Status.BLOCKED,
+    Reason.ENGINE,
     "No VS Code window is connected. Install the Runbell extension, then open and trust the task's folder.",
-    retry="no_editor",
+    retry=Setback.NO_EDITOR,
 )
 _CLOSED = "The VS Code window closed before Chat had answered. Look in Chat's history: it is not sent again."
 
@@ -48,14 +49,15 @@ class ChatAttempt(Attempt):
     def verdict(self, exit_code: int | None) -> Verdict:
         match reply := self._reply:
             case Silence():
-                return Verdict("unknown", None, _CLOSED) if reply.was_taken else NO_WINDOW
+                return Verdict(Status.UNKNOWN, None, _CLOSED) if reply.was_taken else NO_WINDOW
             case Outcome():
                 if reply.status == "session_lost":
                     return lost_session(TITLE)
-                return Verdict(
-                    reply.status, reply.reason, None if reply.status == "delivered" else reply.message
-                )
+                error = None if reply.status == "delivered" else reply.message
+                return Verdict(Status(reply.status), Reason(reply.reason) if reply.reason else None, error)
         if exit_code and exit_code < 0:  # a timeout or a cancel has a verdict of its own
-            return Verdict("failed", "error", "The wait for Chat was ended by a signal.")
+            return Verdict(Status.FAILED, Reason.ERROR, "The wait for Chat was ended by a signal.")
         complaints = self._printed["stderr"].decode(errors="replace")[-2000:]
-        return Verdict("unknown", None, f"The wait for Chat broke off. Look in Chat's history. {complaints}")
+        return Verdict(
+            Status.UNKNOWN, None, f"The wait for Chat broke off. Look in Chat's history. {complaints}"
+        )

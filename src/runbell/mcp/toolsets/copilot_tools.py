@@ -18,6 +18,7 @@ from runbell.app.runs.runner import attempt_folder
 from runbell.app.views import task_views
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path, short_path
+from runbell.base.vocabulary import State, Status, Trigger
 from runbell.compat.jobs import stated
 from runbell.compat.schedulers import copilot_fields, copilot_scheduler
 from runbell.compat.schedulers.copilot_fields import Fields, Scope, Updates
@@ -155,11 +156,11 @@ def scheduler_run_task(app: App, id: str) -> View:
     return {
         "ok": bool(sent),
         "action": "run",
-        "executionSemantics": "pending" if run["status"] == "pending" else semantics,
-        "retrySafe": run["retry_safe"] and run["status"] != "pending",
+        "executionSemantics": "pending" if run["status"] == Status.PENDING else semantics,
+        "retrySafe": run["retry_safe"] and run["status"] != Status.PENDING,
         "enabledStateChanged": shims.is_on(row) != bool(after and shims.is_on(after)),
         # Its file goes once the run has ended.
-        "taskDeleted": not after or (bool(after.parsed.delete_when_done) and after.state == "done"),
+        "taskDeleted": not after or (bool(after.parsed.delete_when_done) and after.state == State.DONE),
         "task": _task(app, after or row),
         "message": " ".join(filter(None, (run.get("error"), run["message"]))),
     }
@@ -236,9 +237,9 @@ def _entry(app: App, run: Run) -> View:
             "taskId": run.task,
             "taskName": (task and task.description) or run.task,
             "runAt": task and copilot_fields.run_at_of(task, zone),
-            "trigger": "manual" if run.trigger == "manual" else "auto",
+            "trigger": "manual" if run.trigger == Trigger.MANUAL else "auto",
             "status": _STATUSES.get(run.status, run.status),
-            "completed": run.status == "completed",
+            "completed": run.status == Status.COMPLETED,
             "dueAt": utc_text(run.scheduled_at),
             "executedAt": utc_text(run.started_at),
             "detail": run.error or run.reason,

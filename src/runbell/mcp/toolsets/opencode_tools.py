@@ -16,6 +16,7 @@ from runbell.app.tasks.sources import added_sources
 from runbell.app.views import task_views
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path, short_path
+from runbell.base.vocabulary import State, Status
 from runbell.compat import times
 from runbell.compat.schedulers import opencode_tasks
 from runbell.compat.times import utc_text
@@ -158,7 +159,7 @@ def _one_off_status(app: App, row: TaskRow) -> str:
     if not shims.is_spent(row):
         return "pending" if row.parsed.enabled else "cancelled"
     run = history.latest(app.db, row.name)
-    if not run or run.status == "skipped":
+    if not run or run.status == Status.SKIPPED:
         return "failed" if row.parsed.enabled else "cancelled"
     return _STATUSES.get(run.status, run.status)
 
@@ -170,7 +171,7 @@ def _one_off_line(row: TaskRow, status: str) -> str:
 
 
 def _recurring_line(app: App, row: TaskRow) -> str:
-    state = f"next: {utc_text(row.progress.next_at) or 'by hand'}" if row.state == "active" else row.state
+    state = f"next: {utc_text(row.progress.next_at) or 'by hand'}" if row.state == State.ACTIVE else row.state
     run = history.latest_started(app.db, row.name)
     last = f"   last: {_STATUSES.get(run.status, run.status)} {utc_text(run.started_at)}" if run else ""
     return f"  {row.name:<26} {state}{f': {row.parsed.error}' if row.parsed.error else ''}{last}"

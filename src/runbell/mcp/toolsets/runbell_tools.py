@@ -14,6 +14,7 @@ from runbell.app.runs import progress
 from runbell.app.views import explanations, run_views, status_views, task_views
 from runbell.base import clock
 from runbell.base.errors import BadInput, NotFound
+from runbell.base.vocabulary import State, Status
 from runbell.mcp import answers
 from runbell.mcp.toolset import Toolset, about
 from runbell.store import history
@@ -62,7 +63,7 @@ def schedule_create(
 @TOOLS.tool("reads")
 def schedule_list(
     app: App,
-    state: task_views.TaskState | None = None,
+    state: State | None = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> View:
@@ -148,7 +149,7 @@ def schedule_runs(
     app: App,
     name: Annotated[str | None, about("Only this task's.")] = None,
     run_id: Annotated[int | None, about("Only this run, with its whole answer.")] = None,
-    status: run_views.RunStatus | None = None,
+    status: Status | None = None,
     limit: Limit = 10,
     offset: Offset = 0,
 ) -> View:

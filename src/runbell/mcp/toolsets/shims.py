@@ -8,6 +8,7 @@ from runbell.app.edits import authority, task_edits
 from runbell.app.edits.authority import Action
 from runbell.app.views import task_views
 from runbell.base.errors import BadInput
+from runbell.base.vocabulary import State
 from runbell.compat.jobs import free_name, stated, task_name
 from runbell.mcp import answers
 from runbell.store import approvals, history, task_rows
@@ -50,11 +51,11 @@ def all_runs(app: App, name: str | None) -> Iterator[Run]:
 
 def is_on(row: TaskRow) -> bool:
     """To those tools, a task that is done or paused is disabled."""
-    return bool(row.parsed.enabled) and row.state not in ("done", "paused")
+    return bool(row.parsed.enabled) and row.state not in (State.DONE, State.PAUSED)
 
 
 def next_run(row: TaskRow) -> float | None:
-    return row.progress.next_at if row.state == "active" else None
+    return row.progress.next_at if row.state == State.ACTIVE else None
 
 
 def outcome_of_saving(app: App, rows: list[TaskRow], now: float) -> View:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runbell.base.errors import did_you_mean
 from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 
 _QUIET_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
@@ -40,7 +41,8 @@ def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Bas
         refs = git("for-each-ref", "--format=%(refname:short)").split()
         hint = did_you_mean(name, (ref.removeprefix(f"{remote}/") for ref in refs))
         raise Blocked(
-            "worktree", f"{git.cwd} has no branch, tag or commit `{name}`.{hint} Correct `worktree.base`."
+            Reason.WORKTREE,
+            f"{git.cwd} has no branch, tag or commit `{name}`.{hint} Correct `worktree.base`.",
         )
     current = git.maybe("symbolic-ref", "--short", "HEAD") or "HEAD"
     for each in (*_usual_names(git), current):

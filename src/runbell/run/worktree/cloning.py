@@ -8,6 +8,7 @@ from pathlib import Path
 from runbell.base.files import remove_tree
 from runbell.base.git import Git, ToolFailed
 from runbell.base.home import Home, expand_path
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.base import choose_base
@@ -38,7 +39,7 @@ def update_clone(spec: RunSpec, env: Mapping[str, str], should_stop: Callable[[]
             git("checkout", "--quiet", "--force", "--detach", base.commit)
     except ToolFailed as error:
         fix = "Correct `repo`, or give the worker access to it."
-        raise Blocked("worktree", f"The worker could not get the repository: {error} {fix}") from None
+        raise Blocked(Reason.WORKTREE, f"The worker could not get the repository: {error} {fix}") from None
     _refuse_links_out(spec, git.cwd)
 
 
@@ -47,7 +48,7 @@ def _refuse_links_out(spec: RunSpec, top: Path) -> None:
     for folder in (Path(spec.cwd, expand_path(each)) for each in (".", *spec.task.rules.allow_dirs)):
         is_inside = Path(os.path.abspath(folder)).is_relative_to(top)
         if is_inside and not (real := folder.resolve()).is_relative_to(top):
-            raise Blocked("cwd", f"{folder.name} is a link out of the repository. Name {real} itself.")
+            raise Blocked(Reason.CWD, f"{folder.name} is a link out of the repository. Name {real} itself.")
 
 
 def _clone(git: Git, url: str) -> None:

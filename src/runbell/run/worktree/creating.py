@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
 from runbell.base.home import Home
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Blocked, Halt, Site
 from runbell.run.folder import RunFolder
@@ -30,9 +31,11 @@ def find_repository(plan: Worktree, cwd: Path, env: Mapping[str, str]) -> Git:
         git = Git(Path(Git(cwd, env)("rev-parse", "--show-toplevel")).resolve(), env)
     except ToolFailed as error:
         fix = "Use `git init`, correct `cwd`, or remove `worktree`."
-        raise Blocked("worktree", f"`worktree` needs a git repository at {cwd}, and {error} {fix}") from None
+        raise Blocked(
+            Reason.WORKTREE, f"`worktree` needs a git repository at {cwd}, and {error} {fix}"
+        ) from None
     if plan.pr and (fault := obstacle(git.maybe("remote"), env)):
-        raise Blocked("worktree", f"`worktree.pr`: {fault}")
+        raise Blocked(Reason.WORKTREE, f"`worktree.pr`: {fault}")
     return git
 
 
@@ -56,11 +59,11 @@ def create(
         checkout.copied = list(_copy(plan, site.cwd, checkout, note))
         Inspector(checkout, git.env).write_off(checkout.copied)
     except (ToolFailed, OSError) as error:
-        raise Blocked("worktree", f"The worktree could not be made: {error}") from None
+        raise Blocked(Reason.WORKTREE, f"The worktree could not be made: {error}") from None
     if not checkout.cwd.is_dir():
         if own("ls-tree", "HEAD"):
             fix = "Commit and push it, or correct `cwd` or `worktree.base`."
-            raise Blocked("worktree", f"`{checkout.base}` has no folder {checkout.subdirectory}. {fix}")
+            raise Blocked(Reason.WORKTREE, f"`{checkout.base}` has no folder {checkout.subdirectory}. {fix}")
         checkout.cwd.mkdir(parents=True)
     return checkout
 
@@ -73,7 +76,7 @@ def taking_turns(home: Home, common_dir: Path, should_stop: Callable[[], bool]) 
     lock = FileLock(path)
     while not lock.is_locked:
         if should_stop():
-            raise Halt(Verdict("cancelled"))
+            raise Halt(Verdict(Status.CANCELLED))
         with suppress(Timeout):
             lock.acquire(timeout=0.5)
     try:
@@ -85,7 +88,7 @@ def taking_turns(home: Home, common_dir: Path, should_stop: Callable[[], bool]) 
 def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, note: Note) -> Checkout:
     base = choose_base(git, plan.base, note)
     if plan.pr and (fault := unshared_base(git, base.remote, base.name, base.commit)):
-        raise Blocked("worktree", f"`worktree.pr`: {fault}")
+        raise Blocked(Reason.WORKTREE, f"`worktree.pr`: {fault}")
     names = branch_names(spec.name, spec.run_id)
     root = Home(spec.home).worktrees.resolve()
     path = kept_path = root / f"run-{spec.run_id}-{short_hash(spec.marker)}" / git.cwd.name

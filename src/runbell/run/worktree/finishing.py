@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from runbell.base.files import remove_tree
 from runbell.base.git import Git, ToolFailed
+from runbell.base.vocabulary import Reason, Status
+from runbell.run.details import Origin
 from runbell.run.folder import RunFolder
-from runbell.run.spec import Origin, Result
+from runbell.run.spec import Result
 from runbell.run.worktree.committing import commit_work
 from runbell.run.worktree.inspecting import Inspector
 from runbell.run.worktree.state import Checkout, Outcome, load
@@ -23,7 +25,7 @@ def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -
     git = Git(Path(checkout.repository), env).with_identity()
     if not (outcome := checkout.outcome):
         outcome = checkout.outcome = commit_work(checkout, git) if checkout.is_prepared else Outcome()
-        if result.retry or result.status == "blocked":  # an untouched one is not worth keeping
+        if result.retry or result.status == Status.BLOCKED:  # an untouched one is not worth keeping
             outcome.is_kept &= bool(outcome.commit or outcome.trouble)
     if not outcome.is_tidied:
         try:
@@ -76,8 +78,8 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
     notes = [*result.notes, *outcome.notes, *filter(None, [outcome.caution])]
     if outcome.trouble:
         told = f"Not all work could be committed, since {outcome.trouble} It is kept in {kept}."
-        if result.status == "completed":
-            result = replace(result, status="failed", reason="error", error=told)
+        if result.status == Status.COMPLETED:
+            result = replace(result, status=Status.FAILED, reason=Reason.ERROR, error=told)
         else:
             notes.append(told)
     origin = Origin(

@@ -1,7 +1,7 @@
 """`/api/v1`, and the routes for monitoring beside it."""
 
 from runbell.app.context import App, View
-from runbell.web.api import catalog, editors, monitoring, runs, scheduler, tasks
+from runbell.web.api import catalog, editors, history, monitoring, scheduler, tasks
 from runbell.web.api.openapi import document
 from runbell.web.api.shapes import api_routes
 from runbell.web.routing import Route
@@ -17,7 +17,7 @@ def get_openapi(app: App) -> View:
 
 ROUTES: list[Route] = [
     *tasks.route,
-    *runs.route,
+    *history.route,
     *scheduler.route,
     *catalog.route,
     *editors.route,

@@ -12,6 +12,7 @@ from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.runs import progress
 from runbell.app.views import editor_views, run_views
+from runbell.base.vocabulary import TROUBLE
 from runbell.engines.vscode.mailbox import Ask, Mailbox, Outcome, Seen
 from runbell.engines.vscode.windows import Window, Windows
 from runbell.store import history
@@ -70,11 +71,11 @@ def get_editor_view(app: App, window: Id, language: Literal["en", "ja"] = "en") 
     for task in (task for task in listed if task["summary"] and not task["error"] and language != "en"):
         lines = task["schedule"] if isinstance(task["schedule"], list) else [task["schedule"]]
         task["summary"] = summary_of("\n".join(lines), words)
-    failed = [run for run in history.unread(app.db, 100) if run.status in ("failed", "blocked", "unknown")]
+    failed = [run for run in history.unread(app.db, 100) if run.status in TROUBLE]
     return {
         "tasks": listed,
-        "missed": [run_views.run_view(app, run) for run in progress.asking(app)],
-        "failed": [run_views.run_view(app, run) for run in failed],
+        "missed": [run_views.run_record(app, run) for run in progress.asking(app)],
+        "failed": [run_views.run_record(app, run) for run in failed],
         "chat_in_use": editors.is_chat_in_use(app),
     }
 

@@ -14,6 +14,7 @@ from runbell.app.context import App, View
 from runbell.app.views import status_views
 from runbell.app.views.feed import Feed
 from runbell.base.home import Home
+from runbell.base.vocabulary import State
 from runbell.store import activity, history, task_rows
 from runbell.web.api.shapes import api_routes
 from runbell.web.routing import Routes
@@ -59,7 +60,7 @@ async def _events(home: Home, is_stopping: Callable[[], bool]) -> AsyncIterator[
                 yield news or b":\n\n"
 
 
-def _event(kind: str, data: View) -> bytes:
+def _event(kind: str, data: object) -> bytes:
     return b"event: %s\ndata: %s\n\n" % (kind.encode(), msgspec.json.encode(data))
 
 
@@ -79,7 +80,9 @@ def _metrics(app: App) -> Iterator[str]:
     yield from _metric(
         "task_failures", "Failures in a row.", {row.name: row.progress.failures for row in rows}, "task"
     )
-    slots = {row.name: row.progress.next_at for row in rows if row.state == "active" and row.progress.next_at}
+    slots = {
+        row.name: row.progress.next_at for row in rows if row.state == State.ACTIVE and row.progress.next_at
+    }
     yield from _metric("task_next_run_timestamp_seconds", "The next slot.", slots, "task")
     ends = {name: run.finished_at for name, run in last.items() if run.finished_at}
     yield from _metric("task_last_run_timestamp_seconds", "When the latest run ended.", ends, "task")

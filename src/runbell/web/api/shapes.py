@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from runbell.app.context import View
-from runbell.engines.events import Denial, Usage
+from runbell.base.vocabulary import Reason, State, Status
 from runbell.web.routing import Routes
 
 Name = Annotated[str, Meta(description="A task's name. Write `/` as %2F.", min_length=1, max_length=600)]
@@ -30,14 +30,14 @@ class ListedTask(Struct):
     summary: str | None
     timezone: str | None
     enabled: bool
-    state: str
+    state: State
     error: str | None
     failures: int
     next_run: str | None
     last_run: str | None
     last_run_id: int | None
-    last_status: str | None
-    last_reason: str | None
+    last_status: Status | None
+    last_reason: Reason | None
     engine: str | None
     cwd: str | None
     version: int
@@ -46,29 +46,4 @@ class ListedTask(Struct):
     requested: list[str] | None
 
 
-class ListedRun(Struct):
-    """One run on its own also has `output` and `prompt`."""
-
-    id: int
-    task: str
-    status: str
-    reason: str | None
-    trigger: str
-    count: int
-    scheduled_at: str
-    started_at: str | None
-    finished_at: str | None
-    engine: str | None
-    model: str | None
-    session_id: str | None
-    usage: Usage | None
-    denials: list[Denial]
-    branch: str | None
-    commit: str | None
-    error: str | None
-    notes: list[str]
-    unread: bool
-
-
 TaskView = Annotated[View, ListedTask]
-RunView = Annotated[View, ListedRun]

@@ -11,6 +11,7 @@ from runbell.app.edits import task_edits, task_files
 from runbell.app.requests import dry_runs, follow_ups, inputs
 from runbell.app.tasks import checks
 from runbell.app.views import explanations, forecasts, task_views
+from runbell.base.vocabulary import State
 from runbell.store.task_rows import TaskRow
 from runbell.task.file import read_task_text
 from runbell.web.api.shapes import Limit, Name, Position, TaskView, Version, api_routes
@@ -24,7 +25,7 @@ Count = Annotated[int, Meta(ge=1, le=100)]
 def list_tasks(
     app: App,
     q: str = "",
-    state: task_views.TaskState | None = None,
+    state: State | None = None,
     engine: str | None = None,
     project: str | None = None,
     limit: Limit = 1000,

@@ -13,10 +13,10 @@ from runbell.app.agents import installed, library
 from runbell.app.context import App, View
 from runbell.app.requests import reviews
 from runbell.app.runs import progress
-from runbell.app.runs.announcements import TROUBLE
 from runbell.app.views import run_views, status_views, task_views
 from runbell.app.views.outlook import HOUR, Outlook, outlook
 from runbell.base import clock
+from runbell.base.vocabulary import TROUBLE, Reason, State
 from runbell.engines.registry import AGENT_NAMES, get_engine
 from runbell.store import history
 from runbell.web.pages.rendering import page, page_routes
@@ -40,9 +40,9 @@ def home(app: App, request: Request) -> Response:
     troubled.sort(key=lambda task: task["last_run_id"] or 2**62, reverse=True)
     unfinished = [
         *history.running(app.db),
-        *(run for run in history.pending(app.db) if run.reason != "missed"),
+        *(run for run in history.pending(app.db) if run.reason != Reason.MISSED),
     ]
-    approvals = [task for task in tasks if task["state"] == "needs_approval" or task["requested"]]
+    approvals = [task for task in tasks if task["state"] == State.NEEDS_APPROVAL or task["requested"]]
     return page(
         app,
         request,
@@ -51,10 +51,10 @@ def home(app: App, request: Request) -> Response:
         more_troubled=max(len(troubled) - _MOST_LISTED, 0),
         approvals=approvals[:_MOST_LISTED],
         more_approvals=max(len(approvals) - _MOST_LISTED, 0),
-        asking=[run_views.run_view(app, run) for run in progress.asking(app)[:_MOST_LISTED]],
-        inbox=[run_views.inbox_view(app, run) for run in history.unread(app.db, _MOST_LISTED)],
+        asking=[run_views.run_record(app, run) for run in progress.asking(app)[:_MOST_LISTED]],
+        inbox=[run_views.inbox_record(app, run) for run in history.unread(app.db, _MOST_LISTED)],
         workers=status_views.worker_views(app, now),
-        unfinished=[run_views.run_view(app, run) for run in unfinished[: 2 * _MOST_LISTED]],
+        unfinished=[run_views.run_record(app, run) for run in unfinished[: 2 * _MOST_LISTED]],
     )
 
 
@@ -114,5 +114,7 @@ def _dots(task: Outlook, end: float) -> list[float]:
 
 
 def _is_in_trouble(task: View) -> bool:
-    is_failing = task["last_status"] in TROUBLE and task["state"] in ("active", "paused")
-    return bool(is_failing or task["state"] == "invalid" or (task["state"] == "paused" and task["failures"]))
+    is_failing = task["last_status"] in TROUBLE and task["state"] in (State.ACTIVE, State.PAUSED)
+    return bool(
+        is_failing or task["state"] == State.INVALID or (task["state"] == State.PAUSED and task["failures"])
+    )

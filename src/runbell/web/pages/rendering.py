@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
+import msgspec
 from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -72,7 +73,7 @@ def _environment(language: Language) -> jinja2.Environment:
         "word": language.word,
         "moment": language.moment,
         "relative": language.relative,
-        "cost": language.cost,
+        "cost": lambda usage: language.cost(msgspec.to_builtins(usage)),
         "summary": lambda schedule: summary_of(
             schedule if isinstance(schedule, str) else "\n".join(schedule), language
         ),

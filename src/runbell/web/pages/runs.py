@@ -13,6 +13,7 @@ from runbell.app.runs import changes, progress, records, spending
 from runbell.app.views import explanations, run_views
 from runbell.base import clock
 from runbell.base.errors import RunbellError
+from runbell.base.vocabulary import Status
 from runbell.engines.events import Session, Spent, Step
 from runbell.store import history, task_rows
 from runbell.web.api.shapes import Position
@@ -41,7 +42,7 @@ def run_list(
         app,
         request,
         "runs.html",
-        runs=[run_views.run_view(app, run) for run in found[:_PAGE]],
+        runs=[run_views.run_record(app, run) for run in found[:_PAGE]],
         has_more=len(found) > _PAGE,
         days=[(day, spending.usage_view(totals)) for day, totals in days.items()],
         total=spending.usage_view(spending.added(days.values())),
@@ -63,7 +64,7 @@ def run_page(app: App, request: Request, run: str) -> Response:
     events = (
         event for event in records.events_of(app, found) if not isinstance(event, Session | Step | Spent)
     )
-    view, diff, diff_error = run_views.run_view(app, found, with_texts=True), "", None
+    view, diff, diff_error = run_views.run_record(app, found, with_texts=True), "", None
     try:
         diff = changes.diff(found) if found.commit_hash else ""
     except RunbellError as error:
@@ -73,10 +74,10 @@ def run_page(app: App, request: Request, run: str) -> Response:
         request,
         "run.html",
         run=view,
-        prompt_hash=view["prompt"] and hashlib.sha256(view["prompt"].encode()).hexdigest(),
+        prompt_hash=view.prompt and hashlib.sha256(view.prompt.encode()).hexdigest(),
         has_task=bool(task_rows.get(app.db, found.task)),
         offers_grants=bool(found.attempt) and grants.offers_grants(app, found),
-        waits=explanations.waiting_for(app, found) if found.status == "pending" else None,
+        waits=explanations.waiting_for(app, found) if found.status == Status.PENDING else None,
         steps=[
             (clock.iso(event.at, app.settings.zone), type(event).__name__.lower(), event)
             for event in deque(events, _MOST_STEPS)

@@ -11,6 +11,7 @@ from runbell.app.setup.doctor.finding import Finding
 from runbell.app.views import task_views
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
+from runbell.base.vocabulary import State
 from runbell.store import history, task_rows
 from runbell.store.database import damaged, explain, integrity_faults
 from runbell.task.model import Task
@@ -28,7 +29,7 @@ def examine(home: Home, now: float) -> list[Finding]:
                 raise damaged(home.database, " ".join(faults[0].split()))
             task_views.catch_up(app, now)
             rows = [row for name in task_rows.names(app.db) if (row := task_rows.get(app.db, name))]
-            live = (row for row in rows if row.state in ("active", "paused"))
+            live = (row for row in rows if row.state in (State.ACTIVE, State.PAUSED))
             in_use = {row.name: row.task for row in live if not row.task.worker}
             has_work = bool(task_rows.earliest_slot(app.db) or history.pending(app.db))
             stored = [Finding("ok", "database", "Passed SQLite's integrity check.")]

@@ -11,6 +11,7 @@ from runbell.app.service.systems import system_manager
 from runbell.app.setup import worker_service as worker_service
 from runbell.app.setup.doctor.finding import Finding
 from runbell.base.home import Home
+from runbell.base.vocabulary import State
 from runbell.store import history, workers
 from runbell.store.task_rows import TaskRow
 
@@ -45,7 +46,7 @@ def check(app: App, rows: list[TaskRow], now: float) -> Iterator[Finding]:
                 "error" if worker.own else "note", "worker", "It does not answer.", fix, worker.name
             )
     for row in rows:
-        is_in_use = row.state == "active" or history.pending_of(app.db, row.name)
+        is_in_use = row.state == State.ACTIVE or history.pending_of(app.db, row.name)
         if is_in_use and not row.parsed.error and row.task.worker:
             placement = placements.place(app, row.task, engine_of(app, row.task), now)
             if placement.fix:

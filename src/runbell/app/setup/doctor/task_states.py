@@ -12,6 +12,7 @@ from runbell.app.runs import progress
 from runbell.app.setup.doctor.finding import Finding
 from runbell.app.tasks import cursors
 from runbell.base.errors import RunbellError
+from runbell.base.vocabulary import State, Status
 from runbell.engines.registry import get_engine
 from runbell.store import global_pause, history
 from runbell.store.task_rows import TaskRow
@@ -50,20 +51,20 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
     def error(message: str, fix: str) -> Finding:
         return Finding("error", "task", message, fix, row.name)
 
-    name = shlex.quote(row.name)
+    name, failures, next_at = shlex.quote(row.name), row.progress.failures, row.progress.next_at
     if row.parsed.error:
         fix = f"Correct it with `runbell edit {name}`." if row.file.endswith(".md") else "Rename the file."
         yield error(f"Invalid: {row.parsed.error}", fix)
-    if row.state == "needs_approval":
+    if row.state == State.NEEDS_APPROVAL:
         yield error("It is new or changed, and waits for approval.", f"See it with `runbell approve {name}`.")
-    if row.state == "paused":
+    if row.state == State.PAUSED:
         yield error(
-            f"Paused after {row.progress.failures} failed {'run' if row.progress.failures == 1 else 'runs in a row'}.",
+            f"Paused after {failures} failed {'run' if failures == 1 else 'runs in a row'}.",
             f"See why with `runbell show {name}`, then `runbell reset {name}`.",
         )
-    if row.state != "active":
+    if row.state != State.ACTIVE:
         return
-    if (last := history.latest_started(app.db, row.name)) and last.status == "blocked":
+    if (last := history.latest_started(app.db, row.name)) and last.status == Status.BLOCKED:
         yield error(
             f"Its last run was blocked ({last.reason}): {last.error}",
             f"Once that is fixed, try it with `runbell run {name} --wait`.",
@@ -77,13 +78,13 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
             yield Finding.from_error("task", fault, row.name)
     if cursors.is_stranded(row, now):
         yield error(
-            f"The clock was set back, so nothing runs until {_clock(row.progress.next_at or now, row.parsed.zone)}.",
+            f"The clock was set back, so nothing runs until {_clock(next_at or now, row.parsed.zone)}.",
             f"If the clock is right now, use `runbell reset {name}`.",
         )
-    if not is_held and row.progress.next_at is not None and now - row.progress.next_at > OVERDUE_SECONDS:
+    if not is_held and next_at is not None and now - next_at > OVERDUE_SECONDS:
         restart = f"See {app.home.daemon_log}, then `runbell stop` and `runbell start`."
         yield error(
-            f"Overdue since {_clock(row.progress.next_at, row.parsed.zone)}.",
+            f"Overdue since {_clock(next_at, row.parsed.zone)}.",
             restart if daemon_control.running_daemon(app.home) else "Use `runbell start`.",
         )
 

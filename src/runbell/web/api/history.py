@@ -10,20 +10,22 @@ from runbell.app.context import App, View
 from runbell.app.requests import follow_ups, merges, run_control
 from runbell.app.runs import changes, progress, records
 from runbell.app.views import run_views
+from runbell.app.views.run_record import RunRecord
+from runbell.base.vocabulary import Status, Trigger
 from runbell.engines.events import Event
 from runbell.store import history
 from runbell.store.history import Run
 from runbell.task.names import normal_name
-from runbell.web.api.shapes import Limit, Name, Position, RunReference, RunView, api_routes
+from runbell.web.api.shapes import Limit, Name, Position, RunReference, api_routes
 from runbell.web.routing import Paged
 
 route = api_routes()
 
 
 @route("POST /tasks/{name}/run", 202)
-def run_task(app: App, name: Name, keep: bool = False) -> RunView:
+def run_task(app: App, name: Name, keep: bool = False) -> RunRecord:
     """Run it now. `keep` leaves its next slot alone."""
-    return run_views.run_view(app, run_control.run_now(app, name, time.time(), keep=keep))
+    return run_views.run_record(app, run_control.run_now(app, name, time.time(), keep=keep))
 
 
 @route("DELETE /tasks/{name}/runs")
@@ -36,25 +38,25 @@ def forget_task_runs(app: App, name: Name) -> View:
 def list_runs(
     app: App,
     task: str | None = None,
-    status: run_views.RunStatus | None = None,
-    trigger: Literal["schedule", "manual", "after", "webhook"] | None = None,
+    status: Status | None = None,
+    trigger: Trigger | None = None,
     limit: Limit = 50,
     before: Position = 0,
-) -> Paged[RunView]:
+) -> Paged[RunRecord]:
     """Newest first, from below the id `before`. `Link` leads to the next page."""
     run_views.take_in_results(app, time.time())
     chosen = history.Filter(task and normal_name(task), status, trigger)
     found = history.page(app.db, chosen, limit + 1, before)
     onward = {"before": found[limit - 1].id} if found[limit:] else None
     return Paged(
-        [run_views.run_view(app, run) for run in found[:limit]], history.count(app.db, chosen), onward
+        [run_views.run_record(app, run) for run in found[:limit]], history.count(app.db, chosen), onward
     )
 
 
 @route("GET /runs/{run}")
-def get_run(app: App, run: RunReference) -> RunView:
+def get_run(app: App, run: RunReference) -> RunRecord:
     """One run, with its `output` and `prompt`."""
-    return run_views.run_view(app, progress.find_run(app, run, time.time()), with_texts=True)
+    return run_views.run_record(app, progress.find_run(app, run, time.time()), with_texts=True)
 
 
 @route("DELETE /runs/{run}")
@@ -78,9 +80,9 @@ def get_run_log(app: App, run: RunReference) -> Response:
 
 
 @route("POST /runs/{run}/cancel")
-def cancel_run(app: App, run: RunReference) -> RunView:
+def cancel_run(app: App, run: RunReference) -> RunRecord:
     """Stop it, and every process that it started."""
-    return run_views.run_view(app, run_control.cancel_and_wait(app, run, time.time()))
+    return run_views.run_record(app, run_control.cancel_and_wait(app, run, time.time()))
 
 
 @route("GET /runs/{run}/diff")
@@ -106,10 +108,10 @@ def open_run(app: App, run: RunReference) -> View:
 
 
 @route("GET /inbox")
-def list_inbox(app: App, limit: Limit = 100) -> list[RunView]:
+def list_inbox(app: App, limit: Limit = 100) -> list[RunRecord]:
     """Unread results and failures, with their `output`. They stay unread."""
     run_views.take_in_results(app, time.time())
-    return [run_views.inbox_view(app, run) for run in history.unread(app.db, limit)]
+    return [run_views.inbox_record(app, run) for run in history.unread(app.db, limit)]
 
 
 @route("POST /inbox/read")
@@ -121,9 +123,9 @@ def mark_read(app: App, ids: list[Position] | None = None, up_to: Position = 2**
 
 
 @route("GET /missed")
-def list_missed(app: App) -> list[RunView]:
+def list_missed(app: App) -> list[RunRecord]:
     """Missed runs that wait for an answer."""
-    return [run_views.run_view(app, run) for run in progress.asking(app)]
+    return [run_views.run_record(app, run) for run in progress.asking(app)]
 
 
 @route("POST /missed")
