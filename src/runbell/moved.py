@@ -6,8 +6,9 @@
 import pkgutil
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, AsyncExitStack
 from enum import StrEnum
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
@@ -21,16 +22,19 @@ from runbell.app.context import App, View
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.edits.callers import Enclosing
+from runbell.app.runs import runner
 from runbell.app.views import run_views
 from runbell.app.views.run_record import RunRecord
 from runbell.base.home import Home
 from runbell.base.vocabulary import Setback, State, Status
 from runbell.cli import display
 from runbell.cli.common import current_home
+from runbell.cluster.identity import worker_lock
 from runbell.store.history import Run
 from runbell.store.task_rows import ParsedFile, Progress, TaskRow
 from runbell.task.model import Task
 
+_A = TypeVar("_A")
 _T = TypeVar("_T", bound=Callable[..., object])
 
 # An old module, and the modules that hold its names now, separated by spaces. It may itself still exist.
@@ -139,12 +143,33 @@ MODULES: dict[str, str] = {
     "daemon.door": "daemon.listener",
     "daemon.doors": "daemon.site",
     "daemon.lull": "daemon.idle",
+    "engines.asking": "engines.shared.asking",
+    "engines.json_attempt": "engines.shared.json_attempt",
+    "engines.limits": "engines.shared.limits",
+    "engines.prices": "engines.shared.prices",
+    "engines.queueing": "engines.shared.queueing",
+    "engines.servers": "engines.shared.servers",
+    "engines.verdicts": "engines.shared.verdicts",
     "mcp.codex_tools": "mcp.toolsets.codex_tools",
     "mcp.copilot_tools": "mcp.toolsets.copilot_tools",
     "mcp.opencode_tools": "mcp.toolsets.opencode_tools",
     "mcp.runbell_tools": "mcp.toolsets.runbell_tools",
     "mcp.shims": "mcp.toolsets.shims",
+    "run.briefing": "run.inputs.briefing",
+    "run.conditions": "run.execution.conditions",
+    "run.driver": "run.execution.driver",
+    "run.logs": "run.recording.logs",
+    "run.meter": "run.recording.meter",
+    "run.output": "run.recording.output",
+    "run.process": "run.execution.process",
+    "run.prompt": "run.inputs.prompt",
+    "run.recorder": "run.recording.recorder",
+    "run.request": "run.inputs.request",
+    "run.secrets": "run.inputs.secrets",
     "run.spec": "run.details",
+    "run.start": "run.execution.start",
+    "run.tally": "run.recording.tally",
+    "run.watchdog": "run.execution.watchdog",
     "store.holiday": "store.global_pause",
     "store.passes": "store.sign_ins",
     "store.tasks": "store.task_rows",
@@ -158,6 +183,10 @@ MODULES: dict[str, str] = {
 # An old `module.name`, and what it is called now: `name` in those modules, or `module:name` anywhere.
 NAMES: dict[str, str] = {
     "app.announcing.TROUBLE": "base.vocabulary:TROUBLE",
+    "app.dispatch.SAVE_PATIENCE_SECONDS": "LONGEST_SAVE_SECONDS",
+    "app.doctor.engines.VERSION_PATIENCE_SECONDS": "VERSION_TIMEOUT_SECONDS",
+    "app.runner.START_PATIENCE_SECONDS": "START_TIMEOUT_SECONDS",
+    "cluster.link.PATIENCE_SECONDS": "CALL_TIMEOUT_SECONDS",
     "daemon.door.Door": "Listener",
     "daemon.doors.DoorKeeper": "Site",
     "daemon.lull.Lull": "IdleCheck",
@@ -350,3 +379,53 @@ _ADAPTERS["store.tasks.TaskRow"] = msgspec.defstruct(
     | dict.fromkeys(("parsed", "progress"), property(lambda row: row))
     | {"copy": lambda row: msgspec.structs.replace(row)},
 )
+
+
+# These called their time limit `patience`.
+
+
+@adapts("app.runner")
+class LocalRunner(runner.LocalRunner):
+    def __init__(self, home: Home, patience: float = 0, *, forks: bool = False) -> None:
+        super().__init__(home, patience, forks=forks)
+
+
+@adapts("cluster.identity")
+def only_worker(home: Home, patience: float) -> AbstractContextManager[None]:
+    return worker_lock(home, patience)
+
+
+@adapts("agent.tools.served")
+async def served_tools(servers: dict[str, dict[str, Any]], patience: float, stack: AsyncExitStack) -> object:
+    from runbell.agent.tools.served import tools_of_servers
+
+    return await tools_of_servers(servers, patience, stack)
+
+
+@cache
+def _link() -> type:
+    """Made on demand, since it needs the `cluster` extra."""
+    from runbell.cluster.link import CALL_TIMEOUT_SECONDS, WorkerLink
+
+    class Link(WorkerLink):
+        async def call(
+            self,
+            name: str,
+            request: object,
+            answer_type: type[_A],
+            *,
+            patience: float = CALL_TIMEOUT_SECONDS,
+            seconds: float | None = None,
+        ) -> _A:
+            return await super().call(name, request, answer_type, seconds=seconds or patience)
+
+    return Link
+
+
+NAMES["cluster.link.Link"] = "moved:_Link"
+
+
+def __getattr__(name: str) -> type:
+    if name == "_Link":
+        return _link()
+    raise AttributeError(name)

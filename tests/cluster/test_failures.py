@@ -12,7 +12,7 @@ import pytest
 from temporalio.client import Client
 
 from runbell.cluster import wire
-from runbell.cluster.link import Link
+from runbell.cluster.link import WorkerLink
 from runbell.cluster.mirror import Mirror
 from runbell.run.folder import RunFolder
 from tests.support import is_alive, wait_for
@@ -55,13 +55,13 @@ def test_a_launch_that_is_sent_again_or_late_starts_nothing(site, caplog):
     (remote,) = worker.home.glob("cluster/worker/runs/*/*/1")
     (local,) = site.owner.home.glob("runs/*/1")
     spec = RunFolder(local).read_spec()
-    link = Link(f"one~{(worker.home / 'cluster/worker/key').read_text()}")
+    link = WorkerLink(f"one~{(worker.home / 'cluster/worker/key').read_text()}")
 
     async def submit(marker):
         attempt = wire.Attempt(remote.parent.parent.name, marker, time.time())
         piece = wire.Piece(attempt, 0, msgspec.msgpack.encode(wire.Order(spec)))
         link.client = await Client.connect(site.server.address)
-        await asyncio.gather(*(link.call("launch", piece, NoneType, patience=60) for _ in range(5)))
+        await asyncio.gather(*(link.call("launch", piece, NoneType, timeout=60) for _ in range(5)))
 
     asyncio.run(submit(spec.marker))
     worker.release()

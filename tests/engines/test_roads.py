@@ -8,10 +8,10 @@ from subprocess import PIPE, Popen
 
 import pytest
 
-from runbell.engines.asking import Peer
 from runbell.engines.codex.app_server import AppServer
 from runbell.engines.scripted import Call, Read, Run, Say, Write
 from runbell.engines.scripted.steps import put
+from runbell.engines.shared.asking import Peer
 from tests.agents.real import PROGRAMS, on
 from tests.engines.test_own_settings import merge
 

@@ -2,7 +2,7 @@
 
 BEFORE_SPAWN = "daemon enters app.runs.runner:LocalRunner.start"
 BEFORE_STARTED = "supervisor enters run.folder:RunFolder.claim_start"
-ENGINE_RUNNING = "supervisor leaves run.logs:RunLogs.write_raw"
+ENGINE_RUNNING = "supervisor leaves run.recording.logs:RunLogs.write_raw"
 
 # Each step, and for those that only follow a crash, the step that leads to it.
 STEPS = {
@@ -21,8 +21,8 @@ STEPS = {
     "supervisor enters run.supervisor:supervise": None,
     BEFORE_STARTED: None,
     "supervisor leaves run.folder:RunFolder.claim_start": None,
-    "supervisor enters run.process:EngineProcess.__init__": None,
-    "supervisor leaves run.process:EngineProcess.__init__": None,
+    "supervisor enters run.execution.process:EngineProcess.__init__": None,
+    "supervisor leaves run.execution.process:EngineProcess.__init__": None,
     ENGINE_RUNNING: None,
     "supervisor enters base.processes:end_own_tree": None,
     "supervisor enters run.folder:RunFolder.write_result": None,

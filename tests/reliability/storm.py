@@ -34,7 +34,7 @@ sleep {seconds}
 echo "end $RUNBELL_TASK $RUNBELL_DATETIME $code $answer" >> ledger
 exit $code"""
 _ARMED_AT_ONCE = 3
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 class Storm:
@@ -60,7 +60,7 @@ class Storm:
         stop.touch()
         calm_since = int(time.time())
         self._drain(calm_since)
-        assert writers.wait(_PATIENCE_SECONDS) == 0, "a writer failed"
+        assert writers.wait(_TIMEOUT_SECONDS) == 0, "a writer failed"
         return Evidence(
             ledger=self._ledger.read_text().splitlines(),
             rows=self._rows(),
@@ -111,7 +111,7 @@ class Storm:
                 self._kill_at_random()
             if hits != (hits := planned - len(waiting) + len(self._random_kills)):
                 last_hit = time.monotonic()
-            assert time.monotonic() - last_hit < _PATIENCE_SECONDS, f"never reached: {armed}"
+            assert time.monotonic() - last_hit < _TIMEOUT_SECONDS, f"never reached: {armed}"
             time.sleep(self._dice.uniform(0, 0.1))
 
     def _keep_daemon_up(self):
@@ -157,7 +157,7 @@ class Storm:
         def is_idle():
             return not [row for row in self._rows() if row.status in ("pending", "running")]
 
-        wait_for(every_task_has_run_again, "every task to run again", _PATIENCE_SECONDS)
+        wait_for(every_task_has_run_again, "every task to run again", _TIMEOUT_SECONDS)
         self._user("pause")
         with suppress(AssertionError):  # the judge names what is stuck
             wait_for(is_idle, "the last runs to end")

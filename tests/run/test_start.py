@@ -11,11 +11,11 @@ import pytest
 
 from runbell.engines.protocol import Halt
 from runbell.engines.registry import ENGINE_NAMES
+from runbell.run.execution.start import NotStarted, Start
+from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
-from runbell.run.recorder import Recorder
+from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
-from runbell.run.start import NotStarted, Start
-from runbell.run.watchdog import Watchdog
 from runbell.run.work import Work
 from runbell.task.frontmatter import parse_value
 from runbell.task.model import Task

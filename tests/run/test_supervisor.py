@@ -7,12 +7,12 @@ import pytest
 
 from runbell.engines.events import Denial, Denied, Message, Tool, Verdict
 from runbell.run.folder import RunFolder
+from runbell.run.inputs.prompt import fill
 from runbell.run.launch import launch
-from runbell.run.logs import EventReader
-from runbell.run.prompt import fill
+from runbell.run.recording.logs import EventReader
+from runbell.run.recording.tally import Tally
 from runbell.run.recovery import recover
 from runbell.run.spec import RunSpec
-from runbell.run.tally import Tally
 from runbell.task.model import Task
 from tests.support import is_alive
 

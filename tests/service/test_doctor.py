@@ -108,7 +108,7 @@ def test_an_engine_is_looked_for_on_the_daemons_path_and_not_the_shells(user):
 )
 def test_an_agent_that_cannot_tell_its_version(clock, monkeypatch, script, message):
     if "sleep" in script:
-        monkeypatch.setattr(engines, "VERSION_PATIENCE_SECONDS", 1)
+        monkeypatch.setattr(engines, "VERSION_TIMEOUT_SECONDS", 1)
     program(clock.user.bin, "opencode", f'echo $$ > "$HOME/pid"; {script}')
     clock.save("a", engine="opencode")
     [finding] = [each for each in found(clock, "engine") if each.level == "error"]

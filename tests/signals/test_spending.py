@@ -5,9 +5,9 @@ import pytest
 
 from runbell.app.agents import fallbacks
 from runbell.engines.events import Verdict
-from runbell.engines.limits import recognised, stated_reset
 from runbell.engines.scripted.server import ScriptedModel
 from runbell.engines.scripted.steps import Fail, Read, Run, Say
+from runbell.engines.shared.limits import recognised, stated_reset
 from runbell.store import limits
 from tests.agents.real import PROGRAMS, on
 from tests.support import outcome, wait_for

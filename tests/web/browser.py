@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.support import missing_program
 
 AXE = Path(__file__).parents[1] / "agents/node_modules/axe-core/axe.min.js"
-PATIENCE_MS = 90_000
+TIMEOUT_MS = 90_000
 
 
 def launch(playwright):
@@ -21,7 +21,7 @@ def signed_in(chromium, user, **options):
     """A page, whose `faults` gathers script errors and breaches of the content security policy."""
     link = user.json("ui")["url"]
     context = chromium.new_context(base_url=link.partition("/sign-in")[0], **options)
-    context.set_default_timeout(PATIENCE_MS)
+    context.set_default_timeout(TIMEOUT_MS)
     page = context.new_page()
     page.link, page.faults = link, []
     page.on("pageerror", lambda error: page.faults.append(str(error)))

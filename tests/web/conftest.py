@@ -17,7 +17,7 @@ def api(user):
 
 @pytest.fixture(scope="module")
 def chromium():
-    expect.set_options(timeout=browser.PATIENCE_MS)
+    expect.set_options(timeout=browser.TIMEOUT_MS)
     with sync_playwright() as playwright:
         yield browser.launch(playwright)
 

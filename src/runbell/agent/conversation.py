@@ -80,9 +80,9 @@ class _Conversation:
         model, rules, budget = Model(job, emit), Rules(job.policy), Budget(job.max_turns)
         tools = own_tools(rules, ZoneInfo(job.zone), model, emit)
         if job.servers:
-            from runbell.agent.tools.served import served_tools
+            from runbell.agent.tools.served import tools_of_servers
 
-            tools += await served_tools(job.servers, job.idle_seconds, servers)
+            tools += await tools_of_servers(job.servers, job.idle_seconds, servers)
         toolkit = Toolkit(tools, rules, emit)
         offer, instructions = ModelRequestParameters(function_tools=toolkit.offered), _instructions(job)
         self._messages.append(ModelRequest([_prompt(job)], instructions=instructions))

@@ -7,10 +7,10 @@ import re
 from pydantic_ai import exceptions as errors
 
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines import verdicts
 from runbell.engines.builtin.job import TITLE
 from runbell.engines.builtin.providers import Choice, saving_advice
 from runbell.engines.events import Verdict
+from runbell.engines.shared import verdicts
 
 
 class CutShort(errors.AgentRunError):

@@ -11,7 +11,7 @@ from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
 from runbell.base.files import write_atomically
 from runbell.engines.builtin.job import TITLE
 from runbell.engines.protocol import Halt
-from runbell.engines.verdicts import lost_session
+from runbell.engines.shared.verdicts import lost_session
 
 KEPT_DAYS = 30  # for a session that no task names
 

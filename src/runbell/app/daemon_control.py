@@ -19,7 +19,7 @@ from runbell.base.home import Home
 
 NOT_RUNNING = "The daemon is not running, so nothing will start. Use `runbell start`."
 MAY_NOT_START = "The daemon is not running and may not be started from here. Use `runbell start`."
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _ASK_MANAGER_EVERY_SECONDS = 1
 
 
@@ -80,7 +80,7 @@ def can_serve(service: Service) -> bool:
         command = [service.program, "-P", "-m", "runbell", "--version"]
         env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | service.env
         version = subprocess.check_output(
-            command, env=env, stderr=subprocess.DEVNULL, text=True, timeout=_PATIENCE_SECONDS
+            command, env=env, stderr=subprocess.DEVNULL, text=True, timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.SubprocessError):
         return False
@@ -95,7 +95,7 @@ def start_service(home: Home, service: Service) -> DaemonInfo:
     for _ in range(2):
         manager.start(service)
         asked = began = time.monotonic()
-        while not (daemon := running_daemon(home)) and time.monotonic() - began < _PATIENCE_SECONDS:
+        while not (daemon := running_daemon(home)) and time.monotonic() - began < _TIMEOUT_SECONDS:
             if time.monotonic() - asked > _ASK_MANAGER_EVERY_SECONDS:
                 if not manager.is_running(service):
                     break
@@ -112,7 +112,7 @@ def _spawn(home: Home) -> DaemonInfo:
     home.create()
     command = own_command("runbell", "--home", str(home.root), "serve")
     child = spawn_detached(command, log=home.daemon_log, env=inherited(os.environ))
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while not (daemon := running_daemon(home)):
         # A child that lost the lock to another starter exits while the winner is still coming up.
         if time.monotonic() > deadline or (child.poll() is not None and not _lock_is_held(home)):
@@ -138,7 +138,7 @@ def stop(home: Home) -> DaemonInfo | None:
         return None
     with suppress(ProcessLookupError):
         os.kill(daemon.pid, signal.SIGTERM)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while running_daemon(home) == daemon or (not running_daemon(home) and _lock_is_held(home)):
         if time.monotonic() > deadline:
             raise RunbellError(f"The daemon (pid {daemon.pid}) has not stopped. Killing it loses nothing.")
@@ -154,7 +154,7 @@ def daemon_held_off(home: Home) -> Iterator[None]:
     if RUN_MARKER in os.environ:
         raise RunbellError("Runbell was upgraded. Run `runbell start` outside a run to finish that.")
     lock, stopped = FileLock(home.daemon_lock), None
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     # Again and again: another command that is upgrading may start a daemon before the lock is ours.
     while not lock.is_locked:
         if time.monotonic() > deadline:

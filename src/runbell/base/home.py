@@ -23,7 +23,9 @@ class Home:
         self.doorbell = self.root / "doorbell"
         self.token = self.root / "token"
         self.prices = self.root / "prices.json"
-        self.courier_lock = self.root / "courier.lock"
+        self.courier_lock = (
+            self.root / "courier.lock"
+        )  # the notifier's, under the name that every version locks
         self.edit_lock = self.root / "edit.lock"
 
     def create(self) -> None:

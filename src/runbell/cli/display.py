@@ -182,7 +182,7 @@ def _written_to(run: "RunRecord") -> str:
 
 
 def _verification(verify: "Verification") -> str:
-    tries = f" at try {verify.tries}" * (verify.tries > 1)
+    tries = f" at try {verify.tries}" if verify.tries > 1 else ""
     return f"{'passed' if verify.passed else 'failed'}{tries}: {one_line(verify.command)}"
 
 

@@ -84,7 +84,7 @@ def _excess(spec: RunSpec, rules: WorkerConfig) -> Iterator[str]:
         return
     if spec.task.deliver == "queue":
         yield "a queued prompt runs under its session's own settings"
-    keys = _FREE_KEYS + ("deliver",) + _COMMAND_KEYS * (rules.max_permissions == "workspace")
+    keys = _FREE_KEYS + ("deliver",) + (_COMMAND_KEYS if rules.max_permissions == "workspace" else ())
     granted = frozenset({OPENCODE_WORKSPACE, *((key, "*") for key in keys)})
     ceiling = Ceiling(rules.max_permissions, None, Task(schedule="manual"), granted)
     yield from ceiling.excess(replace(spec.task, permissions=replace(spec.task.rules, allow_dirs=())))

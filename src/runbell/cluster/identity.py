@@ -46,10 +46,10 @@ def worker_id(home: Home, name: str) -> str:
 
 
 @contextmanager
-def only_worker(home: Home, patience: float) -> Iterator[None]:
+def worker_lock(home: Home, timeout: float) -> Iterator[None]:
     lock = FileLock(worker_folder(home) / "lock")
     try:
-        lock.acquire(timeout=patience)
+        lock.acquire(timeout=timeout)
     except Timeout:
         raise RunbellError(
             f"A worker is already running for {home.root}. Stop it first. A second needs its own --home."

@@ -17,7 +17,7 @@ from runbell.cluster.connection import FAULTS
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 10
+CALL_TIMEOUT_SECONDS = 10
 _RETRY_SECONDS = 1
 
 log = logging.getLogger(__name__)
@@ -38,11 +38,11 @@ class WorkerFailed(NoAnswer):
 async def roster(client: Client) -> set[str]:
     """An entry is a worker's id, a space, and a word that changes when it connects again."""
     query = f"TaskQueue = '{wire.ROSTER_QUEUE}' AND ExecutionStatus = 'Running'"
-    async with asyncio.timeout(PATIENCE_SECONDS):
+    async with asyncio.timeout(CALL_TIMEOUT_SECONDS):
         return {each.activity_id async for each in client.list_activities(query)}
 
 
-class Link:
+class WorkerLink:
     def __init__(self, worker_id: str) -> None:
         self.worker_id = worker_id
         self.client: Client | None = None
@@ -51,9 +51,9 @@ class Link:
         self._repeatable: set[asyncio.Timeout] = set()
 
     async def call(
-        self, name: str, request: object, answer_type: type[T], *, patience: float = PATIENCE_SECONDS
+        self, name: str, request: object, answer_type: type[T], *, seconds: float = CALL_TIMEOUT_SECONDS
     ) -> T:
-        return await self._call(name, request, answer_type, patience, patience, set())
+        return await self._call(name, request, answer_type, seconds, seconds, set())
 
     async def insist(self, name: str, request: object, answer_type: type[T], *, takes: float = 0) -> T:
         """For a call that is safe to repeat: as often as it takes, whenever the worker is up."""
@@ -61,9 +61,9 @@ class Link:
         while True:
             await self.is_up.wait()
             try:
-                longest = takes + PATIENCE_SECONDS
+                longest = takes + CALL_TIMEOUT_SECONDS
                 return await self._call(
-                    name, request, answer_type, PATIENCE_SECONDS, longest, self._repeatable
+                    name, request, answer_type, CALL_TIMEOUT_SECONDS, longest, self._repeatable
                 )
             except NoAnswer as error:
                 if isinstance(error, WorkerFailed) and last_fault != (last_fault := str(error)):

@@ -13,7 +13,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.git import Git
 from runbell.base.vocabulary import Setback, Status
 from runbell.cluster import commits, wire
-from runbell.cluster.link import Link, NoAnswer, NotDelivered
+from runbell.cluster.link import NoAnswer, NotDelivered, WorkerLink
 from runbell.library.folders import project_folders
 from runbell.run.folder import RunFolder, Started
 from runbell.run.spec import Result
@@ -27,7 +27,7 @@ _LAUNCH_WITHIN_SECONDS = 60
 class Mirror:
     """Fills the attempt's ordinary folder, so that all else treats it as a run on this machine."""
 
-    def __init__(self, link: Link, folder: RunFolder, owner: str) -> None:
+    def __init__(self, link: WorkerLink, folder: RunFolder, owner: str) -> None:
         self._link = link
         self._folder = folder
         self._spec = folder.read_spec()
@@ -45,7 +45,7 @@ class Mirror:
             stopper.cancel()
         name, details = wire.name_of(self._link.worker_id), result.details
         # A path on the worker must not be taken for one here, where `forget` would remove it.
-        kept = [f"Its worktree is kept on {name}, in {details.worktree}."] * bool(details.worktree)
+        kept = [f"Its worktree is kept on {name}, in {details.worktree}."] if details.worktree else []
         details = replace(details, worker=name, worktree=None)
         result = replace(result, notes=[*result.notes, *kept], details=details)
         return await self._with_commits(result) if result.commit else replace(result, branch=None)

@@ -167,7 +167,7 @@ def task_name(title: str) -> str:
 def free_name(name: str, taken: Iterable[str]) -> str:
     """Whatever the case, as some file systems ignore it."""
     used = {TaskName.of(each).base.casefold() for each in taken}
-    names = (name + f"-{number}" * (number > 1) for number in count(1))
+    names = (name + (f"-{number}" if number > 1 else "") for number in count(1))
     return next(each for each in names if each.casefold() not in used)
 
 

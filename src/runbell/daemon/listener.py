@@ -15,7 +15,7 @@ from contextlib import suppress
 from runbell.base.home import Home
 from runbell.base.processes import own_command
 
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Listener:
             child = self._child
         if child and child.stdin:
             child.stdin.close()  # as it also is when the daemon is killed
-            self._thread.join(_PATIENCE_SECONDS)
+            self._thread.join(_TIMEOUT_SECONDS)
             child.kill()
         self._thread.join()
         self._socket.close()

@@ -84,7 +84,7 @@ class _Daemon:
         self._port = port
         self._web = Site(app, "dashboard", DASHBOARD_PORT)
         self._hooks = Site(app, "hooks", HOOKS_PORT)
-        self._courier = Helper(app.home, "runbell.app.courier")
+        self._notifier = Helper(app.home, "runbell.app.notifier")
         self._bridge = Helper(app.home, "runbell.app.bridge")
         self._announced: DaemonInfo | None = None
         self._app = app
@@ -92,7 +92,7 @@ class _Daemon:
         self._runner = LocalRunner(app.home, forks=True)
         self._up_since = time.time()
         self._own_files = {path: path.stat() for path in (app.home.daemon_lock, app.home.database)}
-        self._lull = IdleCheck(app)
+        self._idle = IdleCheck(app)
         self._key_names = key_names(os.environ)
         self._stopping = False
         self._pruned_at = 0.0
@@ -103,7 +103,7 @@ class _Daemon:
             signal.signal(number, self._stop)
         if self._runner.forks and history.pending(self._app.db):
             self._runner.forks.warm()  # it loads while the task files are looked at
-        self._open_doors()
+        self._open_sites()
         bell = Doorbell(self._home.doorbell)
         files = TaskFiles(self._app)
         log.info("Runbell %s is serving %s (pid %d)", __version__, self._home.root, os.getpid())
@@ -113,7 +113,7 @@ class _Daemon:
                 wake_at = self._work(files)
                 wait = LONGEST_SLEEP_SECONDS if wake_at is None else wake_at - time.time()
                 if bell.wait(min(max(wait, 0), LONGEST_SLEEP_SECONDS)):
-                    self._lull.end()
+                    self._idle.end()
         finally:
             files.close()
             self._web.close()
@@ -124,20 +124,20 @@ class _Daemon:
         """A fault, such as a full disk, is logged once and tried again. Only damage ends the daemon."""
         try:
             files.read()
-            if self._lull.lasts():
-                return self._lull.wake_at
-            self._lull.end()
+            if self._idle.lasts():
+                return self._idle.wake_at
+            self._idle.end()
             if placements.needs_bridge(self._app):
                 self._bridge.ensure()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
-            self._open_doors()
+            self._open_sites()
             wake_at = self._send_notices(wake_at)
             wake_at = meet_next_slot(self._app, self._runner, wake_at, up_since=self._up_since)
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:
                 self._pruned_at = time.time()
                 retention.prune_logs(self._app, self._pruned_at)
-            if not (self._web.error or self._hooks.error or self._courier.is_running()):
-                self._lull.begin(wake_at)
+            if not (self._web.error or self._hooks.error or self._notifier.is_running()):
+                self._idle.begin(wake_at)
         except Exception as error:
             if isinstance(error, sqlite3.Error) and is_damage(error):
                 raise
@@ -154,16 +154,16 @@ class _Daemon:
         return wake_at
 
     def _send_notices(self, wake_at: float | None) -> float | None:
-        if self._courier.is_running() or not (due_at := notices.next_due(self._app.db)):
+        if self._notifier.is_running() or not (due_at := notices.next_due(self._app.db)):
             return wake_at
         if due_at <= time.time():
-            self._courier.ensure()
+            self._notifier.ensure()
             return wake_at
         return min(due_at, wake_at or due_at)
 
-    def _open_doors(self) -> None:
+    def _open_sites(self) -> None:
         web = self._app.settings.config.web
-        # Settings that cannot be read are no reason to move a door.
+        # Settings that cannot be read are no reason to move a listener.
         if not (self._announced and self._app.settings.error):
             self._web.keep(web.host, web.port if self._port is None else self._port)
             if task_rows.any_webhook(self._app.db):
@@ -171,8 +171,8 @@ class _Daemon:
             else:
                 self._hooks.close()
         search_path = inherited(os.environ).get("PATH", os.defpath)
-        doors = (self._web.url, self._web.error or self._hooks.error, self._hooks.url)
-        info = DaemonInfo(os.getpid(), __version__, self._up_since, search_path, *doors, self._key_names)
+        addresses = (self._web.url, self._web.error or self._hooks.error, self._hooks.url)
+        info = DaemonInfo(os.getpid(), __version__, self._up_since, search_path, *addresses, self._key_names)
         if info != self._announced:
             secret_in(self._home.token)
             write_atomically(self._home.daemon_info, msgspec.json.encode(info))

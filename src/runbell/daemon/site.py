@@ -1,4 +1,4 @@
-"""Keeping a site's door where the settings say. One that cannot open never stops scheduling."""
+"""Keeping a site's listener where the settings say. One that cannot open never stops scheduling."""
 
 import logging
 import sqlite3
@@ -15,20 +15,20 @@ class Site:
     def __init__(self, app: App, site: str, default_port: int) -> None:
         self.error: str | None = None
         self._app, self._site, self._default_port = app, site, default_port
-        self._door: Listener | None = None
+        self._listener: Listener | None = None
         self._address: tuple[str, int | None] | None = None
 
     @property
     def url(self) -> str | None:
-        return self._door.url if self._door else None
+        return self._listener.url if self._listener else None
 
     def keep(self, host: str, port: int | None) -> None:
         """Cheap when nothing has changed. With no `port`, a free one will do."""
-        if self._door and self._address == (host, port):
+        if self._listener and self._address == (host, port):
             return
         self.close()
         try:
-            self._door, self.error = self._open(host, port), None
+            self._listener, self.error = self._open(host, port), None
             self._address = (host, port)
         except (OSError, ValueError, TypeError) as error:
             cause = getattr(error, "strerror", None) or error
@@ -38,9 +38,9 @@ class Site:
             self.error = said
 
     def close(self) -> None:
-        door, self._door = self._door, None
-        if door:
-            door.close()
+        listener, self._listener = self._listener, None
+        if listener:
+            listener.close()
 
     def _open(self, host: str, port: int | None) -> Listener:
         home, key = self._app.home, f"{self._site}_port"
@@ -49,7 +49,7 @@ class Site:
         # The last one first, so that bookmarks and open pages survive a restart.
         with suppress(OSError):
             return Listener(home, self._site, host, int(get_meta(self._app.db, key) or self._default_port))
-        door = Listener(home, self._site, host, 0)
+        listener = Listener(home, self._site, host, 0)
         with suppress(sqlite3.Error):
-            set_meta(self._app.db, key, str(door.port))
-        return door
+            set_meta(self._app.db, key, str(listener.port))
+        return listener

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from runbell.engines.events import Verdict
-from runbell.engines.verdicts import unknown_choice
+from runbell.engines.shared.verdicts import unknown_choice
 
 ANY_NAME = ".*"
 

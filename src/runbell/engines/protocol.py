@@ -185,7 +185,7 @@ class Engine(ABC):
         """
 
     def version(self, site: Site) -> str | None:
-        from runbell.engines.asking import LISTING_SECONDS, output_of
+        from runbell.engines.shared.asking import LISTING_SECONDS, output_of
 
         return output_of(site, "--version", seconds=LISTING_SECONDS).strip().partition("\n")[0][:200]
 

@@ -14,7 +14,7 @@ from runbell.base.home import expand_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.guard.describe import rule_faults
 from runbell.engines.protocol import AGENT_KEYS, Blocked, Engine
-from runbell.engines.queueing import queue_objections
+from runbell.engines.shared.queueing import queue_objections
 from runbell.task.model import Task
 from runbell.task.parts import EngineName
 

@@ -103,7 +103,7 @@ def started_run(app: App, name: str, wait_seconds: float = 0) -> View:
     """Starts it, and waits until it is clear whether the prompt went out."""
     run = run_control.run_now(app, name, time.time())
     if not wake_for_client(app):
-        deadline = time.monotonic() + _START_SECONDS * (not wait_seconds)
+        deadline = time.monotonic() + (0 if wait_seconds else _START_SECONDS)
         run = progress.wait_for_end(app, run, wait_seconds)
         while _is_starting(app, run) and time.monotonic() < deadline:
             run = progress.wait_for_end(app, run, 0.2)

@@ -16,7 +16,7 @@ from runbell.run.folder import RunFolder
 
 GATED, AT_ONCE = b"g", b"o"
 _IDLE_SECONDS = 15
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 def launch(folder: RunFolder, env: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
@@ -64,7 +64,7 @@ class ForkServer:
         self._used_at, self._release = time.monotonic(), release
         if not self._requests:
             ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-            ours.settimeout(_PATIENCE_SECONDS)
+            ours.settimeout(_TIMEOUT_SECONDS)
             with theirs:
                 command = own_command("runbell.run.forking")
                 self._processes.append(

@@ -61,7 +61,7 @@ class Place:
             get_engine(spec.engine),
             self.site,
             writable=[*self.allow_dirs, scratch],
-            readable=[home.prompts] * bool(spec.task.attachments),  # some agents open an image themselves
+            readable=[home.prompts] if spec.task.attachments else [],  # some agents open an image themselves
             home=home.root,
             checkout=self.checkout,
         )

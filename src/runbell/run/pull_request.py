@@ -103,7 +103,11 @@ def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]
     remarks = _push(git, remote, proposal, url)
     text = (f"--title={proposal.title}", "--body-file=-")
     if not url:
-        branches = (f"--head={proposal.head}", f"--base={origin.base}", *["--draft"] * proposal.is_draft)
+        branches = (
+            f"--head={proposal.head}",
+            f"--base={origin.base}",
+            *(["--draft"] if proposal.is_draft else []),
+        )
         printed = git.gh("pr", "create", *repo, *branches, *text, stdin=proposal.body)
         return printed.rpartition("\n")[2], remarks
     try:
@@ -123,6 +127,8 @@ def _push(git: Git, remote: str, proposal: Proposal, open_url: str | None) -> li
     lease = f"--force-with-lease={ref}:{there}"
     git("push", "--no-follow-tags", lease, remote, f"{proposal.commit}:{ref}", seconds=600, hooks=True)
     git("update-ref", record, proposal.commit)
-    return [
-        f"This replaced commit {there} on {proposal.head}, which was in no open pull request."
-    ] * is_anothers
+    return (
+        [f"This replaced commit {there} on {proposal.head}, which was in no open pull request."]
+        if is_anothers
+        else []
+    )

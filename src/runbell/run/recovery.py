@@ -10,11 +10,11 @@ from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_processes, find_strays
 from runbell.base.vocabulary import Status
 from runbell.engines.events import Verdict
+from runbell.run.execution.watchdog import HEARTBEAT_SECONDS
 from runbell.run.folder import RunFolder
-from runbell.run.logs import EventReader
+from runbell.run.recording.logs import EventReader
+from runbell.run.recording.tally import Tally
 from runbell.run.spec import Result
-from runbell.run.tally import Tally
-from runbell.run.watchdog import HEARTBEAT_SECONDS
 from runbell.run.worktree.finishing import finish_worktree
 
 _UNKNOWN = Verdict(

@@ -15,11 +15,11 @@ from runbell.base.processes import adopt_orphans
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt
+from runbell.run.execution.start import NotStarted, Start
+from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
-from runbell.run.recorder import Recorder
+from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import Result, RunSpec
-from runbell.run.start import NotStarted, Start
-from runbell.run.watchdog import Watchdog
 from runbell.run.work import Work
 from runbell.timing.durations import parse_duration
 

@@ -15,18 +15,24 @@ from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Blocked, Halt, Request
 from runbell.engines.registry import get_engine
-from runbell.run.conditions import CHANGED, commits_since, judge_only_if, judge_stop_when, revision_of
 from runbell.run.details import Details, Verification
-from runbell.run.driver import Driver
+from runbell.run.execution.conditions import (
+    CHANGED,
+    commits_since,
+    judge_only_if,
+    judge_stop_when,
+    revision_of,
+)
+from runbell.run.execution.driver import Driver
+from runbell.run.execution.start import Start, Underway
+from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
-from runbell.run.output import write_output
+from runbell.run.inputs.prompt import placeholder_values
+from runbell.run.inputs.request import build_request, find_site, run_environment, working_directory
 from runbell.run.place import Place
-from runbell.run.prompt import placeholder_values
-from runbell.run.recorder import Recorder
-from runbell.run.request import build_request, find_site, run_environment, working_directory
+from runbell.run.recording.output import write_output
+from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
-from runbell.run.start import Start, Underway
-from runbell.run.watchdog import Watchdog
 from runbell.task.parts import Verify
 
 _FIX_IT = """Your work was checked with this command, which exited with code {exit_code}:

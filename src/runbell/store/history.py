@@ -180,7 +180,9 @@ class Filter(NamedTuple):
         tests = {
             "(task = ? OR (task > ? || '@' AND task < ? || 'A'))": [self.task] * 3,
             "status = ?": [self.status],
-            "trigger = ?" + " AND trigger != 'schedule'" * (self.trigger != Trigger.SCHEDULE): [self.trigger],
+            "trigger = ?" + (" AND trigger != 'schedule'" if self.trigger != Trigger.SCHEDULE else ""): [
+                self.trigger
+            ],
         }
         used = {test: values for test, values in tests.items() if values[0]}
         return " AND ".join(used) or "1", [value for values in used.values() for value in values]

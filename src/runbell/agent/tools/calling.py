@@ -85,7 +85,7 @@ class Toolkit:
 def page_of(text: str, offset: int) -> str:
     start = max(0, offset)
     end = start + PAGE_CHARACTERS
-    more = f"\n[{len(text) - end:,} more characters: continue with offset={end}]" * (end < len(text))
+    more = f"\n[{len(text) - end:,} more characters: continue with offset={end}]" if end < len(text) else ""
     return text[start:end] + more
 
 

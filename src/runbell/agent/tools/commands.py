@@ -59,7 +59,7 @@ class _Printed(threading.Thread):
 
     @property
     def text(self) -> str:
-        gap = f"\n[{self._dropped:,} bytes left out]\n".encode() * bool(self._dropped)
+        gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
         return (self._kept[:_KEPT_AT_EACH_END] + gap + self._kept[_KEPT_AT_EACH_END:]).decode(
             errors="replace"
         )

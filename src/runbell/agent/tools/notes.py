@@ -33,7 +33,7 @@ class Note:
             raise BadInput(
                 f"{path}: holds NUL bytes, as UTF-16 and binary files do. Only UTF-8 text is read."
             )
-        return cls(text.removeprefix(_BOM), _BOM * text.startswith(_BOM))
+        return cls(text.removeprefix(_BOM), _BOM if text.startswith(_BOM) else "")
 
     @property
     def plain(self) -> str:

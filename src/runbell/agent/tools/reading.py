@@ -37,7 +37,9 @@ class Reading:
         if recursive:
             return _listing(map(self._shown, self._files(path)), offset)
         entries = sorted(self._existing(path).iterdir())
-        return _listing((self._shown(entry) + "/" * os.path.isdir(entry) for entry in entries), offset)
+        return _listing(
+            (self._shown(entry) + ("/" if os.path.isdir(entry) else "") for entry in entries), offset
+        )
 
     def find_files_by_name(self, pattern: str, path: str = ".", offset: int = 0) -> str:
         """Find files whose path contains `pattern`, in any case, or that match it as a glob."""
@@ -71,7 +73,7 @@ class Reading:
             ]
             if len(hits) > _LINES_PER_FILE:
                 found[-1] += f" [and {len(hits) - _LINES_PER_FILE:,} more lines in this file]"
-        skipped = f"\n[Not searched, being over 10 MB or not UTF-8 text: {unread:,} files]" * bool(unread)
+        skipped = f"\n[Not searched, being over 10 MB or not UTF-8 text: {unread:,} files]" if unread else ""
         return _listing(found, offset) + skipped
 
     def recent_files(self, hours: float = 24, path: str = ".", offset: int = 0) -> str:

@@ -16,21 +16,21 @@ from pydantic_ai.tools import ToolDefinition
 from runbell.agent.tools.calling import Arguments, Tool
 from runbell.base.errors import RunbellError
 from runbell.base.vocabulary import Reason
-from runbell.engines.asking import START_UP_SECONDS
 from runbell.engines.protocol import Blocked
+from runbell.engines.shared.asking import START_UP_SECONDS
 
 _LONGEST_NAME = 64  # that every provider takes
 
 
-async def served_tools(
-    servers: dict[str, dict[str, Any]], patience: float, stack: AsyncExitStack
+async def tools_of_servers(
+    servers: dict[str, dict[str, Any]], timeout: float, stack: AsyncExitStack
 ) -> list[Tool]:
     """The servers stay connected until `stack` is closed."""
     tools = []
     for name, server in servers.items():
         try:
             async with asyncio.timeout(START_UP_SECONDS):
-                client = await _connect(server, patience, stack)
+                client = await _connect(server, timeout, stack)
                 tools += [_as_tool(client, name, tool) for tool in await _listed(client)]
         except Exception as error:  # each transport fails in ways of its own
             message = f"The MCP server `{name}` did not connect: {_cause(error)}."
@@ -38,13 +38,13 @@ async def served_tools(
     return tools
 
 
-async def _connect(server: dict[str, Any], patience: float, stack: AsyncExitStack) -> Client:
+async def _connect(server: dict[str, Any], timeout: float, stack: AsyncExitStack) -> Client:
     if "url" in server:
-        http = httpx2.AsyncClient(headers=server["headers"], timeout=httpx2.Timeout(30, read=patience))
+        http = httpx2.AsyncClient(headers=server["headers"], timeout=httpx2.Timeout(30, read=timeout))
         transport = streamable_http_client(server["url"], http_client=await stack.enter_async_context(http))
-        return await stack.enter_async_context(Client(transport, read_timeout_seconds=patience))
+        return await stack.enter_async_context(Client(transport, read_timeout_seconds=timeout))
     process = StdioServerParameters(command=server["command"], args=server["args"], env=dict(os.environ))
-    return await stack.enter_async_context(Client(process, read_timeout_seconds=patience))
+    return await stack.enter_async_context(Client(process, read_timeout_seconds=timeout))
 
 
 async def _listed(client: Client) -> list[types.Tool]:

@@ -114,7 +114,7 @@ async def _text_of(response: httpx2.Response) -> str:
             break
     text = data[:MAX_BYTES].decode(response.encoding or "utf-8", "replace")
     text = markdownify(text, heading_style="ATX", strip=["img"]) if "html" in kind else text
-    return text + "\n[Cut off at 2 MB]" * (len(data) > MAX_BYTES)
+    return text + ("\n[Cut off at 2 MB]" if len(data) > MAX_BYTES else "")
 
 
 class Searching:

@@ -10,10 +10,10 @@ from runbell.app.agents.installed import engine_of, environment
 from runbell.app.context import App, View
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import expand_path
-from runbell.engines.asking import LISTING_SECONDS, NoAnswer
 from runbell.engines.catalog import Catalog
 from runbell.engines.protocol import Halt, Site
 from runbell.engines.registry import ENGINE_NAMES, find_program, get_engine
+from runbell.engines.shared.asking import LISTING_SECONDS, NoAnswer
 from runbell.library.agents import find_agents
 from runbell.task.model import Task
 from runbell.task.problem import Problem

@@ -55,7 +55,9 @@ def choose(app: App, task: Task, run: Run, now: float) -> Option:
 def hold(app: App, engine: str, model: str | None, resets_at: float | None, now: float) -> None:
     last = limits.last(app.db, engine, model or "")
     # Runs that meet one limit together are one strike.
-    strikes = last.strikes + (last.until <= now) if last else 0
+    strikes = last.strikes if last else 0
+    if last and last.until <= now:
+        strikes += 1
     until = resets_at or now + min(_FIRST_WAIT_SECONDS * 2 ** min(strikes, 10), _LONGEST_WAIT_SECONDS)
     limits.put(app.db, Limit(engine, model or "", max(until, now + 1, last.until if last else 0), strikes))
 

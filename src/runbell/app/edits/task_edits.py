@@ -126,7 +126,7 @@ def copy(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
 
 def name_for_copy(app: App, name: str, now: float) -> str:
     stem, taken = file_rows(app, name, now)[0].base_name + "-copy", task_rows.names(app.db)
-    names = (stem + f"-{number}" * (number > 1) for number in count(1))
+    names = (stem + (f"-{number}" if number > 1 else "") for number in count(1))
     return next(each for each in names if not any(TaskName.of(other).base == each for other in taken))
 
 

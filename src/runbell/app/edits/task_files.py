@@ -23,13 +23,13 @@ from runbell.task.dialect import Timer
 from runbell.task.file import parse_task, read_task_text
 from runbell.task.names import TaskName
 
-_LOCK_PATIENCE_SECONDS = 60
+_LOCK_TIMEOUT_SECONDS = 60
 
 
 @contextmanager
 def editing(app: App) -> Iterator[None]:
     try:
-        with FileLock(app.home.edit_lock, timeout=_LOCK_PATIENCE_SECONDS, poll_interval=0.01):
+        with FileLock(app.home.edit_lock, timeout=_LOCK_TIMEOUT_SECONDS, poll_interval=0.01):
             yield
     except Timeout:
         raise RunbellError("Another command has been editing tasks for a minute. Try again.") from None

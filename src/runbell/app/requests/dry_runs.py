@@ -14,9 +14,9 @@ from runbell.app.tasks.checks import check_isolation
 from runbell.app.views.rules import rules_in_effect
 from runbell.base.errors import BadInput
 from runbell.engines.registry import get_engine
+from runbell.run.inputs.request import build_request, find_site, run_environment, working_directory
+from runbell.run.inputs.secrets import Secrets
 from runbell.run.place import Place
-from runbell.run.request import build_request, find_site, run_environment, working_directory
-from runbell.run.secrets import Secrets
 
 
 def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
         "cwd": str(request.cwd),
         "command": argv,
         "notes": briefing.notes
-        + ["The run takes place in a new worktree of that directory."] * bool(spec.task.worktree),
+        + (["The run takes place in a new worktree of that directory."] if spec.task.worktree else []),
         "session_id": spec.session_id,
         "rules": rules_in_effect(replace(spec.task, engine=spec.engine)),
         "prompt": request.prompt,

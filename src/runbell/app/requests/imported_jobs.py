@@ -109,7 +109,7 @@ def _stores(app: App, paths: list[Path], errors: list[BadInput]) -> Iterator[Sto
             try:
                 store = read()
             except BadInput as error:
-                errors += [error] * (str(error) not in map(str, errors))
+                errors += [error] if str(error) not in map(str, errors) else []
                 continue
             store.jobs = [job for job in store.jobs if (store.tool, job.identity) not in seen_jobs]
             seen_jobs |= {(store.tool, job.identity) for job in store.jobs}
@@ -166,7 +166,7 @@ class _Importer:
             from_epoch(min(row.progress.cursor or now, now)), min(task.max_runs or 3, 3)
         )
         outcome.next_runs = [clock.iso(slot, row.parsed.zone) for slot in slots]
-        outcome.notes += [f"The name {wanted} was taken."] * (wanted != outcome.name)
+        outcome.notes += [f"The name {wanted} was taken."] if wanted != outcome.name else []
         outcome.notes += [*job.notes, *self._doubts(task, job, row, timetable)]
         self._given.append(outcome.name)
         if not self._dry_run:

@@ -1,4 +1,4 @@
-"""What people are told, and when. Notices go into the outbox; `courier.py` delivers them."""
+"""What people are told, and when. Notices go into the outbox; `notifier.py` delivers them."""
 
 import re
 from collections import defaultdict

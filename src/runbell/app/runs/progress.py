@@ -11,14 +11,14 @@ from runbell.app.tasks import index
 from runbell.base.errors import NotFound
 from runbell.base.vocabulary import Reason
 from runbell.engines.events import Event
-from runbell.run.logs import EventReader
+from runbell.run.recording.logs import EventReader
 from runbell.store import history, task_rows
 from runbell.store.history import Run
 from runbell.task.names import normal_name
 
 _FOLLOW_SECONDS = 0.05
 
-_STOP_PATIENCE_SECONDS = 45
+_STOP_TIMEOUT_SECONDS = 45
 
 
 def find_run(app: App, reference: str, now: float, *, prefer_started: bool = False) -> Run:
@@ -44,7 +44,7 @@ def find_run(app: App, reference: str, now: float, *, prefer_started: bool = Fal
     )
 
 
-def wait_for_end(app: App, run: Run, seconds: float = _STOP_PATIENCE_SECONDS) -> Run:
+def wait_for_end(app: App, run: Run, seconds: float = _STOP_TIMEOUT_SECONDS) -> Run:
     """Returns it unfinished when the time is up."""
     deadline = time.monotonic() + seconds
     while True:

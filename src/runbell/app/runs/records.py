@@ -8,7 +8,7 @@ from runbell.base.errors import NotFound
 from runbell.base.vocabulary import GOOD, Status
 from runbell.engines.events import Event, Note, Session, Spent
 from runbell.run.folder import RunFolder
-from runbell.run.logs import EventReader
+from runbell.run.recording.logs import EventReader
 from runbell.store.history import Run
 
 

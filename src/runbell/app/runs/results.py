@@ -10,7 +10,7 @@ from runbell.app.context import App
 from runbell.app.runs import retention, retries
 from runbell.app.runs.announcements import announce_run, says_nothing
 from runbell.app.runs.retry_rules import SESSION_FULL
-from runbell.app.runs.runner import START_PATIENCE_SECONDS, LocalRunner, attempt_folder
+from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_folder
 from runbell.app.runs.triggers import start_followers
 from runbell.base import doorbell
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, Setback, Status
@@ -21,7 +21,7 @@ from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
 
-_PATIENCE_WITHOUT_DAEMON_SECONDS = 5
+_START_TIMEOUT_WITHOUT_DAEMON_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,9 @@ def collect(app: App, now: float, runner: LocalRunner | None = None) -> None:
         return
     if not runner:
         is_up = daemon_control.running_daemon(app.home)
-        runner = LocalRunner(app.home, START_PATIENCE_SECONDS if is_up else _PATIENCE_WITHOUT_DAEMON_SECONDS)
+        runner = LocalRunner(
+            app.home, START_TIMEOUT_SECONDS if is_up else _START_TIMEOUT_WITHOUT_DAEMON_SECONDS
+        )
     for run in running:
         outcome = runner.poll(run, now)
         if outcome == "running":

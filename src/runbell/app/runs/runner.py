@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 
 from runbell.base.home import Home
 from runbell.base.vocabulary import Trigger
+from runbell.run.execution.start import LONGEST_WAIT_SECONDS
 from runbell.run.folder import RunFolder
 from runbell.run.launch import Fork, fork_server, launch_soonest
 from runbell.run.spec import Result, RunSpec
-from runbell.run.start import LONGEST_WAIT_SECONDS
 from runbell.store.history import Run
 
 # A supervisor that has not started its attempt by now is given up on. That is always safe: see `fence`.
-START_PATIENCE_SECONDS = 60
+START_TIMEOUT_SECONDS = 60
 
 
 def attempt_folder(home: Home, run: Run, attempt: int | None = None) -> RunFolder:
@@ -33,12 +33,12 @@ class Held(NamedTuple):
 
 
 class LocalRunner:
-    """`patience` is how long to leave an unstarted attempt that another process launched."""
+    """`start_timeout` is how long to leave an unstarted attempt that another process launched."""
 
-    def __init__(self, home: Home, patience: float = 0, *, forks: bool = False) -> None:
+    def __init__(self, home: Home, start_timeout: float = 0, *, forks: bool = False) -> None:
         self.forks = fork_server() if forks else None
         self._home = home
-        self._patience = patience
+        self._start_timeout = start_timeout
         self._supervisors: dict[str, subprocess.Popen[bytes] | Fork] = {}
         self._held: Held | None = None
 
@@ -100,5 +100,5 @@ class LocalRunner:
         self._supervisors = {key: child for key, child in self._supervisors.items() if child.poll() is None}
 
     def _is_starting(self, run: Run, now: float) -> bool:
-        patience = START_PATIENCE_SECONDS if marker_of(run) in self._supervisors else self._patience
-        return abs(now - (run.started_at or now)) < patience
+        start_timeout = START_TIMEOUT_SECONDS if marker_of(run) in self._supervisors else self._start_timeout
+        return abs(now - (run.started_at or now)) < start_timeout

@@ -19,7 +19,7 @@ from runbell.base.vocabulary import Setback, Status
 from runbell.cluster import wire
 from runbell.cluster.connection import FAULTS, connect, told
 from runbell.cluster.identity import bridge_bell
-from runbell.cluster.link import PATIENCE_SECONDS, Link, NoAnswer, roster
+from runbell.cluster.link import CALL_TIMEOUT_SECONDS, NoAnswer, WorkerLink, roster
 from runbell.cluster.mirror import Mirror
 from runbell.run.spec import Result
 from runbell.store import workers
@@ -51,7 +51,7 @@ class _Coordinator:
         self._client: Client | None = None
         self._has_tried_to_connect = False
         self._entries: set[str] = set()
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, WorkerLink] = {}
         self._greeters: dict[str, asyncio.Task[None]] = {}
         self._followers: dict[str, asyncio.Task[None]] = {}
 
@@ -108,19 +108,19 @@ class _Coordinator:
         for worker_id in {*answering, *(entry.partition(" ")[0] for entry in entries)}:
             self._link(worker_id)
 
-    def _link(self, worker_id: str) -> Link:
-        link = self._links.setdefault(worker_id, Link(worker_id))
+    def _link(self, worker_id: str) -> WorkerLink:
+        link = self._links.setdefault(worker_id, WorkerLink(worker_id))
         link.client = self._client
         if worker_id not in self._greeters or self._greeters[worker_id].done():
             self._greeters[worker_id] = asyncio.create_task(self._keep_greeting(link))
         return link
 
-    def _greet_afresh(self, worker_id: str) -> Link:
+    def _greet_afresh(self, worker_id: str) -> WorkerLink:
         if greeter := self._greeters.pop(worker_id, None):
             greeter.cancel()
         return self._link(worker_id)
 
-    async def _keep_greeting(self, link: Link) -> None:
+    async def _keep_greeting(self, link: WorkerLink) -> None:
         """Until it is silent. It begins again for one that is on the roster, or has a run."""
         grace = self._config.lost_after_seconds
         while worker := await self._greet(link):
@@ -132,11 +132,11 @@ class _Coordinator:
                         lost_runs.give_up(self._app, run, wire.name_of(worker_id), time.time())
                     ring(self._app.home.doorbell)
 
-    async def _greet(self, link: Link) -> workers.Worker | None:
+    async def _greet(self, link: WorkerLink) -> workers.Worker | None:
         name = wire.name_of(link.worker_id)
-        patience = min(PATIENCE_SECONDS, self._config.lost_after_seconds)
+        seconds = min(CALL_TIMEOUT_SECONDS, self._config.lost_after_seconds)
         try:
-            hello = await link.call("hello", None, wire.Hello, patience=patience)
+            hello = await link.call("hello", None, wire.Hello, seconds=seconds)
         except NoAnswer:
             self._mark_silent(link)
             return None
@@ -152,7 +152,7 @@ class _Coordinator:
         ring(self._app.home.doorbell)
         return worker
 
-    def _mark_silent(self, link: Link) -> None:
+    def _mark_silent(self, link: WorkerLink) -> None:
         link.is_up.clear()
         if workers.mark_silent(self._app.db, link.worker_id):
             log.info("the worker %r does not answer", wire.name_of(link.worker_id))
@@ -166,7 +166,7 @@ class _Coordinator:
             if marker not in self._followers:
                 self._followers[marker] = asyncio.create_task(self._follow(run, link))
 
-    async def _follow(self, run: Run, link: Link) -> None:
+    async def _follow(self, run: Run, link: WorkerLink) -> None:
         """A fault, such as a full disk, holds up this run alone, and is logged once."""
         last_fault = None
         while True:
@@ -177,7 +177,7 @@ class _Coordinator:
                     log.error("run %d is held up: %s", run.id, error, exc_info=not isinstance(error, OSError))
             await asyncio.sleep(_AFTER_A_FAULT_SECONDS)
 
-    async def _bring_result(self, run: Run, link: Link) -> None:
+    async def _bring_result(self, run: Run, link: WorkerLink) -> None:
         app, folder = self._app, attempt_folder(self._app.home, run)
         if not (result := folder.read_result()):
             result = await Mirror(link, folder, self._owner).follow()
@@ -186,7 +186,7 @@ class _Coordinator:
         lost_runs.correct(app, run, result, time.time())
         ring(app.home.doorbell)
 
-    async def _learn_from(self, result: Result, run: Run, link: Link) -> None:
+    async def _learn_from(self, result: Result, run: Run, link: WorkerLink) -> None:
         """Before the daemon sees the result, and places the next attempt."""
         if not link.is_up.is_set():
             self._mark_silent(link)

@@ -25,7 +25,7 @@ from runbell.task.timing import policy_of
 from runbell.timing.decide import Admission, Pending, Situation, admit, start_of_day
 
 # A file that is broken or gone for less than this is taken to be in the middle of a save.
-SAVE_PATIENCE_SECONDS = 10
+LONGEST_SAVE_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
     if (
         row
         and row.state in (State.INVALID, State.MISSING)
-        and now - row.parsed.changed_at < SAVE_PATIENCE_SECONDS
+        and now - row.parsed.changed_at < LONGEST_SAVE_SECONDS
     ):
         return Admission("wait", run.reason)
     if not row or _why_withdrawn(app, run, row):

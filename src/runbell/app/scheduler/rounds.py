@@ -9,7 +9,7 @@ from runbell.app.edits import authority, task_edits
 from runbell.app.edits.authority import Action
 from runbell.app.runs.announcements import announce_loosening, announce_states
 from runbell.app.runs.results import collect
-from runbell.app.runs.runner import START_PATIENCE_SECONDS, LocalRunner
+from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner
 from runbell.app.scheduler.claims import claim_due
 from runbell.app.scheduler.dispatch import dispatch
 from runbell.app.tasks import index, pauses
@@ -48,7 +48,7 @@ def tick_once(app: App) -> list[Run] | None:
         with FileLock(app.home.daemon_lock, timeout=0):
             index.refresh(app, now := time.time())
             before = {run.id for run in history.running(app.db)}
-            tick(app, LocalRunner(app.home, START_PATIENCE_SECONDS), now, up_since=now)
+            tick(app, LocalRunner(app.home, START_TIMEOUT_SECONDS), now, up_since=now)
             return [run for run in history.running(app.db) if run.id not in before]
     except Timeout:
         doorbell.ring(app.home.doorbell)

@@ -9,7 +9,7 @@ from runbell.app.service.record import Service
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 class ManagerError(RunbellError):
@@ -60,12 +60,12 @@ def call(*argv: str) -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except OSError as error:
         raise ManagerError(f"`{argv[0]}` could not be run: {error.strerror}.") from None
     except subprocess.TimeoutExpired:
-        raise ManagerError(f"`{' '.join(argv)}` gave no answer in {_PATIENCE_SECONDS} s.") from None
+        raise ManagerError(f"`{' '.join(argv)}` gave no answer in {_TIMEOUT_SECONDS} s.") from None
     if done.returncode:
         said = " ".join((done.stderr or done.stdout).split()) or f"exit code {done.returncode}"
         raise ManagerError(f"`{' '.join(argv)}` failed: {said.rstrip('.')}.")

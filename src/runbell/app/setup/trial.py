@@ -18,7 +18,7 @@ from runbell.store import history
 from runbell.store.history import Run
 
 LEAD_SECONDS = 2
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 _PROMPT = """Summarize this directory for someone new to it, in at most eight lines: what it is, how it is
 laid out and, if it is a git repository, what changed lately. Read only a few files, and change nothing."""
@@ -51,7 +51,7 @@ def scheduled_trial(app: App, engine: str, cwd: Path) -> Iterator[Run]:
     task_edits.create(app, name, {(key,): value for key, value in keys.items()}, prompt, now)
     try:
         while (run := history.latest(app.db, name)) == earlier or not run:
-            if time.time() > now + _PATIENCE_SECONDS:
+            if time.time() > now + _TIMEOUT_SECONDS:
                 raise RunbellError(f"The daemon did not start the task. See {app.home.daemon_log}.")
             time.sleep(0.05)
         yield run

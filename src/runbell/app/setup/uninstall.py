@@ -21,7 +21,7 @@ from runbell.run.recovery import recover
 from runbell.store import history
 from runbell.task.names import is_task_file, may_be_a_note
 
-_CANCEL_PATIENCE_SECONDS = 45
+_CANCEL_TIMEOUT_SECONDS = 45
 _RUN_FOLDER = re.compile(r"\d+-[0-9a-f]{8}")
 _BESIDE_OWN_FILES = ("runbell.db-wal", "runbell.db-shm", "runbell.db.format-*.bak", "daemon.log.1")
 
@@ -67,7 +67,7 @@ def end_runs(home: Home) -> int:
     going = [folder for folder in attempts if not folder.result.exists() and not folder.fence()]
     for folder in going:
         folder.request_cancel()
-    deadline = time.monotonic() + _CANCEL_PATIENCE_SECONDS
+    deadline = time.monotonic() + _CANCEL_TIMEOUT_SECONDS
     for folder in going:
         while not recover(folder, f"{folder.path.parent.name}/{folder.path.name}"):
             if time.monotonic() > deadline:

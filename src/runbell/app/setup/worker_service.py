@@ -13,9 +13,9 @@ from runbell.app.service.record import Service, installed_service, record_path
 from runbell.app.setup import daemon_service
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
-from runbell.cluster.identity import Identity, cluster_folder, only_worker
+from runbell.cluster.identity import Identity, cluster_folder, worker_lock
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 def log_of(home: Home) -> Path:
@@ -32,7 +32,7 @@ def install(home: Home, manager: Manager, identity: Identity, *, allow_cache: bo
     service = replace(_for_worker(planned, home, manager), worker=identity.arguments)
     had_one = uninstall(home, manager)
     try:
-        with only_worker(home, patience=_PATIENCE_SECONDS if had_one else 0):
+        with worker_lock(home, timeout=_TIMEOUT_SECONDS if had_one else 0):
             daemon_service.register(home, manager, service)
         manager.start(service)
         _wait_until_up(home, manager, service)
@@ -57,7 +57,7 @@ def uninstall(home: Home, manager: Manager) -> Service | None:
 def require_stopped(home: Home) -> None:
     """Waits a little, for one whose service has just been removed."""
     if (home.root / "cluster").is_dir():
-        with only_worker(home, patience=10):
+        with worker_lock(home, timeout=10):
             pass
 
 
@@ -67,12 +67,12 @@ def _for_worker(daemons: Service, home: Home, manager: Manager) -> Service:
 
 
 def _wait_until_up(home: Home, manager: Manager, service: Service) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         time.sleep(0.25)
         has_ended = not manager.is_running(service)
         try:
-            with only_worker(home, patience=0):
+            with worker_lock(home, timeout=0):
                 if has_ended:
                     break
         except RunbellError:  # it holds its lock

@@ -18,14 +18,14 @@ from runbell.app.tasks.sources import source_of
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
-from runbell.engines.prices import rates_of
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import fallback_objections, find_program_for, get_engine, objections
+from runbell.engines.shared.prices import rates_of
 from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
 from runbell.library.skills import find_skills
 from runbell.notify.addresses import filled, has_variables
-from runbell.run.meter import unmeasurable
+from runbell.run.recording.meter import unmeasurable
 from runbell.store import history, task_rows
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import PROJECT_TASKS, Dialect, ProjectDialect
@@ -231,7 +231,7 @@ def check_isolation(task: Task, cwd: Path, env: dict[str, str]) -> None:
 
 
 def _unfilled_secrets(app: App, task: Task) -> list[str]:
-    from runbell.run.secrets import Secrets
+    from runbell.run.inputs.secrets import Secrets
 
     try:
         Secrets().fill_servers(task, environment(app) | task.env, _directory(app, task))

@@ -129,7 +129,7 @@ def _describe(app: App, run: Run, zone: str) -> str:
     ending = _ENDED.get(run.status, "is running") + (f" ({run.reason})" if run.reason else "")
     if run.status == Status.RUNNING and (worker := workers.worker_of(app.db, run)):
         ending += f" on {worker.name}" + ("" if worker.is_online(time.time()) else ", which does not answer")
-        remarks += " It is cancelled once the worker hears of that." * run.cancel_requested
+        remarks += " It is cancelled once the worker hears of that." if run.cancel_requested else ""
         remarks = remarks.lstrip()
     return f"{subject}{began} {ending}. {remarks}".rstrip()
 

@@ -56,5 +56,7 @@ def of_schedule(
 ) -> Forecast:
     zone, schedule = find_zone(timezone), parse_schedule(text)
     start = understand_moment(after, zone, from_epoch(now)) if after else from_epoch(int(now))
-    slots = [start] * schedule.starts_at_once + Timetable(schedule, zone, anchor=start).upcoming(start, count)
+    slots = ([start] if schedule.starts_at_once else []) + Timetable(schedule, zone, anchor=start).upcoming(
+        start, count
+    )
     return Forecast(None, schedule.summary, zone.key, [slot.astimezone(zone) for slot in slots[:count]])

@@ -159,7 +159,8 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
             "last_reason": run.reason if run else None,
             "version": row.parsed.version,
             "path": os.path.join(home_tasks, row.file) if row.file else None,
-            "triggers": ["after"] * bool(row.parsed.follows) + ["webhook"] * bool(row.parsed.has_webhook),
+            "triggers": (["after"] if row.parsed.follows else [])
+            + (["webhook"] if row.parsed.has_webhook else []),
             "source": TaskName.of(row.name).source or None,
             "requested": request.reasons if request else None,
         }

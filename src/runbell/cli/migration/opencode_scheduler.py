@@ -97,7 +97,7 @@ def _show(app: "App", *, with_scheduler: bool) -> None:
 
     if with_scheduler:
         service, daemon = installed_service(app.home), daemon_control.running_daemon(app.home)
-        say(f"Scheduler: {'not ' * (not service)}installed, {'not ' * (not daemon)}running")
+        say(f"Scheduler: {'' if service else 'not '}installed, {'' if daemon else 'not '}running")
         say(f"  Service: {short_path(service.file)}\n" if service else "")
     say(list_tasks(app, status="pending"))
     if usual_folder().is_dir() and not _is_read(app):

@@ -53,7 +53,7 @@ def inbox_command(peek: bool, as_json: bool) -> None:
             _print_entry(run, now)
         hint(
             "`runbell show RUN` has the whole answer."
-            + " Then `diff RUN` and `apply RUN`." * any(r.commit_hash for r in unread)
+            + (" Then `diff RUN` and `apply RUN`." if any(r.commit_hash for r in unread) else "")
         )
     if not peek:  # last, so that nothing is marked that was not printed
         run_control.mark_read(app, unread)
@@ -88,7 +88,7 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
 
     found = _find_with_changes(open_app(), run)
     is_piped = not sys.stdout.isatty() and not as_json
-    options = ["--stat"] if stat else ["--binary"] * is_piped
+    options = ["--stat"] if stat else ["--binary"] if is_piped else []
     if as_json:
         print_json(changes.diff_view(found, *options))
     elif changes.is_unchanged(found) or not (text := changes.diff(found, *options)):

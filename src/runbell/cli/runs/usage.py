@@ -50,4 +50,5 @@ def _cost(usage: dict[str, Any]) -> str:
     if (cost := usage["cost_usd"]) is None:
         return "unknown"
     unknown = f" + {count} unknown" if (count := usage["runs_of_unknown_cost"]) else ""
-    return f"{'~' * usage['cost_is_estimate']}${cost:,.{2 if cost >= 1 else 4}f}{unknown}"
+    about = "~" if usage["cost_is_estimate"] else ""
+    return f"{about}${cost:,.{2 if cost >= 1 else 4}f}{unknown}"

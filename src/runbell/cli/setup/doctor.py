@@ -32,6 +32,10 @@ def doctor_command(prove: bool, as_json: bool) -> None:
             text = f"{about}: {finding.message}" + (f"\n-> {finding.fix}" if finding.fix else "")
             click.echo(coloured(finding.level.ljust(7)) + clean(text).replace("\n", "\n" + " " * 9))
         has_notes = any(finding.level == "note" for finding in findings)
-        say(f"\n{errors} to fix." if errors else "\nNothing is wrong." + " But see the notes." * has_notes)
+        say(
+            f"\n{errors} to fix."
+            if errors
+            else "\nNothing is wrong." + (" But see the notes." if has_notes else "")
+        )
     if errors:
         raise click.exceptions.Exit(1)

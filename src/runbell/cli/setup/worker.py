@@ -41,7 +41,7 @@ def worker_command(
     from runbell.cli.setup.service import become_service, remove_worker_service
     from runbell.cluster import require_extra
     from runbell.cluster.admission import check_rules
-    from runbell.cluster.identity import Identity, only_worker
+    from runbell.cluster.identity import Identity, worker_lock
     from runbell.cluster.wire import NAME_PATTERN
 
     home = current_home()
@@ -81,5 +81,5 @@ def worker_command(
 
     logging.basicConfig(format="%(asctime)s %(message)s", stream=sys.stderr)
     logging.getLogger("runbell").setLevel(logging.INFO)
-    with only_worker(home, patience=5 if as_service else 0):
+    with worker_lock(home, timeout=5 if as_service else 0):
         work(home, config.cluster, identity)

@@ -8,7 +8,7 @@ from runbell.base.errors import BadInput
 from runbell.cli.common import json_option, limit_option, name_argument, open_app, wake_daemon
 from runbell.cli.output import hint, print_fields, print_json, print_table, say, when
 
-_LISTENER_PATIENCE_SECONDS = 5
+_LISTENER_TIMEOUT_SECONDS = 5
 
 
 @click.group("notify")
@@ -83,7 +83,7 @@ def webhook_command(name: str, rotate: bool, as_json: bool) -> None:
     app = open_app()
     hook = credentials.reveal(app, name, time.time(), rotate=rotate)
     wake_daemon(app)
-    deadline = time.monotonic() + _LISTENER_PATIENCE_SECONDS
+    deadline = time.monotonic() + _LISTENER_TIMEOUT_SECONDS
     while (
         (daemon := daemon_control.running_daemon(app.home))
         and not daemon.hooks_url

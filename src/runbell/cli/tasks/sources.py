@@ -35,7 +35,7 @@ def source_add(path: Path, name: str | None, trust: bool, as_json: bool) -> None
     if as_json:
         print_json(source_changes.source_view(app, source) | {"notes": app.remarks})
     else:
-        say(f"Added {short_path(source.folder)} as `{source.name}`" + ":" * bool(tasks))
+        say(f"Added {short_path(source.folder)} as `{source.name}`" + (":" if tasks else ""))
         for task in tasks:
             say(f"  {task['name']}: {task['error'] or task['state']}")
     if any(task["state"] == State.NEEDS_APPROVAL for task in tasks):
@@ -62,7 +62,7 @@ def source_list(as_json: bool) -> None:
         rows = [
             (
                 each["name"],
-                each["format"] + ", trusted" * each["trust"],
+                each["format"] + (", trusted" if each["trust"] else ""),
                 str(each["tasks"]),
                 short_path(each["path"]),
             )

@@ -101,7 +101,7 @@ def usual_database() -> Path:
 
 def read(path: Path, entries: list[Any]) -> Store:
     note = f"While {HOME_VARIABLE} is set, `runbell codex-schedule` shows only the tasks of that home."
-    return Store(TOOL, path, read_jobs(entries, path, _fill), [note] * (HOME_VARIABLE in os.environ))
+    return Store(TOOL, path, read_jobs(entries, path, _fill), [note] if HOME_VARIABLE in os.environ else [])
 
 
 def read_database(path: Path, tables: files.Tables) -> Store:

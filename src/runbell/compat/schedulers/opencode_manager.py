@@ -106,7 +106,7 @@ def _permissions(row: Record) -> str | dict[str, Any]:
 def _worktree(row: Record, job: Job, *, is_assistant: bool) -> bool | dict[str, Any]:
     mode, base = row.get("workspace_mode", str) or "worktree", row.get("branch", str)
     if is_assistant or mode == "in-place":
-        job.notes += [not_carried("branch", base)] * bool(base)
+        job.notes += [not_carried("branch", base)] if base else []
         return False
     if mode not in ("worktree", "kept-worktree"):
         job.notes.append(f"{not_carried('workspace_mode', mode)} Each run has a worktree of its own.")

@@ -44,7 +44,7 @@ def layers_at(cwd: Path, agent: str | None) -> list[Layer]:
         layers += _of_settings(file, is_projects=True)
     for folder in dict.fromkeys((_users_folder(), *(each / ".opencode" for each in (*above, Path.home())))):
         is_projects = folder != _users_folder()
-        for name in _NAMES * is_projects:
+        for name in _NAMES if is_projects else ():
             layers += _of_settings(folder / name, is_projects=True)
         for name, file in _agent_files(folder):
             try:

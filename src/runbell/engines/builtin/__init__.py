@@ -11,16 +11,16 @@ import msgspec
 
 from runbell import __version__
 from runbell.base.vocabulary import Status
-from runbell.engines.asking import LISTING_SECONDS, output_of
 from runbell.engines.builtin import providers
 from runbell.engines.builtin.job import TITLE, Ending, Job
 from runbell.engines.builtin.toolbox import TOOLBOX
 from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Message, Verdict
 from runbell.engines.guard.policy import Guard
-from runbell.engines.json_attempt import JsonAttempt
 from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
-from runbell.engines.servers import server_definitions
+from runbell.engines.shared.asking import LISTING_SECONDS, output_of
+from runbell.engines.shared.json_attempt import JsonAttempt
+from runbell.engines.shared.servers import server_definitions
 from runbell.task.model import Task
 from runbell.task.servers import named_servers
 from runbell.timing.durations import parse_duration

@@ -6,7 +6,6 @@ It runs in `dontAsk` mode, so a call goes ahead only if the guard allows it. The
 import json
 from pathlib import Path
 
-from runbell.engines.asking import started
 from runbell.engines.catalog import Catalog
 from runbell.engines.claude.attempt import ClaudeAttempt
 from runbell.engines.claude.control import initialize
@@ -14,6 +13,7 @@ from runbell.engines.claude.servers import server_flags
 from runbell.engines.claude.shut import shutting_settings
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
+from runbell.engines.shared.asking import started
 
 _HARMLESS = "Agent Task Skill ToolSearch TodoWrite ListAgents ReportFindings CronList"
 _TASK_LIST = "TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate"

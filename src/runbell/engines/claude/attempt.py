@@ -7,16 +7,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines import verdicts
-from runbell.engines.asking import START_UP_SECONDS, NoAnswer, Peer
 from runbell.engines.claude.control import control, initialize
 from runbell.engines.claude.shut import NO_WORKTREE
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.guard.policy import Guard
-from runbell.engines.json_attempt import JsonAttempt
-from runbell.engines.limits import limited
 from runbell.engines.protocol import Blocked, Command, Halt, Request
+from runbell.engines.shared import verdicts
+from runbell.engines.shared.asking import START_UP_SECONDS, NoAnswer, Peer
+from runbell.engines.shared.json_attempt import JsonAttempt
+from runbell.engines.shared.limits import limited
 
 _TITLE = "Claude Code"
 _LOGIN = ("claude auth login", "ANTHROPIC_API_KEY")

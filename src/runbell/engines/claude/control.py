@@ -4,9 +4,9 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from runbell.engines.asking import NoAnswer, Peer
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.protocol import Site
+from runbell.engines.shared.asking import NoAnswer, Peer
 
 Watcher = Callable[[dict[str, Any]], None]
 

@@ -7,8 +7,8 @@ from typing import Any
 from runbell.base.vocabulary import Reason
 from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.protocol import Blocked, Halt, Request
-from runbell.engines.servers import configured_names, server_definitions
-from runbell.engines.verdicts import unknown_server
+from runbell.engines.shared.servers import configured_names, server_definitions
+from runbell.engines.shared.verdicts import unknown_server
 
 
 def server_flags(request: Request) -> list[str]:
@@ -24,10 +24,10 @@ def server_flags(request: Request) -> list[str]:
             raise Halt(unknown_server("Claude Code", name, list(configured)))
     # It keeps a name switched off whoever passes it, and would save the switching on.
     off = {name for scope in scopes for name in scope.get("disabledMcpServers", ())}
-    definitions = {name + SWITCHED_ON * (name in off): each for name, each in definitions.items()}
+    definitions = {name + (SWITCHED_ON if name in off else ""): each for name, each in definitions.items()}
     file = request.scratch / "servers.json"
     file.write_text(json.dumps({"mcpServers": definitions}), encoding="utf-8")
-    return [f"--mcp-config={file}"] * bool(definitions) + ["--strict-mcp-config"] * is_strict
+    return ([f"--mcp-config={file}"] if definitions else []) + (["--strict-mcp-config"] if is_strict else [])
 
 
 def _scopes(request: Request) -> list[dict[str, Any]]:

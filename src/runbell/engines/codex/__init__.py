@@ -8,7 +8,6 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from runbell.engines.asking import started
 from runbell.engines.catalog import Catalog
 from runbell.engines.codex.app_server import AppServer
 from runbell.engines.codex.attempt import CodexAttempt
@@ -16,6 +15,7 @@ from runbell.engines.codex.thread import KEY_VARIABLE
 from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Request, Site
+from runbell.engines.shared.asking import started
 from runbell.task.model import Task
 
 # A subagent's calls, and those that a script in `exec` makes, come before the guard one by one.

@@ -5,10 +5,10 @@ from typing import Any
 
 from runbell import __version__
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines.asking import Peer
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt, Request
+from runbell.engines.shared.asking import Peer
 
 
 class Rejected(Halt):

@@ -9,14 +9,14 @@ from contextlib import suppress
 from typing import IO, Any
 
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines import verdicts
-from runbell.engines.asking import START_UP_SECONDS, Peer
 from runbell.engines.codex.app_server import AppServer, user_input
 from runbell.engines.codex.thread import KEY_VARIABLE, open_thread
 from runbell.engines.events import Denial, Denied, Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.policy import Guard, is_refusal
-from runbell.engines.json_attempt import JsonAttempt
 from runbell.engines.protocol import Command, Request
+from runbell.engines.shared import verdicts
+from runbell.engines.shared.asking import START_UP_SECONDS, Peer
+from runbell.engines.shared.json_attempt import JsonAttempt
 
 # Only its log tells of a command that its own rules, or the lack of a terminal, refused.
 _REFUSED_BY_CODEX = re.compile(r"router: .*?(?:Rejected\(..`(.+)` rejected: |(TTY execution) is disabled)")

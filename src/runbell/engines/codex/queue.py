@@ -3,20 +3,20 @@
 from collections.abc import Callable
 
 from runbell.base.vocabulary import Status
-from runbell.engines.asking import NoAnswer, started
 from runbell.engines.codex.app_server import AppServer, Rejected, user_input
 from runbell.engines.events import Event, Session, Verdict
 from runbell.engines.protocol import Queued, Request
-from runbell.engines.queueing import UNREAD, no_connection, uncertain
-from runbell.engines.verdicts import lost_session
+from runbell.engines.shared.asking import NoAnswer, started
+from runbell.engines.shared.queueing import UNREAD, no_connection, uncertain
+from runbell.engines.shared.verdicts import lost_session
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 def deliver(request: Request, record: Callable[[Event], None]) -> Verdict:
     is_sent = False
     try:
-        with started(request, "app-server", seconds=_PATIENCE_SECONDS) as peer:
+        with started(request, "app-server", seconds=_TIMEOUT_SECONDS) as peer:
             server = AppServer(peer)
             if request.last_queued and _is_unread(server, request.last_queued):
                 return UNREAD
@@ -45,7 +45,7 @@ def _is_unread(server: AppServer, queued: Queued) -> bool:
 def _new_thread(request: Request, record: Callable[[Event], None]) -> str:
     """By a server of its own, which must have exited before a terminal can take the thread."""
     task = request.task
-    with started(request, "app-server", seconds=_PATIENCE_SECONDS) as peer:
+    with started(request, "app-server", seconds=_TIMEOUT_SECONDS) as peer:
         server = AppServer(peer)
         server.check_choices(request, server.config(request.cwd))
         effort = {"model_reasoning_effort": task.effort} if task.effort else {}

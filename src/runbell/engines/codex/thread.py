@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from runbell.base.vocabulary import Reason
-from runbell.engines import verdicts
 from runbell.engines.codex.app_server import AppServer, Rejected
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Halt, Request
-from runbell.engines.servers import configured_names, server_definitions
+from runbell.engines.shared import verdicts
+from runbell.engines.shared.servers import configured_names, server_definitions
 
 # `codex exec` reads this by itself. The app server has to be given it.
 KEY_VARIABLE = "CODEX_API_KEY"

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from runbell.base.errors import BadInput
-from runbell.engines.asking import output_of
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
 from runbell.engines.copilot.plugin import write_plugin
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.protocol import Attempt, Command, Engine, Halt, Request, Site
-from runbell.engines.servers import configured_names, server_definitions, shield_dollars
-from runbell.engines.verdicts import unknown_server
+from runbell.engines.shared.asking import output_of
+from runbell.engines.shared.servers import configured_names, server_definitions, shield_dollars
+from runbell.engines.shared.verdicts import unknown_server
 from runbell.library.agents import find_agents
 from runbell.library.folders import project_folders
 from runbell.library.markdown import read_markdown

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines import verdicts
 from runbell.engines.copilot.plugin import GATE, PROOF
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.policy import Guard
-from runbell.engines.json_attempt import JsonAttempt, as_record
-from runbell.engines.limits import limited
 from runbell.engines.protocol import Command, Request
+from runbell.engines.shared import verdicts
+from runbell.engines.shared.json_attempt import JsonAttempt, as_record
+from runbell.engines.shared.limits import limited
 
 _TITLE = "Copilot CLI"
 _LOGIN = ("copilot login", "COPILOT_GITHUB_TOKEN")

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from runbell.base.vocabulary import Reason
-from runbell.engines.asking import START_UP_SECONDS
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Request
+from runbell.engines.shared.asking import START_UP_SECONDS
 from runbell.library.folders import project_folders
 
 PROOF = "hooks-run"

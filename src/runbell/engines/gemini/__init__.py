@@ -9,13 +9,13 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from runbell.engines.asking import output_of
 from runbell.engines.catalog import Catalog
 from runbell.engines.gemini import overlay
 from runbell.engines.gemini.attempt import GeminiAttempt
 from runbell.engines.gemini.history import Handover, history_lines
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
+from runbell.engines.shared.asking import output_of
 from runbell.task.model import Task
 
 _HARMLESS = (

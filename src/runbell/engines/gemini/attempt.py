@@ -6,15 +6,15 @@ from datetime import datetime
 from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines import verdicts
-from runbell.engines.asking import output_of
 from runbell.engines.events import Event, Message, Note, Session, Spent, Step, Usage, Verdict
 from runbell.engines.gemini.history import Handover
 from runbell.engines.gemini.overlay import PROOF, own_folder
 from runbell.engines.guard.policy import Guard
-from runbell.engines.json_attempt import JsonAttempt
-from runbell.engines.limits import is_limit, limited, stated_reset
 from runbell.engines.protocol import Command, Halt, Request
+from runbell.engines.shared import verdicts
+from runbell.engines.shared.asking import output_of
+from runbell.engines.shared.json_attempt import JsonAttempt
+from runbell.engines.shared.limits import is_limit, limited, stated_reset
 
 _TITLE = "Gemini CLI"
 _LOGIN = ("gemini", "GEMINI_API_KEY")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from runbell.engines.gemini.overlay import own_folder
 from runbell.engines.protocol import Halt, Request
-from runbell.engines.verdicts import lost_session
+from runbell.engines.shared.verdicts import lost_session
 
 # A message that starts with one of these is taken for a command, and left out of a resumed history.
 _COMMAND_MARKS = ("/", "?", "<")

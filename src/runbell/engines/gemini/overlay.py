@@ -10,8 +10,8 @@ import json5
 from runbell.base.vocabulary import Reason
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Halt, Request, Site
-from runbell.engines.servers import configured_names, server_definitions, shield_dollars
-from runbell.engines.verdicts import unknown_server
+from runbell.engines.shared.servers import configured_names, server_definitions, shield_dollars
+from runbell.engines.shared.verdicts import unknown_server
 
 # Leaving plan mode switches approvals, and entering it waits for a person.
 PLAN_TOOLS = ("enter_plan_mode", "exit_plan_mode")

@@ -97,7 +97,7 @@ _CHANGES = (
     "--cached --check --color --color-words --compact-summary --diff-filter= --dirstat --exit-code "
     "--find-copies --find-renames --function-context --ignore-all-space --ignore-space-change --merge-base "
     "--minimal --name-only --name-status --no-color --no-commit-id --no-ext-diff --no-patch --no-prefix "
-    "--no-renames --no-textconv --numstat --patch --patience --quiet --raw --relative --root --shortstat "
+    "--no-renames --no-textconv --numstat --patch --timeout --quiet --raw --relative --root --shortstat "
     "--staged --stat --summary --unified --word-diff"
 )
 _FILTERS = "--after --author --before --committer --date --grep --max-count --since --skip --until"

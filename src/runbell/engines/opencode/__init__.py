@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from runbell.base.vocabulary import Reason
-from runbell.engines.asking import output_of
 from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.opencode.attempt import OpenCodeAttempt
 from runbell.engines.opencode.own_rules import allowed_tools, grants, own_rules
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Engine, Request, Site
-from runbell.engines.servers import server_definitions
+from runbell.engines.shared.asking import output_of
+from runbell.engines.shared.servers import server_definitions
 from runbell.task.model import Task
 
 _TOOLBOX: Toolbox = {

@@ -19,11 +19,11 @@ from runbell.engines.events import (
     Verdict,
 )
 from runbell.engines.guard.policy import Guard, is_refusal
-from runbell.engines.json_attempt import JsonAttempt
-from runbell.engines.limits import is_limit, limited
 from runbell.engines.opencode.own_rules import line_allowing
 from runbell.engines.protocol import Command, Request
-from runbell.engines.verdicts import (
+from runbell.engines.shared.json_attempt import JsonAttempt
+from runbell.engines.shared.limits import is_limit, limited
+from runbell.engines.shared.verdicts import (
     bad_login,
     dead_server,
     lost_session,

@@ -11,10 +11,10 @@ from urllib.parse import SplitResult, quote, urlsplit
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Session, Verdict
 from runbell.engines.protocol import Blocked, Halt, Queued, Request
-from runbell.engines.queueing import UNREAD, no_connection, uncertain
-from runbell.engines.verdicts import lost_session
+from runbell.engines.shared.queueing import UNREAD, no_connection, uncertain
+from runbell.engines.shared.verdicts import lost_session
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _RECENT_MESSAGES = 50
 _SAY_WHERE = (
     "Say where `opencode serve` listens, as in "
@@ -95,7 +95,7 @@ class _Server:
         kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
         query = f"{'&' if '?' in path else '?'}directory={quote(self.directory)}"
         target = self._url.path.rstrip("/") + path + query
-        with closing(kind(self._url.netloc, timeout=_PATIENCE_SECONDS)) as connection:
+        with closing(kind(self._url.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
             connection.request(method, target, None if body is None else json.dumps(body), self._headers)
             response = connection.getresponse()
             content = response.read()

@@ -8,7 +8,7 @@ import msgspec
 from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines.events import Event, Message, Note, Session, Step, Tool, Verdict
 from runbell.engines.protocol import Attempt, Command, Stream
-from runbell.engines.verdicts import lost_session
+from runbell.engines.shared.verdicts import lost_session
 from runbell.engines.vscode.mailbox import Outcome, Silence
 
 TITLE = "VS Code Chat"
@@ -43,7 +43,7 @@ class ChatAttempt(Attempt):
             yield Message(outcome.answer)
         if outcome.may_have_worked:
             yield Step()
-        if outcome.status == Status.DELIVERED and outcome.message:
+        if outcome.status == "delivered" and outcome.message:
             yield Note(outcome.message)
 
     def verdict(self, exit_code: int | None) -> Verdict:
@@ -53,7 +53,7 @@ class ChatAttempt(Attempt):
             case Outcome():
                 if reply.status == "session_lost":
                     return lost_session(TITLE)
-                error = None if reply.status == Status.DELIVERED else reply.message
+                error = None if reply.status == "delivered" else reply.message
                 return Verdict(Status(reply.status), Reason(reply.reason) if reply.reason else None, error)
         if exit_code and exit_code < 0:  # a timeout or a cancel has a verdict of its own
             return Verdict(Status.FAILED, Reason.ERROR, "The wait for Chat was ended by a signal.")

@@ -95,7 +95,7 @@ def list_tasks(
     if type != "recurring":
         found = [(row, _one_off_status(app, row)) for row in rows if _is_one_off(row)]
         lines = [_one_off_line(row, own) for row, own in found if status in ("all", own)]
-        sections.append([f"One-off tasks: {len(lines)}" + f" {status}" * (status != "all"), *lines])
+        sections.append([f"One-off tasks: {len(lines)}" + (f" {status}" if status != "all" else ""), *lines])
     return "\n\n".join("\n".join(section) for section in sections)
 
 
@@ -166,7 +166,7 @@ def _one_off_status(app: App, row: TaskRow) -> str:
 
 def _one_off_line(row: TaskRow, status: str) -> str:
     moment = utc_text(times.only_moment(row.parsed.schedule or "", row.parsed.zone)) or "at once"
-    waits = ", needs approval" * row.parsed.needs_approval
+    waits = ", needs approval" if row.parsed.needs_approval else ""
     return f'  {row.name}  "{row.parsed.description or row.name}"  scheduled: {moment}  {status}{waits}'
 
 

@@ -108,4 +108,4 @@ def _side_branches(checkout: Checkout, git: Git, tip: str) -> list[str]:
     ]
     options = ("--format=%(refname:short)", f"--no-merged={tip}", "refs/heads/")
     names = (git.maybe("for-each-ref", *made[:200], *options) or "").split() if made else []
-    return [f"The agent also committed to {listed(names)}, which is no part of this run."] * bool(names)
+    return [f"The agent also committed to {listed(names)}, which is no part of this run."] if names else []

@@ -88,7 +88,7 @@ def cancel_run(app: App, run: RunReference) -> RunRecord:
 @route("GET /runs/{run}/diff")
 def get_run_diff(app: App, run: RunReference, stat: bool = False) -> View:
     """What it changed in its worktree."""
-    return changes.diff_view(_started(app, run), *["--stat"] * stat)
+    return changes.diff_view(_started(app, run), *(["--stat"] if stat else []))
 
 
 @route("POST /runs/{run}/apply")

@@ -93,4 +93,4 @@ def _metric(name: str, about: str, values: Mapping[str, float], label: str = "")
     yield f"# HELP runbell_{name} {about}\n# TYPE runbell_{name} {kind}\n"
     for text, value in values.items():
         escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-        yield f"runbell_{name}" + f'{{{label}="{escaped}"}}' * bool(label) + f" {value}\n"
+        yield f"runbell_{name}" + (f'{{{label}="{escaped}"}}' if label else "") + f" {value}\n"

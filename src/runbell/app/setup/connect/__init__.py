@@ -15,13 +15,13 @@ from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.setup.connect.opencode_config import remove_server
 from runbell.base.processes import own_command
-from runbell.engines.asking import NoAnswer, output_of
 from runbell.engines.protocol import Site
+from runbell.engines.shared.asking import NoAnswer, output_of
 from runbell.store.database import get_meta, set_meta
 
 NAME = "runbell"
 SKILL = Path(__file__).with_name(NAME)
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 # What makes `mcp add` and `mcp remove` hold for every project.
 _SCOPE = {"opencode": (), "codex": (), "copilot": (), "gemini": ("-s", "user"), "claude": ("-s", "user")}
@@ -96,7 +96,7 @@ def _site(app: App, engine: str) -> Site:
     env = installed.environment(app)
     env["PATH"] += os.pathsep + os.environ.get("PATH", "")
     site = catalog.site_of(app, engine, app.home.prompts, env)
-    return replace(site, deadline=time.monotonic() + _PATIENCE_SECONDS)
+    return replace(site, deadline=time.monotonic() + _TIMEOUT_SECONDS)
 
 
 def _skill_folder(site: Site, engine: str) -> Path:

@@ -24,7 +24,7 @@ from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES, find_program, ge
 from runbell.store import history
 from runbell.task.model import Task
 
-VERSION_PATIENCE_SECONDS = 20.0
+VERSION_TIMEOUT_SECONDS = 20.0
 
 
 def check(home: Home, in_use: dict[str, Task]) -> list[Finding]:
@@ -122,10 +122,10 @@ def _version(program: Path, env: dict[str, str]) -> str:
         raise RunbellError(f"cannot be run: {error.strerror}.") from None
     with child:
         try:
-            output, complaints = child.communicate(timeout=VERSION_PATIENCE_SECONDS)
+            output, complaints = child.communicate(timeout=VERSION_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             end_tree_of(child)
-            raise RunbellError(f"gave no answer in {VERSION_PATIENCE_SECONDS:g} s.") from None
+            raise RunbellError(f"gave no answer in {VERSION_TIMEOUT_SECONDS:g} s.") from None
     first_line = (output.strip() or complaints.strip()).partition("\n")[0][:200]
     if child.returncode:
         raise RunbellError(f"exited with code {child.returncode}: {first_line.rstrip('.') or 'no output'}.")

@@ -12,17 +12,17 @@ from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_own_tree
 from runbell.base.vocabulary import Status
 from runbell.engines.events import Verdict
-from runbell.engines.limits import recognised
 from runbell.engines.protocol import Attempt, Command, Halt, Request, Site, Stream
 from runbell.engines.registry import get_engine
+from runbell.engines.shared.limits import recognised
 from runbell.engines.shell import Script
-from runbell.run.meter import Meter
-from runbell.run.process import EngineProcess
-from runbell.run.prompt import as_variables, placeholder_values
-from runbell.run.recorder import Recorder
+from runbell.run.execution.process import EngineProcess
+from runbell.run.execution.start import Start, Underway
+from runbell.run.execution.watchdog import Watchdog
+from runbell.run.inputs.prompt import as_variables, placeholder_values
+from runbell.run.recording.meter import Meter
+from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
-from runbell.run.start import Start, Underway
-from runbell.run.watchdog import Watchdog
 from runbell.timing.durations import parse_duration
 
 _KEPT_OF_A_COMMAND = 20_000

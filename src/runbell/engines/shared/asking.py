@@ -11,8 +11,8 @@ from typing import Any
 from runbell.base.processes import end_tree_of
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
-from runbell.engines.json_attempt import as_record, without_colour
 from runbell.engines.protocol import Halt, Site
+from runbell.engines.shared.json_attempt import as_record, without_colour
 
 LISTING_SECONDS = 30.0
 # Long enough for an MCP server that has to be downloaded first.

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from runbell.engines.events import Event, Note
 from runbell.engines.protocol import Stream
 from runbell.run.folder import RunFolder
-from runbell.run.logs import RunLogs
-from runbell.run.secrets import Secrets
-from runbell.run.tally import Tally
+from runbell.run.inputs.secrets import Secrets
+from runbell.run.recording.logs import RunLogs
+from runbell.run.recording.tally import Tally
 
 
 class Recorder:

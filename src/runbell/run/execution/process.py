@@ -20,7 +20,7 @@ from runbell.base.processes import (
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Verdict
 from runbell.engines.protocol import Attempt, Blocked, Site, Stream
-from runbell.run.watchdog import POLL_SECONDS, Watchdog
+from runbell.run.execution.watchdog import POLL_SECONDS, Watchdog
 from runbell.timing.durations import describe_duration
 
 LINGER_SECONDS = 10.0

@@ -17,7 +17,7 @@ from runbell.task.names import TaskName
 def output_path(request: Request, date: str) -> Path:
     """Raises if it is outside the task's directories."""
     written = (request.task.output or "").replace("\\", "/")
-    written += "{date}.md" * written.endswith("/")
+    written += "{date}.md" if written.endswith("/") else ""
     for name, value in {"slug": TaskName.of(request.name).within_source, "date": date}.items():
         written = written.replace(f"{{{{{name}}}}}", value).replace(f"{{{name}}}", value)
     path = request.cwd / expand_path(written)

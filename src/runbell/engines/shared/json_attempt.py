@@ -10,8 +10,8 @@ from typing import Any
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Denial, Denied, Event, Tool, Verdict
 from runbell.engines.guard.policy import Guard, is_refusal
-from runbell.engines.limits import limited
 from runbell.engines.protocol import Attempt, Command, Request, Stream
+from runbell.engines.shared.limits import limited
 
 # A longer line is dropped, so that an agent cannot fill the supervisor's memory.
 MAX_LINE_BYTES = 32 * 1024 * 1024

@@ -3,9 +3,9 @@
 from runbell.base.home import Home
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Usage, Verdict
-from runbell.engines.prices import Rates, rates_of
+from runbell.engines.shared.prices import Rates, rates_of
+from runbell.run.recording.tally import Tally
 from runbell.run.spec import RunSpec
-from runbell.run.tally import Tally
 from runbell.task.parts import Budget
 
 

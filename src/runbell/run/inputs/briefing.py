@@ -13,14 +13,14 @@ from runbell.base.files import read_text
 from runbell.base.home import Home
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Halt, Image, Site
-from runbell.engines.verdicts import unknown_choice
+from runbell.engines.shared.verdicts import unknown_choice
 from runbell.library.agents import find_agents
 from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
 from runbell.library.markdown import EDITOR_MODES, custom_agent_of, first_of, read_markdown
 from runbell.library.skills import find_skills, skill_folders
 from runbell.run.details import PromptSource
-from runbell.run.prompt import QUESTION_MARK, fenced, fill
+from runbell.run.inputs.prompt import QUESTION_MARK, fenced, fill
 from runbell.run.spec import RunSpec
 from runbell.task.file import faults_in, read_task_text
 from runbell.task.frontmatter import split_markdown
@@ -73,7 +73,9 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
     sections = [
         _AUTO_MODE if task.auto_mode else "",
         _agent_instructions(briefing, engine, site, origin),
-        fenced(spec.last_output, "your last answer, in a session that grew too long") * spec.starts_afresh,
+        fenced(spec.last_output, "your last answer, in a session that grew too long")
+        if spec.starts_afresh
+        else "",
         fill(briefing.prompt, values),
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
         *(_skill(briefing, name, skills.get(name)) for name in task.skills),

@@ -6,7 +6,7 @@ from runbell.base.git import Git
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Blocked, Halt
-from runbell.run.driver import Ran
+from runbell.run.execution.driver import Ran
 
 CHANGED = "changed"
 _NOT_RUN = (126, 127)  # what a shell exits with when it could not start the command

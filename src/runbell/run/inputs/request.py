@@ -12,11 +12,11 @@ from runbell.base.home import Home, expand_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Queued, Request, Site
 from runbell.engines.registry import find_program_for, get_engine, objections
-from runbell.run.briefing import Briefing, brief
-from runbell.run.output import output_path
+from runbell.run.inputs.briefing import Briefing, brief
+from runbell.run.inputs.prompt import as_variables, placeholder_values
+from runbell.run.inputs.secrets import Secrets
 from runbell.run.place import Place
-from runbell.run.prompt import as_variables, placeholder_values
-from runbell.run.secrets import Secrets
+from runbell.run.recording.output import output_path
 from runbell.run.spec import RunSpec
 from runbell.task.model import Task
 

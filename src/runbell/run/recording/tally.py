@@ -5,8 +5,8 @@ import re
 from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines import events
 from runbell.engines.events import Verdict
-from runbell.engines.verdicts import EMPTY
-from runbell.run.prompt import QUESTION_MARK
+from runbell.engines.shared.verdicts import EMPTY
+from runbell.run.inputs.prompt import QUESTION_MARK
 from runbell.run.spec import Result
 
 MAX_LISTED = 200

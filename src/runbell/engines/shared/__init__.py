@@ -1,0 +1,1 @@
+"""Parts from which engines are built."""

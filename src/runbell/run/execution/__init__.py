@@ -1,0 +1,1 @@
+"""Starting an attempt's processes, watching them and stopping them."""

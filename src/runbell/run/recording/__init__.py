@@ -1,0 +1,1 @@
+"""What an attempt prints, costs and answers, as it is kept."""
