@@ -1,0 +1,1 @@
+"""What a run changed in a checkout that is not its own, and taking that back."""
