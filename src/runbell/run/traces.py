@@ -20,7 +20,6 @@ from runbell.run.snapshot import state
 from runbell.run.snapshot.taking import take_after, take_before
 from runbell.run.spec import Result, RunSpec
 
-NO_SNAPSHOT = "It has no snapshot, so it cannot be undone: "
 _MOST_BRANCHES_TOLD = 10
 
 
@@ -41,7 +40,7 @@ def watch_repository(
             take_before(folder, repository, head, env, Path(spec.home))
     except (RunbellError, OSError) as error:
         shutil.rmtree(state.folder_of(folder), ignore_errors=True)
-        note(_readable(f"{NO_SNAPSHOT}{error}"))
+        note(_readable(f"{state.NO_SNAPSHOT}{error}"))
 
 
 def with_traces(folder: RunFolder, env: Mapping[str, str], result: Result) -> Result:
@@ -79,7 +78,7 @@ def _with_snapshot(folder: RunFolder, env: Mapping[str, str], result: Result) ->
         if not snapshot.change:  # else this is a recovery, and the supervisor had come that far
             take_after(folder, snapshot, env)
     except (RunbellError, OSError) as error:
-        snapshot.change, snapshot.notes = None, [f"{NO_SNAPSHOT}{error}"]
+        snapshot.change, snapshot.notes = None, [f"{state.NO_SNAPSHOT}{error}"]
     else:
         checkout, changes = _readable(snapshot.repository.top), _readable(snapshot.summary) or None
         result = replace(result, details=replace(result.details, checkout=checkout, changes=changes))

@@ -19,14 +19,15 @@ def originals(store: Store, index: Git, borrowed: Entries) -> Entries:
     listing = index("ls-files", "--debug", "-z", *narrowed(borrowed))
     on_disk = {path: int(size) for path, size in _SIZE_ON_DISK.findall(listing) if path in borrowed}
     check_size(on_disk)
-    in_git, found = store.sizes(blobs_of(borrowed)), {}
+    in_git = store.sizes(blobs_of(borrowed))
+    found: Entries = {}
     for path, (entry, *_) in borrowed.items():
         if entry.blob in in_git:
             size = on_disk.get(path)
             if size and size != in_git[entry.blob]:
                 entry = entry._replace(blob=store.write(_converted(store, store.read(entry.blob))))
             found[path] = (entry,)
-    return dict(found)
+    return found
 
 
 def _converted(store: Store, content: bytes) -> bytes:

@@ -10,6 +10,8 @@ from runbell.base.files import write_atomically
 from runbell.run.folder import RunFolder
 from runbell.run.repository import Head, Repository
 
+NO_SNAPSHOT = "It has no snapshot, so it cannot be undone: "
+
 
 class Entry(NamedTuple):
     """As in git's index."""

@@ -24,8 +24,10 @@ _UNDER_WAY = {
 }
 
 
-def reverse(folder: RunFolder, snapshot: Snapshot, change: Change, env: Mapping[str, str]) -> list[str]:
+def reverse(folder: RunFolder, snapshot: Snapshot, env: Mapping[str, str]) -> list[str]:
     """Undoes the run, or else its undo. Returns remarks."""
+    if not (change := snapshot.undone_by or snapshot.redone_by or snapshot.change):
+        raise RunbellError("its snapshot was never finished.")
     store, theirs = Store(folder_of(folder), snapshot, env), snapshot.repository.git(env)
     _check_at_rest(store, theirs)
     head = snapshot.repository.head(env)

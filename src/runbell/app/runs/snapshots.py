@@ -1,0 +1,74 @@
+"""The snapshots of runs that had no worktree: finding one, its neighbours, and their limit on disk."""
+
+import os
+import shutil
+from pathlib import Path
+
+from runbell.app.context import App
+from runbell.app.runs.runner import attempt_folder
+from runbell.base.errors import RunbellError
+from runbell.base.git import Git
+from runbell.base.home import Home
+from runbell.run.snapshot import state
+from runbell.run.snapshot.state import Snapshot
+from runbell.store import history
+from runbell.store.history import Run
+
+MOST_MB_FOR_A_TASK = 500
+
+
+def snapshot_of(home: Home, run: Run) -> Snapshot:
+    """Of a run that has ended. Raises to say why there is none."""
+    if snapshot := state.load(attempt_folder(home, run)):
+        return snapshot
+    if run.worker:
+        raise RunbellError(
+            f"Run {run.id} ran on a worker, where only a worktree's changes are recorded. Set `worktree: true`."
+        )
+    if run.facts.get("changes"):
+        raise RunbellError(f"The snapshot of run {run.id} has been pruned, as logs are.")
+    if run.facts.get("checkout"):
+        raise RunbellError(f"Run {run.id} changed nothing that git does not ignore.")
+    if note := next((note for note in run.note_list if note.startswith(state.NO_SNAPSHOT)), None):
+        raise RunbellError(note.replace("It", f"Run {run.id}", 1))
+    raise RunbellError(
+        f"Run {run.id} had no worktree and no snapshot, so no changes were recorded. "
+        "A snapshot is taken when a run starts that may write in a git checkout."
+    )
+
+
+def trees_of(home: Home, run: Run) -> tuple[Git, str, str]:
+    """Its files before and after, and the git that has them, also once the checkout is gone."""
+    from runbell.run.snapshot.store import Store
+
+    snapshot, path = snapshot_of(home, run), state.folder_of(attempt_folder(home, run))
+    if not snapshot.change:
+        raise RunbellError(f"The snapshot of run {run.id} was never finished.")
+    git = Git(path, Store(path, snapshot, os.environ).alone.env, path)
+    return git, snapshot.change.before.tree, snapshot.change.after.tree
+
+
+def in_checkout(app: App, top: str, others: list[Run]) -> list[Run]:
+    """Those of them that are at work there, or have changed something there."""
+    found = ((run, state.load(attempt_folder(app.home, run))) for run in others)
+    return [run for run, snapshot in found if snapshot and snapshot.repository.top == top]
+
+
+def note_on_neighbours(app: App, run: Run, top: str, began: float, ended: float) -> list[str]:
+    others = [each for each in history.at_work_between(app.db, began, ended) if each.id != run.id]
+    names = ", ".join(f"{each.id} ({each.task})" for each in in_checkout(app, top, others))
+    return [f"Its changes may include those of run {names}, at work in the same checkout."] if names else []
+
+
+def prune(app: App, task: str) -> None:
+    """A script that rewrites a large file every minute must not fill the disk."""
+    room = MOST_MB_FOR_A_TASK * 1024**2
+    for run in history.recent(app.db, task, app.settings.config.keep_runs):
+        if run.task == task and run.finished_at is not None:
+            folder = state.folder_of(attempt_folder(app.home, run))
+            if (room := room - _size_of(folder)) < 0:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _size_of(folder: Path) -> int:
+    return sum(pack.stat().st_size for pack in folder.glob("objects/pack/*.pack"))

@@ -1,0 +1,279 @@
+"""Runs in the person's own checkout: what they changed, and taking it back."""
+
+import hashlib
+import os
+import shutil
+import stat
+
+import pytest
+
+from runbell.run.snapshot.store import LIMIT_MB
+from tests.support import wait_for
+
+
+@pytest.fixture
+def repo(repo):
+    repo.user.install("ln", "chmod", "truncate", "sed")
+    repo.git("config", "user.name", "A")
+    repo.git("config", "user.email", "a@example.com")
+    return repo
+
+
+def run(repo, script, **keys):
+    return repo.run(script, worktree=False, **keys)
+
+
+def everything(repo):
+    """The files with their modes, the index, HEAD and the stash."""
+
+    def content(file):
+        return os.readlink(file) if file.is_symlink() else file.read_bytes()
+
+    files = {
+        str(file.relative_to(repo.path)): (stat.S_IMODE(file.lstat().st_mode), content(file))
+        for file in repo.path.rglob("*")
+        if ".git" not in file.parts and (file.is_symlink() or file.is_file())
+    }
+    head = (repo.path / ".git/HEAD").read_text(), repo.git("rev-parse", "--revs-only", "HEAD")
+    return files, repo.git("ls-files", "--stage"), head
+
+
+def write(repo, files):
+    for name, text in files.items():
+        (repo.path / name).parent.mkdir(exist_ok=True)
+        (repo.path / name).write_bytes(text.encode())
+
+
+def as_if_committed_long_ago(repo):
+    """Git then trusts its index, and does not read the files."""
+    for name in repo.git("ls-files").split("\n"):
+        os.utime(repo.path / name, (1e9, 1e9))
+    repo.git("add", "--update")
+
+
+def collect_garbage(repo):
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "-q", "--prune=now")
+
+
+def goes_back_and_forth(repo, script, **keys):
+    before = everything(repo)
+    ran = run(repo, script, **keys)
+    assert ran["status"] == "completed", ran["error"]
+    assert (after := everything(repo)) != before
+    for expected, is_undone in ((before, True), (after, False), (before, True)):
+        collect_garbage(repo)
+        assert repo.user.json("undo", ran["id"])["undone"] == is_undone
+        assert everything(repo) == expected
+    repo.git("fsck", "--connectivity-only")
+    return ran
+
+
+def test_wiped_edits_come_back_with_what_was_staged(repo):
+    write(repo, {"a.txt": "staged\n"})
+    repo.git("add", "a.txt")
+    write(repo, {"a.txt": "unstaged\n", "new/draft.md": "draft\n"})
+    (repo.path / "new/draft.md").chmod(0o600)
+    ran = goes_back_and_forth(repo, "git reset -q --hard; git clean -qfd; git gc -q --prune=now")
+    assert ran["changes"] == "2 files changed, 1 insertion(+), 2 deletions(-)"
+    assert "-unstaged\n+one" in repo.user("diff", "job").stdout
+    assert repo.user.json("show", "job")["undone"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo x > a.txt; git commit -qam x; echo y > c; git add c; git commit -qm y; echo z > c",
+        "echo x > a.txt; git commit -qa --amend -m other",
+        "git switch -qc side; echo x > a.txt; git commit -qam x",
+        "git switch -qc side; git branch -qD main",
+        "git switch -q --detach; echo x > a.txt; git commit -qam x",
+        "git stash -qu",
+        "git add -A",
+        "git add -A; git commit -qm swept",
+        "chmod +x a.txt; ln -s nowhere link; rm -r sub; ln -s .. sub",
+        "rm a.txt; mkdir a.txt; echo x > a.txt/in; rm -r sub; echo x > sub",
+        r"""for name in '-n' ':(x)*' 'a "b' $'new\nline' $'\xff' 日本; do echo x > "./$name"; done""",
+    ],
+)
+def test_it_is_taken_back_and_so_is_the_undo(repo, script):
+    write(repo, {"mine.txt": "mine\n", "sub/b.txt": "edited\n"})
+    goes_back_and_forth(repo, script)
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "switch -q --detach",
+        "switch -q --orphan empty",
+        "update-index --split-index",
+        "update-index --assume-unchanged a.txt",
+        "update-index --skip-worktree a.txt",
+        "sparse-checkout set --sparse-index none",
+    ],
+)
+def test_in_a_checkout_that_is_unusual(repo, setup):
+    repo.git(*setup.split())
+    write(repo, {"a.txt": "mine\n"})
+    goes_back_and_forth(repo, "echo x > a.txt; echo y > c; git add c; git commit -qm c")
+
+
+def test_from_a_subdirectory_the_whole_checkout_counts(repo):
+    goes_back_and_forth(repo, "echo x > b.txt; rm ../a.txt", cwd=repo.path / "sub")
+
+
+def test_recording_leaves_the_repository_alone_and_keeps_nothing_of_an_idle_run(repo):
+    write(repo, {"a.txt": "mine\n", "draft": "draft\n"})
+
+    def git_files():
+        return {file: file.read_bytes() for file in (repo.path / ".git").rglob("*") if file.is_file()}
+
+    before = git_files()
+    idle = run(repo, "echo x > ignored.log")
+    assert (idle["changes"], idle["unread"], idle["notes"]) == (None, False, [])
+    assert not list(repo.user.home.glob("runs/*/*/snapshot"))
+    assert "changed nothing" in repo.user("undo", "job", expect=1).stderr
+    assert repo.user.json("diff", "job")["diff"] == ""
+    busy = run(repo, "echo x > a.txt")
+    assert (bool(busy["changes"]), busy["unread"], git_files()) == (True, False, before)
+    assert "runbell undo" in repo.user("apply", "job", expect=1).stderr
+
+
+def test_what_the_person_changed_since_stays_and_a_conflict_changes_nothing(repo):
+    text = "".join(f"{number}\n" for number in range(20))
+    repo.user.commit("long", {"long": text})
+    run(repo, "sed -i s/^1$/run/ long; echo x > a.txt; rm sub/b.txt")
+    write(repo, {"long": text.replace("\n1\n", "\nrun\n") + "mine\n", "a.txt": "mine\n", "later": "later\n"})
+    before = everything(repo)
+    assert "changed since in a.txt" in repo.user("undo", "job", expect=1).stderr
+    assert everything(repo) == before
+    write(repo, {"a.txt": "x\n"})
+    repo.user("undo", "job")
+    assert repo.git("status", "--porcelain").split() == ["M", "long", "??", "later"]
+    assert (repo.path / "long").read_text() == text + "mine\n"
+
+
+def test_an_ignored_file_in_the_way_is_a_conflict(repo):
+    run(repo, "rm a.txt; mkdir a.txt; echo x > a.txt/in")
+    write(repo, {"a.txt/precious.log": "mine\n"})
+    assert "a.txt/precious.log" in repo.user("undo", "job", expect=1).stderr
+    assert (repo.path / "a.txt/precious.log").exists()
+
+
+def test_commits_stay_where_others_followed(repo):
+    run(repo, "echo x > a.txt; git commit -qam x")
+    later = repo.user.commit("later", {"later": "later\n"})
+    assert "commits stay" in repo.user("undo", "job").stderr
+    assert (repo.git("rev-parse", "HEAD"), repo.git("diff", "--name-only")) == (later, "a.txt")
+    assert (repo.git("diff", "--cached"), (repo.path / "a.txt").read_text()) == ("", "one\n")
+
+
+def test_it_refuses_on_another_branch_and_during_a_merge(repo):
+    run(repo, "echo x > a.txt; git commit -qam x")
+    repo.git("switch", "-qc", "mine", "HEAD~")
+    assert "Switch back" in repo.user("undo", "job", expect=1).stderr
+    run(repo, "echo y > a.txt; git commit -qam y; git merge -q main || true")
+    assert "git merge --abort" in repo.user("undo", "job", expect=1).stderr
+    repo.git("merge", "--abort")
+
+
+def test_a_file_that_the_run_ignored_or_no_longer_ignores(repo):
+    write(repo, {"secret.log": "secret\n", "draft": "draft\n"})
+    goes_back_and_forth(repo, "echo draft > .gitignore; echo x > draft; git add secret.log")
+    assert "secret" not in repo.user("diff", "job").stdout
+
+
+@pytest.mark.parametrize("setting", ["input", "true"])
+def test_line_endings_come_back_as_they_were(repo, setting):
+    repo.git("config", "core.autocrlf", setting)
+    repo.user.commit("endings", {"dos": "a\r\nb\r\n", "touched": "a\r\n", "unix": "a\nb\n"})
+    as_if_committed_long_ago(repo)
+    write(repo, {"mixed": "a\r\nb\n"})
+    ran = goes_back_and_forth(repo, "rm dos unix mixed; touch touched")
+    assert ran["changes"].startswith("3 files")
+
+
+def test_a_filtered_file_comes_back_as_it_was_on_disk(repo):
+    large = "large\n" * 100
+    name = hashlib.sha256(large.encode()).hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\\noid sha256:{name}\\nsize 600\\n"
+    (folder := repo.path / ".git/lfs/objects" / name[:2] / name[2:4]).mkdir(parents=True)
+    (folder / name).write_text(large)
+    repo.git("config", "filter.lfs.clean", f"cat > /dev/null; printf '{pointer}'")
+    repo.git("config", "filter.strip.clean", "sed s/output/OUTPUT/")
+    attributes = "large filter=lfs\nnotebook filter=strip\n"
+    repo.user.commit("filtered", {".gitattributes": attributes, "large": large, "notebook": "output\n"})
+    as_if_committed_long_ago(repo)
+    goes_back_and_forth(repo, "rm large notebook")
+
+
+def test_nothing_that_a_run_planted_is_run(repo):
+    (trap := repo.user.user_home / "trap").write_text(f"#!/bin/sh\ntouch {trap}.sprung\ncat\n")
+    trap.chmod(0o755)
+    settings = "core.fsmonitor filter.x.clean filter.x.smudge diff.x.textconv diff.external gpg.program"
+    hooks = "reference-transaction post-index-change post-checkout"
+    ran = run(
+        repo,
+        f"""echo x > a.txt; git init -q inner; git -C inner -c user.name=A -c user.email=a@b commit -qm x --allow-empty
+        git add -A; git commit -qm x; git branch side; echo y > a.txt; touch inner/file
+        for place in . inner; do
+          echo '* filter=x diff=x' > $place/.gitattributes
+          for key in {settings}; do git -C $place config $key {trap}; done
+          mkdir -p $place/.git/hooks; for hook in {hooks}; do ln -s {trap} $place/.git/hooks/$hook; done
+        done""",
+    )
+    assert "other repositories and unreadable files: inner/" in " ".join(ran["notes"])
+    run(repo, "true", name="next")
+    assert "+y" in repo.user("diff", "job").stdout
+    for _ in range(2):
+        repo.user("undo", "job")
+    assert not trap.with_suffix(".sprung").exists()
+    repo.git("status")
+    assert trap.with_suffix(".sprung").exists()
+
+
+def test_a_run_that_timed_out_has_a_snapshot_and_a_skipped_one_has_none(repo):
+    assert run(repo, "rm a.txt; sleep 600", timeout="2s")["reason"] == "timeout"
+    repo.user("undo", "job")
+    assert (repo.path / "a.txt").exists()
+    assert run(repo, "rm a.txt", only_if="'false'")["checkout"] is None
+
+
+def test_a_run_whose_supervisor_was_killed_can_be_undone(repo):
+    ran = run(repo, "rm a.txt; kill -9 $PPID")
+    assert (ran["status"], "found dead" in ran["notes"][-1]) == ("unknown", True)
+    repo.user("undo", "job")
+    assert (repo.path / "a.txt").exists()
+
+
+def test_another_run_in_the_checkout_is_named_and_waited_for(repo):
+    repo.save("touch began.log; sleep 600", name="slow", worktree=False)
+    slow = repo.user.json("run", "slow")
+    wait_for((repo.path / "began.log").exists, "the other run")
+    assert f"run {slow['id']} (slow)" in run(repo, "rm a.txt")["notes"][0]
+    assert f"run {slow['id']} is at work" in repo.user("undo", "job", expect=1).stderr
+    repo.user("cancel", "slow")
+    repo.user("undo", "job")
+    assert "as it was before already" in repo.user("undo", "slow", expect=1).stderr
+
+
+def test_past_the_limit_the_run_goes_on_and_says_that_it_has_no_snapshot(repo):
+    for script in (f"truncate -s {LIMIT_MB + 1}M huge", "rm huge"):
+        ran = run(repo, script)
+        assert (ran["status"], f"more than {LIMIT_MB} MB" in ran["notes"][0]) == ("completed", True)
+        assert "such as huge" in repo.user("undo", "job", expect=1).stderr
+    assert not list(repo.user.home.glob("runs/*/*/snapshot"))
+
+
+def test_a_snapshot_goes_with_the_logs_and_outlives_the_checkout(repo):
+    run(repo, "echo x > a.txt")
+    shutil.rmtree(repo.path / ".git")
+    assert "-one\n+x" in repo.user("diff", "job").stdout
+    assert "no longer a git checkout" in repo.user("undo", "job", expect=1).stderr
+    shutil.rmtree(next((repo.user.home / "runs").iterdir()))
+    assert "pruned" in repo.user("diff", "job", expect=1).stderr
+
+
+def test_a_run_with_a_worktree_has_nothing_to_undo(repo):
+    repo.run("echo x > a.txt")
+    assert "runbell forget" in repo.user("undo", "job", expect=1).stderr
