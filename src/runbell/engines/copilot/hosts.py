@@ -1,0 +1,25 @@
+"""Where Copilot CLI reaches its model and checks its login."""
+
+from runbell.engines.protocol import Site
+from runbell.engines.shared.hosts import hosts_of, json_settings, setting, unneeded
+from runbell.task.model import Task
+
+_PLANS = ("api", "api.individual", "api.business", "api.enterprise")
+_UNNEEDED = unneeded("*.githubcopilot.com")
+
+
+def hosts(site: Site, task: Task) -> list[str]:
+    env = site.env
+    urls = [env.get("COPILOT_PROVIDER_BASE_URL")]
+    if env.get("COPILOT_OFFLINE") != "true":
+        config = json_settings(site.folder("COPILOT_HOME", ".copilot") / "config.json")
+        github = (
+            env.get("COPILOT_GH_HOST") or env.get("GH_HOST") or setting(config, "lastLoggedInUser", "host")
+        )
+        github = github.split("://")[-1].strip("/") or "github.com"
+        urls += [env.get("COPILOT_API_URL"), f"https://api.{github}"]
+        if github == "github.com":
+            urls += [f"https://{plan}.githubcopilot.com" for plan in _PLANS]
+        else:
+            urls.append(f"https://copilot-api.{github}")
+    return [*hosts_of(*urls), *_UNNEEDED]

@@ -1,0 +1,1 @@
+"""The `confined` preset: what the operating system keeps a run from."""
