@@ -50,6 +50,7 @@ MODULES: dict[str, str] = {
     "app.choosing": "app.agents.fallbacks",
     "app.claiming": "app.scheduler.claims",
     "app.connect": "app.setup.connect",
+    "app.connect.opencode_config": "engines.opencode.settings",
     "app.context": "app.settings",
     "app.coordinating": "app.scheduler.coordinator",
     "app.courier": "app.runs.outbox",

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from runbell.engines.registry import ENGINE_NAMES
+from runbell.task.engines import ENGINE_NAMES
 from tests.compat.stores import OPENCODE, SESSION, markdown
 from tests.mcp.client import connected
 from tests.support import wait_for

@@ -1,6 +1,6 @@
 import pytest
 
-from runbell.app.setup.connect.opencode_config import _without
+from runbell.engines.opencode.settings import _without
 from runbell.engines.scripted.steps import Say, Use
 from tests.agents.real import PROGRAMS, on
 from tests.support import outcome

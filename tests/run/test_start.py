@@ -10,13 +10,13 @@ import msgspec
 import pytest
 
 from runbell.engines.protocol import Halt
-from runbell.engines.registry import ENGINE_NAMES
 from runbell.run.execution.start import NotStarted, Start
 from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
 from runbell.run.work import Work
+from runbell.task.engines import ENGINE_NAMES
 from runbell.task.frontmatter import parse_value
 from runbell.task.model import Task
 from runbell.task.values import key_facts, typed_settings

@@ -14,7 +14,7 @@ from runbell.base.config import Config, parse_config, read_config_text
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
-from runbell.engines.registry import ENGINE_NAMES
+from runbell.task.engines import ENGINE_NAMES
 from runbell.task.validate import checked_defaults
 
 

@@ -4,10 +4,12 @@ import io
 import os
 import re
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
+from runbell.base.home import Home
 
 MAX_ENV_FILE_BYTES = 1024**2
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -34,6 +36,16 @@ def inherited(environ: Mapping[str, str]) -> dict[str, str]:
         folders = kept.get("PATH", "").split(os.pathsep)
         kept["PATH"] = os.pathsep.join(each for each in folders if Path(each).parent != Path(virtualenv))
     return kept
+
+
+def run_variables(
+    home: Home, environ: Mapping[str, str], own: Mapping[str, str] = {}, *, skip_broken_file: bool = False
+) -> dict[str, str]:
+    """A run's environment: its daemon's, then the home's `env` file, then the task's own variables."""
+    env = inherited(environ)
+    with suppress(BadInput) if skip_broken_file else nullcontext():
+        env |= read_env_file(home.env)
+    return {**env, **own, "RUNBELL_HOME": str(home.root)}
 
 
 def read_env_file(path: Path) -> dict[str, str]:

@@ -14,10 +14,10 @@ from runbell.base.home import Home, expand_path
 from runbell.base.vocabulary import Reason
 from runbell.cluster.wire import Attempt, Order
 from runbell.engines.protocol import Blocked
-from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.cloning import clone_folder
 from runbell.task.ceiling import OPENCODE_WORKSPACE, Ceiling
+from runbell.task.engines import AGENT_NAMES, ENGINE_NAMES, SCRIPTS
 from runbell.task.model import Task
 
 # These are checked apart, or mean nothing on a worker.
@@ -80,7 +80,7 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
 
 
 def _excess(spec: RunSpec, rules: WorkerConfig) -> Iterator[str]:
-    if rules.max_permissions == "full" or spec.engine == "shell":  # a script can do anything
+    if rules.max_permissions == "full" or spec.engine in SCRIPTS:  # a script can do anything
         return
     if spec.task.deliver == "queue":
         yield "a queued prompt runs under its session's own settings"

@@ -14,7 +14,7 @@ import msgspec
 
 from runbell import __version__
 from runbell.base.config import Config, parse_config, read_config_text
-from runbell.base.environment import inherited, read_env_file
+from runbell.base.environment import run_variables
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
 from runbell.base.vocabulary import Reason, Setback, Status
@@ -53,7 +53,7 @@ class Host:
     async def hello(self, _: None) -> wire.Hello:
         agents: tuple[str, ...] = ()
         with suppress(BadInput):  # each run says what is wrong with the file
-            config, env = self._config(), inherited(os.environ) | read_env_file(self._home.env)
+            config, env = self._config(), run_variables(self._home, os.environ)
             found = usable_agents(config, env.get("PATH", os.defpath), env)
             agents = tuple(name for name in found if name in allowed_engines(config.worker))
         busy = Counter(path.parent.parent.name for path in self._busy())

@@ -16,6 +16,7 @@ from runbell.base.errors import BadInput
 from runbell.task.dialect import Timer
 from runbell.task.names import TaskName, check_new_name, normal_name
 
+SESSIONS_ENGINE = "opencode"  # whose named sessions a store may hold
 T = TypeVar("T")
 
 ONLY_READS = (

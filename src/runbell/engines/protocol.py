@@ -143,19 +143,38 @@ AGENT_KEYS = frozenset(
 )
 
 
+class Connection(NamedTuple):
+    """How an agent's `mcp add` is given Runbell's server, and where its skill goes."""
+
+    scope: tuple[str, ...] = ()  # makes `mcp add` and `mcp remove` hold for every project
+    replaces: bool = False  # a server or skill of the same name, which then need not be removed first
+    program_before_dashes: bool = False
+    throwaway_folder: str | None = None  # a variable that names one while the server is added
+    remove_server: Callable[[Site, str], None] | None = None  # in place of `mcp remove`
+    skill_folder: tuple[str, str, str] | None = None  # as for `Site.folder`, and the path below
+    add_skill: tuple[str, ...] = ()  # without such a folder; `{}` is the skill's own
+    remove_skill: tuple[str, ...] = ()  # followed by its name
+
+
 class Engine(ABC):
+    """What an engine does not declare, it is taken to lack."""
+
     name: ClassVar[str]
     title: ClassVar[str]
     programs: ClassVar[tuple[str, ...]]  # looked for on PATH, in this order
     install: ClassVar[str]  # the command that installs it
     is_agent: ClassVar[bool] = True
     # Of the keys that not every engine honours, its own. A task that sets another is refused.
-    keys: ClassVar[frozenset[str]] = AGENT_KEYS
-    tells_usage_live: ClassVar[bool] = True  # and not only when it exits
+    keys: ClassVar[frozenset[str]] = frozenset()
+    tells_usage_live: ClassVar[bool] = False  # and not only when it exits
     tells_cost: ClassVar[bool] = False  # of the models that it knows
     has_own_agents: ClassVar[bool] = False  # besides those that Runbell reads from files
     attaches_files: ClassVar[bool] = False  # itself, so their text stays out of the prompt
     session_variable: ClassVar[str | None] = None  # names its session to the commands that it runs
+    needs_only_key: ClassVar[bool] = False  # an API key, and no program or login of its own
+    queue_server: ClassVar[str | None] = None  # the command whose `url` a queued prompt needs
+    client_name: ClassVar[str | None] = None  # a pattern for what it calls itself to an MCP server
+    connection: ClassVar[Connection | None] = None  # for `runbell connect`
 
     def is_set_up(self, env: Mapping[str, str]) -> bool:
         """Whether a task that names no engine may get this one, given that its program is there."""

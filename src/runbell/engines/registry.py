@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import cast
 
 from runbell.base.config import Config
 from runbell.base.home import expand_path
@@ -15,23 +14,8 @@ from runbell.base.vocabulary import Reason
 from runbell.engines.guard.describe import rule_faults
 from runbell.engines.protocol import AGENT_KEYS, Blocked, Engine
 from runbell.engines.shared.queueing import queue_objections
+from runbell.task.engines import AGENT_NAMES, ENGINE_NAMES, ENGINES
 from runbell.task.model import Task
-from runbell.task.parts import EngineName
-
-# Agents stand in the order in which they are looked for.
-_CLASSES = {
-    "opencode": "OpenCode",
-    "codex": "Codex",
-    "copilot": "Copilot",
-    "gemini": "Gemini",
-    "claude": "Claude",
-    "builtin": "Builtin",
-    "vscode": "VSCode",
-    "shell": "Shell",
-}
-ENGINE_NAMES = tuple(_CLASSES)
-# Chat enforces no permissions, so a task gets it only by asking.
-AGENT_NAMES = tuple(name for name in _CLASSES if name not in ("vscode", "shell"))
 
 # Keys that only some engines honour; see `Engine.keys`.
 _ENGINE_KEYS = (*sorted(AGENT_KEYS), "deliver", "opencode_permission")
@@ -40,7 +24,7 @@ _UNSET = Task(schedule="manual")
 
 @cache
 def get_engine(name: str) -> Engine:
-    engine: Engine = getattr(importlib.import_module(f"runbell.engines.{name}"), _CLASSES[name])()
+    engine: Engine = getattr(importlib.import_module(f"runbell.engines.{name}"), ENGINES[name][0])()
     return engine
 
 
@@ -85,7 +69,7 @@ def usable_agents(config: Config, search_path: str, env: Mapping[str, str]) -> I
 
 def objections(name: str, task: Task) -> dict[str, str]:
     """By key, what stops the task from running on that engine exactly as written."""
-    if name not in _CLASSES:
+    if name not in ENGINES:
         available = ", ".join(ENGINE_NAMES)
         return {"engine": f"`{name}` is not available in this version of Runbell. Use one of: {available}."}
     engine = get_engine(name)
@@ -94,7 +78,8 @@ def objections(name: str, task: Task) -> dict[str, str]:
         if getattr(task, key) != getattr(_UNSET, key) and key not in engine.keys:
             able = " or ".join(other for other in ENGINE_NAMES if key in get_engine(other).keys)
             found[key] = f"the {name} engine cannot honour it. Remove it, or set `engine` to {able}."
-    if task.budget and (task.budget.usd or task.budget.tokens) and not engine.tells_usage_live:
+    budget = task.budget if "budget" in engine.keys else None
+    if budget and (budget.usd or budget.tokens) and not engine.tells_usage_live:
         fix = "Use `daily_usd` or `daily_tokens`, with `max_turns`, or another engine."
         found["budget"] = f"{engine.title} tells its usage only when it exits, too late to stop a run. {fix}"
     if task.may_schedule and task.rules.sandbox:
@@ -103,7 +88,7 @@ def objections(name: str, task: Task) -> dict[str, str]:
 
 
 def fallback_objections(name: str, task: Task) -> dict[str, str]:
-    for choice in task.choices(cast(EngineName, name))[1:]:
+    for choice in task.choices(name)[1:]:
         if task.session_id and choice.engine != name:
             return {
                 "fallback": f"{choice.engine} does not have the session. Use `session_name`, or one engine."

@@ -19,7 +19,6 @@ class Shell(Engine):
     programs = ("bash", "sh")
     install = "apt install bash"
     is_agent = False
-    keys = frozenset()
 
     def objections(self, task: Task) -> dict[str, str]:
         found = {}

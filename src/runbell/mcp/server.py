@@ -18,19 +18,11 @@ from runbell.app.context import App, Client
 from runbell.app.faults import explained_error
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home
+from runbell.engines.registry import get_engine
 from runbell.mcp.confirming import When, confirm
 from runbell.mcp.daemon import wake_for_client, wake_quietly
 from runbell.mcp.toolset import Toolset
-
-# What clients call themselves. VS Code comes first, since its name may mention Copilot.
-_ENGINES = {
-    "vscode": "visual studio code|vscode|code-server|code - oss",
-    "opencode": "opencode",
-    "codex": "codex",
-    "copilot": "copilot",
-    "gemini": "gemini",
-    "claude": "claude-code",
-}
+from runbell.task.engines import AGENT_NAMES, EDITORS
 
 
 def serve(home: Home, tools: str, engine: str | None, project: Path, confirms: When = "never") -> None:
@@ -94,12 +86,13 @@ class _Service:
         )
 
     def _client(self, name: str) -> Client:
-        engine = self._engine or next(
-            (each for each, said in _ENGINES.items() if re.search(said, name, re.I)), None
-        )
+        # Editors come first, since one's name may mention an agent.
+        patterns = ((each, get_engine(each).client_name) for each in EDITORS + AGENT_NAMES)
+        known = (each for each, pattern in patterns if pattern and re.search(pattern, name, re.I))
+        engine = self._engine or next(known, None)
         # The name is shown to the person who approves, so it is a few plain words at most.
         label = engine or " ".join(re.findall(r"[\w.-]+", name))[:40] or "An agent"
-        granted = self._toolset.granted | ({("engine", "vscode")} if engine == "vscode" else set())
+        granted = self._toolset.granted | {("engine", each) for each in EDITORS if each == engine}
         return Client(label, engine, self._project, granted)
 
     def _call(self, client: Client, name: str, sent: dict[str, Any]) -> Any:

@@ -33,6 +33,7 @@ from runbell.run.place import Place
 from runbell.run.recording.output import write_output
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
+from runbell.task.engines import EDITORS
 from runbell.task.parts import Verify
 
 _FIX_IT = """Your work was checked with this command, which exited with code {exit_code}:
@@ -110,8 +111,7 @@ class Work:
 
             update_clone(self._spec, run_environment(self._spec, os.environ), self._watchdog.should_stop)
         spec, cwd = self._spec, working_directory(self._spec)
-        self.env = run_environment(spec, os.environ)
-        self.env["RUNBELL_INPUT_FILE"] = str(scratch / "input")
+        self.env = run_environment(spec, os.environ, input_file=scratch / "input")
         self._take_input(spec.input, spec.input_from)
         place = Place.plain(spec, find_site(spec, cwd, self.env))
         self._check_conditions(place, scratch)
@@ -230,7 +230,6 @@ class Work:
 def _may_run_programs_first(spec: RunSpec) -> bool:
     """A custom agent, which a prompt file may name, and a fallback's model come from the engine's catalog."""
     task = spec.task
-    places = (
-        task.worktree or task.repo or task.rules.sandbox or task.deliver == "queue" or spec.engine == "vscode"
-    )
+    places = task.worktree or task.repo or task.rules.sandbox or task.deliver == "queue"
+    places = places or spec.engine in EDITORS
     return bool(places or task.only_if or task.stop_when or task.agent or task.prompt_file or spec.requested)

@@ -5,6 +5,7 @@ import msgspec
 from runbell.store import activity, history
 from runbell.store.database import Database
 from runbell.store.history import Run
+from runbell.task.engines import SCRIPTS
 
 # Several greetings in a row: what is older was left by a bridge that has ended.
 FRESH_SECONDS = 60
@@ -97,7 +98,7 @@ def uncount(db: Database, lost: Run) -> None:
         WHERE task = ? AND bucket = ? AND engine = ?
         """,
         [
-            (lost.engine != "shell", task, bucket, engine)
+            (lost.engine not in SCRIPTS, task, bucket, engine)
             for task, engine in ((lost.task, lost.engine), (activity.EVERY_TASK, ""))
         ],
     )

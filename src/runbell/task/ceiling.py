@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from runbell.base.home import expand_path
+from runbell.task.engines import is_guarded
 from runbell.task.model import Task
 from runbell.task.parts import Budget, Worktree
 from runbell.task.permissions import Preset
@@ -41,13 +42,13 @@ class Ceiling:
 
 
 def _engine(ceiling: Ceiling, task: Task) -> Iterator[str]:
-    if task.engine in ("shell", "vscode"):
+    if not is_guarded(task.engine):
         yield f"no preset holds on `engine: {task.engine}`"
 
 
 def _fallback(ceiling: Ceiling, task: Task) -> Iterator[str]:
-    if any(each.engine == "vscode" for each in task.fallbacks):
-        yield "no preset holds on a `fallback` to vscode"
+    if unguarded := [each.engine for each in task.fallbacks if not is_guarded(each.engine)]:
+        yield f"no preset holds on a `fallback` to {unguarded[0]}"
 
 
 def _only_if(ceiling: Ceiling, task: Task) -> Iterator[str]:

@@ -1,11 +1,16 @@
 """The values of keys that have keys of their own."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-EngineName = Literal["opencode", "codex", "copilot", "gemini", "claude", "builtin", "vscode", "shell"]
+from runbell.task.engines import ENGINE_NAMES
+
+if TYPE_CHECKING:
+    EngineName = str
+else:
+    EngineName = Literal[ENGINE_NAMES]
 Text = Annotated[str, Meta(min_length=1)]
 
 

@@ -10,6 +10,7 @@ import msgspec
 from runbell.base.environment import check_variable_name
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
+from runbell.task.engines import SCRIPTS
 from runbell.task.frontmatter import canonical
 from runbell.task.included import as_path, check_attachments, check_included
 from runbell.task.model import Duration, Task
@@ -71,7 +72,7 @@ def _applicable(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str
     kept = dict(defaults)
     for name in defaults:
         for_another_engine = name in _BOUND_TO_AN_ENGINE and defaults.get("engine", engine) != engine
-        if for_another_engine or (engine == "shell" and key_facts()[name]["agents_only"]):
+        if for_another_engine or (engine in SCRIPTS and key_facts()[name]["agents_only"]):
             del kept[name]
     return kept
 
@@ -108,7 +109,7 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _check_fallbacks(choices: list[str | dict[str, Any]]) -> None:
     for choice in choices:
-        if not choice or (choice if isinstance(choice, str) else choice.get("engine")) == "shell":
+        if not choice or (choice if isinstance(choice, str) else choice.get("engine")) in SCRIPTS:
             raise BadInput("each one names an agent, a model or both, as in {engine: codex, model: gpt-5}.")
 
 

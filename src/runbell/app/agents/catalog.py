@@ -12,9 +12,10 @@ from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import expand_path
 from runbell.engines.catalog import Catalog
 from runbell.engines.protocol import Halt, Site
-from runbell.engines.registry import ENGINE_NAMES, find_program, get_engine
+from runbell.engines.registry import find_program, get_engine
 from runbell.engines.shared.asking import LISTING_SECONDS, NoAnswer
 from runbell.library.agents import find_agents
+from runbell.task.engines import ENGINE_NAMES
 from runbell.task.model import Task
 from runbell.task.problem import Problem
 
@@ -96,7 +97,7 @@ def vet_choices(app: App, task: Task) -> list[str]:
     engine = get_engine(name)
     cwd = expand_path(task.cwd if isinstance(task.cwd, str) else task.cwd[0] if task.cwd else "~")
     try:
-        catalog = catalog_of(app, name, cwd if cwd.is_dir() else Path.home(), environment(app) | task.env)
+        catalog = catalog_of(app, name, cwd if cwd.is_dir() else Path.home(), environment(app, task.env))
     except (Halt, BadInput) as error:
         return [f"The model, effort and agent could not be checked: {error}"]
     model, variant = engine.split_model(task.model)

@@ -9,6 +9,7 @@ from runbell.base.vocabulary import Reason
 from runbell.engines.vscode.windows import Process, Window, Windows
 from runbell.store import history, task_rows
 from runbell.store.history import Run
+from runbell.task.engines import EDITORS
 
 _KEEP_CLOSED_SECONDS = 3600
 
@@ -46,4 +47,4 @@ def waits_for(app: App, run: Run) -> Reason | None:
 
 
 def is_chat_in_use(app: App) -> bool:
-    return any(run.engine == "vscode" for run in history.running(app.db))
+    return any(run.engine in EDITORS for run in history.running(app.db))

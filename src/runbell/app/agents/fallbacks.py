@@ -1,14 +1,14 @@
 """Which of a task's engines and models an attempt uses, given usage limits and what has not worked."""
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from runbell.app.agents import editors
 from runbell.app.context import App
 from runbell.store import limits
 from runbell.store.history import Run
 from runbell.store.limits import Limit
+from runbell.task.engines import EDITORS
 from runbell.task.model import Task
-from runbell.task.parts import EngineName
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60, 3600
 
@@ -27,7 +27,7 @@ def options(app: App, task: Task, now: float, passed_over: int = 0) -> list[Opti
     from runbell.app.agents.installed import engine_of
 
     first, current, found = engine_of(app, task), limits.current(app.db, now), list[Option]()
-    for number, choice in enumerate(task.choices(cast(EngineName, first))):
+    for number, choice in enumerate(task.choices(first)):
         engine, model = choice.engine or first, choice.model or ""
         # Another model of one engine is worth a try only where the task names it for that case.
         is_second = any(other.engine == engine for other in found)
@@ -46,7 +46,7 @@ def choose(app: App, task: Task, run: Run, now: float) -> Option:
     return min(
         options(app, task, now, run.passed_over),
         key=lambda option: (
-            option.engine == "vscode" and editors.lacks_window(app, run),
+            option.engine in EDITORS and editors.lacks_window(app, run),
             option.held_until or 0,
         ),
     )

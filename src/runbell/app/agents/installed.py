@@ -2,15 +2,14 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 
 from runbell.app import daemon_control
 from runbell.app.context import App
-from runbell.base.environment import inherited, read_env_file
-from runbell.base.errors import BadInput
-from runbell.engines.registry import AGENT_NAMES, usable_agents
+from runbell.base.environment import inherited, run_variables
+from runbell.engines.registry import usable_agents
 from runbell.store import history, workers
+from runbell.task.engines import AGENT_NAMES
 from runbell.task.model import Task
 
 
@@ -29,10 +28,7 @@ def daemon_environment(app: App) -> dict[str, str]:
 
 def search_path(app: App) -> str:
     """The PATH on which a run looks for its program."""
-    with suppress(BadInput):  # the run itself reports a broken env file
-        if saved := read_env_file(app.home.env).get("PATH"):
-            return saved
-    return daemon_environment(app).get("PATH", os.defpath)
+    return environment(app, skip_broken_file=True)["PATH"]
 
 
 def installed_agents(app: App, path: str | None = None) -> list[str]:
@@ -40,10 +36,8 @@ def installed_agents(app: App, path: str | None = None) -> list[str]:
 
 
 def _installed_agents(app: App, path: str | None) -> Iterator[str]:
-    path, env = path or search_path(app), daemon_environment(app)
-    with suppress(BadInput):
-        env |= read_env_file(app.home.env)
-    return usable_agents(app.settings.config, path, env)
+    env = environment(app, skip_broken_file=True)  # the run itself reports it
+    return usable_agents(app.settings.config, path or env["PATH"], env)
 
 
 def first_agent(app: App, path: str | None = None) -> str | None:
@@ -61,11 +55,12 @@ def first_agent_at(app: App, label: str, now: float) -> str | None:
     return chosen.agents[0] if chosen else None
 
 
-def environment(app: App) -> dict[str, str]:
-    """As a run would have it."""
-    return (
-        {"PATH": os.defpath}
-        | daemon_environment(app)
-        | read_env_file(app.home.env)
-        | {"RUNBELL_HOME": str(app.home.root)}
-    )
+def environment(app: App, own: Mapping[str, str] = {}, *, skip_broken_file: bool = False) -> dict[str, str]:
+    """As a run would have it, of a task with those variables of its own."""
+    environ = {"PATH": os.defpath} | daemon_environment(app)
+    return run_variables(app.home, environ, own, skip_broken_file=skip_broken_file)
+
+
+def with_shell_path(env: dict[str, str]) -> dict[str, str]:
+    """For a program that a person asks for, which only their shell may find."""
+    return env | {"PATH": env["PATH"] + os.pathsep + os.environ.get("PATH", "")}

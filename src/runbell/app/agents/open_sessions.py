@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from runbell.base.errors import BadInput
-from runbell.engines.registry import AGENT_NAMES, get_engine
+from runbell.engines.registry import get_engine
+from runbell.task.engines import AGENT_NAMES
 
 
 def calling_session(environ: Mapping[str, str], engine: str | None) -> dict[str, str]:

@@ -8,6 +8,7 @@ from runbell.app.context import App
 from runbell.store import history, sessions, workers
 from runbell.store.database import get_meta
 from runbell.store.workers import Worker
+from runbell.task.engines import SCRIPTS
 
 if TYPE_CHECKING:
     from runbell.task.model import Task
@@ -41,7 +42,11 @@ def full_labels(app: App, now: float) -> set[str]:
 
 def writes_in(task: "Task", worker: Worker) -> str | None:
     is_shared = task.cwd and not task.repo and not task.worktree and task.deliver == "run"
-    return f"{worker.id}:{task.cwd}" if is_shared and task.engine != "shell" and task.rules.may_edit else None
+    return (
+        f"{worker.id}:{task.cwd}"
+        if is_shared and task.engine not in SCRIPTS and task.rules.may_edit
+        else None
+    )
 
 
 def place(app: App, task: "Task", engine: str, now: float) -> Placement:

@@ -11,6 +11,7 @@ from runbell.app.context import App
 from runbell.app.edits.callers import Enclosing, enclosing_run
 from runbell.base.home import short_path
 from runbell.task.ceiling import OPENCODE_WORKSPACE, PRESETS, Ceiling
+from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.model import Task
 from runbell.task.names import TaskName
 
@@ -39,10 +40,10 @@ def usual_keys(app: App, given: dict[str, Any]) -> dict[str, Any]:
     if inside := enclosing_run(app):
         own = inside.spec.task
         keys["cwd"] = short_path(inside.spec.cwd)
-        if inside.spec.engine != "shell":
+        if inside.spec.engine not in SCRIPTS:
             keys["engine"] = inside.spec.engine
             keys |= {name: _stated(getattr(own, name)) for name in _INHERITED if getattr(own, name)}
-    if given.get("deliver") == "queue" or given.get("engine", keys.get("engine")) in ("shell", "vscode"):
+    if given.get("deliver") == "queue" or given.get("engine", keys.get("engine")) in SCRIPTS + EDITORS:
         keys.pop("permissions", None)
     return {name: value for name, value in keys.items() if value and name not in given}
 
@@ -56,7 +57,7 @@ def beyond_run(inside: Enclosing, name: str | None, task: Task) -> list[str]:
     own = inside.spec.task
     if task.may_schedule and name != TaskName.of(inside.run.task).base:
         return ["`may_schedule` is never handed on"]
-    if inside.spec.engine == "shell":  # a script can do whatever its owner can
+    if inside.spec.engine in SCRIPTS:  # a script can do whatever its owner can
         return []
     ceiling = Ceiling(own.rules.preset, Path(os.path.realpath(inside.spec.cwd)), own)
     # Leaving out what the run has, such as its `env`, asks for no more.

@@ -24,6 +24,7 @@ from runbell.store import approvals, task_rows
 from runbell.store.approvals import Request
 from runbell.store.task_rows import ParsedFile, TaskRow
 from runbell.task.edit import EMPTY_FILE, Changes, rewrite
+from runbell.task.engines import SCRIPTS
 from runbell.task.file import MAX_TASK_BYTES
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
@@ -60,7 +61,7 @@ def _keeping_defaults(app: App, text: str, changes: Changes) -> Changes:
 
 def as_it_would_run(app: App, task: Task) -> Task:
     """With the custom agent that its prompt file names, where that is an agent's choice."""
-    if task.agent or task.engine == "shell" or not is_agent_or_run(app):
+    if task.agent or task.engine in SCRIPTS or not is_agent_or_run(app):
         return task
     for path in shown_of(app, "", task)[0].prompt_files:
         with suppress(BadInput):  # its runs are blocked

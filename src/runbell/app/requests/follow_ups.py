@@ -75,10 +75,8 @@ def opening(app: App, run: Run) -> Opening:
     if not cwd.is_dir():
         raise RunbellError(f"The directory of run {run.id}, {cwd}, is gone.")
     row = task_rows.get(app.db, run.task)
-    env = installed.environment(app) | (
-        row.task.env if row and row.parsed.definition and not row.parsed.needs_approval else {}
-    )
-    env["PATH"] += os.pathsep + os.environ.get("PATH", "")
+    own_env = row.task.env if row and row.parsed.definition and not row.parsed.needs_approval else {}
+    env = installed.with_shell_path(installed.environment(app, own_env))
     engine, site = get_engine(run.engine), catalog.site_of(app, run.engine, cwd, env)
     if is_gone:
         return Opening(engine.open_afresh(site, _write_context(app, run, details)), site, is_new=True)

@@ -22,11 +22,12 @@ from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path, short_path
 from runbell.compat import finding
-from runbell.compat.jobs import Job, Store, free_name, stated, task_name
+from runbell.compat.jobs import SESSIONS_ENGINE, Job, Store, free_name, stated, task_name
 from runbell.store import imports, sessions, task_rows
 from runbell.store.task_rows import ParsedFile, TaskRow
 from runbell.task.dialect import Timer
 from runbell.task.edit import EMPTY_FILE, Changes
+from runbell.task.engines import OWN_AGENT, SCRIPTS
 from runbell.task.file import fan_out, read_task_text
 from runbell.task.model import Task
 from runbell.task.timing import policy_of
@@ -78,8 +79,8 @@ def take_sessions(app: App, store: Store) -> None:
         # Once only, or a session that was reset here would come back.
         if not imports.name_of(app.db, "session", session_id):
             imports.remember(app.db, "session", session_id, f"@{name}")
-            if not sessions.get(app.db, "opencode", name):
-                sessions.remember(app.db, "opencode", name, session_id)
+            if not sessions.get(app.db, SESSIONS_ENGINE, name):
+                sessions.remember(app.db, SESSIONS_ENGINE, name, session_id)
 
 
 def copies_of(app: App, store: Store) -> list[str]:
@@ -179,8 +180,8 @@ class _Importer:
             del keys["enabled"]
         if "engine" not in keys:
             engine = self._app.settings.defaults.get("engine")
-            # Never `shell`, which would run the prompt as a script.
-            keys["engine"] = (engine != "shell" and engine) or first_agent(self._app) or "builtin"
+            # Never one that would run the prompt as a script.
+            keys["engine"] = (engine not in SCRIPTS and engine) or first_agent(self._app) or OWN_AGENT
             outcome.notes.append(f"Its own agent is no engine of Runbell's, so it runs on {keys['engine']}.")
         if "timezone" in self._app.settings.defaults:  # the other tool knew nothing of that
             keys.setdefault("timezone", self._app.settings.zone)

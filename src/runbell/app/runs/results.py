@@ -20,6 +20,7 @@ from runbell.store import activity, attempts, history, limits, runs, sessions, s
 from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
+from runbell.task.engines import SCRIPTS
 
 _START_TIMEOUT_WITHOUT_DAEMON_SECONDS = 5
 
@@ -91,7 +92,7 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
     if result.status != Status.SKIPPED:
         used = result.usage or Usage()
         unpriced = (
-            run.engine != "shell"
+            run.engine not in SCRIPTS
             and used.cost_usd is None
             and bool(result.usage or result.worked or result.status in (Status.DELIVERED, Status.UNKNOWN))
         )

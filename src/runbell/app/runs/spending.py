@@ -10,6 +10,7 @@ from runbell.app.context import App
 from runbell.store import activity
 from runbell.store.activity import Totals
 from runbell.store.task_rows import TaskRow
+from runbell.task.engines import SCRIPTS
 from runbell.task.names import TaskName
 
 GROUPINGS = ("task", "engine", "day")
@@ -17,7 +18,7 @@ GROUPINGS = ("task", "engine", "day")
 
 def spent_budget(app: App, row: TaskRow, now: float) -> str | None:
     """Names the daily budget that is used up, if one is."""
-    overall = app.settings.config.budget if row.parsed.engine != "shell" else None
+    overall = app.settings.config.budget if row.parsed.engine not in SCRIPTS else None
     for budget, zone, task, whose in (
         (row.task.budget, row.parsed.zone, row.name, "The task's"),
         (overall, app.settings.zone, activity.EVERY_TASK, "The overall"),
@@ -38,7 +39,7 @@ def usage_report(
     groups: dict[tuple[str, ...], list[Totals]] = defaultdict(list)
     since = _midnight(_day(now, zone) - timedelta(days - 1), zone)
     for name, engine, at, totals in activity.of_tasks(app.db, since):
-        if engine != "shell" and task in (None, name, TaskName.of(name).base):
+        if engine not in SCRIPTS and task in (None, name, TaskName.of(name).base):
             facts = {"task": name, "engine": engine, "day": _day(at, zone).isoformat()}
             groups[tuple(facts[each] for each in by)].append(totals)
     return [

@@ -21,6 +21,7 @@ from runbell.store import global_pause, history, runs, starts, task_rows, worker
 from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
+from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.timing import policy_of
 from runbell.timing.decide import Admission, Pending, Situation, admit, start_of_day
 
@@ -140,19 +141,16 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
 
 
 def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> Reason | None:
-    choice = None if row.parsed.engine == "shell" else fallbacks.choose(app, row.task, run, now)
+    choice = None if row.parsed.engine in SCRIPTS else fallbacks.choose(app, row.task, run, now)
     if choice and choice.held_until:
         return Reason.USAGE_LIMIT
-    if choice and choice.engine == "vscode" and not row.task.worker:
-        is_blocked = objections("vscode", choice.task)  # which needs no window to be told
+    if choice and choice.engine in EDITORS and not row.task.worker:
+        is_blocked = objections(choice.engine, choice.task)  # which needs no window to be told
         return None if is_blocked else editors.waits_for(app, run)
     if not row.task.worker or task_is_running:
         return None
-    return (
-        None
-        if placements.place(app, row.task, choice.engine if choice else "shell", now).worker
-        else Reason.WORKER
-    )
+    engine = choice.engine if choice else str(row.parsed.engine)
+    return None if placements.place(app, row.task, engine, now).worker else Reason.WORKER
 
 
 def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
@@ -174,7 +172,10 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
 def _writes_in(app: App, row: TaskRow) -> str | None:
     task = row.task
     may_write = (
-        row.parsed.engine != "shell" and task.rules.may_edit and task.deliver == "run" and not task.worktree
+        row.parsed.engine not in SCRIPTS
+        and task.rules.may_edit
+        and task.deliver == "run"
+        and not task.worktree
     )
     return os.path.realpath(directory_of(app, row)) if may_write and not task.worker else None
 

@@ -1,7 +1,5 @@
 """From a task to the RunSpec of one attempt."""
 
-from typing import cast
-
 from msgspec.structs import replace
 
 from runbell.app.agents.installed import engine_of
@@ -13,7 +11,6 @@ from runbell.run.details import Choice
 from runbell.run.spec import RunSpec
 from runbell.store import attempts, history, sessions
 from runbell.store.task_rows import TaskRow
-from runbell.task.parts import EngineName
 
 MAX_LAST_OUTPUT = 20_000
 
@@ -23,7 +20,7 @@ def build_spec(
 ) -> RunSpec:
     first = engine_of(app, row.task)
     # The supervisor needs neither, and both hold secrets.
-    task = replace(row.task.choices(cast(EngineName, first))[choice], notify=None, webhook=False)
+    task = replace(row.task.choices(first)[choice], notify=None, webhook=False)
     engine, run, given = task.engine or first, history.get(app.db, run_id), history.input_of(app.db, run_id)
     checks = ("stop_when",) if given.has_passed else ("stop_when", "only_if")
     last = history.latest_completed(app.db, row.name)

@@ -16,6 +16,7 @@ from runbell.base.clock import iso
 from runbell.base.errors import NotFound, RunbellError
 from runbell.store import history
 from runbell.store.history import Run
+from runbell.task.engines import SCRIPTS
 
 LEAD_SECONDS = 2
 _TIMEOUT_SECONDS = 30
@@ -38,7 +39,7 @@ def scheduled_trial(app: App, engine: str, cwd: Path) -> Iterator[Run]:
         "schedule": f"at {iso(math.ceil(now) + LEAD_SECONDS, app.settings.zone)}",
         "engine": engine,
         "cwd": str(cwd),
-        "permissions": "full" if engine == "shell" else "read_only",
+        "permissions": "full" if engine in SCRIPTS else "read_only",
         "timeout": "5m",
         "idle_timeout": "1m",
         # These two leave nothing behind even if this process is killed.
@@ -47,7 +48,7 @@ def scheduled_trial(app: App, engine: str, cwd: Path) -> Iterator[Run]:
     }
     unhindered = {"enabled": "true", "jitter": "0", "window": "00:00-24:00", "start_now": "false"}
     keys |= {key: value for key, value in unhindered.items() if key in app.settings.defaults}
-    prompt = _SCRIPT if engine == "shell" else _PROMPT
+    prompt = _SCRIPT if engine in SCRIPTS else _PROMPT
     task_edits.create(app, name, {(key,): value for key, value in keys.items()}, prompt, now)
     try:
         while (run := history.latest(app.db, name)) == earlier or not run:

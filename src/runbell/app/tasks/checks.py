@@ -177,11 +177,11 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
         find_program_for(
             task, engine, app.settings.config.program(name), task.env.get("PATH") or search_path(app)
         )
-        engine.check_login(task, environment(app) | task.env, app.settings.config.url(name))
+        engine.check_login(task, environment(app, task.env), app.settings.config.url(name))
     except (Blocked, BadInput) as blocked:
         found.append(f"Runs will {'use the `fallback`' if task.fallback else 'be blocked'}: {blocked}")
     else:
-        if name != "builtin" and (last := history.signed_out(app.db, name)):
+        if not engine.needs_only_key and (last := history.signed_out(app.db, name)):
             found.append(f"The last run on {name} was blocked, and so may this task's be: {last.error}")
     if engine.is_agent and re.fullmatch("[0-9]{1,2}", str(task.timeout)):
         found.append(f"`timeout: {task.timeout}` is in seconds. For minutes, write `{task.timeout}m`.")
@@ -194,11 +194,13 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
             found += _missing_files(app, task)
     if task.worktree or task.rules.sandbox:
         try:
-            check_isolation(task, _directory(app, task), environment(app) | task.env)
+            check_isolation(task, _directory(app, task), environment(app, task.env))
         except (Blocked, BadInput) as error:
             found.append(f"Runs will be blocked: {error}")
-    if task.deliver == "queue" and name == "opencode" and not app.settings.config.url(name):
-        found.append("Runs will be blocked until `engines.opencode.url` says where `opencode serve` listens.")
+    if task.deliver == "queue" and engine.queue_server and not app.settings.config.url(name):
+        found.append(
+            f"Runs will be blocked until `engines.{name}.url` says where `{engine.queue_server}` listens."
+        )
     slots = as_if_new(app, task, now).upcoming(from_epoch(now), 5)
     if (
         engine.is_agent
@@ -234,7 +236,7 @@ def _unfilled_secrets(app: App, task: Task) -> list[str]:
     from runbell.run.inputs.secrets import Secrets
 
     try:
-        Secrets().fill_servers(task, environment(app) | task.env, _directory(app, task))
+        Secrets().fill_servers(task, environment(app, task.env), _directory(app, task))
     except (Blocked, BadInput) as error:
         return [f"Runs will be blocked: {error}"]
     return []
@@ -246,7 +248,7 @@ def _directory(app: App, task: Task) -> Path:
 
 def _missing_files(app: App, task: Task) -> list[str]:
     cwd = _directory(app, task)
-    env = environment(app) | task.env
+    env = environment(app, task.env)
     folders = global_prompt_folders(app.home, app.settings.config.prompt_dirs, env)
     skills = find_skills(cwd, env)
     found = [

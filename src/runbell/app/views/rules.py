@@ -7,6 +7,7 @@ import msgspec
 
 from runbell.engines.guard.describe import describe_rules, describe_sandbox
 from runbell.notify.addresses import service_of
+from runbell.task.engines import EDITORS, SCRIPTS, is_guarded
 from runbell.task.model import Task
 from runbell.task.servers import named_servers
 
@@ -43,15 +44,15 @@ def agents_rules(task: Task) -> list[str]:
 
 
 def _has_own_rules(task: Task) -> bool:
-    return task.engine not in ("shell", "vscode") and task.deliver != "queue"
+    return is_guarded(task.engine) and task.deliver != "queue"
 
 
 def _outside_the_agent(task: Task) -> Iterator[str]:
     """What no preset holds."""
     limits = "limited only by the sandbox" if task.rules.sandbox else "without limits"
-    if task.engine == "shell":
+    if task.engine in SCRIPTS:
         yield "A script runs in the sandbox." if task.rules.sandbox else "A script can do whatever you can."
-    if "vscode" in (task.engine, *(each.engine for each in task.fallbacks)):
+    if task.engine in EDITORS or any(each.engine in EDITORS for each in task.fallbacks):
         yield "Chat's own approval settings apply."
     if task.deliver == "queue":
         yield "A queued prompt runs under its session's own settings."

@@ -12,6 +12,7 @@ from runbell.base.home import expand_path
 from runbell.base.vocabulary import State
 from runbell.store import approvals, global_pause, history, task_rows
 from runbell.store.task_rows import TaskRow
+from runbell.task.engines import is_guarded
 from runbell.task.names import TaskName
 
 
@@ -98,9 +99,7 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
 
         view["webhook_url"] = url_of(app, row.name)
     keys: View = msgspec.to_builtins(row.task)
-    keys["permissions"] = keys["permissions"] or (
-        "full" if row.parsed.engine in ("shell", "vscode") else "workspace"
-    )
+    keys["permissions"] = keys["permissions"] or ("workspace" if is_guarded(row.task.engine) else "full")
     return (
         view
         | {key: value for key, value in keys.items() if key not in view}

@@ -15,6 +15,7 @@ from runbell.base.vocabulary import Reason, Status
 from runbell.cli.common import mention_drift, open_app
 from runbell.cli.display import print_event
 from runbell.cli.output import one_line, outcome, say
+from runbell.task.engines import AGENT_NAMES, OWN_SHELL, SCRIPTS
 
 if TYPE_CHECKING:
     from runbell.app.context import App
@@ -39,7 +40,7 @@ def quickstart_command() -> None:
         if not run:
             _explain_no_agent(agents)
             mention_drift(app)
-            run = _try(app, "shell")
+            run = _try(app, OWN_SHELL)
     finally:
         if not was_running and not task_rows.names(app.db):
             daemon_control.stop(app.home)
@@ -78,7 +79,7 @@ def _try(app: "App", engine: str) -> "Run | None":
 
 
 def _explain_no_agent(found: list[str]) -> None:
-    from runbell.engines.registry import AGENT_NAMES, get_engine
+    from runbell.engines.registry import get_engine
 
     say("No agent is usable yet." if found else "No agent was found on this machine.")
     first = "Mend that, or install another" if found else "Install one"
@@ -93,7 +94,7 @@ def _suggest_next_steps(run: "Run") -> None:
     if not shutil.which("runbell") and program.name == "runbell":
         say(f"To have `runbell` in this shell: alias runbell={shlex.quote(str(program.absolute()))}\n")
     what = '--engine shell --prompt "git status -s"'
-    if run.engine != "shell":
+    if run.engine not in SCRIPTS:
         what = f'--engine {run.engine} --permissions read_only --prompt "Summarize yesterday\'s commits."'
     say("The task has removed itself. Try next:")
     say(f"  runbell show {run.id}")

@@ -22,6 +22,7 @@ from runbell.cli.common import (
 from runbell.cli.display import print_tasks_json, task_fields
 from runbell.cli.output import complain, print_fields, say, warn
 from runbell.cli.tasks.options import changes_from, prompt_from, task_options
+from runbell.task.engines import ENGINES, SCRIPTS
 
 if TYPE_CHECKING:
     from runbell.app.context import App
@@ -127,6 +128,7 @@ def edit_command(name: str) -> None:
 def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) -> None:
     from runbell.app.tasks import checks
     from runbell.app.views import task_views
+    from runbell.engines.registry import get_engine
 
     now = time.time()
     if as_json:
@@ -139,5 +141,6 @@ def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) ->
         mention_pause(app)
     for text in (remarks := checks.remarks_on_saved(app, rows, now)):
         warn(text)
-    if any(row.parsed.engine == "builtin" or (remarks and row.parsed.engine != "shell") for row in rows):
+    engines = {row.parsed.engine for row in rows}.difference(SCRIPTS)
+    if engines and (remarks or any(get_engine(name).needs_only_key for name in ENGINES if name in engines)):
         mention_drift(app)

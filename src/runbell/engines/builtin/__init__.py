@@ -17,7 +17,7 @@ from runbell.engines.builtin.toolbox import TOOLBOX
 from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Message, Verdict
 from runbell.engines.guard.policy import Guard
-from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Request, Site
 from runbell.engines.shared.asking import LISTING_SECONDS, output_of
 from runbell.engines.shared.json_attempt import JsonAttempt
 from runbell.engines.shared.servers import server_definitions
@@ -36,6 +36,9 @@ class Builtin(Engine):
     title = "Built-in agent"
     programs = (sys.executable,)
     install = "runbell env set GEMINI_API_KEY"
+    keys = AGENT_KEYS
+    tells_usage_live = True
+    needs_only_key = True
 
     def is_set_up(self, env: Mapping[str, str]) -> bool:
         return bool(providers.default_model(env))

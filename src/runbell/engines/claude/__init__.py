@@ -12,7 +12,7 @@ from runbell.engines.claude.control import initialize
 from runbell.engines.claude.servers import server_flags
 from runbell.engines.claude.shut import shutting_settings
 from runbell.engines.guard.policy import Guard, Toolbox
-from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import started
 
 _HARMLESS = "Agent Task Skill ToolSearch TodoWrite ListAgents ReportFindings CronList"
@@ -42,6 +42,10 @@ class Claude(Engine):
     title = "Claude Code"
     programs = ("claude",)
     install = "npm install -g @anthropic-ai/claude-code"
+    keys = AGENT_KEYS
+    tells_usage_live = True
+    client_name = "claude-code"
+    connection = Connection(scope=("-s", "user"), skill_folder=("CLAUDE_CONFIG_DIR", ".claude", "skills"))
     has_own_agents = True
     session_variable = "CLAUDE_CODE_SESSION_ID"
 

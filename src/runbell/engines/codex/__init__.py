@@ -14,7 +14,7 @@ from runbell.engines.codex.attempt import CodexAttempt
 from runbell.engines.codex.thread import KEY_VARIABLE
 from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
-from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Request, Site
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import started
 from runbell.task.model import Task
 
@@ -46,6 +46,9 @@ class Codex(Engine):
     title = "Codex"
     programs = ("codex",)
     install = "npm install -g @openai/codex"
+    tells_usage_live = True
+    client_name = "codex"
+    connection = Connection(replaces=True, skill_folder=("CODEX_HOME", ".codex", "skills"))
     keys = AGENT_KEYS | {"deliver"}
     session_variable = "CODEX_THREAD_ID"
 

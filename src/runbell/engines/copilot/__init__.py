@@ -17,7 +17,7 @@ from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
 from runbell.engines.copilot.plugin import write_plugin
 from runbell.engines.guard.policy import Guard, Toolbox
-from runbell.engines.protocol import Attempt, Command, Engine, Halt, Request, Site
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Halt, Request, Site
 from runbell.engines.shared.asking import output_of
 from runbell.engines.shared.servers import configured_names, server_definitions, shield_dollars
 from runbell.engines.shared.verdicts import unknown_server
@@ -48,9 +48,11 @@ _EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 class Copilot(Engine):
     name = "copilot"
     title = "Copilot CLI"
-    tells_usage_live = False
     programs = ("copilot",)
     install = "npm install -g @github/copilot"
+    keys = AGENT_KEYS
+    client_name = "copilot"
+    connection = Connection(add_skill=("skill", "add", "{}/SKILL.md"), remove_skill=("skill", "remove"))
     has_own_agents = True
     session_variable = "COPILOT_AGENT_SESSION_ID"
 

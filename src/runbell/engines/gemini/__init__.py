@@ -14,7 +14,7 @@ from runbell.engines.gemini import overlay
 from runbell.engines.gemini.attempt import GeminiAttempt
 from runbell.engines.gemini.history import Handover, history_lines
 from runbell.engines.guard.policy import Guard, Toolbox
-from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import output_of
 from runbell.task.model import Task
 
@@ -39,9 +39,17 @@ _ENV = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
 class Gemini(Engine):
     name = "gemini"
     title = "Gemini CLI"
-    tells_usage_live = False
     programs = ("gemini",)
     install = "npm install -g @google/gemini-cli"
+    keys = AGENT_KEYS
+    client_name = "gemini"
+    connection = Connection(
+        scope=("-s", "user"),
+        replaces=True,
+        program_before_dashes=True,
+        add_skill=("skills", "install", "{}", "--consent"),
+        remove_skill=("skills", "uninstall"),
+    )
 
     def objections(self, task: Task) -> dict[str, str]:
         if task.effort and not (task.model or "").startswith("gemini-"):

@@ -16,7 +16,8 @@ from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.opencode.attempt import OpenCodeAttempt
 from runbell.engines.opencode.own_rules import allowed_tools, grants, own_rules
-from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Engine, Request, Site
+from runbell.engines.opencode.settings import remove_server
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import output_of
 from runbell.engines.shared.servers import server_definitions
 from runbell.task.model import Task
@@ -50,6 +51,15 @@ class OpenCode(Engine):
     tells_cost = True
     programs = ("opencode",)
     install = "npm install -g opencode-ai"
+    tells_usage_live = True
+    queue_server = "opencode serve"
+    client_name = "opencode"
+    connection = Connection(
+        replaces=True,
+        throwaway_folder="XDG_STATE_HOME",  # it may exit holding a lock there, and then wait a minute for it
+        remove_server=remove_server,
+        skill_folder=("XDG_CONFIG_HOME", ".config", "opencode/skills"),
+    )
     keys = AGENT_KEYS | {"deliver", "opencode_permission"}
     has_own_agents = True
 

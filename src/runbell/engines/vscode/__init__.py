@@ -30,6 +30,7 @@ class VSCode(Engine):
     title = TITLE
     programs = (sys.executable,)
     install = "code --install-extension runbell.vsix"
+    client_name = "visual studio code|vscode|code-server|code - oss"
     keys = AGENT_KEYS - {"budget", "max_turns", "mcp", "session_id"}
     has_own_agents = True
     attaches_files = True

@@ -23,13 +23,13 @@ from runbell.compat.jobs import stated
 from runbell.compat.schedulers import copilot_fields, copilot_scheduler
 from runbell.compat.schedulers.copilot_fields import Fields, Scope, Updates
 from runbell.compat.times import utc_text
-from runbell.engines.registry import ENGINE_NAMES
 from runbell.mcp import answers
 from runbell.mcp.toolset import Toolset, about, camel_case
 from runbell.mcp.toolsets import shims
 from runbell.store import history, task_rows
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
+from runbell.task.engines import ENGINE_NAMES
 from runbell.task.model import Task
 
 TOOLS = Toolset(

@@ -18,6 +18,7 @@ from runbell.base.vocabulary import State, Status
 from runbell.mcp import answers
 from runbell.mcp.toolset import Toolset, about
 from runbell.store import history
+from runbell.task.engines import SCRIPTS
 from runbell.task.names import normal_name
 
 TOOLS = Toolset(
@@ -184,7 +185,7 @@ def scheduler_catalog(
     cwd, answer = app.client.project or Path.home(), View()
     engine = engine or app.client.engine or installed.first_agent(app)
     if kind in (None, "engines"):
-        answer["engines"] = [*installed.installed_agents(app), "shell"]
+        answer["engines"] = [*installed.installed_agents(app), *SCRIPTS]
     if kind in (None, "models", "agents") and engine:
         offered = catalog.catalog_of(app, engine, cwd, installed.environment(app))
         answer["engine"] = engine

@@ -22,6 +22,7 @@ from runbell.library.skills import find_skills, skill_folders
 from runbell.run.details import PromptSource
 from runbell.run.inputs.prompt import QUESTION_MARK, fenced, fill
 from runbell.run.spec import RunSpec
+from runbell.task.engines import EDITORS
 from runbell.task.file import faults_in, read_task_text
 from runbell.task.frontmatter import split_markdown
 from runbell.task.model import Task
@@ -111,11 +112,11 @@ def _read_prompt_file(
         raise Blocked(Reason.PROMPT, f"The `prompt_file` {path} holds no prompt. Write one in it.")
     briefing.source = PromptSource(source, str(path), _digest(text.encode()))
     if engine.is_agent:
-        agent = first_of(facts.get("agent")) if engine.name == "vscode" else custom_agent_of(facts)
+        agent = first_of(facts.get("agent")) if engine.name in EDITORS else custom_agent_of(facts)
         model = first_of(facts.get("model"))
         briefing.task = replace(task, agent=task.agent or agent, model=task.model or model)
         if facts.get("tools"):
-            rules = "Chat's own settings" if engine.name == "vscode" else "The task's `permissions`"
+            rules = "Chat's own settings" if engine.name in EDITORS else "The task's `permissions`"
             briefing.notes.append(f"The `tools` of {path.name} are VS Code's. {rules} apply.")
 
 

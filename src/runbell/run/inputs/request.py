@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runbell.base.environment import RUN_MARKER, inherited, read_env_file
+from runbell.base.environment import RUN_MARKER, run_variables
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
 from runbell.base.vocabulary import Reason
@@ -39,13 +39,15 @@ def working_directory(spec: RunSpec) -> Path:
     return cwd.resolve()
 
 
-def run_environment(spec: RunSpec, environ: Mapping[str, str]) -> dict[str, str]:
+def run_environment(
+    spec: RunSpec, environ: Mapping[str, str], input_file: Path | None = None
+) -> dict[str, str]:
     try:
-        saved = read_env_file(Home(spec.home).env)
+        env = run_variables(Home(spec.home), environ, spec.task.env)
     except BadInput as error:
         raise Blocked(Reason.AUTH, str(error)) from None
-    env = inherited(environ) | saved | spec.task.env
-    env |= {"RUNBELL_HOME": spec.home, "RUNBELL_RUN": str(spec.run_id), RUN_MARKER: spec.marker}
+    env |= {"RUNBELL_RUN": str(spec.run_id), RUN_MARKER: spec.marker}
+    env |= {"RUNBELL_INPUT_FILE": str(input_file)} if input_file else {}
     if not spec.task.rules.may_run_any_command:
         env["GIT_OPTIONAL_LOCKS"] = "0"  # or `git status` rewrites the index
         env.pop("CDPATH", None)  # or `cd` goes elsewhere than the guard reckons

@@ -17,8 +17,8 @@ from runbell.app.requests import credentials, inputs
 from runbell.app.tasks.sources import added_sources, source_of
 from runbell.app.views import explanations, task_views
 from runbell.base.errors import BadInput
-from runbell.engines.registry import ENGINE_NAMES
 from runbell.store import history
+from runbell.task.engines import ENGINE_NAMES, OWN_SHELL
 from runbell.task.file import read_task_text
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
@@ -81,7 +81,7 @@ def preview(app: App, request: Request, schedule: str = "", timezone: str | None
 
 @route("GET /editor/choices")
 def choices(app: App, engine: str = "", cwd: str = "~") -> View:
-    name = engine or app.settings.defaults.get("engine") or installed.first_agent(app) or "shell"
+    name = engine or app.settings.defaults.get("engine") or installed.first_agent(app) or OWN_SHELL
     offered = catalog.catalog_of(app, name, catalog.existing_folder(cwd), installed.environment(app))
     return {"models": offered.models, "agents": offered.agents, "efforts": offered.efforts or []}
 

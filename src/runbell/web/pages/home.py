@@ -17,8 +17,9 @@ from runbell.app.views import run_views, status_views, task_views
 from runbell.app.views.outlook import HOUR, Outlook, outlook
 from runbell.base import clock
 from runbell.base.vocabulary import TROUBLE, Reason, State
-from runbell.engines.registry import AGENT_NAMES, get_engine
+from runbell.engines.registry import get_engine
 from runbell.store import history
+from runbell.task.engines import AGENT_NAMES
 from runbell.web.pages.rendering import page, page_routes
 
 _MOST_LISTED, _MOST_DOTS = 8, 100

@@ -16,6 +16,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.vocabulary import Status
 from runbell.engines.events import Session, Spent, Step
 from runbell.store import history, task_rows
+from runbell.task.engines import SCRIPTS
 from runbell.web.api.shapes import Position
 from runbell.web.pages import markup
 from runbell.web.pages.rendering import page, page_routes
@@ -86,6 +87,7 @@ def run_page(app: App, request: Request, run: str) -> Response:
         diff=diff,
         diff_error=diff_error,
         is_diff_cut=diff.count("\n") >= markup.MOST_DIFF_LINES,
+        scripts=SCRIPTS,
         longest_answer=markup.LONGEST_ANSWER,
     )
 

@@ -1,6 +1,5 @@
 """Registering Runbell's MCP server and skill with an agent."""
 
-import os
 import re
 import shutil
 import tempfile
@@ -13,29 +12,18 @@ from runbell.app.agents import catalog, installed
 from runbell.app.context import App
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
-from runbell.app.setup.connect.opencode_config import remove_server
 from runbell.base.processes import own_command
-from runbell.engines.protocol import Site
+from runbell.engines.protocol import Connection, Site
+from runbell.engines.registry import get_engine
 from runbell.engines.shared.asking import NoAnswer, output_of
 from runbell.store.database import get_meta, set_meta
+from runbell.task.engines import ENGINE_NAMES
 
 NAME = "runbell"
 SKILL = Path(__file__).with_name(NAME)
 _TIMEOUT_SECONDS = 120
-
-# What makes `mcp add` and `mcp remove` hold for every project.
-_SCOPE = {"opencode": (), "codex": (), "copilot": (), "gemini": ("-s", "user"), "claude": ("-s", "user")}
-# These have no command for skills, and read a folder.
-_SKILL_FOLDERS = {
-    "opencode": ("XDG_CONFIG_HOME", ".config", "opencode/skills"),
-    "codex": ("CODEX_HOME", ".codex", "skills"),
-    "claude": ("CLAUDE_CONFIG_DIR", ".claude", "skills"),
-}
-_SKILL_COMMANDS = {
-    "copilot": (("skill", "add", str(SKILL / "SKILL.md")), ("skill", "remove", NAME)),
-    "gemini": (("skills", "install", str(SKILL), "--consent"), ("skills", "uninstall", NAME)),
-}
-CONNECTABLE = tuple(_SCOPE)
+_CONNECTIONS = {name: how for name in ENGINE_NAMES if (how := get_engine(name).connection)}
+CONNECTABLE = tuple(_CONNECTIONS)
 
 
 def server_command(app: App, engine: str) -> list[str]:
@@ -44,24 +32,23 @@ def server_command(app: App, engine: str) -> list[str]:
 
 
 def connect(app: App, engine: str) -> None:
-    site = _site(app, engine)
-    if engine in ("copilot", "claude"):  # they refuse to replace one
-        _remove(site, engine)
+    site, how = _site(app, engine), _CONNECTIONS[engine]
+    if not how.replaces:
+        _remove(site, how)
     program, *arguments = server_command(app, engine)
-    command = [program, "--", *arguments] if engine == "gemini" else ["--", program, *arguments]
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
-        # OpenCode may exit holding a lock there, for which its next start would wait a minute.
-        env = {"XDG_STATE_HOME": state} if engine == "opencode" else None
-        output_of(site, "mcp", "add", *_SCOPE[engine], NAME, *command, env=env)
-    if engine in _SKILL_COMMANDS:
-        output_of(site, *_SKILL_COMMANDS[engine][0])
+    command = [program, "--", *arguments] if how.program_before_dashes else ["--", program, *arguments]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        env = {how.throwaway_folder: folder} if how.throwaway_folder else None
+        output_of(site, "mcp", "add", *how.scope, NAME, *command, env=env)
+    if skill := _skill_folder(site, how):
+        shutil.copytree(SKILL, skill, dirs_exist_ok=True, copy_function=shutil.copyfile)
     else:
-        shutil.copytree(SKILL, _skill_folder(site, engine), dirs_exist_ok=True, copy_function=shutil.copyfile)
+        output_of(site, *(word.format(SKILL) for word in how.add_skill))
     set_meta(app.db, f"connected:{engine}", "yes")
 
 
 def disconnect(app: App, engine: str) -> None:
-    _remove(_site(app, engine), engine)
+    _remove(_site(app, engine), _CONNECTIONS[engine])
     set_meta(app.db, f"connected:{engine}", None)
 
 
@@ -69,17 +56,17 @@ def connected(app: App) -> list[str]:
     return [engine for engine in CONNECTABLE if get_meta(app.db, f"connected:{engine}")]
 
 
-def _remove(site: Site, engine: str) -> None:
-    if engine == "opencode":
-        remove_server(site, NAME)
+def _remove(site: Site, how: Connection) -> None:
+    if how.remove_server:
+        how.remove_server(site, NAME)
     else:
-        _unless_absent(site, "mcp", "remove", *_SCOPE[engine], NAME)
-    if engine in _SKILL_COMMANDS:
-        _unless_absent(site, *_SKILL_COMMANDS[engine][1])
-    else:
-        (_skill_folder(site, engine) / "SKILL.md").unlink(missing_ok=True)
+        _unless_absent(site, "mcp", "remove", *how.scope, NAME)
+    if skill := _skill_folder(site, how):
+        (skill / "SKILL.md").unlink(missing_ok=True)
         with suppress(OSError):
-            _skill_folder(site, engine).rmdir()
+            skill.rmdir()
+    else:
+        _unless_absent(site, *how.remove_skill, NAME)
 
 
 def _unless_absent(site: Site, *arguments: str) -> None:
@@ -92,13 +79,11 @@ def _unless_absent(site: Site, *arguments: str) -> None:
 
 def _site(app: App, engine: str) -> Site:
     authority.permit(app, Action.ADMINISTER)
-    # With this shell's PATH too, and outside any project, whose own settings must stay as they are.
-    env = installed.environment(app)
-    env["PATH"] += os.pathsep + os.environ.get("PATH", "")
+    env = installed.with_shell_path(installed.environment(app))
+    # Outside any project, whose own settings must stay as they are.
     site = catalog.site_of(app, engine, app.home.prompts, env)
     return replace(site, deadline=time.monotonic() + _TIMEOUT_SECONDS)
 
 
-def _skill_folder(site: Site, engine: str) -> Path:
-    variable, default, below = _SKILL_FOLDERS[engine]
-    return site.folder(variable, default) / below / NAME
+def _skill_folder(site: Site, how: Connection) -> Path | None:
+    return site.folder(*how.skill_folder[:2]) / how.skill_folder[2] / NAME if how.skill_folder else None

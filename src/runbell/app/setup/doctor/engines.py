@@ -15,13 +15,14 @@ from runbell.app.context import App
 from runbell.app.service.record import installed_service
 from runbell.app.setup.doctor.finding import Finding
 from runbell.base.config import Config, parse_config, read_config_text
-from runbell.base.environment import inherited, read_env_file
+from runbell.base.environment import inherited, run_variables
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import end_tree_of
 from runbell.engines.protocol import Blocked
-from runbell.engines.registry import AGENT_NAMES, ENGINE_NAMES, find_program, get_engine, usable_agents
+from runbell.engines.registry import find_program, get_engine, usable_agents
 from runbell.store import history
+from runbell.task.engines import AGENT_NAMES, EDITORS, ENGINE_NAMES
 from runbell.task.model import Task
 
 VERSION_TIMEOUT_SECONDS = 20.0
@@ -35,7 +36,8 @@ def check(home: Home, in_use: dict[str, Task]) -> list[Finding]:
     users: dict[tuple[str, str], list[str]] = {(name, env["PATH"]): [] for name in ENGINE_NAMES}
     for task_name, task in in_use.items():
         path = task.env.get("PATH", env["PATH"])
-        users.setdefault((task.engine or _first_agent(config, path, env), path), []).append(task_name)
+        engine = task.engine or next(usable_agents(config, path, env), AGENT_NAMES[0])
+        users.setdefault((engine, path), []).append(task_name)
     with ThreadPoolExecutor(len(ENGINE_NAMES)) as pool:
         checks = [
             pool.submit(_check_engine, name, config.program(name), env | {"PATH": path}, task_names)
@@ -57,29 +59,22 @@ def check_setting(app: App) -> Iterator[Finding]:
 def _run_environment(home: Home) -> dict[str, str]:
     """With no daemon up, that of the one which `runbell start` would give."""
     service, daemon = installed_service(home), daemon_control.running_daemon(home)
-    env = {"PATH": os.defpath} | inherited(os.environ) | (service.env if service else {})
-    if daemon:
-        env["PATH"] = daemon.search_path
-    with suppress(BadInput):  # reported with the env file
-        env |= read_env_file(home.env)
-    return env | {"RUNBELL_HOME": str(home.root)}
-
-
-def _first_agent(config: Config, path: str, env: dict[str, str]) -> str:
-    return next(usable_agents(config, path, env), AGENT_NAMES[0])
+    environ = inherited(os.environ) | (service.env if service else {})
+    environ |= {"PATH": daemon.search_path} if daemon else {}
+    return {"PATH": os.defpath} | run_variables(home, environ, skip_broken_file=True)
 
 
 def _check_engine(name: str, configured: str | None, env: dict[str, str], users: list[str]) -> Finding:
     engine = get_engine(name)
     try:
         program = find_program(engine, configured, env["PATH"])
-        if name == "builtin":  # what it needs is a key, which depends on the task
+        if engine.needs_only_key:  # which one depends on the task
             if not engine.is_set_up(env) and not users:
                 return Finding(
                     "note", "engine", "No API key, and no task uses it.", f"`{engine.install}`", name
                 )
             return Finding("ok", "engine", "It comes with Runbell.", subject=name)
-        if name == "vscode":
+        if name in EDITORS:
             if engine.is_set_up(env):
                 return Finding("ok", "engine", "A window is connected.", subject=name)
             return Finding("note", "engine", "No window is connected.", f"`{engine.install}`", name)

@@ -3,8 +3,6 @@
 import re
 from contextlib import suppress
 
-import json5
-
 from runbell.base.config import MAX_CONFIG_BYTES
 from runbell.base.errors import RunbellError
 from runbell.base.files import read_text, write_atomically
@@ -23,6 +21,8 @@ def remove_server(site: Site, name: str) -> None:
 
 
 def _without(text: str, name: str) -> str | None:
+    import json5  # which no run needs
+
     entry = rf'"{name}"\s*:\s*\{{(?:{_STRING}|[^{{}}"])*\}}'
     with suppress(ValueError):
         wanted = json5.loads(text)
