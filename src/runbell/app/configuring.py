@@ -11,10 +11,10 @@ from tomlkit.exceptions import TOMLKitError
 
 from runbell.app import restrictions
 from runbell.base.config import Config, parse_config, read_config_text
-from runbell.base.errors import BadInput, did_you_mean
+from runbell.base.errors import BadInput
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
-from runbell.task.engines import ENGINE_NAMES
+from runbell.task.engines import check_engine_name
 from runbell.task.validate import checked_defaults
 
 
@@ -53,6 +53,4 @@ def _typed(value: Any) -> Any:
 def check_config(config: Config) -> None:
     checked_defaults(config.defaults)
     for name in config.engines:
-        if name not in ENGINE_NAMES:
-            hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."
-            raise BadInput(f"[engines.{name}] is no engine.{hint}")
+        check_engine_name(name, f"[engines.{name}]")

@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from runbell.base.config import Config, WorkerConfig
-from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home, expand_path
 from runbell.base.vocabulary import Reason
 from runbell.cluster.wire import Attempt, Order
@@ -17,7 +16,7 @@ from runbell.engines.protocol import Blocked
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.cloning import clone_folder
 from runbell.task.ceiling import OPENCODE_WORKSPACE, Ceiling
-from runbell.task.engines import AGENT_NAMES, ENGINE_NAMES, SCRIPTS
+from runbell.task.engines import AGENT_NAMES, SCRIPTS, check_engine_name
 from runbell.task.model import Task
 
 # These are checked apart, or mean nothing on a worker.
@@ -32,9 +31,7 @@ def allowed_engines(rules: WorkerConfig) -> tuple[str, ...]:
 
 def check_rules(rules: WorkerConfig) -> None:
     for name in rules.engines or ():
-        if name not in ENGINE_NAMES:
-            hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."
-            raise BadInput(f"`worker.engines`: `{name}` is no engine.{hint}")
+        check_engine_name(name, f"`worker.engines`: `{name}`")
 
 
 def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str) -> RunSpec:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from runbell.base.errors import BadInput, did_you_mean
+
 # Each engine's folder in `engines/`, its class there, and its kind. Only on a `guarded` agent do a task's
 # permissions hold, so only those are looked for, in this order, when a task names no engine.
 ENGINES: dict[str, tuple[str, Literal["guarded", "editor", "script"]]] = {
@@ -24,3 +26,9 @@ OWN_AGENT, OWN_SHELL = "builtin", "shell"
 
 def is_guarded(name: str | None) -> bool:
     return name is None or name in AGENT_NAMES
+
+
+def check_engine_name(name: str, as_written: str) -> None:
+    if name not in ENGINES:
+        hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."
+        raise BadInput(f"{as_written} is no engine.{hint}")

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from runbell.app.agents.installed import engine_of, environment
 from runbell.app.context import App, View
-from runbell.base.errors import BadInput, did_you_mean
+from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.engines.catalog import Catalog
 from runbell.engines.protocol import Halt, Site
 from runbell.engines.registry import find_program, get_engine
 from runbell.engines.shared.asking import LISTING_SECONDS, NoAnswer
 from runbell.library.agents import find_agents
-from runbell.task.engines import ENGINE_NAMES
+from runbell.task.engines import ENGINE_NAMES, check_engine_name
 from runbell.task.model import Task
 from runbell.task.problem import Problem
 
@@ -27,9 +27,7 @@ def existing_folder(written: str) -> Path:
 
 
 def site_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Site:
-    if name not in ENGINE_NAMES:
-        hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."
-        raise BadInput(f"`{name}` is no engine.{hint}")
+    check_engine_name(name, f"`{name}`")
     program = find_program(get_engine(name), app.settings.config.program(name), env["PATH"])
     return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)})
 

@@ -28,7 +28,7 @@ def daemon_environment(app: App) -> dict[str, str]:
 
 def search_path(app: App) -> str:
     """The PATH on which a run looks for its program."""
-    return environment(app, skip_broken_file=True)["PATH"]
+    return environment(app, skip_broken_file=True)["PATH"] or daemon_environment(app).get("PATH", os.defpath)
 
 
 def installed_agents(app: App, path: str | None = None) -> list[str]:
@@ -37,7 +37,7 @@ def installed_agents(app: App, path: str | None = None) -> list[str]:
 
 def _installed_agents(app: App, path: str | None) -> Iterator[str]:
     env = environment(app, skip_broken_file=True)  # the run itself reports it
-    return usable_agents(app.settings.config, path or env["PATH"], env)
+    return usable_agents(app.settings.config, path or env["PATH"] or search_path(app), env)
 
 
 def first_agent(app: App, path: str | None = None) -> str | None:

@@ -198,9 +198,8 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
         except (Blocked, BadInput) as error:
             found.append(f"Runs will be blocked: {error}")
     if task.deliver == "queue" and engine.queue_server and not app.settings.config.url(name):
-        found.append(
-            f"Runs will be blocked until `engines.{name}.url` says where `{engine.queue_server}` listens."
-        )
+        url = f"engines.{name}.url"
+        found.append(f"Runs will be blocked until `{url}` says where `{engine.queue_server}` listens.")
     slots = as_if_new(app, task, now).upcoming(from_epoch(now), 5)
     if (
         engine.is_agent

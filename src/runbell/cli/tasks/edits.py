@@ -22,7 +22,7 @@ from runbell.cli.common import (
 from runbell.cli.display import print_tasks_json, task_fields
 from runbell.cli.output import complain, print_fields, say, warn
 from runbell.cli.tasks.options import changes_from, prompt_from, task_options
-from runbell.task.engines import ENGINES, SCRIPTS
+from runbell.task.engines import SCRIPTS
 
 if TYPE_CHECKING:
     from runbell.app.context import App
@@ -141,6 +141,6 @@ def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) ->
         mention_pause(app)
     for text in (remarks := checks.remarks_on_saved(app, rows, now)):
         warn(text)
-    engines = {row.parsed.engine for row in rows}.difference(SCRIPTS)
-    if engines and (remarks or any(get_engine(name).needs_only_key for name in ENGINES if name in engines)):
+    agents = [row.parsed.engine for row in rows if row.parsed.engine not in SCRIPTS]
+    if any(remarks or (name and get_engine(name).needs_only_key) for name in agents):
         mention_drift(app)

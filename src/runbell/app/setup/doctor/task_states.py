@@ -16,7 +16,6 @@ from runbell.base.vocabulary import State, Status
 from runbell.engines.registry import get_engine
 from runbell.store import global_pause, history
 from runbell.store.task_rows import TaskRow
-from runbell.task.engines import AGENT_NAMES
 
 OVERDUE_SECONDS = 120
 
@@ -70,11 +69,7 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
             f"Its last run was blocked ({last.reason}): {last.error}",
             f"Once that is fixed, try it with `runbell run {name} --wait`.",
         )
-    elif (
-        (engine := row.parsed.engine or "") in AGENT_NAMES
-        and get_engine(engine).needs_only_key
-        and not row.task.worker
-    ):
+    elif (engine := row.parsed.engine) and get_engine(engine).needs_only_key and not row.task.worker:
         try:
             env = environment(app, row.task.env)
             get_engine(engine).check_login(row.task, env, app.settings.config.url(engine))
