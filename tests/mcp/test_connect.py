@@ -47,7 +47,7 @@ def test_a_run_is_known_although_its_server_gets_none_of_its_variables(agent):
         mcp="[runbell]",
     )
 
-    assert agent.model.heard("unless its own has `may_schedule: true`")
+    assert agent.model.heard("unless its own task has `may_schedule: true`")
     assert [task["name"] for task in agent.user.json("list")] == ["job"]
 
 
