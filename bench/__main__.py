@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import footprint, history, lateness, overhead
+from bench import footprint, history, lateness, overhead, snapshots
 
 MEASURES = {
     measure.__name__: measure
@@ -17,6 +17,7 @@ MEASURES = {
         footprint.listing,
         history.history,
         footprint.flood,
+        snapshots.snapshot,
     )
 }
 

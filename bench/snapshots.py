@@ -39,13 +39,15 @@ def snapshot() -> Iterator[str]:
                 for file in edited[20:]:
                     file.write_text(f"the run's {number}\n")
                 began = time.perf_counter()
-                assert (taken := state.load(folder))
+                taken = state.load(folder)
+                assert taken
                 assert not branches.news(env)
                 take_after(folder, taken, env)
                 after.append(time.perf_counter() - began)
                 assert len(taken.change.after.files if taken.change else ()) == len(edited[20:])
                 shutil.rmtree(folder.path)
             yield (
-                f"A snapshot of {_FILES:,} files, {case}: {1000 * percentile(before, 50):.0f} ms before a run, "
+                f"A snapshot of {_FILES:,} files, {case}: "
+                f"{1000 * percentile(before, 50):.0f} ms before a run, "
                 f"{1000 * percentile(after, 50):.0f} ms after it"
             )

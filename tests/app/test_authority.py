@@ -80,7 +80,7 @@ class Scene:
         clock.save("finished", "echo b > b.txt; echo done", cwd=self.user.project, worktree="true")
         run_control.run_now(self.app, "finished", clock.now)
         clock.run_through(None)
-        clock.save("plain")
+        clock.save("plain", "echo c > c.txt", cwd=self.user.project)
         run_control.run_now(self.app, "plain", clock.now)
         clock.run_through(None)
         denial = {"tool": "bash", "target": "ls", "allow_with": "permissions: full"}
@@ -134,7 +134,8 @@ class Scene:
         files = self._read_files()
         if files.keys() - self._files.keys() & {self.user.project / "b.txt"}:
             self.user.git("reset", "--hard", self.head)
-        if not (history.get(self.app.db, 1) and history.get(self.app.db, 2)):
+        was_undone = self.user.project / "c.txt" not in files
+        if was_undone or not (history.get(self.app.db, 1) and history.get(self.app.db, 2)):
             shutil.copytree(self.user.user_home / "runs", self.user.home / "runs", dirs_exist_ok=True)
             for branch in self._branches:
                 self.user.git("update-ref", *f"refs/heads/{branch}".split())
@@ -269,7 +270,7 @@ def test_a_run_that_may_schedule_acts_on_tasks_and_runs_only(scene):
         for line in (*ways_in.ADMINISTERS, "resume"):
             assert "Only a person" in scene.call_command(line), line
     on_tasks = {"create", "update", "edit", "enable", "disable", "reset", "copy", "move", "delete"}
-    assert changing == on_tasks | {"run", "cancel", "forget", "apply", "pause", "codex-schedule"}
+    assert changing == on_tasks | {"run", "cancel", "forget", "apply", "undo", "pause", "codex-schedule"}
 
 
 @pytest.mark.parametrize("caller", ["person", "token", "stranger"])

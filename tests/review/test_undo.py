@@ -60,7 +60,8 @@ def goes_back_and_forth(repo, script, **keys):
     before = everything(repo)
     ran = run(repo, script, **keys)
     assert ran["status"] == "completed", ran["error"]
-    assert (after := everything(repo)) != before
+    after = everything(repo)
+    assert after != before
     for expected, is_undone in ((before, True), (after, False), (before, True)):
         collect_garbage(repo)
         assert repo.user.json("undo", ran["id"])["undone"] == is_undone
@@ -214,7 +215,8 @@ def test_nothing_that_a_run_planted_is_run(repo):
     hooks = "reference-transaction post-index-change post-checkout"
     ran = run(
         repo,
-        f"""echo x > a.txt; git init -q inner; git -C inner -c user.name=A -c user.email=a@b commit -qm x --allow-empty
+        f"""echo x > a.txt; git init -q inner
+        git -C inner -c user.name=A -c user.email=a@b commit -qm x --allow-empty
         git add -A; git commit -qm x; git branch side; echo y > a.txt; touch inner/file
         for place in . inner; do
           echo '* filter=x diff=x' > $place/.gitattributes

@@ -36,6 +36,7 @@ class Git:
     env: Mapping[str, str]
     git_dir: Path | None = None  # spares git the `.git` file, which an agent may have changed
     wrapper: Sequence[str] = ()
+    index: Path | None = None
 
     def __call__(
         self, *arguments: str, stdin: str = "", seconds: float = _LOCAL_SECONDS, hooks: bool = False
@@ -84,6 +85,8 @@ class Git:
 
     def _run(self, argv: list[str], name: str, stdin: str, seconds: float) -> str:
         env = {key: value for key, value in self.env.items() if key not in LOCATING_VARIABLES}
+        if self.index:
+            env["GIT_INDEX_FILE"] = str(self.index)
         try:
             child = subprocess.Popen(
                 [*self.wrapper, *argv],

@@ -106,7 +106,8 @@ def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
             ("Branch", run.branch and run.origin and f"{run.branch}, from {run.origin.base}"),
             ("Commit", run.commit and ": ".join(filter(None, (run.commit[:12], run.changes)))),
             ("Applied", run.applied and f"as {run.applied[:12]}"),
-            ("Changes", "none" if run.origin and not run.commit else None),
+            ("Changes", _changes(run)),
+            ("Undone", run.undone and when(run.undone)),
             ("Worktree", run.worktree and f"kept in {short_path(run.worktree)}"),
             ("Verify", run.verify and _verification(run.verify)),
             ("Pull request", run.pull_request),
@@ -172,6 +173,12 @@ def watch_run(app: "App", run: "Run", *, err: bool) -> "Run":
 
 def _prompt_source(source: "PromptSource | None") -> str | None:
     return f"{short_path(source.path)} ({source.source}, sha256 {source.sha256[:12]})" if source else None
+
+
+def _changes(run: "RunRecord") -> str | None:
+    if run.checkout and run.changes:
+        return f"{run.changes}\nSee `runbell diff {run.id}` and `runbell undo {run.id}`."
+    return "none" if run.origin and not run.commit else None
 
 
 def _written_to(run: "RunRecord") -> str:

@@ -48,6 +48,7 @@ SECTIONS = {
         "inbox": "runs.review",
         "diff": "runs.review",
         "apply": "runs.review",
+        "undo": "runs.review",
         "cancel": "runs.control",
         "missed": "runs.control",
         "forget": "runs.history",

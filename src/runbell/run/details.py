@@ -51,3 +51,6 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     requested: Choice | None = None
     worker: str | None = None
     applied: str | None = None  # the commit at which `apply` left the person's branch
+    checkout: str | None = None  # of which it took a snapshot
+    undone: str | None = None  # when
+    other_branches: tuple[str, ...] = ()  # pushed to or changed; its notes say how

@@ -15,6 +15,7 @@ from runbell.run.folder import RunFolder
 from runbell.run.recording.logs import EventReader
 from runbell.run.recording.tally import Tally
 from runbell.run.spec import Result
+from runbell.run.traces import with_traces
 from runbell.run.worktree.finishing import finish_worktree
 
 _UNKNOWN = Verdict(
@@ -53,4 +54,4 @@ def _clean_up(folder: RunFolder, marker: str) -> Result:
         tally.add(event)
     began = started.at if started else last_alive
     result = replace(tally.result(_UNKNOWN, finished_at=max(began, last_alive)), started_at=began)
-    return finish_worktree(folder, os.environ, result)
+    return finish_worktree(folder, os.environ, with_traces(folder, os.environ, result))

@@ -20,6 +20,7 @@ from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import Result, RunSpec
+from runbell.run.traces import with_traces
 from runbell.run.work import Work
 from runbell.timing.durations import parse_duration
 
@@ -88,6 +89,7 @@ def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start)
     result = recorder.secrets.hide(
         replace(result, **texts, details=work.details, slept=watchdog.machine_slept)
     )
+    result = with_traces(folder, work.env, result)
     if folder.worktree.exists():
         from runbell.run.pull_request import propose_if_asked
         from runbell.run.worktree.finishing import finish_worktree

@@ -33,6 +33,7 @@ from runbell.run.place import Place
 from runbell.run.recording.output import write_output
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
+from runbell.run.traces import watch_repository
 from runbell.task.engines import EDITORS
 from runbell.task.parts import Verify
 
@@ -97,6 +98,7 @@ class Work:
             self.details = replace(self.details, message_id=spec.message_id)
             return get_engine(spec.engine).deliver(request, self._recorder.event)
         began = datetime.now(ZoneInfo(spec.zone))
+        watch_repository(spec, place, self._folder, self._start.begin, self._recorder.note)
         self._set_up(place, request)
         verdict = self.driver.run_engine(request)
         if task.verify_plan and verdict.status == Status.COMPLETED:

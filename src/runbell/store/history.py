@@ -131,6 +131,12 @@ def count_running_here(db: Database) -> int:
     return int(db.execute(query).fetchone()[0])
 
 
+def at_work_between(db: Database, began: float, ended: float) -> list[Run]:
+    """Of those that have ended it looks only at recent runs, so it costs little."""
+    recent = "id > (SELECT max(id) - 1000 FROM runs) AND finished_at > ? AND started_at < ?"
+    return [*_select(db, f"WHERE {recent}", began, ended), *running(db)]
+
+
 def unread(db: Database, limit: int = -1) -> list[Run]:
     """Newest first."""
     return _select(db, "WHERE unread ORDER BY id DESC LIMIT ?", limit)

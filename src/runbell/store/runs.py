@@ -201,7 +201,7 @@ def mark_read(db: Database, read: list[Run]) -> None:
         db.executemany("UPDATE runs SET unread = 0 WHERE id = ?", [(run.id,) for run in read])
 
 
-def add_detail(db: Database, run: Run, name: str, value: str) -> None:
+def add_detail(db: Database, run: Run, name: str, value: str | None) -> None:
     db.execute("UPDATE runs SET details = json_set(details, ?, ?) WHERE id = ?", (f"$.{name}", value, run.id))
 
 

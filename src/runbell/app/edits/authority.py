@@ -32,6 +32,7 @@ class Action(StrEnum):
     PAUSE = "pause everything"
     FORGET = "forget runs"
     APPLY = "apply or push a run's changes"
+    UNDO = "undo a run"
     RESUME = "end the pause"
     SETTLE = "settle missed runs"
     MARK_READ = "mark runs as read"
@@ -52,14 +53,14 @@ _ANYONE = frozenset(Caller)
 _WHO_MAY = {
     **dict.fromkeys((Action.SAVE, Action.DISABLE, Action.DELETE, Action.RESET), _ANYONE),
     **dict.fromkeys((Action.START, Action.CANCEL), _ANYONE),
-    **dict.fromkeys((Action.REWRITE, Action.PAUSE, Action.FORGET, Action.APPLY), _NO_AGENT),
+    **dict.fromkeys((Action.REWRITE, Action.PAUSE, Action.FORGET, Action.APPLY, Action.UNDO), _NO_AGENT),
     **dict.fromkeys((Action.RESUME, Action.SETTLE, Action.MARK_READ, Action.OPEN), _OWNER),
     **dict.fromkeys((Action.CHANGE_SOURCES, Action.ACT_AS_EDITOR), _OWNER),
     **dict.fromkeys((Action.APPROVE, Action.GRANT, Action.SEE_SECRET, Action.ADMINISTER), _PERSON),
 }
 _FREE_ON_ITS_OWN_TASK = (Action.DISABLE, Action.DELETE, Action.CANCEL)
 # These reach into a repository, which a run can otherwise do only if it may run any command.
-_USES_GIT = (Action.FORGET, Action.APPLY)
+_USES_GIT = (Action.FORGET, Action.APPLY, Action.UNDO)
 
 
 def permit(app: App, action: Action, name: str | None = None) -> Enclosing | None:

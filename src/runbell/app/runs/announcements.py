@@ -73,7 +73,7 @@ def announce_run(
                 "success",
                 f"{name} {result.status}",
                 answer,
-                result.branch and f"Changes: runbell diff {run.id}",
+                (result.branch or result.details.changes) and f"Changes: runbell diff {run.id}",
             )
         if (
             row.state == State.DONE

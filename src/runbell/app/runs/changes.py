@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from runbell.app.context import App
+from runbell.app.runs import snapshots
 from runbell.app.runs.runner import attempt_folder
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed
+from runbell.base.home import Home
 from runbell.cluster import commits
 from runbell.run.details import Details, Origin
 from runbell.run.worktree.finishing import discard_kept
@@ -32,9 +34,14 @@ def details_of(run: Run) -> Details:
 
 def changes_of(run: Run) -> Changes:
     details = details_of(run)
+    if details.checkout and details.changes:
+        raise RunbellError(
+            f"Run {run.id} had no worktree: it made its changes in {details.checkout} itself. "
+            f"`runbell undo {run.id}` takes them back, or back in once it is undone."
+        )
     if not details.origin:
         raise RunbellError(
-            f"Run {run.id} had no worktree, so no changes were recorded. Set `worktree: true`."
+            f"Run {run.id} had no worktree, so it has no commits of its own. Set `worktree: true`."
         )
     if not run.commit_hash:
         kept = f" Its worktree is kept in {details.worktree}." if details.worktree else ""
@@ -72,19 +79,24 @@ def in_a_checkout(run: Run, changes: Changes) -> Changes:
     return Changes(git, origin, changes.commit)
 
 
-def diff(run: Run, *options: str) -> str:
-    git, origin, commit = changes_of(run)
+def diff(run: Run, *options: str, home: Home | None = None) -> str:
+    if details_of(run).origin:
+        git, origin, after = changes_of(run)
+        before = origin.base_commit
+    else:
+        git, before, after = snapshots.trees_of(home or Home(), run)
     plain = ("--no-color", "--no-ext-diff", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
-    return git("-c", "core.quotePath=false", "diff", *plain, *options, origin.base_commit, commit)
+    return git("-c", "core.quotePath=false", "diff", *plain, *options, before, after)
 
 
-def diff_view(run: Run, *options: str) -> dict[str, Any]:
-    text = "" if is_unchanged(run) else diff(run, *options).encode(errors="replace").decode()
+def diff_view(run: Run, *options: str, home: Home | None = None) -> dict[str, Any]:
+    text = "" if is_unchanged(run) else diff(run, *options, home=home).encode(errors="replace").decode()
     return {"id": run.id, "branch": run.branch, "commit": run.commit_hash, "diff": text}
 
 
 def is_unchanged(run: Run) -> bool:
-    return bool(details_of(run).origin) and not run.commit_hash
+    details = details_of(run)
+    return not run.commit_hash if details.origin else bool(details.checkout) and not details.changes
 
 
 def remove_branch(app: App, run: Run) -> Iterator[str]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from runbell.app import daemon_control
 from runbell.app.agents import fallbacks
 from runbell.app.context import App
-from runbell.app.runs import retention, retries
+from runbell.app.runs import retention, retries, snapshots
 from runbell.app.runs.announcements import announce_run, says_nothing
 from runbell.app.runs.retry_rules import SESSION_FULL
 from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_folder
@@ -48,6 +48,7 @@ def collect(app: App, now: float, runner: LocalRunner | None = None) -> None:
         if not history.get(app.db, run.id):  # skipped, and folded into a streak
             retention.forget(app, [run])
         retention.prune_history(app, run.task)
+        snapshots.prune(app, run)
         if not app.is_daemon:
             doorbell.ring(app.home.doorbell)
 
@@ -84,7 +85,10 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
     attempts.add(app.db, run, Setback.SESSION_FULL if is_session_full else result.retry)
     if result.status == Status.SKIPPED:
         result = replace(result, finished_at=now, notes=[])
+    result = replace(result, notes=[*result.notes, *snapshots.note_on_neighbours(app, run, result)])
     last = history.latest_completed(app.db, run.task)
+    if last and _is_repeated_by(app, last, result):
+        runs.mark_read(app.db, [last])
     runs.finish(app.db, run, result, unread=_is_worth_reading(app, run, result))
     log.info("run %d of %r: %s %s", run.id, run.task, result.status, result.reason or "")
     if result.session_id and run.engine and run.session_name and not (result.retry or result.was_full):
@@ -120,10 +124,23 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
 def _is_worth_reading(app: App, run: Run, result: Result) -> bool:
     if result.branch or result.denials or result.status in (Status.FAILED, Status.UNKNOWN):
         return True
+    if result.details.other_branches or (result.details.changes and run.engine not in SCRIPTS):
+        return True
     if result.status == Status.BLOCKED:  # once for each cause
         before = history.started_before(app.db, run)
         return not before or (before.status, before.error) != (Status.BLOCKED, result.error)
     return result.status == Status.COMPLETED and not says_nothing(result.output)
+
+
+def _is_repeated_by(app: App, last: Run, result: Result) -> bool:
+    """A script that silently pushes to the same branch every few minutes has one place in the inbox."""
+    branches = last.facts.get("other_branches")
+    return (
+        last.engine in SCRIPTS
+        and not last.branch
+        and branches == list(result.details.other_branches)
+        and says_nothing(history.texts(app.db, last.id).output or "")
+    )
 
 
 def _refund(app: App, run: Run) -> None:

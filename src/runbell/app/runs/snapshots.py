@@ -11,6 +11,7 @@ from runbell.base.git import Git
 from runbell.base.home import Home
 from runbell.run.snapshot import state
 from runbell.run.snapshot.state import Snapshot
+from runbell.run.spec import Result
 from runbell.store import history
 from runbell.store.history import Run
 
@@ -23,7 +24,8 @@ def snapshot_of(home: Home, run: Run) -> Snapshot:
         return snapshot
     if run.worker:
         raise RunbellError(
-            f"Run {run.id} ran on a worker, where only a worktree's changes are recorded. Set `worktree: true`."
+            f"Run {run.id} ran on a worker, where only a worktree's changes are recorded. "
+            "Set `worktree: true`."
         )
     if run.facts.get("changes"):
         raise RunbellError(f"The snapshot of run {run.id} has been pruned, as logs are.")
@@ -54,17 +56,22 @@ def in_checkout(app: App, top: str, others: list[Run]) -> list[Run]:
     return [run for run, snapshot in found if snapshot and snapshot.repository.top == top]
 
 
-def note_on_neighbours(app: App, run: Run, top: str, began: float, ended: float) -> list[str]:
-    others = [each for each in history.at_work_between(app.db, began, ended) if each.id != run.id]
+def note_on_neighbours(app: App, run: Run, result: Result) -> list[str]:
+    if not (top := result.details.checkout) or not result.details.changes:
+        return []
+    at_work = history.at_work_between(app.db, result.started_at or 0, result.finished_at)
+    others = [each for each in at_work if each.id != run.id]
     names = ", ".join(f"{each.id} ({each.task})" for each in in_checkout(app, top, others))
     return [f"Its changes may include those of run {names}, at work in the same checkout."] if names else []
 
 
-def prune(app: App, task: str) -> None:
+def prune(app: App, newest: Run) -> None:
     """A script that rewrites a large file every minute must not fill the disk."""
-    room = MOST_MB_FOR_A_TASK * 1024**2
-    for run in history.recent(app.db, task, app.settings.config.keep_runs):
-        if run.task == task and run.finished_at is not None:
+    room, kept = MOST_MB_FOR_A_TASK * 1024**2, app.settings.config.keep_runs
+    if _size_of(state.folder_of(attempt_folder(app.home, newest))) * kept < room:
+        return  # all that are kept could be this large
+    for run in history.recent(app.db, newest.task, kept):
+        if run.task == newest.task and run.finished_at is not None:
             folder = state.folder_of(attempt_folder(app.home, run))
             if (room := room - _size_of(folder)) < 0:
                 shutil.rmtree(folder, ignore_errors=True)

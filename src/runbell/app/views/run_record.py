@@ -53,6 +53,11 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     revision: Annotated[str | None, _is("What `only_if: changed` saw")] = None
     worker: Annotated[str | None, _is("The worker that ran it")] = None
     applied: Annotated[str | None, _is("The commit that `apply` led to")] = None
+    checkout: Annotated[str | None, _is("The checkout of which it took a snapshot")] = None
+    undone: Annotated[str | None, _is("When `undo` took its changes back")] = None
+    other_branches: Annotated[
+        tuple[str, ...], _is("Branches pushed to, or changed besides its own, while it ran")
+    ] = ()
     # Left out of lists.
     prompt: Annotated[str | None, _is("As it was sent; only of one run on its own")] | UnsetType = UNSET
     output: (

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from runbell.store.history import Run
 
 _ANSWER_LINES = 3
+_RUNS_LOOKED_AT = 100
 
 
 @click.command("inbox")
@@ -51,10 +52,9 @@ def inbox_command(peek: bool, as_json: bool) -> None:
     else:
         for run in shown:
             _print_entry(run, now)
-        hint(
-            "`runbell show RUN` has the whole answer."
-            + (" Then `diff RUN` and `apply RUN`." if any(r.commit_hash for r in unread) else "")
-        )
+        steps = {"`apply RUN`" if run.commit else "`undo RUN`" for run in shown if run.commit or run.changes}
+        then = f" Then `diff RUN` and {' or '.join(sorted(steps))}." if steps else ""
+        hint(f"`runbell show RUN` has the whole answer.{then}")
     if not peek:  # last, so that nothing is marked that was not printed
         run_control.mark_read(app, unread)
 
@@ -70,6 +70,8 @@ def _print_entry(run: "RunRecord", now: float) -> None:
         *answer[:_ANSWER_LINES],
         more > 0 and f"({more:,} more {'line' if more == 1 else 'lines'})",
         run.commit and f"{run.changes or 'Commits'} on {run.branch}",
+        run.checkout and run.changes and f"{run.changes} in {short_path(run.checkout)}",
+        *(run.notes if run.other_branches else ()),
         run.verify and run.verify.passed and f"Passed: {run.verify.command}",
         run.caution,
         run.pull_request,
@@ -83,16 +85,19 @@ def _print_entry(run: "RunRecord", now: float) -> None:
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
 @json_option
 def diff_command(run: str, stat: bool, as_json: bool) -> None:
-    """Show what a run changed in its worktree."""
+    """Show what a run changed in its worktree or your checkout."""
     from runbell.app.runs import changes
 
-    found = _find_with_changes(open_app(), run)
+    app = open_app()
+    found = _find_with_changes(app, run)
     is_piped = not sys.stdout.isatty() and not as_json
     options = ["--stat"] if stat else ["--binary"] if is_piped else []
     if as_json:
-        print_json(changes.diff_view(found, *options))
-    elif changes.is_unchanged(found) or not (text := changes.diff(found, *options)):
-        hint(f"Run {found.id} committed no changes.")
+        print_json(changes.diff_view(found, *options, home=app.home))
+    elif changes.is_unchanged(found) or not (text := changes.diff(found, *options, home=app.home)):
+        hint(
+            f"Run {found.id} {'changed no file' if found.facts.get('checkout') else 'committed no changes'}."
+        )
     elif is_piped:  # byte for byte, as `git apply` needs it
         sys.stdout.buffer.write(os.fsencode(text) + b"\n")
     else:
@@ -133,13 +138,43 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
             say(f"Applied run {found.id} to {place}, which is now at {applied.commit[:12]}.")
 
 
+@click.command("undo")
+@run_argument
+@json_option
+def undo_command(run: str, as_json: bool) -> None:
+    """Take back what a run changed in your checkout.
+
+    What you have changed since stays. On a conflict nothing is changed. Use it again to undo the undo.
+    """
+    from runbell.app.requests.undo import undo
+
+    app = open_app()
+    found = _find_with_changes(app, run)
+    done = undo(app, found, time.time())
+    if as_json:
+        print_json({"id": found.id} | done._asdict())
+        return
+    place = short_path(done.checkout)
+    if done.undone:
+        say(f"Undid run {found.id} in {place}. `runbell undo {found.id}` again brings its changes back.")
+    else:
+        say(f"Run {found.id} had been undone, and its changes are now back in {place}.")
+    for remark in done.warnings:
+        hint(remark)
+
+
 def _find_with_changes(app: "App", reference: str) -> "Run":
     """Points to the work of an earlier night, which a run that changed nothing would hide."""
     from runbell.app.runs import progress
     from runbell.store import history
 
     found = progress.find_run(app, reference, time.time(), prefer_started=True)
-    earlier = None if found.commit_hash else history.latest_with_changes(app.db, found.task)
-    if earlier and not earlier.facts.keys() & {"applied", "pull_request"}:
+    if found.commit_hash or found.facts.get("changes"):
+        return found
+    in_place = (
+        each for each in history.recent(app.db, found.task, _RUNS_LOOKED_AT) if "changes" in each.facts
+    )
+    earlier = history.latest_with_changes(app.db, found.task) or next(in_place, None)
+    if earlier and not any(map(earlier.facts.get, ("applied", "pull_request", "undone"))):
         hint(f"The last run of {found.task} with changes is {earlier.id}: `runbell diff {earlier.id}`.")
     return found

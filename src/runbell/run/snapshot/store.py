@@ -116,7 +116,14 @@ def borrowing(git: Git, git_dir: Path) -> Git:
 
 def pack(git: Git, git_dir: Path, revisions: Iterable[str]) -> None:
     if wanted := lines(revisions):
-        git("pack-objects", "--revs", "--quiet", "--non-empty", str(git_dir / "objects/pack/pack"), stdin=wanted)
+        git(
+            "pack-objects",
+            "--revs",
+            "--quiet",
+            "--non-empty",
+            str(git_dir / "objects/pack/pack"),
+            stdin=wanted,
+        )
 
 
 def check_size(sizes: Mapping[str, int]) -> None:

@@ -32,7 +32,11 @@ def reverse(folder: RunFolder, snapshot: Snapshot, env: Mapping[str, str]) -> li
     _check_at_rest(store, theirs)
     head = snapshot.repository.head(env)
     step = _planned(store, change, head, _head_to_be(theirs, change, head))
-    if (step.before.files, step.before.staged, head) == (step.after.files, step.after.staged, step.after.head):
+    if (step.before.files, step.before.staged, head) == (
+        step.after.files,
+        step.after.staged,
+        step.after.head,
+    ):
         raise RunbellError("the checkout is as it was before already.")
     step.left_at = step.after.head.commit if step.after.head.ref == head.ref else head.ref and head.commit
     preserved(store, step)
@@ -155,12 +159,18 @@ def _remarks(theirs: Git, change: Change, step: Change) -> list[str]:
     now, wanted = step.before.head, step.after.head
     if now == wanted:
         has_kept_commits = change.before.head not in (change.after.head, now)
-        kept = "Its commits stay, since others followed them. Its changes are taken back as uncommitted edits."
+        kept = (
+            "Its commits stay, since others followed them. Its changes are taken back as uncommitted edits."
+        )
         return [kept] if has_kept_commits else []
     if now.ref != wanted.ref:
         return [f"The checkout is on {wanted} again." + (f" The branch {now} stays." if now.ref else "")]
     remarks = [f"HEAD is at {wanted.commit[:12]} again." if wanted.commit else f"{now} has no commits again."]
     if now.commit and not (wanted.commit and theirs.is_ancestor(now.commit, wanted.commit)):
-        holders = theirs("for-each-ref", "--format=%(refname:short)", "--contains", now.commit, "refs/remotes")
-        remarks += [f"No push is taken back: {listed(holders.split())} still has the commits."] if holders else []
+        holders = theirs(
+            "for-each-ref", "--format=%(refname:short)", "--contains", now.commit, "refs/remotes"
+        )
+        remarks += (
+            [f"No push is taken back: {listed(holders.split())} still has the commits."] if holders else []
+        )
     return remarks

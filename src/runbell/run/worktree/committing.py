@@ -22,7 +22,6 @@ def commit_work(checkout: Checkout, git: Git) -> Outcome:
     if tip and not git.is_ancestor(tip, checkout.base_commit):
         outcome.commit, outcome.caution = tip, _caution(checkout, git, tip)
         outcome.changes = (git.maybe("diff", "--shortstat", checkout.base_commit, tip) or "").strip() or None
-    outcome.notes += _side_branches(checkout, git, tip or checkout.base_commit)
     outcome.is_kept = os.path.isdir(checkout.path) and (checkout.keep or bool(outcome.trouble))
     return outcome
 
@@ -94,18 +93,3 @@ def _caution(checkout: Checkout, git: Git, tip: str) -> str | None:
     if checkout.remote and earlier:
         return "The agent brought in commits from a local branch, which were never pushed."
     return None
-
-
-def _side_branches(checkout: Checkout, git: Git, tip: str) -> list[str]:
-    """Branches that the agent committed to and then left."""
-    if not os.path.isdir(checkout.path):
-        return []
-    log = checkout.git(git.env).maybe("log", "--walk-reflogs", "--format=%H %gs", "HEAD") or ""
-    made = [
-        f"--points-at={line.split()[0]}"
-        for line in log.splitlines()
-        if line.partition(" ")[2][:6] == "commit"
-    ]
-    options = ("--format=%(refname:short)", f"--no-merged={tip}", "refs/heads/")
-    names = (git.maybe("for-each-ref", *made[:200], *options) or "").split() if made else []
-    return [f"The agent also committed to {listed(names)}, which is no part of this run."] if names else []

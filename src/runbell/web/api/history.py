@@ -7,7 +7,7 @@ from typing import Literal
 from starlette.responses import PlainTextResponse, Response
 
 from runbell.app.context import App, View
-from runbell.app.requests import follow_ups, merges, run_control
+from runbell.app.requests import follow_ups, merges, run_control, undo
 from runbell.app.runs import changes, progress, records
 from runbell.app.views import run_views
 from runbell.app.views.run_record import RunRecord
@@ -87,8 +87,8 @@ def cancel_run(app: App, run: RunReference) -> RunRecord:
 
 @route("GET /runs/{run}/diff")
 def get_run_diff(app: App, run: RunReference, stat: bool = False) -> View:
-    """What it changed in its worktree."""
-    return changes.diff_view(_started(app, run), *(["--stat"] if stat else []))
+    """What it changed in its worktree or the checkout."""
+    return changes.diff_view(_started(app, run), *(["--stat"] if stat else []), home=app.home)
 
 
 @route("POST /runs/{run}/apply")
@@ -99,6 +99,13 @@ def apply_run(app: App, run: RunReference, pr: bool = False, draft: bool = False
         url, remarks = merges.propose(app, found, is_draft=draft)
         return {"id": found.id, "pull_request": url, "warnings": remarks}
     return {"id": found.id} | merges.apply_and_record(app, found)._asdict()
+
+
+@route("POST /runs/{run}/undo")
+def undo_run(app: App, run: RunReference) -> View:
+    """Take back what it changed in the checkout or, if it is `undone`, take back the undo."""
+    found = _started(app, run)
+    return {"id": found.id} | undo.undo(app, found, time.time())._asdict()
 
 
 @route("GET /runs/{run}/open")

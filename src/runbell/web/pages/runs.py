@@ -67,7 +67,8 @@ def run_page(app: App, request: Request, run: str) -> Response:
     )
     view, diff, diff_error = run_views.run_record(app, found, with_texts=True), "", None
     try:
-        diff = changes.diff(found) if found.commit_hash else ""
+        diff = changes.diff(found, home=app.home) if view.commit or view.changes else ""
+        diff = diff.encode(errors="replace").decode()
     except RunbellError as error:
         diff_error = str(error)
     return page(
