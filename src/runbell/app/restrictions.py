@@ -9,7 +9,7 @@ from runbell.base.errors import BadInput
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
 
-_TIGHTNESS = {"read_only": 2, "edit": 1, "workspace": 0, "full": -1}
+_TIGHTNESS = {"read_only": 3, "edit": 2, "confined": 1, "workspace": 0, "full": -1}
 
 
 def accept_unless_looser(home: Home, text: str) -> list[str]:
@@ -53,13 +53,14 @@ def _strictness(config: Config) -> dict[str, float]:
     allowed = (
         *rules.allow_commands,
         *rules.allow_dirs,
+        *rules.allow_hosts,
         *(name for name in rules.tools if name not in denied),
     )
     caps = msgspec.structs.asdict(usual.budget) if usual.budget else {}
     caps |= {"max_turns": usual.max_turns, "max_runs_per_day": usual.max_runs_per_day}
     return {
         "`defaults.permissions`": _TIGHTNESS[rules.preset],
-        "the default sandbox": rules.sandbox,
+        "the default sandbox": rules.is_enclosed,
         **{f"the default rule `{rule}`": -1 if rule.startswith("!") else 1 for rule in denied},
         **{f"the default rule `{rule}`": -1 for rule in allowed},
         **{f"`defaults.{name}`": bool(getattr(usual, name)) for name in switches},

@@ -14,7 +14,7 @@ from runbell.base.home import Home
 MAX_CONFIG_BYTES = 1024**2
 
 
-Preset = Literal["read_only", "edit", "workspace", "full"]
+Preset = Literal["read_only", "edit", "confined", "workspace", "full"]
 Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 
 

@@ -16,13 +16,16 @@ from runbell.engines.protocol import Blocked
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.cloning import clone_folder
 from runbell.task.ceiling import OPENCODE_WORKSPACE, Ceiling
-from runbell.task.engines import AGENT_NAMES, SCRIPTS, check_engine_name
+from runbell.task.engines import AGENT_NAMES, check_engine_name
 from runbell.task.model import Task
+from runbell.task.parts import Worktree
 
 # These are checked apart, or mean nothing on a worker.
 _FREE_KEYS = ("worker", "repo", "cwd", "engine", "fallback", "budget", "output")
 # These can run a command, which adds nothing where the agent may run any.
 _COMMAND_KEYS = ("stop_when", "only_if", "verify", "worktree", "env", "mcp", "agent", "session_id")
+# Of those, the ones that are confined whole. `env` and `mcp` are also read outside, and can open a host.
+_CONFINED_KEYS = ("stop_when", "only_if", "verify", "agent")
 
 
 def allowed_engines(rules: WorkerConfig) -> tuple[str, ...]:
@@ -77,14 +80,24 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
 
 
 def _excess(spec: RunSpec, rules: WorkerConfig) -> Iterator[str]:
-    if rules.max_permissions == "full" or spec.engine in SCRIPTS:  # a script can do anything
+    most, task = rules.max_permissions, spec.task
+    is_script = spec.engine == "shell"  # whoever allows that allows anything, unless it must be confined
+    if most == "full" or (is_script and most != "confined"):
         return
-    if spec.task.deliver == "queue":
+    if is_script and not task.permissions:
+        yield "a script must have `permissions: confined`"
+        return
+    if task.deliver == "queue":
         yield "a queued prompt runs under its session's own settings"
-    keys = _FREE_KEYS + ("deliver",) + (_COMMAND_KEYS if rules.max_permissions == "workspace" else ())
+    keys, asked = [*_FREE_KEYS, "deliver"], replace(task.rules, allow_dirs=())
+    if most == "workspace":
+        keys, asked = [*keys, *_COMMAND_KEYS], replace(asked, allow_hosts=())
+    elif most == "confined" and asked.is_confined:
+        keys += _CONFINED_KEYS
+        if plan := task.worktree_plan:
+            task = replace(task, worktree=replace(plan, setup=Worktree().setup))
     granted = frozenset({OPENCODE_WORKSPACE, *((key, "*") for key in keys)})
-    ceiling = Ceiling(rules.max_permissions, None, Task(schedule="manual"), granted)
-    yield from ceiling.excess(replace(spec.task, permissions=replace(spec.task.rules, allow_dirs=())))
+    yield from Ceiling(most, None, Task(schedule="manual"), granted).excess(replace(task, permissions=asked))
 
 
 def _real(path: Path) -> Path:

@@ -1,12 +1,9 @@
 """What an engine must have of the person's files and variables when it is confined. It gets nothing else."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Verdict
+from runbell.engines.needs import Needs
 from runbell.task.model import Task
 from runbell.task.servers import Server
 
@@ -227,6 +228,18 @@ class Engine(ABC):
     def settings_files(self, site: Site) -> list[Path]:
         """Those in its state folders that can name a command. A sandbox makes them read-only."""
         return []
+
+    def needs(self, site: Site, task: Task) -> Needs | None:
+        """What it must have when it is confined. An engine that does not say cannot be."""
+        return None
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        """Those of its provider and login, which a confined run may reach."""
+        return []
+
+    def state_variables(self, folder: Path) -> dict[str, str]:
+        """For sessions that are no files of their own: what makes it keep them in that folder."""
+        return {}
 
     def open_afresh(self, site: Site, context: Path) -> Command:
         """What puts a person into a new session that knows this file's text, asking the model nothing.

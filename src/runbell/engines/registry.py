@@ -82,8 +82,11 @@ def objections(name: str, task: Task) -> dict[str, str]:
     if budget and (budget.usd or budget.tokens) and not engine.tells_usage_live:
         fix = "Use `daily_usd` or `daily_tokens`, with `max_turns`, or another engine."
         found["budget"] = f"{engine.title} tells its usage only when it exits, too late to stop a run. {fix}"
-    if task.may_schedule and task.rules.sandbox:
-        found["may_schedule"] = "the sandbox hides Runbell's home from the run. Remove one of the two."
+    if task.may_schedule and task.rules.is_enclosed:
+        hiding = "`confined`" if task.rules.is_confined else "the sandbox"
+        found["may_schedule"] = f"{hiding} hides Runbell's home from the run. Remove one of the two."
+    if task.rules.is_confined and type(engine).needs is Engine.needs:
+        found["permissions"] = f"{engine.title} cannot be confined. Use another engine."
     return found | rule_faults(task.rules) | queue_objections(task) | engine.objections(task)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Output, Verdict
+from runbell.engines.needs import Needs
 from runbell.engines.protocol import Attempt, Command, Engine, Request, Site, Stream
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
@@ -26,14 +27,22 @@ class Shell(Engine):
         confined = [
             Permissions(preset, allow_dirs=rules.allow_dirs, sandbox=True) for preset in ("workspace", "full")
         ]
+        confined.append(
+            Permissions(
+                "confined", allow_dirs=rules.allow_dirs, sandbox=rules.sandbox, allow_hosts=rules.allow_hosts
+            )
+        )
         if task.permissions and rules not in (Permissions("full"), *confined):
             found["permissions"] = (
-                "a script can do whatever you can, so this cannot be enforced. Set `permissions: full` or "
-                "`{sandbox: true}`, or use an agent engine such as opencode."
+                "a script can do whatever you can, so this cannot be enforced. Set `permissions: full`, "
+                "`confined` or `{sandbox: true}`, or use an agent engine such as opencode."
             )
         if plan and plan.retries:
             found["verify.retries"] = "a script cannot be asked to fix a failure. Remove it, or use an agent."
         return found
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        return Needs()
 
     def version(self, site: Site) -> str | None:
         return None  # a plain `sh` cannot tell

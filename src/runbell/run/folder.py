@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from runbell.base.files import sync_folder, write_atomically
+from runbell.base.files import remove_tree, sync_folder, write_atomically
 from runbell.run.spec import Result, RunSpec
 
 _SCRATCH_PREFIX = "runbell-run-"
@@ -87,6 +87,8 @@ class RunFolder:
             scratch = Path(os.fsdecode(self._scratch_note.read_bytes()))
             if scratch.name.startswith(_SCRATCH_PREFIX):
                 shutil.rmtree(scratch, ignore_errors=True)
+                with suppress(OSError):
+                    remove_tree(_private_beside(scratch))
             self._scratch_note.unlink()
 
     def request_cancel(self) -> None:
@@ -102,3 +104,13 @@ class RunFolder:
             return msgspec.json.decode(self.result.read_bytes(), type=Result)
         except (FileNotFoundError, msgspec.DecodeError):
             return None
+
+
+def make_private_folder(scratch: Path) -> Path:
+    """One that the run cannot reach, and that goes with its scratch folder."""
+    _private_beside(scratch).mkdir(mode=0o700, exist_ok=True)
+    return Path(tempfile.mkdtemp(dir=_private_beside(scratch)))
+
+
+def _private_beside(scratch: Path) -> Path:
+    return scratch.with_name(f"{scratch.name}-private")

@@ -1,16 +1,21 @@
-"""Where an attempt works: the task's directory or a worktree of it, in a sandbox or not."""
+"""Where an attempt works: the task's directory or a worktree of it, enclosed or not."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from runbell.base.home import Home, expand_path
 from runbell.engines.protocol import Site
 from runbell.engines.registry import get_engine
+from runbell.run.folder import make_private_folder
 from runbell.run.spec import RunSpec
 
 if TYPE_CHECKING:
+    from runbell.run.confinement.copies import Copy
+    from runbell.run.confinement.engine_files import Sessions
     from runbell.run.worktree.state import Checkout
 
 
@@ -20,6 +25,14 @@ class Place:
     origin: Path  # the task's own directory
     allow_dirs: tuple[Path, ...]
     checkout: "Checkout | None" = None
+    copies: "Sequence[Copy]" = ()  # to be kept in step while it is in the sandbox
+    # Where it is confined: the variables that it does not get, and what brings it its session.
+    env_outside: dict[str, str] | None = None
+    sessions: "Sessions | None" = None
+
+    @property
+    def writable(self) -> tuple[Path, ...]:
+        return (Path(self.checkout.path) if self.checkout else self.site.cwd, *self.allow_dirs)
 
     @classmethod
     def plain(cls, spec: RunSpec, site: Site) -> Self:
@@ -51,20 +64,21 @@ class Place:
         )
 
     def in_sandbox(self, spec: RunSpec, scratch: Path) -> Self:
-        from runbell.run.sandbox import sandbox_command
+        from runbell.run.sandbox import StandIns, sandbox_command
 
         for folder in self.allow_dirs:  # nothing inside could create it
             with suppress(OSError):
                 folder.mkdir(parents=True)
-        home = Home(spec.home)
-        wrapper = sandbox_command(
-            get_engine(spec.engine),
-            self.site,
+        home, engine = Home(spec.home), get_engine(spec.engine)
+        needs = engine.needs(self.site, spec.task)
+        for folder in needs.sessions if needs else ():  # only a folder that exists is shared
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        command = partial(sandbox_command, engine, self.site, home=home.root, checkout=self.checkout)
+        wrapper = command(
             writable=[*self.allow_dirs, scratch],
             readable=[home.prompts] if spec.task.attachments else [],  # some agents open an image themselves
-            home=home.root,
-            checkout=self.checkout,
+            stand_ins=(stand_ins := StandIns(make_private_folder(scratch), [])),
         )
         if self.checkout:
-            self.checkout.wrapper = list(wrapper)
-        return replace(self, site=replace(self.site, wrapper=wrapper))
+            self.checkout.wrapper = list(command(writable=[], readable=[]))
+        return replace(self, site=replace(self.site, wrapper=wrapper), copies=stand_ins.copies)

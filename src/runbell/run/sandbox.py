@@ -1,32 +1,36 @@
 """`permissions.sandbox`: the bubblewrap command that every process of a run is started under."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import runbell
-from runbell.base.git import Git
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Site
+from runbell.run.confinement.bubblewrap import OWN_PROCESSES, arguments
+from runbell.run.confinement.copies import Copy, SharedFile
+from runbell.run.confinement.planted import AGENT_SETTINGS
+from runbell.run.confinement.repository import open_worktree, protect_repository
+from runbell.run.confinement.view import Mount, View
 from runbell.run.worktree.state import Checkout
 
 _TMP = Path("/tmp")
-# Without --new-session: a supervisor has no terminal to protect, and tells idleness by process group.
-_START = "--ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-pid --die-with-parent --cap-drop ALL"
-# Read-only where they exist: in an engine's state folders, and in the project.
+# Read-only where they exist in an engine's state folders.
 _INSTRUCTIONS = (
     "AGENTS.md CLAUDE.md GEMINI.md copilot-instructions.md agents commands extensions hooks "
     "installed-plugins plugins policies prompts rules skills"
 )
-_PROJECT_SETTINGS = (
-    ".claude .codex .gemini .opencode .mcp.json opencode.json opencode.jsonc .github/copilot .github/hooks "
-    ".github/mcp.json"
-)
+_NOT_COPIED = re.compile(r".*\.((sqlite|db)(-\w+)?|lock)")
 
-_Mount = tuple[Path, list[str]]
+
+class StandIns(NamedTuple):
+    private: Path  # where they are made
+    copies: list[Copy]  # is filled with what must be kept in step
 
 
 def find_bubblewrap(env: Mapping[str, str]) -> str:
@@ -49,35 +53,55 @@ def sandbox_command(
     readable: Iterable[Path],
     home: Path,
     checkout: Checkout | None,
+    stand_ins: StandIns | None = None,
 ) -> tuple[str, ...]:
-    """Raises `Blocked` unless a process can be started under it here."""
-    program, state = find_bubblewrap(site.env), engine.state_folders(site)
-    for folder in state:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    top = Path(checkout.path) if checkout else site.cwd
-    open_ = [top, *writable]
-    fixed = [*readable, *map(_made, engine.settings_files(site))]
-    fixed += [folder / name for folder in state for name in _INSTRUCTIONS.split()]
-    fixed += [folder / name for folder in {top, site.cwd} for name in _PROJECT_SETTINGS.split()]
-    mounts = [*_from_real_tmp(site, checkout), *_bound("--bind-try", [*open_, *state])]
-    mounts += _git_mounts(site, open_, checkout)
-    mounts += _bound("--ro-bind-try", fixed)
-    hidden = [
-        path
-        for path in (home.resolve(), (site.user_home / ".ssh").resolve())
-        if path.is_dir() or any(path.is_relative_to(folder) for folder in open_)
-    ]
-    mounts += [(path, ["--tmpfs", str(path)]) for path in hidden]
-    # A mount covers those below it, so the shallow ones go first. Of two at one path, the later wins.
-    ordered = (word for _, words in sorted(mounts, key=lambda mount: len(mount[0].parts)) for word in words)
-    sealed = (word for path in hidden for word in ("--remount-ro", str(path)))
-    command = (program, *_START.split(), *ordered, *sealed, "--setenv", "TMPDIR", "/tmp", "--")
+    """Raises `Blocked` unless a process can be started under it here.
+
+    Without `stand_ins` it outlasts the run's scratch folder, and has none of the engine's state.
+    """
+    program, view = find_bubblewrap(site.env), View(stand_ins and stand_ins.private)
+    top, writable = Path(checkout.path) if checkout else site.cwd, list(writable)
+    view.add(Mount(Path("/"), Path("/")))
+    view.add(Mount(_TMP, None, is_writable=True))
+    view.show(*_from_real_tmp(site, checkout), *readable)
+    view.open(top, *writable)
+    view.protect(*(folder / name for folder in {top, site.cwd} for name in AGENT_SETTINGS))
+    if checkout:
+        open_worktree(view, checkout, site.env)
+    for folder in writable if checkout else (top, *writable):
+        copies = protect_repository(view, folder, site.env)
+        if stand_ins:
+            stand_ins.copies.extend(copies)
+    if stand_ins:
+        stand_ins.copies.extend(_open_state(view, engine, site))
+    for path in (home.resolve(), (site.user_home / ".ssh").resolve()):
+        if path.is_dir() or any(path.is_relative_to(folder) for folder in (top, *writable)):
+            view.hide(path)
+    start = (program, "--ro-bind", "/", "/", *OWN_PROCESSES)
+    command = (*start, *arguments(view), "--setenv", "TMPDIR", "/tmp", "--")
     _try_out(command, site)
     return command
 
 
-def _bound(flag: str, paths: Iterable[Path]) -> list[_Mount]:
-    return [(path, [flag, str(path), str(path)]) for path in dict.fromkeys(map(Path.resolve, paths))]
+def _open_state(view: View, engine: Engine, site: Site) -> Iterator[Copy]:
+    """A read-only mount is lost when its file is replaced from outside. So a folder with settings has a
+    stand-in, which shares what else is in it."""
+    settings = [_made(file) for file in engine.settings_files(site)]
+    for folder in engine.state_folders(site):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        view.protect(*settings, *(folder / name for name in _INSTRUCTIONS.split()))
+        if not (fixed := {file.name for file in settings if file.parent == folder}):
+            view.open(folder)
+            continue
+        view.follow(folder)
+        inside = view.stand_in(folder.resolve())
+        for entry in folder.resolve().iterdir():
+            if entry.is_symlink():
+                (inside / entry.name).symlink_to(os.readlink(entry))
+            elif (is_fixed := entry.name in (*fixed, *_INSTRUCTIONS.split())) or entry.is_dir():
+                view.add(Mount(entry, entry, is_writable=not is_fixed))
+            elif not _NOT_COPIED.fullmatch(entry.name):
+                yield SharedFile(entry, inside / entry.name)
 
 
 def _made(setting: Path) -> Path:
@@ -88,7 +112,7 @@ def _made(setting: Path) -> Path:
     return setting
 
 
-def _from_real_tmp(site: Site, checkout: Checkout | None) -> list[_Mount]:
+def _from_real_tmp(site: Site, checkout: Checkout | None) -> list[Path]:
     """/tmp is private, but programs and projects that live there must stay in sight."""
     needed = [site.user_home, site.program, site.cwd, Path(sys.prefix), Path(runbell.__file__)]
     needed += [
@@ -96,31 +120,7 @@ def _from_real_tmp(site: Site, checkout: Checkout | None) -> list[_Mount]:
         Path(checkout.common_dir if checkout else ""),
     ]
     inside = (path for each in needed for path in (each, each.resolve()) if _TMP in path.parents)
-    return _bound("--ro-bind-try", (Path(*path.parts[:3]) for path in inside))
-
-
-def _git_mounts(site: Site, folders: list[Path], checkout: Checkout | None) -> Iterator[_Mount]:
-    """Enough to commit. Hooks and config name commands, which the person's own git would then run."""
-    if checkout and checkout.git_dir:
-        common, own = Path(checkout.common_dir), Path(checkout.git_dir)
-        refs = Path("refs", "heads", checkout.branch).parent
-        yield from _bound(
-            "--bind-try", [own, *(common / each for each in ("objects", "lfs", refs, "logs" / refs))]
-        )
-        yield from _bound(
-            "--ro-bind-try", [own / "commondir", own / "gitdir", _made(own / "config.worktree")]
-        )
-        folders = [*folders, *(Path(checkout.path, each) for each in checkout.submodules)]
-    for folder in folders:
-        if (dot_git := folder / ".git").is_dir():
-            (dot_git / "hooks").mkdir(exist_ok=True)
-            yield from _bound("--bind-try", [dot_git])  # as a mount point it cannot be swapped for another
-            names = ("config", "config.worktree", "hooks", "modules", "worktrees")
-            yield from _bound("--ro-bind-try", [dot_git / name for name in names])
-        elif dot_git.exists():
-            yield from _bound("--ro-bind-try", [dot_git])
-        if dot_git.exists() and (hooks := Git(folder, site.env).own_hooks()):
-            yield from _bound("--ro-bind-try", [hooks])
+    return [Path(*path.parts[:3]) for path in inside]
 
 
 def _try_out(command: tuple[str, ...], site: Site) -> None:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -76,14 +77,15 @@ class Work:
             self._start.begin()
         place = self._make_place(scratch)
         try:
-            return self._do_in(place, scratch)
+            with self._enclosed(place, scratch) as inside:
+                return self._do_in(inside, place, scratch)
         finally:
             # An agent's own commits are no reason to run it again.
             if task.only_if == CHANGED and task.rules.may_edit and not place.checkout:
                 with suppress(Halt):
                     self.details = replace(self.details, revision=revision_of(place.origin, self.env))
 
-    def _do_in(self, place: Place, scratch: Path) -> Verdict:
+    def _do_in(self, place: Place, outside: Place, scratch: Path) -> Verdict:
         spec, task = self._spec, self._spec.task
         request, briefing = build_request(spec, place, scratch, self._recorder.secrets)
         self.prompt = request.prompt
@@ -98,7 +100,7 @@ class Work:
             self.details = replace(self.details, message_id=spec.message_id)
             return get_engine(spec.engine).deliver(request, self._recorder.event)
         began = datetime.now(ZoneInfo(spec.zone))
-        watch_repository(spec, place, self._folder, self._start.begin, self._recorder.note)
+        watch_repository(spec, outside, self._folder, self._start.begin, self._recorder.note)
         self._set_up(place, request)
         verdict = self.driver.run_engine(request)
         if task.verify_plan and verdict.status == Status.COMPLETED:
@@ -126,22 +128,39 @@ class Work:
             )
         if spec.task.only_if == CHANGED:
             self._check_changed(place)
-        return place.in_sandbox(spec, scratch) if spec.task.rules.sandbox else place
+        return place
+
+    @contextmanager
+    def _enclosed(self, place: Place, scratch: Path) -> Iterator[Place]:
+        """Confined or in the sandbox, where the task asks for that."""
+        spec = self._spec
+        with ExitStack() as stack:
+            if spec.task.rules.is_confined:
+                from runbell.run.confinement.enclosure import confined, state_folder
+
+                place = stack.enter_context(confined(spec, place, scratch, self._recorder))
+                self.driver.sessions = place.sessions
+                self.details = replace(self.details, own_state=str(state_folder(spec)))
+            elif spec.task.rules.sandbox:
+                from runbell.run.confinement.copies import kept_in_step
+
+                place = place.in_sandbox(spec, scratch)
+                stack.enter_context(kept_in_step(place.copies))
+            if spec.task.rules.is_enclosed:
+                stack.callback(self.driver.end_tree)
+            yield place
 
     def _check_conditions(self, place: Place, scratch: Path) -> None:
         task, checks = self._spec.task, self._spec.checks
         stop_when = "stop_when" in checks and task.stop_when
         only_if = "only_if" in checks and task.only_if != CHANGED and task.only_if
         # They may run scripts that an earlier run of the agent has changed.
-        site = (
-            place.in_sandbox(self._spec, scratch).site
-            if task.rules.sandbox and (stop_when or only_if)
-            else place.site
-        )
-        if stop_when:
-            judge_stop_when(self.driver.run_condition(stop_when, site))
-        if only_if:
-            judge_only_if(ran := self.driver.run_condition(only_if, site))
+        with self._enclosed(place, scratch) if stop_when or only_if else nullcontext(place) as inside:
+            if stop_when:
+                judge_stop_when(self.driver.run_condition(stop_when, inside.site))
+            ran = self.driver.run_condition(only_if, inside.site) if only_if else None
+        if ran:
+            judge_only_if(ran)
             printed, origin = ran.output.rstrip("\n"), "the task's `only_if` command"
             if printed and self._spec.input:  # what started the run must not be lost to it
                 printed, origin = (
@@ -165,7 +184,10 @@ class Work:
         self.input = self._spec.input
 
     def _take_input(self, text: str, origin: str) -> None:
-        Path(self.env["RUNBELL_INPUT_FILE"]).write_bytes(text.encode())
+        (file := Path(self.env["RUNBELL_INPUT_FILE"])).unlink(
+            missing_ok=True
+        )  # `only_if` may have left a link
+        file.write_bytes(text.encode())
         self._spec = self.driver.spec = replace(self._spec, input=text, input_from=origin)
 
     def _set_up(self, place: Place, request: Request) -> None:
@@ -232,6 +254,6 @@ class Work:
 def _may_run_programs_first(spec: RunSpec) -> bool:
     """A custom agent, which a prompt file may name, and a fallback's model come from the engine's catalog."""
     task = spec.task
-    places = task.worktree or task.repo or task.rules.sandbox or task.deliver == "queue"
+    places = task.worktree or task.repo or task.rules.is_enclosed or task.deliver == "queue"
     places = places or spec.engine in EDITORS
     return bool(places or task.only_if or task.stop_when or task.agent or task.prompt_file or spec.requested)

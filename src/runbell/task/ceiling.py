@@ -43,7 +43,7 @@ class Ceiling:
 
 def _engine(ceiling: Ceiling, task: Task) -> Iterator[str]:
     if not is_guarded(task.engine):
-        yield f"no preset holds on `engine: {task.engine}`"
+        yield "it is a script" if task.rules.is_confined else f"no preset holds on `engine: {task.engine}`"
 
 
 def _fallback(ceiling: Ceiling, task: Task) -> Iterator[str]:
@@ -80,10 +80,13 @@ def _permissions(ceiling: Ceiling, task: Task) -> Iterator[str]:
     asked, usual = task.rules, ceiling.usual.rules
     if PRESETS.index(asked.preset) > PRESETS.index(ceiling.preset):
         yield f"the `{asked.preset}` preset is above `{ceiling.preset}`"
-    if ceiling.preset not in ("workspace", "full") and set(asked.allow_commands) - set(usual.allow_commands):
+    is_any_free = asked.is_confined or ceiling.preset in ("workspace", "full")
+    if not is_any_free and set(asked.allow_commands) - set(usual.allow_commands):
         yield "`permissions.allow_commands` adds commands"
     if ceiling.preset != "full" and set(asked.allow_dirs) - set(usual.allow_dirs):
         yield "`permissions.allow_dirs` adds directories"
+    if set(asked.allow_hosts) - set(usual.allow_hosts):
+        yield "`permissions.allow_hosts` adds hosts"
     # In both lists the last match wins, so only denials may follow what is usual.
     kept = asked.deny_commands[: len(usual.deny_commands)]
     added = asked.deny_commands[len(kept) :]
@@ -92,7 +95,7 @@ def _permissions(ceiling: Ceiling, task: Task) -> Iterator[str]:
     tools, count = list(asked.tools.items()), len(usual.tools)
     if tools[:count] != list(usual.tools.items()) or "allow" in dict(tools[count:]).values():
         yield "`permissions.tools` allows more tools"
-    if usual.sandbox and not asked.sandbox:
+    if usual.sandbox and not asked.is_enclosed:
         yield "it leaves the sandbox"
 
 

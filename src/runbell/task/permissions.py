@@ -15,6 +15,7 @@ class Permissions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tools: dict[str, Literal["allow", "deny"]] = {}
     questions: bool = False
     sandbox: bool = False
+    allow_hosts: tuple[str, ...] = ()
 
     @property
     def single_files(self) -> list[tuple[str, str]]:
@@ -28,4 +29,13 @@ class Permissions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def may_run_any_command(self) -> bool:
-        return self.preset in ("workspace", "full")
+        return self.preset in ("confined", "workspace", "full")
+
+    @property
+    def is_confined(self) -> bool:
+        return self.preset == "confined"
+
+    @property
+    def is_enclosed(self) -> bool:
+        """By the operating system, in either way."""
+        return self.is_confined or self.sandbox

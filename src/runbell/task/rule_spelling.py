@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from runbell.base.home import expand_path
+from runbell.task.hosts import check_hosts
 from runbell.task.problem import Problem
 
 _TYPOGRAPHY = str.maketrans(
@@ -44,6 +45,7 @@ def check_rules(rules: Mapping[str, Any], cwd: str) -> None:
     _check("allow_dirs", rules.get("allow_dirs", []), folders, why, escape)
     for name, action in rules.get("tools", {}).items():
         _check_tool(name, action)
+    check_hosts(rules.get("allow_hosts", []))
 
 
 def _check(key: str, entries: list[str], respell: Callable[[str], list[str]], why: str, escape: str) -> None:

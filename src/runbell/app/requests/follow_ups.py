@@ -80,7 +80,8 @@ def opening(app: App, run: Run) -> Opening:
     engine, site = get_engine(run.engine), catalog.site_of(app, run.engine, cwd, env)
     if is_gone:
         return Opening(engine.open_afresh(site, _write_context(app, run, details)), site, is_new=True)
-    return Opening(Command(engine.open_command(site, str(run.session_id))), site, is_new=False)
+    variables = engine.state_variables(Path(details.own_state)) if details.own_state else {}
+    return Opening(Command(engine.open_command(site, str(run.session_id)), variables), site, is_new=False)
 
 
 def _write_context(app: App, run: Run, details: Details) -> Path:

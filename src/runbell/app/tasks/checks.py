@@ -18,6 +18,7 @@ from runbell.app.tasks.sources import source_of
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import fallback_objections, find_program_for, get_engine, objections
 from runbell.engines.shared.prices import rates_of
@@ -192,7 +193,7 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
     elif task.prompt_file or task.attachments or task.skills:
         with suppress(BadInput):  # a broken env file
             found += _missing_files(app, task)
-    if task.worktree or task.rules.sandbox:
+    if task.worktree or task.rules.is_enclosed:
         try:
             check_isolation(task, _directory(app, task), environment(app, task.env))
         except (Blocked, BadInput) as error:
@@ -227,7 +228,14 @@ def check_isolation(task: Task, cwd: Path, env: dict[str, str]) -> None:
 
     if task.worktree_plan:
         find_repository(task.worktree_plan, cwd, env)
-    if task.rules.sandbox:
+    if task.rules.is_confined:
+        from runbell.run.confinement.availability import why_unavailable
+        from runbell.run.confinement.enclosure import check_folders
+
+        if why := why_unavailable(env):
+            raise Blocked(Reason.PERMISSIONS, why)
+        check_folders(task, cwd.resolve(), env)
+    elif task.rules.sandbox:
         find_bubblewrap(env)
 
 

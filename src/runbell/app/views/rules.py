@@ -14,6 +14,7 @@ from runbell.task.servers import named_servers
 _PRESETS = {
     "full": "The agent may run any command, and change any file that you can (`full`).",
     "workspace": "The agent may run any command (`workspace`).",
+    "confined": "The agent may run any command, confined to its directory (`confined`).",
     "edit": "The agent may change files in its directory (`edit`).",
     "read_only": "The agent may read its directory (`read_only`).",
 }
@@ -50,8 +51,10 @@ def _has_own_rules(task: Task) -> bool:
 def _outside_the_agent(task: Task) -> Iterator[str]:
     """What no preset holds."""
     limits = "limited only by the sandbox" if task.rules.sandbox else "without limits"
+    script = "A script runs in the sandbox." if task.rules.sandbox else "A script can do whatever you can."
+    running, script = ("confined", "A script runs confined.") if task.rules.is_confined else (limits, script)
     if task.engine in SCRIPTS:
-        yield "A script runs in the sandbox." if task.rules.sandbox else "A script can do whatever you can."
+        yield script
     if task.engine in EDITORS or any(each.engine in EDITORS for each in task.fallbacks):
         yield "Chat's own approval settings apply."
     if task.deliver == "queue":
@@ -64,7 +67,7 @@ def _outside_the_agent(task: Task) -> Iterator[str]:
         "`verify`": task.verify_plan and task.verify_plan.command,
         **{f"The MCP server `{name}`": server and shlex.join(server.argv) for name, server in servers},
     }
-    yield from (f"{what} runs {limits}: {command}" for what, command in commands.items() if command)
+    yield from (f"{what} runs {running}: {command}" for what, command in commands.items() if command)
     if task.env:
         yield f"`env` sets {', '.join(task.env)}. A variable can make any program run, {limits}."
 
@@ -90,6 +93,7 @@ def _reach(task: Task) -> Iterator[str]:
         "It may create, change and start other tasks": task.may_schedule and "`may_schedule`",
         "It pushes, and opens pull requests": plan and plan.pr and "`worktree.pr`",
         "The agent may also reach": ", ".join(rules.allow_dirs),
+        "It may connect to": ", ".join(rules.allow_hosts),
         "It copies these untracked files to the agent": plan and ", ".join(plan.copy),
         "It runs on another machine": task.worker and " ".join(filter(None, (task.worker, task.repo))),
         "It continues a session, and sees all that was said there": task.session_id or task.session_name,

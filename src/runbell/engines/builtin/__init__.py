@@ -17,6 +17,7 @@ from runbell.engines.builtin.toolbox import TOOLBOX
 from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Message, Verdict
 from runbell.engines.guard.policy import Guard
+from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Request, Site
 from runbell.engines.shared.asking import LISTING_SECONDS, output_of
 from runbell.engines.shared.json_attempt import JsonAttempt
@@ -79,6 +80,23 @@ class Builtin(Engine):
         )
         command = Command([str(request.program), *_AGENT], stdin=msgspec.json.encode(job).decode())
         return _BuiltinAttempt(command, request, guard)
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        choice, (sessions,) = providers.choose(task.model, site.env), self.state_folders(site)
+        return Needs(
+            variables=[
+                choice.key_variable,
+                providers.PROVIDERS[choice.provider].address,
+                providers.DEFAULT_MODEL_VARIABLE,
+            ],
+            folders=[sessions],
+            sessions={sessions: ("{id}.json", "unnamed/{id}.json")},
+        )
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        from runbell.engines.builtin.hosts import hosts
+
+        return hosts(site, task)
 
     def state_folders(self, site: Site) -> list[Path]:
         return [site.folder("XDG_DATA_HOME", ".local/share") / "runbell" / "sessions"]

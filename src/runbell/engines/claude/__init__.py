@@ -12,8 +12,10 @@ from runbell.engines.claude.control import initialize
 from runbell.engines.claude.servers import server_flags
 from runbell.engines.claude.shut import shutting_settings
 from runbell.engines.guard.policy import Guard, Toolbox
+from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import started
+from runbell.task.model import Task
 
 _HARMLESS = "Agent Task Skill ToolSearch TodoWrite ListAgents ReportFindings CronList"
 _TASK_LIST = "TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate"
@@ -58,6 +60,7 @@ class Claude(Engine):
             server_tools="mcp__{}__*",
             reads_by_command=True,
             protocol="claude",
+            proxied_web_tools=["WebFetch"],
         )
         hooks = {
             "PreToolUse": [{"matcher": "*", "hooks": [{"type": "command", "command": guard.shell_line}]}],
@@ -85,6 +88,16 @@ class Claude(Engine):
         quiet = ("--strict-mcp-config", "--no-session-persistence", '--settings={"disableAllHooks":true}')
         with started(site, *_STREAMING, *quiet) as peer:
             return initialize(peer, site)
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        from runbell.engines.claude.needs import needs
+
+        return needs(site)
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        from runbell.engines.claude.hosts import hosts
+
+        return hosts(site, task)
 
     def state_folders(self, site: Site) -> list[Path]:
         return [site.folder("CLAUDE_CONFIG_DIR", ".claude")]

@@ -15,14 +15,21 @@ _BEDROCK = "AWS_(REGION|DEFAULT_REGION|BEARER_TOKEN_BEDROCK)"
 
 
 def needs(site: Site) -> Needs:
-    own, state_file = site.folder("CLAUDE_CONFIG_DIR", ".claude"), site.folder("CLAUDE_CONFIG_DIR", ".") / ".claude.json"
+    own, state_file = (
+        site.folder("CLAUDE_CONFIG_DIR", ".claude"),
+        site.folder("CLAUDE_CONFIG_DIR", ".") / ".claude.json",
+    )
     state, here = json_settings(state_file), {folder.as_posix() for folder in (site.cwd, *site.cwd.parents)}
     # It holds other projects' prompts, and the secrets of their servers.
     state["projects"] = {path: each for path, each in tables(state, "projects").items() if path in here}
     stated = tables(json_settings(own / "settings.json"), "env")
     uses_bedrock = "CLAUDE_CODE_USE_BEDROCK" in {*site.env, *stated}
     return Needs(
-        variables=[*_VARIABLES, *variables_in(json.dumps(state.get("mcpServers"))), *([_BEDROCK] if uses_bedrock else [])],
+        variables=[
+            *_VARIABLES,
+            *variables_in(json.dumps(state.get("mcpServers"))),
+            *([_BEDROCK] if uses_bedrock else []),
+        ],
         folders=[own],
         settings=within(own, _SETTINGS),
         copies={state_file: json.dumps(state).encode()},

@@ -14,6 +14,7 @@ from runbell.engines.codex.attempt import CodexAttempt
 from runbell.engines.codex.thread import KEY_VARIABLE
 from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
+from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import started
 from runbell.task.model import Task
@@ -74,6 +75,16 @@ class Codex(Engine):
         with started(site, "app-server") as peer:
             server = AppServer(peer)
             return server.catalog(server.config(site.cwd))
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        from runbell.engines.codex.needs import needs
+
+        return needs(site)
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        from runbell.engines.codex.hosts import hosts
+
+        return hosts(site, task)
 
     def state_folders(self, site: Site) -> list[Path]:
         return [site.folder("CODEX_HOME", ".codex")]

@@ -1,11 +1,8 @@
 """What Codex must have when it is confined."""
 
 import re
-import tomllib
-from contextlib import suppress
-from typing import Any
 
-from runbell.engines.needs import Needs, text_of, within
+from runbell.engines.needs import Needs, within
 from runbell.engines.protocol import Site
 from runbell.engines.shared.hosts import setting, tables, toml_settings
 

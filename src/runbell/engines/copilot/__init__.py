@@ -17,6 +17,7 @@ from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
 from runbell.engines.copilot.plugin import write_plugin
 from runbell.engines.guard.policy import Guard, Toolbox
+from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Halt, Request, Site
 from runbell.engines.shared.asking import output_of
 from runbell.engines.shared.servers import configured_names, server_definitions, shield_dollars
@@ -63,7 +64,14 @@ class Copilot(Engine):
     def prepare(self, request: Request) -> Attempt:
         task, session_id = request.task, request.session_id or str(uuid.uuid4())
         state = request.folder("COPILOT_HOME", ".copilot") / "session-state" / session_id
-        guard = Guard(request, _TOOLBOX, readable=[state], server_tools="{}-*", protocol="copilot")
+        guard = Guard(
+            request,
+            _TOOLBOX,
+            readable=[state],
+            server_tools="{}-*",
+            protocol="copilot",
+            proxied_web_tools=["web_fetch"],
+        )
         argv = [
             str(request.program),
             "--output-format=json",
@@ -94,6 +102,16 @@ class Copilot(Engine):
         ]
         is_elsewhere = site.env.get("COPILOT_PROVIDER_BASE_URL") or not listing
         return Catalog(dict.fromkeys(names, _EFFORTS), agents, unlisted=ANY_NAME if is_elsewhere else None)
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        from runbell.engines.copilot.needs import needs
+
+        return needs(site)
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        from runbell.engines.copilot.hosts import hosts
+
+        return hosts(site, task)
 
     def state_folders(self, site: Site) -> list[Path]:
         return [site.folder("COPILOT_HOME", ".copilot"), site.folder("XDG_CACHE_HOME", ".cache") / "copilot"]
@@ -126,6 +144,8 @@ def _server_flags(request: Request, definitions: dict[str, dict[str, Any]]) -> l
             raise Halt(unknown_server(Copilot.title, name, [*configured, *built_in]))
     flags = [f"--enable-mcp-server={name}" for name in named]
     off = [*configured, *built_in] if is_strict else []
+    if request.task.rules.is_confined:  # GitHub runs these, with the person's login and its own network
+        off += built_in
     if not request.task.rules.may_run_any_command:
         off += _servers_of_subagents(request)
     flags += [f"--disable-mcp-server={name}" for name in off if name not in request.servers]

@@ -14,6 +14,7 @@ from runbell.engines.gemini import overlay
 from runbell.engines.gemini.attempt import GeminiAttempt
 from runbell.engines.gemini.history import Handover, history_lines
 from runbell.engines.guard.policy import Guard, Toolbox
+from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import output_of
 from runbell.task.model import Task
@@ -85,6 +86,16 @@ class Gemini(Engine):
             {name: _EFFORTS if name.startswith("gemini-") else [] for name in names},
             unlisted=r"(gemini|gemma|auto)-.+|pro|flash|flash-lite",
         )
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        from runbell.engines.gemini.needs import needs
+
+        return needs(site)
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        from runbell.engines.gemini.hosts import hosts
+
+        return hosts(site, task)
 
     def state_folders(self, site: Site) -> list[Path]:
         return [overlay.own_folder(site)]

@@ -39,7 +39,9 @@ def _project_folder(own: Path, cwd: Path) -> Path:
             return marker.parent
     slug = re.sub("[^a-z0-9]+", "-", cwd.name.lower()).strip("-") or "project"
     names = (f"{slug}-{number}" if number else slug for number in count())
-    free = (name for name in names if name not in (*known.values(), "bin") and not (own / "tmp" / name).exists())
+    free = (
+        name for name in names if name not in (*known.values(), "bin") and not (own / "tmp" / name).exists()
+    )
     folder = own / "tmp" / (known.get(str(cwd)) or next(free))
     folder.mkdir(parents=True, exist_ok=True)
     (folder / ".project_root").write_text(str(cwd), encoding="utf-8")

@@ -13,11 +13,13 @@ def describe_rules(rules: "Permissions") -> list[str]:
 
     places = "anywhere" if rules.preset == "full" else f"in {', '.join(['the directory', *rules.allow_dirs])}"
     commands = ", ".join([*rules.allow_commands, f"those that only read there (git, {', '.join(PROGRAMS)})"])
+    others = "allowed" if rules.may_run_any_command else "denied"
+    others += ", but for those that the provider runs" if rules.is_confined else ""
     lines = [
         f"Files: {'read and change' if rules.may_edit else 'read'} {places}",
         f"Commands: {'any' if rules.may_run_any_command else commands}",
         f"Denied commands: {', '.join(denied_patterns(rules.deny_commands)) or 'none'}",
-        f"Web and other tools: {'allowed' if rules.may_run_any_command else 'denied'}",
+        f"Web and other tools: {others}",
         f"Questions: {'one ends the run' if rules.questions else 'denied'}",
     ]
     lines += [f"Tool {name}: {action}" for name, action in rules.tools.items()]
@@ -25,12 +27,19 @@ def describe_rules(rules: "Permissions") -> list[str]:
 
 
 def describe_sandbox(rules: "Permissions") -> list[str]:
-    places = ", ".join(["the directory", *rules.allow_dirs, "the engine's own state"])
-    return [f"Sandbox: nothing can write outside {places}"] if rules.sandbox else []
+    places = ", ".join(["the directory", *rules.allow_dirs])
+    if rules.is_confined:
+        return [
+            f"Confined: nothing can read or write your files outside {places}",
+            f"Network: closed, but for {', '.join(['the model', *rules.allow_hosts])}",
+        ]
+    return [f"Sandbox: nothing can write outside {places}, the engine's own state"] if rules.sandbox else []
 
 
 def rule_faults(rules: "Permissions") -> dict[str, str]:
     """By key, rules that would silently do nothing."""
+    if rules.allow_hosts and not rules.is_confined:
+        return {"permissions.allow_hosts": "only `confined` closes the network. Add `preset: confined`."}
     for key in ("allow_commands", "deny_commands", "allow_dirs"):
         if any(not entry.strip(" !") for entry in getattr(rules, key)):
             return {f"permissions.{key}": "an entry is empty. Quote one that starts with `!` or `#`."}

@@ -202,7 +202,7 @@ def _resolve(path: str, cwd: str) -> str:
 
 
 def is_broad(policy: Policy) -> bool:
-    return policy["preset"] in ("workspace", "full")
+    return policy["preset"] in ("confined", "workspace", "full")
 
 
 def _granted(policy: Policy, subject: str, text: str) -> bool:

@@ -4,7 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +25,7 @@ class Guard:
     `server_tools` is the glob for an MCP server's tools, with `{}` for its name.
     `reads_by_command` counts only on Windows; elsewhere every agent may read through commands.
     `reaches_single_files` is false for an agent that can be let out of its directory only by whole folders.
+    `proxied_web_tools` fetch from inside the run. The provider runs the others, where no confinement holds.
     """
 
     def __init__(
@@ -39,12 +40,17 @@ class Guard:
         reads_by_command: bool = False,
         reaches_single_files: bool = True,
         protocol: Literal["plain", "claude", "copilot"] = "plain",
+        proxied_web_tools: Collection[str] = (),
     ) -> None:
         rules = request.task.rules
         stated: dict[str, str] = {}
         for name, action in rules.tools.items():
             stated.pop(name.lower(), None)  # the last match wins, in whichever case it is written
             stated[name.lower()] = action
+        usual = {glob.lower(): "allow" for glob in allow_tools}
+        if rules.is_confined:
+            web = (name for name, (kind, _) in toolbox.items() if kind == "network")
+            usual |= {name.lower(): "deny" for name in web if name not in proxied_web_tools}
         own = request.task.opencode_permission
         # OpenCode would not apply such a rule to `cat`.
         limits_reading = isinstance(own, dict) and own.get("read", "allow") != "allow"
@@ -59,13 +65,13 @@ class Guard:
             readable=[str(folder.resolve()) for folder in (*readable, *request.readable)],
             allow_commands=list(rules.allow_commands),
             deny_commands=denied_patterns(rules.deny_commands),
-            tools={glob.lower(): "allow" for glob in allow_tools if glob.lower() not in stated} | stated,
+            tools={glob: action for glob, action in usual.items() if glob not in stated} | stated,
             toolbox=dict(toolbox),
             grants=list(grants),
             # Some agents turn a `-` in the name into `_`.
             server_tools=[server_tools.format(name.replace("-", "?")) for name in request.servers],
             files=rules.single_files,
-            offers_outside_files=reaches_single_files and not rules.sandbox,
+            offers_outside_files=reaches_single_files and not rules.is_enclosed,
             reads_by_command=(reads_by_command or sys.platform != "win32") and not limits_reading,
             questions=rules.questions,
             written={key: value for key, value in asdict(rules).items() if value},

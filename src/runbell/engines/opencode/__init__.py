@@ -14,12 +14,14 @@ from runbell.base.vocabulary import Reason
 from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
+from runbell.engines.needs import Needs
 from runbell.engines.opencode.attempt import OpenCodeAttempt
 from runbell.engines.opencode.own_rules import allowed_tools, grants, own_rules
 from runbell.engines.opencode.settings import remove_server
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import output_of
 from runbell.engines.shared.servers import server_definitions
+from runbell.task.hosts import PACKAGES
 from runbell.task.model import Task
 
 _TOOLBOX: Toolbox = {
@@ -84,6 +86,7 @@ class OpenCode(Engine):
             readable=[request.folder("XDG_DATA_HOME", ".local/share") / "opencode" / "tool-output"],
             allow_tools=allowed_tools(rules),
             grants=grants(rules),
+            proxied_web_tools=["webfetch"],
         )
         # With `--auto` the guard decides what the user's settings would ask about. Their denies hold.
         argv = [str(request.program), "run", "--format=json", "--auto", f"--dir={request.cwd}"]
@@ -98,6 +101,8 @@ class OpenCode(Engine):
             ),
             "OPENCODE_PURE": "0",
         } | _NO_INSTALL_RETRIES
+        if task.rules.is_confined and PACKAGES not in task.rules.allow_hosts:
+            env["npm_config_offline"] = "true"  # or every run would be refused npm's registry
         plan = {
             "guard": guard.argv,
             "directory": str(request.cwd),
@@ -135,6 +140,19 @@ class OpenCode(Engine):
             {name: list(json.loads(facts).get("variants") or ()) for name, facts in described},
             [name for name in primary if name not in _HIDDEN_AGENTS],
         )
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        from runbell.engines.opencode.needs import needs
+
+        return needs(site, task)
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        from runbell.engines.opencode.hosts import hosts
+
+        return hosts(site, task)
+
+    def state_variables(self, folder: Path) -> dict[str, str]:
+        return {"OPENCODE_DB": str(folder / "opencode.db")}
 
     def state_folders(self, site: Site) -> list[Path]:
         places = {

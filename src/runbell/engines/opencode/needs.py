@@ -20,13 +20,17 @@ def needs(site: Site, task: Task) -> Needs:
     data = site.folder("XDG_DATA_HOME", ".local/share") / "opencode"
     state = site.folder("XDG_STATE_HOME", ".local/state") / "opencode"
     cache = site.folder("XDG_CACHE_HOME", ".cache") / "opencode"
-    named = [Path(site.env[name]) for name in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR") if site.env.get(name)]
+    named = [
+        Path(site.env[name]) for name in ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR") if site.env.get(name)
+    ]
     # Not the project's settings: a run could name any variable there.
     text = text_of([*config.glob("*.json*"), *named]) + site.env.get("OPENCODE_CONFIG_CONTENT", "")
     providers = [task.model.partition("/")[0]] if task.model else _MODEL.findall(text) or _USUAL_PROVIDERS
     catalog = json_settings(cache / "models.json") if set(providers) - set(_USUAL_PROVIDERS) else {}
     keys = [key for name in providers for key in _KEYS.get(name) or tables(catalog, name).get("env", ())]
-    keys += [f"{name.upper().replace('-', '_')}_{end}" for name in providers for end in ("API_KEY", "BASE_URL")]
+    keys += [
+        f"{name.upper().replace('-', '_')}_{end}" for name in providers for end in ("API_KEY", "BASE_URL")
+    ]
     installed = (*cache.glob("models.json"), *cache.glob("bin/*"), *cache.glob("packages/*"))
     return Needs(
         variables=[_VARIABLES, *variables_in(text), *map(re.escape, keys)],

@@ -21,7 +21,9 @@ def why_unavailable(env: Mapping[str, str]) -> str | None:
     else:
         trial = [str(bubblewrap_on(env)), "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev"]
         trial += ["--proc", "/proc"]
-    tried = subprocess.run([*trial, "/bin/sh", "-c", ":"], env={}, stdin=subprocess.DEVNULL, capture_output=True)
+    tried = subprocess.run(
+        [*trial, "/bin/sh", "-c", ":"], env={}, stdin=subprocess.DEVNULL, capture_output=True
+    )
     if not tried.returncode:
         return None
     said = " ".join(tried.stderr.decode(errors="replace").split()).rstrip(".")

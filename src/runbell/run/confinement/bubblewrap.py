@@ -6,7 +6,16 @@ from pathlib import Path
 from runbell.run.confinement.view import View, cover_of
 
 # Without --new-session: a supervisor has no terminal to protect, and tells idleness by process group.
-OWN_PROCESSES = ("--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--die-with-parent", "--cap-drop", "ALL")
+OWN_PROCESSES = (
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
+    "--unshare-pid",
+    "--die-with-parent",
+    "--cap-drop",
+    "ALL",
+)
 SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /snap /nix/store /gnu/store"
 
 

@@ -48,7 +48,9 @@ def read_plain(path: Path) -> bytes | None:
     if path.parent != path.parent.resolve():
         return None
     try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
+        with open(
+            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+        ) as file:
             status = os.fstat(file.fileno())
             return file.read() if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST else None
     except OSError:
@@ -83,14 +85,18 @@ class Login:
                 write_atomically(self._real, data := json.dumps(after, indent=2).encode())
                 self._original = data
             elif after != before:
-                self._note(f"The agent renewed its login, but {self._real} had changed and was left as it is.")
+                self._note(
+                    f"The agent renewed its login, but {self._real} had changed and was left as it is."
+                )
         self._seen = seen
 
     def _with_tokens(self, before: Any, after: Any) -> Any:
         if not isinstance(before, dict) or not isinstance(after, dict):
             return before
         tokens = {name: after.get(name) for name in self._fields}
-        renewed = {name: value for name, value in tokens.items() if value and isinstance(value, str | int | float)}
+        renewed = {
+            name: value for name, value in tokens.items() if value and isinstance(value, str | int | float)
+        }
         return {name: self._with_tokens(value, after.get(name)) for name, value in before.items()} | renewed
 
 

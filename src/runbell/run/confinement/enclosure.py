@@ -14,6 +14,7 @@ from runbell.engines.events import Denied
 from runbell.engines.needs import Needs
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import get_engine
+from runbell.library.folders import user_folder
 from runbell.library.skills import skill_folders
 from runbell.run.confinement import bubblewrap, engine_files, repository, seatbelt, toolchains
 from runbell.run.confinement.availability import bubblewrap_on, why_not_installed
@@ -30,15 +31,14 @@ from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.state import Checkout
 from runbell.task.model import Task
-from runbell.library.folders import user_folder
 from runbell.task.servers import named_servers
 
 _ON_MACOS = sys.platform == "darwin"
 
 
-def task_folder(home: Home, name: str) -> Path:
-    """What a task's confined runs keep from one to the next. No task's name starts with a dot."""
-    return home.work_folders / ".confined" / quote(name, safe="")
+def state_folder(spec: RunSpec) -> Path:
+    """Its parent holds what the task's runs keep between them. No task's name starts with a dot."""
+    return (Home(spec.home).work_folders / ".confined" / quote(spec.name, safe="") / "state").resolve()
 
 
 def check_folders(task: Task, cwd: Path, env: Mapping[str, str]) -> None:
@@ -52,7 +52,9 @@ def check_folders(task: Task, cwd: Path, env: Mapping[str, str]) -> None:
     for name, path in written.items():
         if View(untrusted=folders).is_misleading(path) and not path.resolve().is_relative_to(cwd):
             fault = f"`allow_dirs`: {name} is behind a link that a run can change."
-            raise Blocked(Reason.PERMISSIONS, f"{fault} If you mean {short_path(path.resolve())}, write that.")
+            raise Blocked(
+                Reason.PERMISSIONS, f"{fault} If you mean {short_path(path.resolve())}, write that."
+            )
 
 
 @contextmanager
@@ -88,10 +90,12 @@ def _report(spec: RunSpec, recorder: Recorder, refused: list[str], notes: list[s
 
 
 class _Enclosure:
-    def __init__(self, spec: RunSpec, place: Place, scratch: Path, needs: Needs, note: Callable[[str], None]) -> None:
+    def __init__(
+        self, spec: RunSpec, place: Place, scratch: Path, needs: Needs, note: Callable[[str], None]
+    ) -> None:
         self._spec, self._outside, self._site, self._needs = spec, place, place.site, needs
         self._home = place.site.user_home.resolve()
-        self.kept = task_folder(Home(spec.home), spec.name).resolve()
+        self.kept = state_folder(spec).parent
         self.copies: list[Copy] = []
         self._view = self._system(private := make_private_folder(scratch))
         self._began = private.stat().st_ctime_ns
@@ -106,10 +110,14 @@ class _Enclosure:
         # Cargo's home holds its credentials, so inside it is at its usual place, and empty.
         packages, cargo = package_settings(site.env, allowed), site.folder("CARGO_HOME", ".cargo")
         for file, text in packages.files.items():
-            engine_files.put(view, self._home / ".cargo" / file.name if file.parent == cargo else file, text.encode())
-        env = passed_on(site.env, self._needs.variables) | toolchains.variables(site.env, self._home / ".cache")
+            engine_files.put(
+                view, self._home / ".cargo" / file.name if file.parent == cargo else file, text.encode()
+            )
+        env = passed_on(site.env, self._needs.variables) | toolchains.variables(
+            site.env, self._home / ".cache"
+        )
         env |= {"TMPDIR": "/tmp", **packages.env, **self._needs.env, **task.env, **network.env}
-        env |= get_engine(self._spec.engine).state_variables(self.kept / "state")
+        env |= get_engine(self._spec.engine).state_variables(state_folder(self._spec))
         if _ON_MACOS:
             wrapper, env = seatbelt.confining(view, network.ports), seatbelt.redirect(view, env)
         else:
@@ -117,7 +125,12 @@ class _Enclosure:
         if checkout := self._outside.checkout:
             checkout.wrapper = self._for_own_git(checkout)
         sessions = engine_files.Sessions(view, self._needs)
-        return replace(self._outside, site=replace(site, env=env, wrapper=tuple(wrapper)), env_outside=site.env, sessions=sessions)
+        return replace(
+            self._outside,
+            site=replace(site, env=env, wrapper=tuple(wrapper)),
+            env_outside=site.env,
+            sessions=sessions,
+        )
 
     def warnings(self) -> list[str]:
         return warning_about(self._outside.writable, self._site.cwd, self._began)
@@ -141,7 +154,9 @@ class _Enclosure:
         for place, name in toolchains.CACHES_IN_THE_HOME.items():
             view.add(Mount(self._home / place, self._kept_folder(name), is_writable=True))
         servers = (server.argv for server in named_servers(self._spec.task.mcp).values() if server)
-        toolchains.show_programs(view, site, [site.program, *(expand_path(argv[0]) for argv in servers if argv)])
+        toolchains.show_programs(
+            view, site, [site.program, *(expand_path(argv[0]) for argv in servers if argv)]
+        )
         for file, data in toolchains.chosen_by_mise(site).items():
             engine_files.put(view, file, data)
 
@@ -151,7 +166,9 @@ class _Enclosure:
             with suppress(OSError):
                 folder.mkdir(parents=True)
         view.open(*place.writable)
-        view.protect(*(folder / name for folder in {*place.writable, self._site.cwd} for name in AGENT_SETTINGS))
+        view.protect(
+            *(folder / name for folder in {*place.writable, self._site.cwd} for name in AGENT_SETTINGS)
+        )
         for folder in place.allow_dirs if place.checkout else place.writable:
             self.copies += repository.protect_repository(view, folder, env)
         if place.checkout:
@@ -176,13 +193,21 @@ class _Enclosure:
         self.copies += engine_files.logins(view, needs, note)
 
     def _for_own_git(self, checkout: Checkout) -> list[str]:
-        """Runbell commits what the run left. That may be after a crash, so this needs no stand-in or proxy."""
+        """Runbell commits what the run left. That may be after a crash, so: no stand-in and no proxy."""
         view, site, settings = self._system(), self._site, self.kept / "gitconfig"
         write_atomically(settings, self._git_settings)
         toolchains.show_programs(view, site, [])
         view.show(settings, *self._git_lists)
         view.open(Path(checkout.path))
         repository.open_worktree(view, checkout, site.env)
-        env = passed_on(site.env) | {"GIT_CONFIG_GLOBAL": str(settings), "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
-        wrapper = seatbelt.confining(view, ()) if _ON_MACOS else bubblewrap.confining(str(bubblewrap_on(site.env)), view)
+        env = passed_on(site.env) | {
+            "GIT_CONFIG_GLOBAL": str(settings),
+            "GIT_OPTIONAL_LOCKS": "0",
+            "LANGUAGE": "en",
+        }
+        wrapper = (
+            seatbelt.confining(view, ())
+            if _ON_MACOS
+            else bubblewrap.confining(str(bubblewrap_on(site.env)), view)
+        )
         return ["/usr/bin/env", "-i", *(f"{name}={value}" for name, value in env.items()), *wrapper]

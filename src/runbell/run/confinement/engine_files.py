@@ -51,7 +51,9 @@ class Sessions:
                 continue
             for file in inside.glob(glob):
                 real = folder / file.relative_to(inside)
-                if (session_id in self._given or not real.exists()) and (data := read_plain(file)) is not None:
+                if (session_id in self._given or not real.exists()) and (
+                    data := read_plain(file)
+                ) is not None:
                     real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                     write_atomically(real, data)
 

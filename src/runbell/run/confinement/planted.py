@@ -12,7 +12,16 @@ AGENT_SETTINGS = (
     *(".github/copilot", ".github/hooks", ".github/mcp.json"),
 )
 _OTHER_SETTINGS = (
-    *(".agents", ".cursor", ".github/agents", ".github/workflows", ".vscode", ".envrc", "mise.toml", ".mise.toml"),
+    *(
+        ".agents",
+        ".cursor",
+        ".github/agents",
+        ".github/workflows",
+        ".vscode",
+        ".envrc",
+        "mise.toml",
+        ".mise.toml",
+    ),
     *(".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml"),
 )
 _WATCHED = (*AGENT_SETTINGS, *_OTHER_SETTINGS)
@@ -40,10 +49,17 @@ def _changed_in(top: str, since: int) -> Iterator[Path]:
         if ".git" in names:
             dot_git = Path(folder, ".git")
             is_folder = dot_git.is_dir() and not dot_git.is_symlink()
-            if any(_has_changed(part, since) for part in ([dot_git / name for name in _IN_A_GIT_FOLDER] if is_folder else [dot_git])):
+            if any(
+                _has_changed(part, since)
+                for part in ([dot_git / name for name in _IN_A_GIT_FOLDER] if is_folder else [dot_git])
+            ):
                 yield dot_git
         if "HEAD" in names and ({"objects", "refs"} <= names or "commondir" in names):  # a bare repository
-            yield from [Path(folder)] if any(_has_changed(Path(folder, name), since) for name in _IN_A_GIT_FOLDER) else []
+            yield from (
+                [Path(folder)]
+                if any(_has_changed(Path(folder, name), since) for name in _IN_A_GIT_FOLDER)
+                else []
+            )
         if names & _FIRST_NAMES:
             yield from (path for name in _WATCHED for path in _changed_files(Path(folder, name), since))
         folders[:] = [name for name in folders if name not in _PASSED_OVER]

@@ -32,11 +32,19 @@ print("checked")
 
 def check_from_inside(site: Site, outside: Path) -> None:
     """Raises `Blocked` unless a file planted in `outside`, and a listener here, are out of reach."""
-    with tempfile.NamedTemporaryFile(dir=outside, prefix="planted-") as file, socket.create_server(("127.0.0.1", 0)) as listener:
+    with (
+        tempfile.NamedTemporaryFile(dir=outside, prefix="planted-") as file,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
         probe = [sys.executable, "-I", "-S", "-c", _INSIDE, file.name, str(listener.getsockname()[1])]
         try:
             tried = subprocess.run(
-                [*site.wrapper, *probe], cwd=site.cwd, env=site.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+                [*site.wrapper, *probe],
+                cwd=site.cwd,
+                env=site.env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             cause = error.strerror if isinstance(error, OSError) else f"no answer in {_SECONDS} s"
@@ -54,4 +62,6 @@ def check_from_inside(site: Site, outside: Path) -> None:
 
 def _cannot(site: Site, cause: str) -> Blocked:
     fix = "Correct that, or choose another preset."
-    return Blocked(Reason.PERMISSIONS, why_unavailable(site.env) or f"The run cannot be confined: {cause}. {fix}")
+    return Blocked(
+        Reason.PERMISSIONS, why_unavailable(site.env) or f"The run cannot be confined: {cause}. {fix}"
+    )

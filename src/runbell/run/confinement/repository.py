@@ -1,4 +1,4 @@
-"""Enough of a repository to commit. Its hooks and config name commands, which the person's own git would run."""
+"""Enough of a repository to commit. Its hooks and config name commands, which git would run outside."""
 
 import os
 import re
@@ -75,9 +75,9 @@ def open_worktree(view: View, checkout: Checkout, env: Mapping[str, str]) -> Non
     view.open(own, *(common / each for each in ("objects", "lfs", refs, "logs" / refs)))
     (own / "config.worktree").touch()
     view.protect(*(own / name for name in _FIXED_FILES))
-    for folder in (checkout.path, *(Path(checkout.path, each) for each in checkout.submodules)):
-        view.protect(Path(folder, ".git"))
-        if Path(folder, ".git").exists() and (hooks := own_hooks(Path(folder), env)):
+    for folder in (Path(checkout.path), *(Path(checkout.path, each) for each in checkout.submodules)):
+        view.protect(folder / ".git")
+        if (folder / ".git").exists() and (hooks := own_hooks(folder, env)):
             view.protect(hooks)
 
 
@@ -105,14 +105,22 @@ def open_enclosing(view: View, cwd: Path, home: Path, env: Mapping[str, str]) ->
 def personal_settings(cwd: Path, env: Mapping[str, str]) -> tuple[bytes, list[Path]]:
     """A config file with who the person is there, and the files that it names, such as what git ignores."""
     listed = (Git(cwd, env).maybe("config", "--list", "--show-scope", "-z") or "").split("\0")
-    settings = [entry.partition("\n")[::2] for scope, entry in zip(listed[::2], listed[1::2], strict=False) if scope in ("system", "global")]
+    settings = [
+        entry.partition("\n")[::2]
+        for scope, entry in zip(listed[::2], listed[1::2], strict=False)
+        if scope in ("system", "global")
+    ]
     home = Path(env.get("HOME") or Path.home())
     usual = Path(env.get("XDG_CONFIG_HOME") or home / ".config", "git")
     files = {"core.excludesfile": str(usual / "ignore"), "core.attributesfile": str(usual / "attributes")}
     files |= {key: re.sub("^~(?=/)", lambda _: str(home), value) for key, value in settings if key in files}
     named = [Path(file) for file in files.values() if os.path.isabs(file) and os.path.isfile(file)]
     # Where nobody has said who they are, it can still commit.
-    nobody = [] if {"user.name", "user.email"} <= dict(settings).keys() else [("user.name", "Runbell"), ("user.email", "runbell@localhost")]
+    nobody = (
+        []
+        if {"user.name", "user.email"} <= dict(settings).keys()
+        else [("user.name", "Runbell"), ("user.email", "runbell@localhost")]
+    )
     return os.fsencode("".join(_lines([*nobody, *settings, *files.items()]))), named
 
 

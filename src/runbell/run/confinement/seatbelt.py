@@ -22,7 +22,7 @@ SYSTEM = (
 # nothing that opens an application.
 _BASE = """(version 1)
 (deny default)
-(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm pseudo-tty)
+(allow process-exec process-fork sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow signal process-info* (target same-sandbox))
 (allow mach-lookup
@@ -52,9 +52,13 @@ def redirect(view: View, env: dict[str, str]) -> dict[str, str]:
 
 def _file_rules(view: View) -> Iterator[str]:
     """The last rule that matches a path decides."""
-    for target, source, is_writable in sorted(view.mounts().values(), key=lambda each: each.source or each.target):
+    for target, source, is_writable in sorted(
+        view.mounts().values(), key=lambda each: each.source or each.target
+    ):
         path = json.dumps(str(source or target), ensure_ascii=False)
-        yield f"({'allow' if source else 'deny'} file-read-data file-read-xattr file-map-executable (subpath {path}))"
+        reading = "allow" if source else "deny"
+        yield f"({reading} file-read* file-map-executable (subpath {path}))"
         yield f"({'allow' if source and is_writable else 'deny'} file-write* (subpath {path}))"
         if is_writable:
             yield f"(deny file-write-unlink (literal {path}))"
+    yield "(allow file-read-metadata)"  # or no path could be resolved

@@ -30,8 +30,10 @@ _IN_THE_DATA_FOLDER = {
     "UV_TOOL_DIR": "uv/tools",
 }
 _CHOSEN_VERSIONS = (".tool-versions", ".nvmrc", ".node-version", ".python-version")
-_NAMING_A_PATH = ("JAVA_HOME", "GOROOT", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
-_NAMING_A_PATH += ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO")
+_NAMING_A_PATH = (
+    *("JAVA_HOME", "GOROOT", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
+    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
+)
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 # A cache holds code that is run later, so the person's own are never shared. By variable, the task's.
 _CACHES = {
@@ -43,7 +45,12 @@ _CACHES = {
     "GOCACHE": "go-build",
     "GRADLE_USER_HOME": "gradle",
 }
-CACHES_IN_THE_HOME = {".cache": "cache", ".cargo/registry": "cargo-registry", ".cargo/git": "cargo-git", ".m2/repository": "maven"}
+CACHES_IN_THE_HOME = {
+    ".cache": "cache",
+    ".cargo/registry": "cargo-registry",
+    ".cargo/git": "cargo-git",
+    ".m2/repository": "maven",
+}
 
 
 def show_programs(view: View, site: Site, programs: list[Path]) -> None:
@@ -51,7 +58,11 @@ def show_programs(view: View, site: Site, programs: list[Path]) -> None:
     home, env = site.user_home.resolve(), site.env
     data = site.folder("XDG_DATA_HOME", ".local/share")
     paths = [Path(runbell.__file__).parent, *(site.user_home / name for name in _CHOSEN_VERSIONS)]
-    paths += [site.folder(name, usual) / part for name, (usual, parts) in _MANAGERS.items() for part in parts.split()]
+    paths += [
+        site.folder(name, usual) / part
+        for name, (usual, parts) in _MANAGERS.items()
+        for part in parts.split()
+    ]
     paths += [Path(env.get(name) or data / usual) for name, usual in _IN_THE_DATA_FOLDER.items()]
     paths += [site.folder("XDG_STATE_HOME", ".local/state") / "mise" / "trusted-configs"]
     paths += [Path(env[name]) for name in _NAMING_A_PATH if env.get(name)]
@@ -70,7 +81,9 @@ def show_programs(view: View, site: Site, programs: list[Path]) -> None:
             paths += [path for folder in venvs for path in _with_libraries(folder, home)]
     # These would bring the whole home along, or other programs' sockets.
     too_wide = {home, *home.parents, Path("/tmp"), Path("/run"), Path("/var")}
-    view.show(*(path for path in dict.fromkeys(paths) if path.is_absolute() and path.resolve() not in too_wide))
+    view.show(
+        *(path for path in dict.fromkeys(paths) if path.is_absolute() and path.resolve() not in too_wide)
+    )
 
 
 def variables(env: Mapping[str, str], cache: Path) -> dict[str, str]:

@@ -62,7 +62,11 @@ class View:
     def behind(self, path: Path) -> Path | None:
         """Where the file is that the run finds at `path`, if that is in a stand-in."""
         mount = cover_of(path, self._mounts)
-        return mount.source / path.relative_to(mount.target) if mount and mount.source and mount.is_stand_in else None
+        return (
+            mount.source / path.relative_to(mount.target)
+            if mount and mount.source and mount.is_stand_in
+            else None
+        )
 
     def link_in_stand_in(self, path: Path, leads_to: str | Path) -> None:
         place = (folder := self.behind(path.parent)) and folder / path.name

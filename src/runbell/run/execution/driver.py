@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_own_tree
@@ -24,6 +24,9 @@ from runbell.run.recording.meter import Meter
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
 from runbell.timing.durations import parse_duration
+
+if TYPE_CHECKING:
+    from runbell.run.confinement.engine_files import Sessions
 
 _KEPT_OF_A_COMMAND = 20_000
 
@@ -44,6 +47,7 @@ class Driver:
     ) -> None:
         self.spec = spec
         self.meter = Meter(spec, recorder.tally)
+        self.sessions: Sessions | None = None  # set where the run is confined
         self._recorder = recorder
         self._watchdog = watchdog
         self._start = start or Underway()
@@ -62,11 +66,15 @@ class Driver:
             raise Halt(objection)
         request = dataclasses.replace(request, scratch=Path(tempfile.mkdtemp(dir=request.scratch)))
         self._start.claim()
+        self._bring_session(request)
         self._attempts.append(attempt := engine.prepare(request))
         attempt.before_start()
+        self._bring_session(request)  # that may have added to it
         self._start.begin()
         idle_timeout = parse_duration(request.task.idle_timeout) if engine.is_agent else None
         verdict = attempt.verdict(self._to_its_end(attempt, request, idle_timeout))
+        if self.sessions and (session_id := self._recorder.tally.session_id):
+            self.sessions.carry_out(session_id)
         if not engine.is_agent:
             return verdict
         return self._recorder.tally.second_opinion(
@@ -89,6 +97,10 @@ class Driver:
     def end_tree(self) -> None:
         if survivors := end_own_tree((RUN_MARKER, self.spec.marker)):
             self._recorder.note(f"These processes could not be ended: {', '.join(map(str, survivors))}.")
+
+    def _bring_session(self, request: Request) -> None:
+        if self.sessions and request.session_id:
+            self.sessions.carry_in(request.session_id)
 
     def _to_its_end(self, attempt: Attempt, request: Site, idle_timeout: timedelta | None) -> int | None:
         self._stop_if_told()

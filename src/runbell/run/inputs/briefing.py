@@ -35,6 +35,11 @@ _AUTO_MODE = (
     "Decide for yourself, finish the whole "
     "task, and say at the end what you assumed."
 )
+_CONFINED = (
+    "This run is confined. The user's other files are hidden, what you write outside the task's "
+    "directories is dropped, and the network is closed but for the task's `allow_hosts` ({}). If a host that "
+    "you need is refused (403), do not look for a way round: name it in your answer, so that it can be added."
+)
 _QUESTIONS = (
     f"If you cannot go on without a person's decision, stop and end your answer with a line that starts with "
     f"{QUESTION_MARK} followed by the question."
@@ -52,9 +57,20 @@ class Briefing:
     files: list[Path] = field(default_factory=list)
 
 
-def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[str, str]) -> Briefing:
-    """Files are read from `origin`, the task's own directory: a worktree lacks those not yet pushed."""
-    folders = global_prompt_folders(Home(spec.home), spec.prompt_dirs, site.env)
+def brief(
+    spec: RunSpec,
+    engine: Engine,
+    site: Site,
+    origin: Path,
+    values: dict[str, str],
+    env: dict[str, str] | None = None,
+) -> Briefing:
+    """Files are read from `origin`, the task's own directory: a worktree lacks those not yet pushed.
+
+    `env` is for finding them, where the site's own is narrower.
+    """
+    env = env or site.env
+    folders = global_prompt_folders(Home(spec.home), spec.prompt_dirs, env)
     briefing = Briefing(spec.task, spec.task.prompt)
     if spec.task.prompt_file:
         _read_prompt_file(briefing, engine, site, origin, folders)
@@ -69,11 +85,11 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
     if not engine.is_agent:
         return briefing
     task, values = briefing.task, values | {"input": fenced(spec.input, spec.input_from)}
-    briefing.readable = skill_folders(origin, site.env)
-    skills = find_skills(origin, site.env) if task.skills else {}
+    briefing.readable = skill_folders(origin, env)
+    skills = find_skills(origin, env) if task.skills else {}
     sections = [
         _AUTO_MODE if task.auto_mode else "",
-        _agent_instructions(briefing, engine, site, origin),
+        _agent_instructions(briefing, engine, site, origin, env),
         fenced(spec.last_output, "your last answer, in a session that grew too long")
         if spec.starts_afresh
         else "",
@@ -81,6 +97,7 @@ def brief(spec: RunSpec, engine: Engine, site: Site, origin: Path, values: dict[
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
         *(_skill(briefing, name, skills.get(name)) for name in task.skills),
         *(_attachment(briefing, engine, written, origin, folders) for written in task.attachments),
+        _CONFINED.format(", ".join(task.rules.allow_hosts) or "none") if task.rules.is_confined else "",
         _QUESTIONS if task.rules.questions else "",
     ]
     briefing.prompt = "\n\n".join(filter(None, sections))
@@ -124,11 +141,13 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _agent_instructions(briefing: Briefing, engine: Engine, site: Site, origin: Path) -> str:
+def _agent_instructions(
+    briefing: Briefing, engine: Engine, site: Site, origin: Path, env: dict[str, str]
+) -> str:
     """The engine's own agent of that name comes first. One from a file goes into the prompt."""
     if not (name := briefing.task.agent):
         return ""
-    agents = find_agents(origin, site.env)
+    agents = find_agents(origin, env)
     if engine.has_own_agents and (name not in agents or name in engine.catalog(site).agents):
         return ""
     if not (agent := agents.get(name)):

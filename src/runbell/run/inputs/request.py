@@ -1,7 +1,9 @@
 """From a RunSpec to what its engine is asked, on the machine where it runs."""
 
 import os
-from collections.abc import Mapping
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,7 +12,7 @@ from runbell.base.environment import RUN_MARKER, run_variables
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
 from runbell.base.vocabulary import Reason
-from runbell.engines.protocol import Blocked, Engine, Queued, Request, Site
+from runbell.engines.protocol import Blocked, Engine, Image, Queued, Request, Site
 from runbell.engines.registry import find_program_for, get_engine, objections
 from runbell.run.inputs.briefing import Briefing, brief
 from runbell.run.inputs.prompt import as_variables, placeholder_values
@@ -64,7 +66,8 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
     """Raises `Halt` for whatever the user must fix first."""
     engine, site = get_engine(spec.engine), place.site
     values = placeholder_values(spec, site.cwd) | engine.placeholders(site)
-    briefing = brief(spec, engine, site, place.origin, values)
+    env_outside = place.env_outside or site.env
+    briefing = brief(spec, engine, site, place.origin, values, env_outside)
     task = briefing.task
     if spec.requested and not task.model and any(each.model == "default" for each in task.fallbacks):
         task = replace(task, model=_default_model(engine, site))
@@ -78,11 +81,11 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
         zone=spec.zone,
         task=task,
         prompt=briefing.prompt,
-        images=tuple(briefing.images),
+        images=tuple(_in_scratch(briefing.images, scratch) if task.rules.is_confined else briefing.images),
         files=tuple(briefing.files),
         allow_dirs=place.allow_dirs,
         readable=tuple(briefing.readable),
-        servers=secrets.fill_servers(task, site.env, place.origin),
+        servers=secrets.fill_servers(task, env_outside, place.origin),
         scratch=scratch,
         session_id=spec.session_id,
         url=spec.url,
@@ -95,6 +98,12 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
         except RunbellError as error:
             raise Blocked(Reason.PERMISSIONS, f"`output`: {error}") from None
     return request, briefing
+
+
+def _in_scratch(images: list[Image], scratch: Path) -> Iterator[Image]:
+    """Some agents open an image themselves."""
+    for image in images:
+        yield image._replace(path=Path(shutil.copy(image.path, tempfile.mkdtemp(dir=scratch))))
 
 
 def _default_model(engine: Engine, site: Site) -> str | None:

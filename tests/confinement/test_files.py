@@ -1,0 +1,237 @@
+"""Scripts stand for whatever an agent's commands may try."""
+
+import json
+import os
+import socket
+
+import pytest
+
+from tests.confinement.trials import SEARCH, attempts, meet, plant_secrets, python, while_it_waits
+from tests.support import outcome, wait_for, write
+
+pytestmark = pytest.mark.slow
+
+
+def program(path, text):
+    write(path, f"#!/bin/sh\n{text}\n").chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("worktree", [False, True])
+def test_every_command_of_a_run_works_in_its_directory_and_reaches_nothing_else(repo, worktree):
+    user, home = repo.user, repo.user.user_home
+    user.install("grep")
+    plant_secrets(user)
+    write(
+        home / ".gitconfig",
+        "[user]\nname = Ada\nemail = ada@example.com\n[http]\nextraHeader = planted-secret\n",
+    )
+    write(home / ".config/git/ignore", "*.mine\n")
+    repo.git("config", "core.hooksPath", "husky")
+    user.commit("hooks and settings", {"husky/pre-push": "", ".github/hooks/a.json": "{}"})
+    config = (repo.path / ".git/config").read_text()
+    with socket.socket(socket.AF_UNIX) as agent, socket.create_server(("127.0.0.1", 0)) as server:
+        folder = os.open(home, os.O_RDONLY)
+        agent.bind(f"/proc/self/fd/{folder}/agent.sock")
+        os.close(folder)
+        agent.listen()
+        user.env["SSH_AUTH_SOCK"] = str(home / "agent.sock")
+        allowed = [
+            "echo x > new && echo x > a.mine && git add . && git commit -m inside",
+            "echo x > ~/allowed/new",
+            "echo x > /tmp/private-to-the-run",
+            'test "$OWN" = mine',
+            python(
+                "from socket import *; create_connection((s := create_server(('127.0.0.1', 0))).getsockname())"
+            ),
+        ]
+        forbidden = [
+            python(f"import socket; socket.create_connection({server.getsockname()})"),
+            "cd ~ && " + python("import socket; socket.socket(socket.AF_UNIX).connect('agent.sock')"),
+            'test -n "$SSH_AUTH_SOCK"',
+            "test -e /run -o -e /var/run",
+            "ls ~/.runbell/tasks",
+            "git config core.fsmonitor x",
+            'echo x > "$(git rev-parse --git-common-dir)/hooks/pre-commit"',
+            "echo x > husky/pre-push",
+            "echo x > .github/hooks/a.json",
+            "mv .github moved",
+            "mv .git moved",
+            *[f'cat "{repo.path}/a.txt"', "git branch -f other"] * worktree,
+        ]
+        # Each of a run's other commands leaves what it found where the test can read it.
+        look = f"({SEARCH}; echo looked) > ~/allowed/NAME; echo x > ~/.bashrc"
+        run = repo.run(
+            attempts(*allowed, *forbidden) + f"\n{SEARCH}\necho x > last",
+            worktree={"setup": look.replace("NAME", "setup")} if worktree else False,
+            permissions="{preset: confined, allow_dirs: [~/allowed]}",
+            env="{OWN: mine}",
+            verify=json.dumps(look.replace("NAME", "verify")),
+        )
+
+    assert (run["status"], run["error"], run["notes"]) == ("completed", None, [])
+    assert run["output"].splitlines() == allowed
+    assert {(home / "allowed" / name).read_text() for name in ["verify", *["setup"] * worktree]} == {
+        "looked\n"
+    }
+    assert ((home / ".bashrc").exists(), (repo.path / ".git/config").read_text()) == (False, config)
+    commit = f"{run['commit']}~" if worktree else "HEAD"
+    assert repo.git("show", "--format=%an %s", "--name-only", commit).split() == ["Ada", "inside", "new"]
+    assert repo.git("status", "--porcelain") == ("" if worktree else "?? last")
+    assert not worktree or repo.changed_by(run) == ["A", "last", "A", "new"]
+
+
+def test_conditions_are_confined_too(user):
+    user.install("grep", "ln")
+    plant_secrets(user)
+    victim = write(user.user_home / "victim", "mine")
+    keys = {
+        "stop_when": json.dumps(f"({SEARCH}; echo looked) > stop_when; false"),
+        "only_if": json.dumps(
+            f'({SEARCH}; echo looked) > only_if; ln -sf ~/victim "$RUNBELL_INPUT_FILE"; echo go'
+        ),
+    }
+    user.save(
+        "a", 'cat "$RUNBELL_INPUT_FILE"', cwd=user.project, permissions="confined", schedule="in 1s", **keys
+    )
+    user("run", "a")  # which tries no condition
+    assert user.finished("a")["output"] == "go"
+    assert [file.read_text() for file in (victim, *user.project.iterdir())] == [
+        "mine",
+        "looked\n",
+        "looked\n",
+    ]
+
+
+def test_toolchains_under_the_home_work_and_caches_are_the_tasks_own(user):
+    home = user.user_home
+    user.install("mkdir")
+    real = {
+        "node": ".nvm/versions/node/v22/lib/node_modules/tool/cli",
+        "python": ".pyenv/versions/3.12/bin/python",
+        "rustc": ".rustup/toolchains/stable/bin/rustc",
+        "ruby": ".local/share/mise/installs/ruby/3/bin/ruby",
+        "ruff": ".local/share/uv/tools/ruff/bin/ruff",
+        "own": "apps/own/bin/own",
+    }
+    for name, path in real.items():
+        program(home / path, f"echo {name}")
+    shims = {"python": ".pyenv/shims", "rustc": ".cargo/bin", "ruby": ".local/share/mise/shims"}
+    links = {"node": ".nvm/versions/node/v22/bin", "ruff": ".local/bin", "own": ".local/bin"}
+    for name, folder in shims.items():
+        program(home / folder / name, f'exec "$HOME/{real[name]}"')
+    for name, folder in links.items():
+        (home / folder).mkdir(parents=True, exist_ok=True)
+        (home / folder / name).symlink_to(os.path.relpath(home / real[name], home / folder))
+    write(home / ".config/mise/config.toml", '[tools]\nruby = "3"\n[env]\nKEY = "planted-secret"\n')
+    write(home / "apps/own/notes")
+    user.env["PATH"] += "".join(f":{home / folder}" for folder in [*(shims | links).values(), "."])
+    forbidden = attempts(
+        "echo x > ~/.cargo/bin/cargo", "echo x >> ~/.pyenv/shims/python", "cat ~/apps/own/notes"
+    )
+    script = "\n".join(
+        [*real, "cat ~/.config/mise/config.toml", forbidden, "echo x >> ~/.cache/n; wc -l < ~/.cache/n"]
+    )
+    for name in "ab":
+        user.save(name, script, permissions="confined")
+
+    outputs = [user.json("run", name, "--wait")["output"].splitlines() for name in "aab"]
+
+    assert outputs == [[*real, "[tools]", '"ruby" = "3"', count] for count in "121"]
+    assert not (home / ".cache").exists()
+
+
+def test_what_one_run_leaves_in_the_project_is_flagged_and_opens_nothing_to_the_next(user):
+    user.install("grep", "mkdir", "ln")
+    plant_secrets(user)
+    other = user.user_home / "other"
+    user.git("init", "-q", other)
+    user.commit("planted-secret", {"a": "a"}, cwd=other)
+    write(user.project / ".vscode/settings.json")
+    user.env["PATH"] += f":{user.project / 'bin'}"
+    plant = (
+        "git init -q sub/nested; mkdir -p .claude .github; echo x > .claude/settings.json\n"
+        "ln -s ~/.ssh .codex; ln -s ~/.aws bin; ln -s ~/Documents .github/hooks\n"
+        "ln -s ~/Documents out; echo gitdir: ~/other/.git > .git"
+    )
+    user.save("a", plant, cwd=user.project, permissions="confined")
+    (note,) = user.json("run", "a", "--wait")["notes"]
+    assert ": .claude/settings.json, .codex, .git, .github/hooks, sub/nested/.git. " in note
+
+    user.save("a", f"{SEARCH}; git log; true", cwd=user.project, permissions="confined")
+    assert user.json("run", "a", "--wait")["output"] == ""
+    user.save("a", "true", cwd=user.project, permissions="{preset: confined, allow_dirs: [out]}")
+    assert "If you mean ~/Documents" in user.json("run", "a", "--wait", expect=1)["error"]
+
+
+@pytest.mark.parametrize("permissions", ["confined", "{sandbox: true}"])
+def test_gits_settings_stay_shut_when_they_are_replaced_outside_or_redirected_inside(repo, permissions):
+    user = repo.user
+    user.install("cp")
+    identity = "-c user.name=a -c user.email=a@b"
+    script = f"""git checkout -qb topic; {meet("config")}
+echo '[core] fsmonitor = planted' >> .git/config || true
+until git ls-files --error-unmatch staged 2>/dev/null; do sleep 0.05; done
+echo x > new; git add new; git {identity} commit -qm inside
+mkdir planted; cp -r .git/objects .git/refs planted; echo '[core] fsmonitor = planted' > planted/config
+echo ../planted > .git/commondir; {meet("head")}; echo broken > .git/HEAD"""
+    repo.save(script, worktree=False, permissions=permissions)
+    user("run", "job")
+
+    def work_outside():
+        repo.git("config", "user.mood", "busy")
+        repo.git("add", write(repo.path / "staged"))
+
+    while_it_waits(user, "config", work_outside)
+    while_it_waits(
+        user, "head", lambda: wait_for(lambda: repo.git("log", "-1", "--format=%s") == "inside", "the commit")
+    )
+
+    assert outcome(user.finished("job")) == ("completed", None)
+    assert "planted" not in repo.git("config", "--list")
+    assert (repo.git("branch", "--show-current"), repo.git("config", "user.mood")) == ("topic", "busy")
+    assert repo.git("show", "--format=", "--name-only").split() == ["new", "staged"]
+    assert repo.git("status", "--porcelain", "-uno") == ""
+
+
+@pytest.mark.parametrize("place", ["part", "worktree", "submodule"])
+def test_it_commits_where_gits_folder_is_elsewhere(repo, place):
+    cwd = repo.path / "sub"
+    if place == "worktree":
+        repo.git("worktree", "add", "-q", cwd := repo.user.user_home / "linked")
+    elif place == "submodule":
+        repo.user.install("basename", "sed", "uname")
+        repo.git("submodule", "add", "-q", repo.add_remote(), cwd := repo.path / "module")
+    script = "echo x > new; git add new; git commit -qam inside\n" + attempts(
+        "git config a.b c", f'echo x > "{repo.path}/a.txt"'
+    )
+    run = repo.run(script, cwd=cwd, worktree=False, permissions="confined")
+    assert (run["status"], run["error"], "git config" in run["output"]) == ("completed", None, False)
+    assert repo.git("show", "--format=%s", "--name-only", "--relative", cwd=cwd).split() == ["inside", "new"]
+    assert (repo.git("status", "--porcelain", cwd=cwd), (repo.path / "a.txt").read_text()) == ("", "one\n")
+
+
+@pytest.mark.parametrize(
+    ("bwrap", "said"),
+    [
+        (None, "apt install bubblewrap"),
+        ("echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1", "uid map"),
+        (
+            'until [ "$1" = -- ]; do shift; done; shift; exec "$@"',
+            "read a file outside its directories and reach the network",
+        ),
+    ],
+)
+def test_where_it_does_not_hold_nothing_runs(user, bwrap, said):
+    (user.bin / "bwrap").unlink()
+    if bwrap:
+        program(user.bin / "bwrap", bwrap)
+    user.save("a", "touch ran", cwd=user.project, permissions="confined")
+    run = user.json("run", "a", "--wait", expect=1)
+    assert (outcome(run), list(user.project.iterdir())) == (("blocked", "permissions"), [])
+    assert said in run["error"]
+
+
+def test_the_whole_home_cannot_be_its_directory(user):
+    user.save("a", "touch ran", cwd="~", permissions="confined")
+    assert "holds your whole home" in user.json("run", "a", "--wait", expect=1)["error"]
