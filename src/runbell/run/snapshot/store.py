@@ -46,7 +46,8 @@ class Store:
                 shutil.copyfile(Path(self.repository.common_dir, name), self.path / name)
 
     def set_head(self, commit: str | None) -> None:
-        (self.path / "HEAD").write_text(f"{commit or 'ref: refs/heads/none'}\n")
+        (draft := self.path / "HEAD.new").write_text(f"{commit or 'ref: refs/heads/none'}\n")
+        draft.replace(self.path / "HEAD")  # in one step, since another git may be reading it
 
     def copy_index(self, name: str) -> Git:
         """The person's, with its time, by which git tells which of its entries to trust."""
