@@ -42,8 +42,8 @@ def test_a_task_is_made_changed_run_and_removed(api):
     assert api.delete("/tasks/job").json() == {"deleted": ["job"]}
     assert cause(api.get("/tasks/job")) == (404, "not_found")
     metrics = api.get(f"{api.root}/metrics").text
-    assert 'runbell_runs_total{outcome="good"} 1\n' in metrics
-    assert 'runbell_tasks{state="disabled"} 1\n' in metrics
+    assert 'runbell_runs_total{outcome="good"} 1.0\n' in metrics
+    assert 'runbell_tasks{state="disabled"} 1.0\n' in metrics
 
 
 def test_lists_come_in_pages_and_changes_in_the_stream(api, user):

@@ -1,7 +1,6 @@
 """Finding, starting, waking and stopping a home's daemon from outside it."""
 
 import os
-import re
 import signal
 import sys
 import time
@@ -84,7 +83,7 @@ def can_serve(service: Service) -> bool:
         )
     except (OSError, subprocess.SubprocessError):
         return False
-    return not is_older(version)
+    return not is_older(version.removeprefix("runbell ").strip())
 
 
 def start_service(home: Home, service: Service) -> DaemonInfo:
@@ -171,7 +170,13 @@ def daemon_held_off(home: Home) -> Iterator[None]:
 
 
 def is_older(version: str) -> bool:
-    return _release(version) < _release(__version__)
+    if version == __version__:
+        return False
+    from packaging.version import InvalidVersion, Version
+
+    with suppress(InvalidVersion):
+        return Version(version) < Version(__version__)
+    return True
 
 
 def _lock_is_held(home: Home) -> bool:
@@ -182,7 +187,3 @@ def _lock_is_held(home: Home) -> bool:
             return False
     except Timeout:
         return True
-
-
-def _release(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:3]]

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -123,7 +122,9 @@ def outcome(status: str | None, reason: str | None) -> str | None:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    from wcwidth import width
+
+    return width(text)
 
 
 def _fit(text: str, width: int) -> str:

@@ -6,6 +6,9 @@ from contextlib import closing
 
 import anyio
 import msgspec
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
@@ -34,7 +37,7 @@ def get_health(app: App) -> View:
 @at_the_root("GET /metrics")
 def get_metrics(app: App) -> Response:
     """In Prometheus' text format."""
-    return Response("".join(_metrics(app)), media_type="text/plain; version=0.0.4")
+    return Response(generate_latest(_Metrics(app)), media_type="text/plain; version=0.0.4")
 
 
 @route("GET /events")
@@ -64,33 +67,37 @@ def _event(kind: str, data: object) -> bytes:
     return b"event: %s\ndata: %s\n\n" % (kind.encode(), msgspec.json.encode(data))
 
 
-def _metrics(app: App) -> Iterator[str]:
-    status, rows = status_views.status_view(app, time.time()), task_rows.listing(app.db)
-    totals, last = activity.totals(app.db, 0), history.headline_runs(app.db)
-    yield from _metric("info", "The version.", {__version__: 1}, "version")
-    yield from _metric("tasks", "Tasks by state.", status["tasks_by_state"], "state")
-    for name in ("paused", "runs_running", "runs_pending", "runs_missed", "awaiting_approval"):
-        yield from _metric(name, f"`{name}` of the status.", {"": int(status[name])})
-    outcomes = {"good": totals.runs - totals.failed, "failed": totals.failed}
-    yield from _metric(
-        "runs_total", "Runs that ended; failed includes blocked and unknown.", outcomes, "outcome"
-    )
-    yield from _metric("tokens_total", "Tokens used.", {"": totals.tokens})
-    yield from _metric("cost_usd_total", "Cost, as far as it is known.", {"": totals.cost_usd})
-    yield from _metric(
-        "task_failures", "Failures in a row.", {row.name: row.progress.failures for row in rows}, "task"
-    )
-    slots = {
-        row.name: row.progress.next_at for row in rows if row.state == State.ACTIVE and row.progress.next_at
-    }
-    yield from _metric("task_next_run_timestamp_seconds", "The next slot.", slots, "task")
-    ends = {name: run.finished_at for name, run in last.items() if run.finished_at}
-    yield from _metric("task_last_run_timestamp_seconds", "When the latest run ended.", ends, "task")
+class _Metrics(Collector):
+    def __init__(self, app: App) -> None:
+        self._app = app
+
+    def collect(self) -> Iterator[Metric]:
+        db = self._app.db
+        status, rows = status_views.status_view(self._app, time.time()), task_rows.listing(db)
+        totals, last = activity.totals(db, 0), history.headline_runs(db)
+        yield _metric("info", "The version.", {__version__: 1}, "version")
+        yield _metric("tasks", "Tasks by state.", status["tasks_by_state"], "state")
+        for name in ("paused", "runs_running", "runs_pending", "runs_missed", "awaiting_approval"):
+            yield _metric(name, f"`{name}` of the status.", {"": status[name]})
+        outcomes = {"good": totals.runs - totals.failed, "failed": totals.failed}
+        yield _metric(
+            "runs_total", "Runs that ended; failed includes blocked and unknown.", outcomes, "outcome"
+        )
+        yield _metric("tokens_total", "Tokens used.", {"": totals.tokens})
+        yield _metric("cost_usd_total", "Cost, as far as it is known.", {"": totals.cost_usd})
+        failures = {row.name: row.progress.failures for row in rows}
+        yield _metric("task_failures", "Failures in a row.", failures, "task")
+        slots = {
+            row.name: slot for row in rows if row.state == State.ACTIVE and (slot := row.progress.next_at)
+        }
+        yield _metric("task_next_run_timestamp_seconds", "The next slot.", slots, "task")
+        ends = {name: run.finished_at for name, run in last.items() if run.finished_at}
+        yield _metric("task_last_run_timestamp_seconds", "When the latest run ended.", ends, "task")
 
 
-def _metric(name: str, about: str, values: Mapping[str, float], label: str = "") -> Iterator[str]:
-    kind = "counter" if name.endswith("_total") else "gauge"
-    yield f"# HELP runbell_{name} {about}\n# TYPE runbell_{name} {kind}\n"
+def _metric(name: str, about: str, values: Mapping[str, float], label: str = "") -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    metric = kind(f"runbell_{name}", about, labels=[label] if label else [])
     for text, value in values.items():
-        escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-        yield f"runbell_{name}" + (f'{{{label}="{escaped}"}}' if label else "") + f" {value}\n"
+        metric.add_metric([text], value)
+    return metric
