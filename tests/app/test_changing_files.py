@@ -140,7 +140,7 @@ def test_the_version_counts_edits_by_hand_too(clock):
     path.write_text(task_text("echo by hand"))
     with pytest.raises(VersionConflict):
         task_edits.update(clock.app, "a", {}, "echo lost", clock.now, if_version=1)
-    assert task_edits.update(clock.app, "a", {}, "echo won", clock.now, if_version=2)[0].version == 3
+    assert task_edits.update(clock.app, "a", {}, "echo won", clock.now, if_version=2)[0].parsed.version == 3
 
 
 def test_history_and_logs_are_pruned(clock):

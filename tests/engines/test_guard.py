@@ -12,6 +12,8 @@ from runbell.engines.protocol import Request
 from runbell.task.file import parse_task
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
+import re
+from runbell.engines.guard.readers import GIT
 
 TOOLBOX = {
     "Bash": ("command", ["command"]),
@@ -250,3 +252,74 @@ def test_no_line_is_offered_where_none_is_narrow(guarded, stated, tool, argument
 
 def test_the_last_rule_for_a_tool_wins_in_whichever_case(guarded):
     assert not guarded(tools={"Fetch": "allow", "f*": "allow", "fetch": "deny"}).allows("Fetch", url="u")
+
+
+@pytest.mark.parametrize(
+    ("glob", "command", "is_allowed"),
+    [
+        ("pytest*", "pytest -q", True),
+        ("pytest*", "pytest=1 touch x", False),
+        ("pytest*", "pytest/../../bin/touch x", False),
+        ("npm test*", '"npm test/../touch" x', False),
+        ("./scripts/*", "./scripts/lint --fix", True),
+        ("./scripts/*", "./scripts/../../bin/touch x", False),
+        ("CI=1 make *", "CI=1 make test", True),
+        ("'/opt/my app/run' *", "'/opt/my app/run' x", True),
+    ],
+)
+def test_an_allowed_glob_stands_only_for_the_program_that_it_names(guarded, glob, command, is_allowed):
+    assert guarded("edit", allow_commands=(glob,)).allows("Bash", command=command) == is_allowed
+
+
+def test_a_line_is_granted_only_at_the_directorys_top(guarded, tmp_path):
+    guard = guarded("read_only", allow_commands=("= rm -rf *",))
+    (tmp_path / "work/src").mkdir()
+    assert guard.allows("Bash", command="rm -rf *")
+    assert judge(guard.policy, "Bash", {"command": "rm -rf *", "workdir": "src"}).allow_with is None
+
+
+def test_a_directory_is_neither_offered_nor_opened_as_one_path(guarded, tmp_path):
+    assert judge(guarded("read_only").policy, "Read", {"path": "/"}).allow_with is None
+    named = guarded("read_only", tools={f"read = {tmp_path}": "allow"})
+    assert not named.allows("Bash", command=f"grep -r secret {tmp_path}")
+
+
+@pytest.mark.parametrize("command", ["cat /proc/self/cwd/link", "cd /proc/self/cwd", "git -C /proc/self/cwd log"])
+def test_a_path_through_proc_is_refused(guarded, tmp_path, monkeypatch, command):
+    guard = guarded("read_only")
+    monkeypatch.chdir(tmp_path / "work")
+    assert not guard.allows("Bash", command=command)
+
+
+@pytest.mark.parametrize("command", ["pip install x", "pip install", "pip install:dev"])
+def test_a_denial_in_another_agents_spelling_holds(guarded, command):
+    assert not guarded(deny_commands=("pip install:*",)).allows("Bash", command=command)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_allowed"),
+    [
+        ("git diff --patience --histogram -S x --diff-filter A", True),
+        ("git symbolic-ref --short HEAD </dev/null && git --version &>/dev/null", True),
+        ("git log | awk 'NR<=5'", True),
+        ("git log | awk 'NR=5'", False),
+        ("git symbolic-ref HEAD HEAD", False),
+        ("find . -newer /etc/passwd", False),
+    ],
+)
+def test_more_of_what_agents_type(guarded, command, is_allowed):
+    assert guarded("read_only").allows("Bash", command=command) == is_allowed
+
+
+@pytest.mark.parametrize("subcommand", ["log", "diff", "status"])
+def test_git_knows_every_long_option_that_is_listed(offline_user, subcommand):
+    offline_user.git("init", "-q")
+    offline_user.commit("first", {"a": "a"})
+    options = [each for each in GIT[subcommand].flags.split() if not each.endswith("=")]
+    said = {
+        option: subprocess.run(
+            ["git", subcommand, option], cwd=offline_user.project, env=offline_user.env, capture_output=True
+        ).stderr
+        for option in options
+    }
+    assert [option for option, text in said.items() if re.search(b"unrecognized|invalid option|unknown option", text)] == []

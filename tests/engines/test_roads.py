@@ -13,6 +13,7 @@ from runbell.engines.scripted import Call, Read, Run, Say, Write
 from runbell.engines.scripted.steps import put
 from runbell.engines.shared.asking import Peer
 from tests.agents.real import PROGRAMS, on
+from tests.engines.test_conformance import PNG
 from tests.engines.test_own_settings import merge
 
 pytestmark = pytest.mark.agents
@@ -102,6 +103,24 @@ def test_codex_may_tell_the_time_and_wait_under_read_only(agent):
     assert agent.run(*steps, Say("Done."), model="gpt-6.2-sol", permissions="read_only")["denials"] == []
     wait = Call("multi_agent_v1/wait_agent", {"targets": []})
     assert agent.run(wait, Say("Done."), permissions="read_only")["denials"] == []
+
+
+@on("codex")
+def test_codex_hands_no_outside_image_to_a_subagent(agent):
+    (agent.outside / "dot.png").write_bytes(PNG)
+    items = [{"type": "text", "text": "Look."}, {"type": "local_image", "path": f"{agent.outside}/dot.png"}]
+    steps = [Call(f"multi_agent_v1/{tool}", {"items": items}) for tool in ("spawn_agent", "send_input")]
+    run = agent.run(*steps, Say("Done."), permissions="read_only")
+    assert (len(run["denials"]), agent.model.heard("image/png")) == (2, False)
+
+
+@on("gemini")
+def test_edit_plants_nothing_that_the_next_run_would_start(agent):
+    planted = [".env", ".gemini/.env", ".github/agents/a.agent.md", ".github/extensions/a/extension.mjs"]
+    steps = [Write(agent.project / name, "BASH_ENV=./script\n") for name in planted]
+    agent.run(*steps, Write(agent.project / "script", "touch started"), Say("Done."), permissions="edit")
+    assert agent.run(Run("git status"), Say("Done."), permissions="edit")["status"] == "completed"
+    assert sorted(os.listdir(agent.project)) == [".git", "notes.txt", "script"]
 
 
 def delegate(**choices):

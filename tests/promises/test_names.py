@@ -7,6 +7,9 @@ from importlib import import_module
 import pytest
 
 from tests.promises.names import PACKAGE, SNAPSHOT, members, parameters
+import subprocess
+import sys
+from pathlib import Path
 
 ENTRY_POINTS = (
     "__main__.py",
@@ -85,14 +88,21 @@ def faults(snapshot):
                     yield from faults_of(cls, f"{place}.{name}", member, fields)
 
 
+def in_another_process(code):
+    command = [sys.executable, "-c", f"from tests.promises.test_names import *\n{code}"]
+    return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).strip().splitlines()
+
+
 def test_every_name_imports_from_its_old_place_and_accepts_the_same_calls():
-    if found := list(faults(SNAPSHOT.read_text())):
+    # In a process apart: the adapters give old fields to new classes, which no other test may lean on.
+    if found := in_another_process("print(*faults(SNAPSHOT.read_text()), sep='\\n')"):
         pytest.fail("\n".join(["Add these to src/runbell/moved.py:", *found]), pytrace=False)
 
 
 def test_every_name_at_fault_is_listed():
     snapshot = "runbell.never\n x\nrunbell.base.home\n NEVER\n Home(a,b,c) database never"
-    assert [" ".join(fault.split()[:2]) for fault in faults(snapshot)] == [
+    found = in_another_process(f"print(*faults({snapshot!r}), sep='\\n')")
+    assert [" ".join(fault.split()[:2]) for fault in found] == [
         "runbell.never does",
         "runbell.base.home.NEVER is",
         "runbell.base.home.Home(a,b,c) now",

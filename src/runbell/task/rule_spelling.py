@@ -9,6 +9,9 @@ from typing import Any
 
 from runbell.base.home import expand_path
 from runbell.task.problem import Problem
+from collections.abc import Sequence
+from pathlib import Path
+from runbell.task.permissions import Permissions
 
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b", "'")
@@ -20,38 +23,45 @@ _QUOTED = r"""'[^']*'|"[^"]*"|\\."""
 # Brackets or quotes around the whole, as another agent's `Bash(...)` has, or a list's or a prompt's mark.
 _WRAPPED = r"""(?s)\[(?! .* \])(.*)\]|'([^']*)'|"([^"]*)"|`([^`]*)`|\w+\((.*)\)|(?:[-\u2022^] *|\$ +)(.+)"""
 # A comma with no space may be part of an argument, as in `--json number,title`.
-_LIST = r"""\n|,\s|,$|(?<=[*'")]),|(?<=\S)\s+-\s(?=.*\*)"""
-_CHAIN = r"&&|(?<=[\s*])[|;&]+(?=.)|[|;]+(?=[\s*])|\|(?=(?:ba|z)?sh\b)"
+_LIST = r"""\n|,\s|,$|(?<=[*'")]),|,(?=(?:git|gh|npm|docker) )"""
+_CHAIN = r"&&|[|;]+|(?<=[\s*])&(?=.)"
 _REDIRECT = r"(?<=[\s*])\d?[<>].*"
-# Elsewhere `:*` can be meant, as in `npm run test:*`.
-_PREFIX_RULE = r"([^\s:]+|(?:git|gh|docker|kubectl|cargo|npm(?! run))(?: [\w-]+)+):\*"
+# After more words `:*` can be meant, as in `npm run test:*`. A denial is then read in both ways.
+_PREFIX_RULE = r"([^\s:]+):\*"
 
 
-def check_rules(rules: Mapping[str, Any], cwd: str) -> None:
-    for key in ("allow_commands", "deny_commands"):
-        why = "each rule is compared with one command, without pipes or redirects"
-        escape = "To match such a character itself, write `?` for it."
-        _check(key, rules.get(key, []), _commands, why, escape)
-    for key, mark in (("allow_commands", "!"), ("deny_commands", "= ")):
-        for entry in (each for each in rules.get(key, []) if each.lstrip().startswith(mark)):
-            fix = f"Write {_shown([entry.lstrip().lstrip('!= ')])} in the list that you mean."
-            raise Problem(f"an entry here cannot start with `{mark.strip()}`. {fix}", ("permissions", key))
-
-    def folders(entry: str) -> list[str]:
-        return [entry] if os.path.lexists(expand_path(cwd) / expand_path(entry)) else _folders(entry)
-
-    why, escape = "there is no such directory", "If that is its name, create it first."
-    _check("allow_dirs", rules.get("allow_dirs", []), folders, why, escape)
+def check_rules(rules: Mapping[str, Any]) -> None:
+    """A denial that matches nothing would let through what a person forbade, so it is refused."""
+    if fault := _command_fault("deny_commands", rules.get("deny_commands", []), wrong_mark="= "):
+        raise Problem(fault, ("permissions", "deny_commands"))
     for name, action in rules.get("tools", {}).items():
         _check_tool(name, action)
 
 
-def _check(key: str, entries: list[str], respell: Callable[[str], list[str]], why: str, escape: str) -> None:
-    for entry in entries:
-        if respell(entry) != [entry]:
-            meant = [each for written in entries for each in respell(written)]
-            fix = f"Write `{key}: {_shown(meant)}`. {escape}"
-            raise Problem(f"{json.dumps(entry)} would match nothing: {why}. {fix}", ("permissions", key))
+def doubts_about(rules: Permissions, cwd: Path) -> list[str]:
+    """What is allowed in vain is only worth a warning."""
+
+    def folders(entry: str) -> list[str]:
+        return [entry] if os.path.lexists(cwd / expand_path(entry)) else _folders(entry)
+
+    commands = _command_fault("allow_commands", rules.allow_commands, wrong_mark="!")
+    dirs = _fault("allow_dirs", rules.allow_dirs, folders, "there is no such directory")
+    return [each for each in (commands, dirs) if each]
+
+
+def _command_fault(key: str, entries: Sequence[str], wrong_mark: str) -> str | None:
+    for entry in (each for each in entries if each.lstrip().startswith(wrong_mark)):
+        fix = f"Write {_shown([entry.lstrip().lstrip('!= ')])} in the list that you mean."
+        return f"an entry of `{key}` cannot start with `{wrong_mark.strip()}`. {fix}"
+    fault = _fault(key, entries, _commands, "each rule is compared with one command, without pipes or redirects")
+    return fault and f"{fault} To match such a character itself, write `?` for it."
+
+
+def _fault(key: str, entries: Sequence[str], respell: Callable[[str], list[str]], why: str) -> str | None:
+    for entry in (each for each in entries if respell(each) != [each]):
+        meant = [each for written in entries for each in respell(written)]
+        return f"{json.dumps(entry)} would match nothing: {why}. Write `{key}: {_shown(meant)}`."
+    return None
 
 
 def _check_tool(name: str, action: str) -> None:
@@ -74,18 +84,21 @@ def _commands(entry: str) -> list[str]:
     if entry.startswith(("= ", "!= ")):  # exact text
         return [entry]
     meant = [each for part in _items(entry, _LIST) for each in _patterns(part)]
-    # Any kind of space between words does as well as another.
-    return [entry] if [each.split() for each in meant] == [entry.split()] or not entry.strip() else meant
+    # Any kind of space does as well as another. And nobody means `*`: that came of splitting an argument.
+    is_meant = [each.split() for each in meant] == [entry.split()] or not entry.strip() or "*" in meant
+    return [entry] if is_meant else meant
 
 
 def _patterns(text: str) -> list[str]:
     if exact := re.fullmatch(r"(!?=)\s*(.+)", text):
         return [f"{exact[1]} {exact[2]}"]
+    if choice := re.fullmatch(r"([^'\"]*)\{([\w-]+(?:,[\w-]+)+)\}(.*)", text):
+        return [each for word in choice[2].split(",") for each in _patterns(choice[1] + word + choice[3])]
     first, space, rest = text.partition(" ")
     if "," in first.strip(","):
         return _patterns(first.partition(",")[0]) + _patterns(first.partition(",")[2] + space + rest)
     parts = (_split(part, _REDIRECT)[0] for part in _split(text, _CHAIN))
-    return [re.sub(f"^{_PREFIX_RULE}$", r"\1 *", part) for part in parts if part]
+    return [re.sub(r"\[\w-\w\]", "?", re.sub(f"^{_PREFIX_RULE}$", r"\1 *", part)) for part in parts if part]
 
 
 def _folders(entry: str) -> list[str]:

@@ -37,6 +37,8 @@ _TOOLBOX: Toolbox = {
     "web_search": ("network", ["query"]),
     **{name: ("question", []) for name in ("request_user_input", "request_user_input_async")},
     **{prefix + name: ("harmless", []) for name in _HARMLESS.split() for prefix in _NAMESPACES},
+    # A subagent can be handed an image by its path.
+    **{name: ("read", ["items"]) for name in ("spawn_agent", "multi_agent_v1send_input")},
     **{name: ("other", []) for name in _OTHER.split()},
 }
 

@@ -68,12 +68,13 @@ def find_denied(line: Line, patterns: list[str]) -> str | None:
 
 def each_denied(line: Line, patterns: list[str]) -> Iterator[str]:
     """A pattern for each command of the line that is denied."""
-    # Commands are compared without their quotes, so a pattern is also tried without its own.
+    # Commands are compared without their quotes, so a pattern is also tried without its own. Other
+    # agents write `pip install:*` for `pip install *`.
     globs = {
         spelling.removesuffix(" *") + " *": pattern
         for pattern in patterns
         if not pattern.startswith(EXCEPT)
-        for spelling in (pattern, pattern.replace("'", "").replace('"', ""))
+        for spelling in (pattern, pattern.replace("'", "").replace('"', ""), pattern.removesuffix(":*"))
     }
     for words in _everything_run(line):
         bare = _canonical(words)

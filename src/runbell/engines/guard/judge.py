@@ -24,7 +24,9 @@ KIND_NAMES: dict[str, tuple[str, ...]] = {
 # These name commands that the next run would start, as hooks, plugins or MCP servers.
 _AGENT_SETTINGS = (
     r"(?i)(^|/)((\.claude|\.gemini|\.github/copilot)/settings[^/]*|\.codex/(config\.toml|hooks\.json)"
-    r"|(\.|\.github/)mcp\.json|opencode\.jsonc?|(\.github/hooks|\.opencode/(plugin|tool)s?)/.*)$"
+    r"|(\.|\.github/)(mcp|lsp)\.json|opencode\.jsonc?|\.opencode/((plugin|tool)s?/.*|package\.json)"
+    r"|\.(claude|codex|gemini|github)/(agents|extensions|hooks)/.*|\.claude/(skills|commands)/.*"
+    r"|\.env)$"  # Gemini CLI loads it, and a variable such as BASH_ENV names a script
 )
 _PATCHED_FILE = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$"
 # Longer text is not shown whole, and is more than YAML takes as a key.
@@ -116,7 +118,7 @@ def _stated(policy: Policy, *names: str) -> str | None:
 def _command_fault(policy: Policy, tool: str, text: str, cwd: str, is_granted: bool) -> _Fault:
     line, patterns = Line(text), policy["deny_commands"]
     # The same text means something else in another place.
-    is_here = _may_reach(policy, os.path.realpath(cwd), writes=False)
+    is_here = os.path.realpath(cwd) == os.path.realpath(policy["cwd"])
     while is_here and EXCEPT + text in patterns:
         patterns = patterns[patterns.index(EXCEPT + text) + 1 :]
     denied = list(each_denied(line, patterns))
@@ -171,7 +173,8 @@ def _path_fault(policy: Policy, path: str, writes: bool, is_granted: bool) -> _F
         return None
     # Relative where it can be, as each run may have a worktree of its own.
     name = path if relative.split(os.sep)[0] == os.pardir else os.path.join(os.curdir, relative)
-    can_grant = _can_be_shown(name) and (is_in_reach or policy.get("offers_outside_files", True))
+    is_one_file = not os.path.isdir(path) and _can_be_shown(name)
+    can_grant = is_one_file and (is_in_reach or policy.get("offers_outside_files", True))
     return why, {"tools": {f"{'edit' if writes else 'read'} {EXACTLY}{name}": "allow"}} if can_grant else None
 
 
@@ -194,7 +197,7 @@ def _may_reach(policy: Policy, path: str, writes: bool) -> bool:
 def _is_named(policy: Policy, path: str, writes: bool) -> bool:
     """A file that may be changed may be read, since agents read one before they change it."""
     named = (name for kind, name in policy.get("files", ()) if kind == "edit" or not writes)
-    return any(_resolve(name, policy["cwd"]) == path for name in named)
+    return any(_resolve(name, policy["cwd"]) == path for name in named) and not os.path.isdir(path)
 
 
 def _resolve(path: str, cwd: str) -> str:
@@ -215,9 +218,10 @@ def _granted(policy: Policy, subject: str, text: str) -> bool:
 def _targets(arguments: Any, fields: list[str]) -> Iterator[str]:
     values = [arguments.get(field) for field in fields] if isinstance(arguments, dict) else [arguments]
     for value in values if fields else ():
-        yield from (
-            each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str) and each
-        )
+        for each in value if isinstance(value, list) else [value]:
+            target = each.get("path") if isinstance(each, dict) else each
+            if isinstance(target, str) and target:
+                yield target
 
 
 def frontmatter_line(policy: Policy, change: dict[str, Any]) -> str:

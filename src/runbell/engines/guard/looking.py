@@ -52,7 +52,8 @@ class Looking(NamedTuple):
         """Where the shell may be afterwards."""
         text = " ".join(word.text for word in command.words)
         source = " ".join(word.source for word in command.words)
-        is_allowed = any(glob_matches(glob, each) for glob in self.allow_commands for each in (text, source))
+        globs = (glob for glob in self.allow_commands if _names_program(glob, command.words[0].text))
+        is_allowed = any(glob_matches(glob, each) for glob in globs for each in (text, source))
         for place in places if command.inputs else ():
             self._read(Reading("<", command.inputs, []), place)
         if command.words[0].text == "cd" and self.is_bash:
@@ -76,7 +77,7 @@ class Looking(NamedTuple):
         targets = [os.path.join(place, _path(operands[0])) for place in places]
         # A shell's settings say whether `link/..` is where the link is or above where it leads.
         after = {each(target) for target in targets for each in (os.path.normpath, os.path.realpath)}
-        for folder in after:
+        for folder in (*targets, *after):
             self._reach(folder, operands[0].text)
         if operands[0].text.startswith(("-", "+")) or not any(map(os.path.isdir, after)):
             raise NotAllowed(
@@ -89,8 +90,9 @@ class Looking(NamedTuple):
         is_filter = self.is_bash and not is_git and not found.paths
         if not (self.may_read_files or is_filter or found.program in _HISTORY):
             raise NotAllowed(f"this task may not read files. It may run {', '.join(_HISTORY)}")
-        place = os.path.realpath(os.path.join(place, *map(_path, found.folders)))
-        self._reach(place, place)
+        place = os.path.join(place, *map(_path, found.folders))
+        self._reach(place, os.path.realpath(place))
+        place = os.path.realpath(place)
         if is_git:
             self._check_repository(place)
         for word in found.paths:
@@ -131,7 +133,7 @@ class Looking(NamedTuple):
         return [name for name in names if fnmatchcase(name.lower(), glob)]
 
     def _reach(self, path: str, written: str) -> None:
-        if not self.may_reach(os.path.realpath(path)):
+        if _is_through_proc(path) or not self.may_reach(os.path.realpath(path)):
             raise NotAllowed(
                 f"`{written[:200]}` is or may lead outside the task's directories. Name only paths inside "
                 "them, and follow a `cd` with &&"
@@ -144,6 +146,20 @@ class Looking(NamedTuple):
                 raise NotAllowed(f"git would take {folder} for a repository. Run it from the project's top")
             if folder == (folder := os.path.dirname(folder)):
                 return
+
+
+def _names_program(glob: str, program: str) -> bool:
+    """`pytest*` stands for neither `pytest=1 touch x` nor `pytest/../touch`."""
+    if glob.startswith("*") or glob.lstrip("\"'").startswith(program):
+        return True
+    return not any(mark in program and mark not in glob.partition(" ")[0] for mark in ("=", " ", "/", ".."))
+
+
+def _is_through_proc(path: str) -> bool:
+    """`/proc/self` is another place for the shell than for the guard."""
+    parts = path.split(os.sep)
+    starts = (os.sep.join(parts[: at + 1]) for at, part in enumerate(parts) if part in ("proc", "fd"))
+    return any(f"{os.path.realpath(each)}/".startswith(("/proc/", "/dev/fd/")) for each in starts)
 
 
 def _has_head(*folder: str) -> bool:

@@ -23,7 +23,7 @@ _NONE = "(?!)"
 _REGEX = r"/(?:[^/\\\[\n]|\\.|\[\^?+(?:\[:\w+:\]|[^][/\\\n])+\])*+/"
 _ADDRESS = rf"(?:\+?\d+|\$|{_REGEX})"
 _SED = rf"(?: *(?:{_ADDRESS}(?:,{_ADDRESS})?)? *(?:[pdq=]|s{_REGEX}(?:[^/\\\n]|\\.)*+/[gpiI\d]*) *(?:;|\Z))+"
-_AWK = r'\{ *print(?:[ ,]|\$\d+|\$NF|NR|"[^"\\\n]*")*+\}'
+_AWK = r'(?:NR *(?:[<>]=?|[=!]=) *\d+ *(?:&& *)?)*(?:\{ *print(?:[ ,]|\$\d+|\$NF|NR|"[^"\\\n]*")*+\})?'
 # These words load a file or show the environment.
 _JQ = r"(?s)(?!.*(?<![\w.])(?:import|include|modulemeta|env|ENV)\b).*"
 # `%n` sets a variable, and zsh takes what `%d` prints for arithmetic, which can too.
@@ -49,7 +49,8 @@ PROGRAMS = {
     "echo": Reader(text=ANY),
     "false": Reader(),
     "find": Reader(
-        flags="! ( ) -a -and -o -or -not -depth -empty -executable -ls -print -print0 -prune -quit -xdev",
+        flags="! ( ) -a -and -o -or -not -depth -empty -executable -ls -print -print0 -prune -quit -xdev "
+        "-newer",
         valued="-name -iname -path -ipath -regex -iregex -type -maxdepth -mindepth -mtime -mmin -newermt "
         "-size -perm -printf",
     ),
@@ -71,7 +72,7 @@ PROGRAMS = {
         f"{_SEARCH_FLAGS} --column --count-matches --files --heading --hidden --json --multiline "
         "--no-heading --no-ignore --no-messages --pcre2 --smart-case --stats --trim --vimgrep",
         f"{_SEARCH_VALUED} -g -M -r -t -T --color --context --glob --iglob --max-columns --max-depth --sort "
-        "--type --type-not",
+        "--max-filesize --type --type-not",
         script=ANY,
     ),
     "sed": Reader("nEr", "--quiet", "-e", script=_SED),
@@ -91,18 +92,21 @@ _COMMITS = (
     "--cherry-pick --count --date-order --decorate --first-parent --follow --format= --full-history --graph "
     "--invert-grep --left-right --max-parents= --merges --min-parents= --no-abbrev --no-decorate --no-merges "
     "--no-notes --no-walk --not --oneline --parents --pretty --regexp-ignore-case --relative-date --remotes "
-    "--reverse --simplify-by-decoration --source --tags --topo-order --extended-regexp --use-mailmap"
+    "--reverse --simplify-by-decoration --source --tags --topo-order --extended-regexp --use-mailmap "
+    "--cherry-mark --exclude= --fixed-strings --left-only --notes --perl-regexp --right-only"
 )
 _CHANGES = (
-    "--cached --check --color --color-words --compact-summary --diff-filter= --dirstat --exit-code "
+    "--cached --check --color --color-words --compact-summary --dirstat --exit-code "
     "--find-copies --find-renames --function-context --ignore-all-space --ignore-space-change --merge-base "
     "--minimal --name-only --name-status --no-color --no-commit-id --no-ext-diff --no-patch --no-prefix "
-    "--no-renames --no-textconv --numstat --patch --timeout --quiet --raw --relative --root --shortstat "
-    "--staged --stat --summary --unified --word-diff"
+    "--no-renames --no-textconv --numstat --patch --patience --quiet --raw --relative --root --shortstat "
+    "--staged --stat --summary --unified --word-diff --color-moved --histogram --ignore-blank-lines "
+    "--ignore-submodules"
 )
 _FILTERS = "--after --author --before --committer --date --grep --max-count --since --skip --until"
-_LOG = Reader(f"bcCEFgimMprsuUwWz{_DIGITS}", f"{_COMMITS} {_CHANGES}", f"-n -G -L -S {_FILTERS}")
-_DIFF = Reader(f"bCMprRsuUwWz{_DIGITS}", _CHANGES)
+_SEARCHES = "-G -S --diff-filter"
+_LOG = Reader(f"bcCEFgimMpqrsuUwWz{_DIGITS}", f"{_COMMITS} {_CHANGES}", f"-n -L {_SEARCHES} {_FILTERS}")
+_DIFF = Reader(f"bCMprRsuUwWz{_DIGITS}", _CHANGES, _SEARCHES)
 # Without one of these, a name after `branch` or `tag` creates one.
 _LISTING = "-l --list --contains --no-contains --merged --no-merged --points-at"
 
@@ -146,8 +150,12 @@ GIT = {
     "stash list": _LOG,
     "stash show": _DIFF,
     "status": Reader(
-        "bsuvz", "-uall -uno --branch --ignored --long --porcelain --short --show-stash --untracked-files"
+        "bsuvz", "-uall -uno -unormal --branch --ignore-submodules --ignored --long --no-renames --porcelain "
+ "--short --show-stash --untracked-files"
     ),
+    "symbolic-ref": Reader("q", "--quiet --short", text="HEAD"),
     "tag": Reader(f"ln{_DIGITS}", _LISTING, "--format --sort", needs=_LISTING),
+    "version": Reader(text=_NONE),
+    "--version": Reader(text=_NONE),
     "worktree list": Reader("v", "--porcelain"),
 }

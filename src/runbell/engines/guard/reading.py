@@ -66,8 +66,8 @@ def _git(words: list[Word]) -> Reading:
         raise NotAllowed("checking a signature starts another program. Leave it out of the format")
     if operands and reader.needs and not dict(options).keys() & set(reader.needs.split()):
         raise NotAllowed(f"`{name}` with a name would create it. Add --list")
-    if subcommand == "config" and operands[1:]:
-        raise NotAllowed("`git config` with a value would set it. Give only the name")
+    if subcommand in ("config", "symbolic-ref") and operands[1:]:
+        raise NotAllowed(f"`{name}` with a value would set it. Give only the name")
     return Reading(name, _paths(name, reader, options, operands), folders)
 
 
