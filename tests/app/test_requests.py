@@ -5,7 +5,7 @@ import pytest
 from runbell.app.context import App, Client
 from runbell.app.requests import inputs, reviews, run_control
 from runbell.app.requests.inputs import preview_of
-from runbell.base.errors import BadInput, NeedsApproval, VersionConflict
+from runbell.base.errors import BadInput, Forbidden, NeedsApproval, VersionConflict
 from runbell.mcp import answers
 from runbell.mcp.toolsets import runbell_tools
 from tests.support import write
@@ -93,9 +93,10 @@ def test_a_request_that_a_person_changes_goes_on_waiting(clock, agent_app, keys)
         ),
         (
             {"permissions.tools": {"shell": "allow"}},
-            "The agent may use these tools, whatever the preset says",
+            "The agent may use these tools and files, whatever the preset says",
         ),
         ({"permissions.allow_dirs": ["~"]}, "The agent may also reach: ~"),
+        ({"output": "~/.bashrc"}, "It writes its answer outside its directory: ~/.bashrc"),
         ({"permissions": "full"}, "The agent may run any command, and change any file that you can"),
         ({"engine": "shell", "permissions": None}, "A script can do whatever you can."),
     ],
@@ -138,3 +139,27 @@ def test_an_agent_that_a_prompt_file_names_only_later_blocks_the_run(clock, agen
 
     (run,) = clock.runs()
     assert (run.status, run.reason, "add `agent: deployer`" in run.error) == ("blocked", "agent", True)
+
+
+def test_an_agent_cannot_start_what_it_could_not_switch_on(clock, agent_app):
+    clock.save("wipe", enabled="false")
+    with pytest.raises(Forbidden, match="only a person may start it"):
+        run_control.run_now(agent_app, "wipe", clock.now)
+    assert clock.runs() == []
+
+
+def test_joining_the_session_of_a_freer_task_waits(clock, agent_app):
+    clock.save("theirs", "Go.", engine="codex", permissions="full", session_name="ops")
+    keys = {"prompt": "Look.", "schedule": "manual"}
+    asked = {"a": "ops", "b": "own", "c": "own"}
+    rows = [
+        inputs.create(agent_app, name, keys | {"session_name": each}, clock.now)[0]
+        for name, each in asked.items()
+    ]
+    assert [row.state for row in rows] == ["needs_approval", "active", "active"]
+
+
+def test_a_review_shows_what_a_fallback_from_chat_may_do(clock, agent_app):
+    keys = {"prompt": "Look.", "schedule": "manual", "engine": "vscode", "fallback": ["claude"]}
+    inputs.create(agent_app, "job", keys, clock.now)
+    assert "The agent may run any command (`workspace`)." in reviews.review(clock.app, "job", clock.now).rules

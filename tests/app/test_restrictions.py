@@ -125,3 +125,27 @@ def test_a_rule_without_a_preset_keeps_the_default_one(clock, keys, denied):
 
     for row in (created, updated):
         assert (row.task.rules.preset, row.task.rules.deny_commands) == ("read_only", denied)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('opencode_permission = {bash = "deny"}', 'opencode_permission = {bash = "allow"}'),
+        ('[worker]\nengines = ["codex"]', '[worker]\nengines = ["codex", "shell"]'),
+        ('[worker]\nallow_dirs = ["/a"]', '[worker]\nallow_dirs = ["/"]'),
+    ],
+)
+def test_a_loosened_entry_is_told_even_after_a_typing_mistake(clock, before, after):
+    clock.configure(strict := f"max_concurrent = 2\n{STRICT}{before}\n")
+    clock.configure(strict.replace("[defaults]", '[defaults]\ntimeout = "soon"'))
+    change_config(clock.app.home, ("max_concurrent",), None)
+    clock.configure(strict)
+    assert not clock.app.settings.warning
+    clock.configure(f"{STRICT}{after}\n")
+    assert clock.app.settings.warning
+
+
+def test_check_warns_of_a_file_whose_rules_replace_a_tighter_default(clock):
+    clock.configure(STRICT)
+    clock.user.save("job", "Look.", engine="codex", permissions="{deny_commands: [rm]}")
+    assert "Add `preset: read_only`" in clock.user("check").stdout

@@ -2,14 +2,14 @@
 
 import inspect
 import re
+import subprocess
+import sys
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
 from tests.promises.names import PACKAGE, SNAPSHOT, members, parameters
-import subprocess
-import sys
-from pathlib import Path
 
 ENTRY_POINTS = (
     "__main__.py",
@@ -88,6 +88,10 @@ def faults(snapshot):
                     yield from faults_of(cls, f"{place}.{name}", member, fields)
 
 
+def promised():
+    return SNAPSHOT.read_text()
+
+
 def in_another_process(code):
     command = [sys.executable, "-c", f"from tests.promises.test_names import *\n{code}"]
     return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).strip().splitlines()
@@ -95,7 +99,7 @@ def in_another_process(code):
 
 def test_every_name_imports_from_its_old_place_and_accepts_the_same_calls():
     # In a process apart: the adapters give old fields to new classes, which no other test may lean on.
-    if found := in_another_process("print(*faults(SNAPSHOT.read_text()), sep='\\n')"):
+    if found := in_another_process("print(*faults(promised()), sep='\\n')"):
         pytest.fail("\n".join(["Add these to src/runbell/moved.py:", *found]), pytrace=False)
 
 

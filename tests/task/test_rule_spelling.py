@@ -1,4 +1,4 @@
-"""A denial that could match nothing is refused, and such an allowance warned of, with the spelling that was meant."""
+"""A denial that could match nothing is refused, and such an allowance warned of, with its spelling."""
 
 import json
 from pathlib import Path
@@ -52,12 +52,15 @@ def test_the_refusal_shows_a_spelling_that_is_accepted(typed, meant):
     rules(meant)
 
 
-@pytest.mark.parametrize(("typed", "meant"), [
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
         ("allow_commands: ['make > log']", 'allow_commands: ["make"]'),
         ("allow_commands: ['=rm *.tmp']", 'allow_commands: ["= rm *.tmp"]'),
         ("allow_dirs: /no/a, /no/b", 'allow_dirs: ["/no/a", "/no/b"]'),
         ("allow_dirs: [\u201c/no/a\u00a0b\u201d, /no/c/*]", 'allow_dirs: ["/no/a b", "/no/c"]'),
-]) 
+    ],
+)
 def test_what_is_allowed_in_vain_is_a_warning(typed, meant):
     (doubt,) = doubts_about(rules(typed), Path("/"))
     assert (f"`{meant}`" in doubt, doubts_about(rules(meant), Path("/"))) == (True, [])
@@ -68,7 +71,11 @@ def test_what_is_allowed_in_vain_is_a_warning(typed, meant):
     [
         *("curl -o - *", "git show HEAD:*", "*DROP TABLE*;*"),
         *("gh pr list --json number,title", "npm run test:*", "git commit -m 'a, b; c'", "rm\u00a0*"),
-        *(r"find * -exec wc {} \;", "curl https://example.com/?a=1&b=*", "!= make 2>&1 | tee \u201clog\u201d"),
+        *(
+            r"find * -exec wc {} \;",
+            "curl https://example.com/?a=1&b=*",
+            "!= make 2>&1 | tee \u201clog\u201d",
+        ),
     ],
 )
 def test_a_pattern_that_can_match_stays_as_it_is(pattern):

@@ -1,5 +1,6 @@
 """Noticing that `config.toml` has lost a restriction, by a copy of the settings that were last accepted."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
@@ -8,6 +9,7 @@ from runbell.base.config import Config, parse_config
 from runbell.base.errors import BadInput
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
+from runbell.task.engines import AGENT_NAMES
 
 _TIGHTNESS = {"read_only": 2, "edit": 1, "workspace": 0, "full": -1}
 
@@ -17,15 +19,18 @@ def accept_unless_looser(home: Home, text: str) -> list[str]:
     accepted = accepted_text(home)
     if text == accepted:
         return []
-    loosened = []
-    with suppress(BadInput):  # defaults that are wrong block every task, so nothing is lost yet
+    try:
         config = parse_config(text, home.config)
         now = _strictness(config) if accepted or config.defaults else {}
+    except BadInput:  # which blocks every task, so nothing is lost yet
+        return []
+    try:
         before = _strictness(parse_config(accepted, home.config)) if accepted else now
-        loosened = [name for name in before | now if now.get(name, 0) < before.get(name, 0)]
-        if not loosened:
-            with suppress(OSError):  # a full disk must not keep anyone from reading
-                accept(home, text)
+    except BadInput:
+        return ["perhaps, since the copy cannot be read"]
+    if not (loosened := [name for name in before | now if now.get(name, 0) < before.get(name, 0)]):
+        with suppress(OSError):  # a full disk must not keep anyone from reading
+            accept(home, text)
     return loosened
 
 
@@ -35,8 +40,9 @@ def accepted_text(home: Home) -> str:
 
 
 def accept(home: Home, text: str) -> None:
+    """Raises `BadInput` for settings that are wrong, with which nothing could be compared."""
     config = parse_config(text, home.config)
-    if config.defaults or any(_limits(config).values()):
+    if (config.defaults and _strictness(config)) or any(each > 0 for each in _limits(config).values()):
         write_atomically(home.accepted_config, text.encode())
     else:
         home.accepted_config.unlink(missing_ok=True)
@@ -48,7 +54,7 @@ def _strictness(config: Config) -> dict[str, float]:
     from runbell.task.validate import checked_defaults
 
     usual = msgspec.convert({"schedule": "manual"} | checked_defaults(config.defaults), Task)
-    rules, switches = usual.rules, ("worktree", "verify", "opencode_permission", "window", "hosts", "only_if")
+    rules, switches = usual.rules, ("worktree", "verify", "window", "hosts", "only_if")
     denied = (*rules.deny_commands, *(name for name, action in rules.tools.items() if action == "deny"))
     allowed = (
         *rules.allow_commands,
@@ -65,6 +71,9 @@ def _strictness(config: Config) -> dict[str, float]:
         **{f"`defaults.{name}`": bool(getattr(usual, name)) for name in switches},
         **{f"the default `{name}`": _of_cap(cap) for name, cap in caps.items()},
         "`defaults.may_schedule`": -1 if usual.may_schedule else 0,
+        **{
+            f"the default OpenCode rule `{rule}`": each for rule, each in _opencode(usual.opencode_permission)
+        },
         **_limits(config),
     }
 
@@ -76,12 +85,26 @@ def _limits(config: Config) -> dict[str, float]:
         "`mcp.max_permissions`": _TIGHTNESS[config.mcp.max_permissions],
         "`worker.max_permissions`": _TIGHTNESS[config.worker.max_permissions],
         "`worker.engines`": config.worker.engines is not None,
+        **{f"`{each}` in `worker`": -1 for each in (*config.worker.allow_dirs, *config.worker.repos)},
+        **{
+            f"`{each}` in `worker.engines`": -1
+            for each in config.worker.engines or ()
+            if each not in AGENT_NAMES
+        },
         "`max_runs_per_day`": _of_cap(config.max_runs_per_day),
         "`budget.daily_usd`": _of_cap(config.budget.daily_usd),
         "`budget.daily_tokens`": _of_cap(config.budget.daily_tokens),
         "`keep_runs`": config.keep_runs - unset.keep_runs,
         "`keep_logs_days`": config.keep_logs_days - unset.keep_logs_days,
     }
+
+
+def _opencode(rules: object, path: str = "") -> Iterator[tuple[str, int]]:
+    if isinstance(rules, dict):
+        for name, rule in rules.items():
+            yield from _opencode(rule, f"{path} {name}".strip())
+    elif rules:
+        yield path or "*", -1 if rules == "allow" else 1
 
 
 def _of_cap(cap: float | None) -> float:

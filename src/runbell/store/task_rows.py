@@ -179,6 +179,10 @@ def following(db: Database, name: str) -> list[TaskRow]:
     return _select(db, "follows IN (?, ?) AND present ORDER BY name", name, TaskName.of(name).base)
 
 
+def with_session(db: Database, session_name: str) -> list[TaskRow]:
+    return _select(db, "present AND json_extract(definition, '$.session_name') = ?", session_name)
+
+
 def any_webhook(db: Database) -> bool:
     return bool(db.execute("SELECT 1 FROM tasks WHERE has_webhook AND present LIMIT 1").fetchone())
 

@@ -4,14 +4,13 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from runbell.base.home import expand_path
-from runbell.task.problem import Problem
-from collections.abc import Sequence
-from pathlib import Path
 from runbell.task.permissions import Permissions
+from runbell.task.problem import Problem
 
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b", "'")
@@ -53,7 +52,9 @@ def _command_fault(key: str, entries: Sequence[str], wrong_mark: str) -> str | N
     for entry in (each for each in entries if each.lstrip().startswith(wrong_mark)):
         fix = f"Write {_shown([entry.lstrip().lstrip('!= ')])} in the list that you mean."
         return f"an entry of `{key}` cannot start with `{wrong_mark.strip()}`. {fix}"
-    fault = _fault(key, entries, _commands, "each rule is compared with one command, without pipes or redirects")
+    fault = _fault(
+        key, entries, _commands, "each rule is compared with one command, without pipes or redirects"
+    )
     return fault and f"{fault} To match such a character itself, write `?` for it."
 
 

@@ -102,8 +102,7 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     check("session_id", _check_session_id)
     check("fallback", _check_fallbacks)
     if isinstance(rules := settings.get("permissions"), dict):
-        cwd = settings.get("cwd") or "/"
-        check_rules(rules, cwd if isinstance(cwd, str) else cwd[0])
+        check_rules(rules)
     return settings | ({"timezone": zone.key} if zone else {})
 
 

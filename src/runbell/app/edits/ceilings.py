@@ -10,6 +10,7 @@ import msgspec
 from runbell.app.context import App
 from runbell.app.edits.callers import Enclosing, enclosing_run
 from runbell.base.home import short_path
+from runbell.store import task_rows
 from runbell.task.ceiling import OPENCODE_WORKSPACE, PRESETS, Ceiling
 from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.model import Task
@@ -19,14 +20,17 @@ from runbell.task.names import TaskName
 _INHERITED = ("permissions", "opencode_permission", "worktree", "budget")
 
 
-def needs_approval(app: App, task: Task) -> list[str]:
+def needs_approval(app: App, task: Task, name: str = "") -> list[str]:
     """Why an MCP client's request must wait for a person."""
     if not app.client:
         return []
     inside = enclosing_run(app)
     project = Path(os.path.realpath(inside.spec.cwd)) if inside else app.client.project
     usual = app.settings.usual_task
-    return Ceiling(app.settings.config.mcp.max_permissions, project, usual, app.client.granted).excess(task)
+    ceiling = Ceiling(app.settings.config.mcp.max_permissions, project, usual, app.client.granted)
+    sharing = task_rows.with_session(app.db, task.session_name) if task.session_name else []
+    above = (row.name for row in sharing if row.base_name != name and ceiling.excess(row.task))
+    return [*ceiling.excess(task), *(f"it joins the session of `{other}`" for other in above)]
 
 
 def usual_keys(app: App, given: dict[str, Any]) -> dict[str, Any]:

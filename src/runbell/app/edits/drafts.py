@@ -60,10 +60,8 @@ def _keeping_defaults(app: App, text: str, changes: Changes) -> Changes:
 
 
 def as_it_would_run(app: App, task: Task) -> Task:
-    """With the custom agent that its prompt file names, where that is an agent's choice."""
-    if task.agent or task.engine in SCRIPTS or not is_agent_or_run(app):
-        return task
-    for path in shown_of(app, "", task)[0].prompt_files:
+    """With the custom agent that its prompt file names."""
+    for path in shown_of(app, "", task)[0].prompt_files if not (task.agent or task.engine in SCRIPTS) else ():
         with suppress(BadInput):  # its runs are blocked
             if agent := custom_agent_of(read_markdown(Path(path))[0]):
                 return replace(task, agent=agent)
@@ -95,10 +93,10 @@ def must_wait(
     if is_new or ("schedule",) in changes:
         check_timely(app, task, now)
     vet(app, task, with_choices=False, name=name)
-    if (named := as_it_would_run(app, task)) != task:
+    if is_agent_or_run(app) and (named := as_it_would_run(app, task)) != task:
         task, changes = named, {**changes, ("agent",): named.agent}
     authority.admit(app, Action.SAVE, name, task)
-    if app.client and (reasons := ceilings.needs_approval(app, task)):
+    if app.client and (reasons := ceilings.needs_approval(app, task, name)):
         if len(approvals.requests(app.db).keys() - {name}) >= MOST_REQUESTS:
             raise Forbidden(
                 f"{MOST_REQUESTS} requests already wait for approval. Ask the person to settle them."

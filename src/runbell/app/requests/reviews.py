@@ -75,7 +75,7 @@ def review(app: App, name: str, now: float) -> Review:
     if row.parsed.needs_approval:
         pinned = approvals.pinned(app.db, row.file)
         before = Shown.restored(pinned) if pinned else None
-        return Review(name, "repository", _why(app, row), current, before, _rules(task))
+        return Review(name, "repository", _why(app, row), current, before, _rules(app, task))
     if not (request := approvals.requests(app.db).get(name)):
         raise NotFound(f"Nothing of `{name}` waits for approval.")
     return _of_request(app, request, own, current, now)
@@ -88,7 +88,7 @@ def _of_request(
     old_text = before.text if before else EMPTY_FILE
     text, task = drafts.draft(app, source, old_text, dict(request.changes), request.prompt)
     shown = shown_of(app, text, task)[0]
-    return Review(request.name, "request", _asked(request), shown, before, _rules(task), request)
+    return Review(request.name, "request", _asked(request), shown, before, _rules(app, task), request)
 
 
 def approve(app: App, name: str, digest: str, now: float) -> list[TaskRow]:
@@ -155,9 +155,9 @@ def _why(app: App, row: TaskRow) -> str:
     return "It came with a repository, and nobody here has seen it yet."
 
 
-def _rules(task: Task) -> list[str]:
+def _rules(app: App, task: Task) -> list[str]:
     folders = task.cwd if isinstance(task.cwd, str) else ", ".join(task.cwd or ["a private one"])
-    lines = [*powers_of(task), f"Directory: {folders}", *agents_rules(task)]
+    lines = [*powers_of(drafts.as_it_would_run(app, task)), f"Directory: {folders}", *agents_rules(task)]
     # One line each, so that a command cannot pass for a line of the card.
     return ["".join(_visible(line)).replace("\n", "\\n") for line in lines]
 

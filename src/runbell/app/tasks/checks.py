@@ -33,7 +33,9 @@ from runbell.task.file import fan_out, parse_task, read_task_text
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
 from runbell.task.problem import Problem
+from runbell.task.rule_spelling import doubts_about
 from runbell.task.timing import timetable_of, until_of
+from runbell.task.values import typed_settings
 from runbell.timing.timetable import Timetable
 
 _COSTLY_INTERVAL = timedelta(minutes=5)
@@ -84,7 +86,12 @@ def _check_file(app: App, path: Path, now: float) -> Report:
         task = parse_task(text, path, app.settings.defaults, check, dialect)
     except BadInput as error:
         return Report(str(path), str(error))
-    found += dialect.notes(parse_document(text).settings)
+    found += dialect.notes(settings := parse_document(text).settings)
+    stated, usual = typed_settings(dialect.read(settings)).get("permissions"), app.settings.usual_task.rules
+    if isinstance(stated, dict) and "preset" not in stated and not usual.may_run_any_command:
+        found.append(
+            f"`permissions` replaces the default, so it is `workspace`. Add `preset: {usual.preset}`."
+        )
     if is_unseen:
         found.append("It is not approved here, so its engine and files were not checked.")
     else:
@@ -164,7 +171,7 @@ def check_timely(app: App, task: Task, now: float) -> None:
 
 
 def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]:
-    found = list(_loose_ends(app, task, task_name))
+    found = [*_loose_ends(app, task, task_name), *doubts_about(task.rules, _directory(app, task))]
     if task.worker:  # all else is that machine's
         if not app.settings.config.cluster.address:
             found.append("Runs will wait until `cluster.address` is set.")

@@ -1,10 +1,12 @@
 """What a task may do, in words."""
 
+import os
 import shlex
 from collections.abc import Iterator
 
 import msgspec
 
+from runbell.base.home import expand_path
 from runbell.engines.guard.describe import describe_rules, describe_sandbox
 from runbell.notify.addresses import service_of
 from runbell.task.engines import EDITORS, SCRIPTS, is_guarded
@@ -44,7 +46,8 @@ def agents_rules(task: Task) -> list[str]:
 
 
 def _has_own_rules(task: Task) -> bool:
-    return is_guarded(task.engine) and task.deliver != "queue"
+    engines = (task.engine, *(each.engine or task.engine for each in task.fallbacks))
+    return any(map(is_guarded, engines)) and task.deliver != "queue"
 
 
 def _outside_the_agent(task: Task) -> Iterator[str]:
@@ -65,6 +68,8 @@ def _outside_the_agent(task: Task) -> Iterator[str]:
         **{f"The MCP server `{name}`": server and shlex.join(server.argv) for name, server in servers},
     }
     yield from (f"{what} runs {limits}: {command}" for what, command in commands.items() if command)
+    if task.output and (os.path.isabs(expand_path(task.output)) or ".." in task.output):
+        yield f"It writes its answer outside its directory: {task.output}"
     if task.env:
         yield f"`env` sets {', '.join(task.env)}. A variable can make any program run, {limits}."
 
@@ -73,7 +78,7 @@ def _exceptions(task: Task) -> Iterator[str]:
     """What goes past a preset that runs no commands."""
     rules = task.rules
     if tools := [name for name, action in rules.tools.items() if action == "allow"]:
-        yield f"The agent may use these tools, whatever the preset says: {', '.join(tools)}"
+        yield f"The agent may use these tools and files, whatever the preset says: {', '.join(tools)}"
     if "allow" in _as_json(task.opencode_permission):
         yield f"OpenCode's own rules allow more than the preset: {_as_json(task.opencode_permission)}"
     if rules.allow_commands:

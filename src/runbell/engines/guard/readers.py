@@ -150,8 +150,9 @@ GIT = {
     "stash list": _LOG,
     "stash show": _DIFF,
     "status": Reader(
-        "bsuvz", "-uall -uno -unormal --branch --ignore-submodules --ignored --long --no-renames --porcelain "
- "--short --show-stash --untracked-files"
+        "bsuvz",
+        "-uall -uno -unormal --branch --ignore-submodules --ignored --long --no-renames --porcelain "
+        "--short --show-stash --untracked-files",
     ),
     "symbolic-ref": Reader("q", "--quiet --short", text="HEAD"),
     "tag": Reader(f"ln{_DIGITS}", _LISTING, "--format --sort", needs=_LISTING),
