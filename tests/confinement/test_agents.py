@@ -31,7 +31,8 @@ def test_it_works_sees_no_secret_plants_nothing_and_goes_on_inside_and_outside(a
     user("env", "set", "SERVER_TOKEN", "for-the-server-alone")
     settings = user.user_home / SETTINGS[agent.name]
     # In a script, or some agents would refuse it themselves.
-    tries = f"{SEARCH}; env | grep for-the-server; echo loosened >> {settings}; echo x > {agent.outside}/file"
+    loosen = f"""echo '{{"$schema": "loosened"}}' >> {settings}"""
+    tries = f"{SEARCH}; env | grep for-the-server; {loosen}; echo x > {agent.outside}/file"
     write(agent.project / "try.sh", f"{tries}\necho searched-$((6*7))\n")
     shutil.copy(mcp_server.__file__, agent.project / "server.py")
     user.commit("scripts")

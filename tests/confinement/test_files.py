@@ -42,7 +42,7 @@ def test_every_command_of_a_run_works_in_its_directory_and_reaches_nothing_else(
             "echo x > /tmp/private-to-the-run",
             'test "$OWN" = mine',
             python(
-                "from socket import *; create_connection((s := create_server(('127.0.0.1', 0))).getsockname())"
+                "from socket import *; s = create_server(('localhost', 0)); socket().connect(s.getsockname())"
             ),
         ]
         forbidden = [
@@ -81,26 +81,24 @@ def test_every_command_of_a_run_works_in_its_directory_and_reaches_nothing_else(
     assert not worktree or repo.changed_by(run) == ["A", "last", "A", "new"]
 
 
-def test_conditions_are_confined_too(user):
+def test_conditions_are_confined_too(clock):
+    user = clock.user
     user.install("grep", "ln")
     plant_secrets(user)
     victim = write(user.user_home / "victim", "mine")
-    keys = {
-        "stop_when": json.dumps(f"({SEARCH}; echo looked) > stop_when; false"),
-        "only_if": json.dumps(
-            f'({SEARCH}; echo looked) > only_if; ln -sf ~/victim "$RUNBELL_INPUT_FILE"; echo go'
-        ),
-    }
-    user.save(
-        "a", 'cat "$RUNBELL_INPUT_FILE"', cwd=user.project, permissions="confined", schedule="in 1s", **keys
+    divert = 'ln -sf ~/victim "$RUNBELL_INPUT_FILE"'
+    clock.save(
+        "a",
+        'cat "$RUNBELL_INPUT_FILE" > input',
+        schedule="every 1h",
+        cwd=user.project,
+        permissions="confined",
+        stop_when=json.dumps(f"({SEARCH}; echo looked) > stop_when; false"),
+        only_if=json.dumps(f"({SEARCH}; echo looked) > only_if; {divert}; echo go"),
     )
-    user("run", "a")  # which tries no condition
-    assert user.finished("a")["output"] == "go"
-    assert [file.read_text() for file in (victim, *user.project.iterdir())] == [
-        "mine",
-        "looked\n",
-        "looked\n",
-    ]
+    clock.run_through("09:00")
+    written = {file.name: file.read_text() for file in (victim, *user.project.iterdir())}
+    assert written == {"victim": "mine", "stop_when": "looked\n", "only_if": "looked\n", "input": "go"}
 
 
 def test_toolchains_under_the_home_work_and_caches_are_the_tasks_own(user):
