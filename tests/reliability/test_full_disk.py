@@ -1,6 +1,7 @@
 """A full disk fails loudly and loses nothing. Mounting a small tmpfs takes root; a size limit does not."""
 
 import errno
+import os
 import resource
 import subprocess
 from contextlib import contextmanager
@@ -128,3 +129,16 @@ def test_slots_that_fall_due_on_a_full_disk_are_accounted_for(small_home):
     slots = [datetime.fromisoformat(run["scheduled_at"]).timestamp() for run in reversed(runs)]
     assert [later - slot for slot, later in pairwise(slots)] == [run["count"] for run in runs[:0:-1]]
     assert len(ledger) == len(set(ledger))
+
+
+def test_a_snapshot_that_does_not_fit_leaves_the_run_alone(small_home):
+    user = small_home
+    user.git("init", "-q")
+    (user.project / "draft").write_bytes(os.urandom(8 * 1024**2))
+    user.save("a", "echo done", cwd=user.project)
+    run = user.json("run", "a", "--wait")
+    assert (run["status"], run["output"].strip(), "no snapshot" in run["notes"][0]) == (
+        "completed",
+        "done",
+        True,
+    )

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support import wait_for
+
 COMMIT = "echo $RUNBELL_RUN > a.txt; git -c user.name=A -c user.email=a@example.com commit -qam x"
 each_place = pytest.mark.parametrize("worktree", [True, False])
 
@@ -46,3 +48,14 @@ def test_a_script_that_pushes_every_time_has_one_place_in_the_inbox(repo):
     repo.add_remote()
     runs = [repo.run(f"{COMMIT}; git push -q origin main", worktree=False) for _ in range(3)]
     assert [run["id"] for run in repo.user.json("inbox")] == [runs[-1]["id"]]
+
+
+def test_the_commit_of_a_run_in_the_checkout_is_no_news_to_one_in_a_worktree(repo):
+    began, go = repo.user.user_home / "began", repo.user.user_home / "go"
+    repo.save(f"touch {began}; until [ -e {go} ]; do sleep 0.1; done", name="apart")
+    repo.user("run", "apart")
+    wait_for(began.exists, "the run in a worktree")
+    repo.run(COMMIT, worktree=False)
+    go.touch()
+    wait_for(lambda: repo.user.json("show", "apart")["finished_at"], "its end")
+    assert [repo.user.json("show", "apart")[key] for key in ("notes", "other_branches")] == [[], []]

@@ -7,6 +7,8 @@ import stat
 
 import pytest
 
+from runbell.app.requests import run_control
+from runbell.app.runs import snapshots
 from runbell.run.snapshot.store import LIMIT_MB
 from tests.support import wait_for
 
@@ -90,6 +92,7 @@ def test_wiped_edits_come_back_with_what_was_staged(repo):
         "git switch -qc side; git branch -qD main",
         "git switch -q --detach; echo x > a.txt; git commit -qam x",
         "git stash -qu",
+        "rm a.txt; ln -s mine.txt a.txt",
         "git add -A",
         "git add -A; git commit -qm swept",
         "chmod +x a.txt; ln -s nowhere link; rm -r sub; ln -s .. sub",
@@ -279,3 +282,36 @@ def test_a_snapshot_goes_with_the_logs_and_outlives_the_checkout(repo):
 def test_a_run_with_a_worktree_has_nothing_to_undo(repo):
     repo.run("echo x > a.txt")
     assert "runbell forget" in repo.user("undo", "job", expect=1).stderr
+
+
+def test_a_tracked_file_in_an_ignored_folder_counts(repo):
+    repo.user.commit("ignore", {".gitignore": "sub/\n"})
+    write(repo, {"sub/ignored": "mine\n"})
+    goes_back_and_forth(repo, "echo x > sub/b.txt")
+
+
+def test_of_a_submodule_only_the_commit_that_is_staged_counts(repo):
+    other = repo.add_remote()
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", other, "inner")
+    repo.user.commit("inner", {})
+    run(repo, "echo x > a.txt; git rm -q --cached inner; echo x > inner/a.txt")
+    repo.user("undo", "job")
+    assert (repo.git("status", "--porcelain").split(), repo.git("diff", "--cached")) == (["M", "inner"], "")
+
+
+def test_a_repository_of_dotfiles_is_not_recorded(user):
+    user.git("init", "-q", user.user_home)
+    user.save("job", "echo x > file", cwd=user.project)
+    ran = user.json("run", "job", "--wait")
+    assert (ran["status"], ran["checkout"]) == ("completed", None)
+
+
+def test_the_oldest_snapshots_of_a_task_go_when_they_take_too_much_room(clock, monkeypatch):
+    monkeypatch.setattr(snapshots, "MOST_MB_FOR_A_TASK", 1)
+    user = clock.user
+    user.git("init", "-q")
+    clock.save("job", "head -c 400000 /dev/urandom > $RUNBELL_RUN", cwd=user.project)
+    for _ in range(3):
+        run_control.run_now(clock.app, "job", clock.now)
+        clock.run_through(None)
+    assert sorted(path.parts[-3][0] for path in user.home.glob("runs/*/*/snapshot")) == ["2", "3"]

@@ -61,12 +61,16 @@ class Branches(msgspec.Struct):
         return f"{pushed[:12]} was pushed to {name}{forced}"
 
 
+def committed_to(name: str) -> str:
+    return f"something was committed to {name} "
+
+
 def _change(git: Git, name: str, old: str | None, new: str | None) -> str:
     if not new:
         return f"the branch {name} was deleted (it was at {str(old)[:12]})"
     place = f"from {old[:12]} to {new[:12]}" if old else f"a new branch, at {new[:12]}"
     if any(why.startswith("commit") for _, why in _reflog(git, _LOCAL + name)[:1]):
-        return f"something was committed to {name} ({place})"
+        return f"{committed_to(name)}({place})"
     return f"the branch {name} was moved {place}" if old else f"the branch {name} was made, at {new[:12]}"
 
 

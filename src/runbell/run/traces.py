@@ -21,6 +21,7 @@ from runbell.run.snapshot.taking import take_after, take_before
 from runbell.run.spec import Result, RunSpec
 
 _MOST_BRANCHES_TOLD = 10
+_NO_BRANCHES = "The repository's branches could not be looked at: "
 
 
 def watch_repository(
@@ -36,11 +37,12 @@ def watch_repository(
         repository = Repository.at(top, env)
         head = repository.head(env)
         state.write_json(_branches_file(folder), Branches.now(repository, head.ref, env))
-        if not checkout and not spec.task.worker and top != Path(spec.home):
+        is_a_home = top in (Path(spec.home), place.site.user_home.resolve())  # of dotfiles, among all else
+        if not (checkout or spec.task.worker or is_a_home):
             take_before(folder, repository, head, env, Path(spec.home))
     except (RunbellError, OSError) as error:
         shutil.rmtree(state.folder_of(folder), ignore_errors=True)
-        note(_readable(f"{state.NO_SNAPSHOT}{error}"))
+        note(_readable(f"{_NO_BRANCHES if checkout else state.NO_SNAPSHOT}{error}"))
 
 
 def with_traces(folder: RunFolder, env: Mapping[str, str], result: Result) -> Result:
@@ -64,9 +66,9 @@ def _with_branches(folder: RunFolder, env: Mapping[str, str], result: Result) ->
         news = msgspec.convert(json.loads(file.read_bytes()), Branches).news(env)
         file.unlink()
     except (RunbellError, OSError) as error:
-        return replace(result, notes=[*result.notes, f"Its branches could not be looked at: {error}"])
+        return replace(result, notes=[*result.notes, f"{_NO_BRANCHES}{error}"])
     notes, more = list(news.values())[:_MOST_BRANCHES_TOLD], list(news)[_MOST_BRANCHES_TOLD:]
-    notes += [f"So were other branches: {listed(more)}."] if more else []
+    notes += [f"More branches changed: {listed(more)}."] if more else []
     details = replace(result.details, other_branches=tuple(map(_readable, news)))
     return replace(result, notes=[*result.notes, *notes], details=details)
 

@@ -36,7 +36,8 @@ def undo(app: App, run: Run, now: float) -> Undone:
     with FileLock(app.home.edit_lock):
         snapshot = snapshots.snapshot_of(app.home, run)
         try:
-            for other in snapshots.in_checkout(app, snapshot.repository.top, history.running(app.db)):
+            others = snapshots.in_checkout(app, snapshot.repository.top, history.running(app.db))
+            if other := next(iter(others), None):
                 raise RunbellError(f"run {other.id} is at work in that checkout. Wait for it, or cancel it.")
             remarks = reverse(attempt_folder(app.home, run), snapshot, os.environ)
         except (RunbellError, OSError) as error:

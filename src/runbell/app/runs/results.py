@@ -85,7 +85,7 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
     attempts.add(app.db, run, Setback.SESSION_FULL if is_session_full else result.retry)
     if result.status == Status.SKIPPED:
         result = replace(result, finished_at=now, notes=[])
-    result = replace(result, notes=[*result.notes, *snapshots.note_on_neighbours(app, run, result)])
+    result = snapshots.among_neighbours(app, run, result)
     last = history.latest_completed(app.db, run.task)
     if last and _is_repeated_by(app, last, result):
         runs.mark_read(app.db, [last])

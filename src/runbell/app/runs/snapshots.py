@@ -4,11 +4,14 @@ import os
 import shutil
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from runbell.app.context import App
 from runbell.app.runs.runner import attempt_folder
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git
 from runbell.base.home import Home
+from runbell.run.branches import committed_to
 from runbell.run.snapshot import state
 from runbell.run.snapshot.state import Snapshot
 from runbell.run.spec import Result
@@ -35,7 +38,7 @@ def snapshot_of(home: Home, run: Run) -> Snapshot:
         raise RunbellError(note.replace("It", f"Run {run.id}", 1))
     raise RunbellError(
         f"Run {run.id} had no worktree and no snapshot, so no changes were recorded. "
-        "A snapshot is taken when a run starts that may write in a git checkout."
+        "A snapshot is taken when a run starts that may write in a git checkout, other than your home."
     )
 
 
@@ -50,19 +53,29 @@ def trees_of(home: Home, run: Run) -> tuple[Git, str, str]:
     return git, snapshot.change.before.tree, snapshot.change.after.tree
 
 
-def in_checkout(app: App, top: str, others: list[Run]) -> list[Run]:
+def in_checkout(app: App, top: str, others: list[Run]) -> dict[Run, Snapshot]:
     """Those of them that are at work there, or have changed something there."""
     found = ((run, state.load(attempt_folder(app.home, run))) for run in others)
-    return [run for run, snapshot in found if snapshot and snapshot.repository.top == top]
+    return {run: snapshot for run, snapshot in found if snapshot and snapshot.repository.top == top}
 
 
-def note_on_neighbours(app: App, run: Run, result: Result) -> list[str]:
-    if not (top := result.details.checkout) or not result.details.changes:
-        return []
+def among_neighbours(app: App, run: Run, result: Result) -> Result:
+    """`result`, in the light of the runs that were at work in its repository's checkout meanwhile."""
+    details, notes = result.details, result.notes
+    top = details.origin.repository if details.origin else details.checkout
+    if not top or not (details.other_branches or (details.checkout and details.changes)):
+        return result
     at_work = history.at_work_between(app.db, result.started_at or 0, result.finished_at)
-    others = [each for each in at_work if each.id != run.id]
-    names = ", ".join(f"{each.id} ({each.task})" for each in in_checkout(app, top, others))
-    return [f"Its changes may include those of run {names}, at work in the same checkout."] if names else []
+    if not (others := in_checkout(app, top, [each for each in at_work if each.id != run.id])):
+        return result
+    if details.checkout and details.changes:
+        names = ", ".join(f"{each.id} ({each.task})" for each in others)
+        notes = [*notes, f"Its changes may include those of run {names}, at work in the same checkout."]
+    for theirs in {str(snapshot.head) for snapshot in others.values()}:  # commits there are no news
+        if told := [note for note in notes if committed_to(theirs) in note]:
+            notes = [note for note in notes if note not in told]
+            details = replace(details, other_branches=tuple(n for n in details.other_branches if n != theirs))
+    return replace(result, notes=notes, details=details)
 
 
 def prune(app: App, newest: Run) -> None:

@@ -8,7 +8,7 @@ from runbell.base.git import Git
 from runbell.run.snapshot.state import Entries
 from runbell.run.snapshot.store import Store, blobs_of, check_size, narrowed
 
-_SIZE_ON_DISK = re.compile(r"([^\0]+)\0(?:  .*\n)*?  size: (\d+).*\n")
+_SIZE_ON_DISK = re.compile(r"([^\0]+)\0(?:  .*\n)*?  size: (\d+).*\n?")
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n")
 
 

@@ -13,7 +13,7 @@ from runbell.run.folder import RunFolder
 from runbell.run.repository import Head, Repository
 from runbell.run.snapshot.originals import originals
 from runbell.run.snapshot.state import Change, Entries, Side, Snapshot, folder_of
-from runbell.run.snapshot.store import Store, blobs_of, entries, parsed, update_index
+from runbell.run.snapshot.store import SUBMODULE, Store, blobs_of, check_size, entries, parsed, update_index
 
 _WHICH_FILES_COUNT = r"^core\.(excludesfile|filemode|ignorecase|symlinks|precomposeunicode)$"
 _STATUS = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
@@ -47,8 +47,7 @@ def take_before(
     paths = _outside(snapshot.left_alone, [*doubtful, *(path for state, path in status if state[1] != " ")])
     snapshot.left_alone += (unreadable := _unreadable(store, paths))
     snapshot.copied = store.record(store.git, paths.difference(unreadable))
-    if head.commit:  # before the first commit that is every file, which has just been seen to be on disk
-        store.keep(blobs_of(entries(index, [path for state, path in status if state[0] not in " ?!D"])))
+    _keep_staged(store, entries(index, [path for state, path in status if state[0] not in " ?!D"]))
     snapshot.save(folder)
 
 
@@ -98,12 +97,21 @@ def _compare_files(
     # In an index of their own, so that the first stays as it is should this have to be done again.
     store.record(later := store.with_empty_index("index.after"), paths)
     new = entries(later, paths)
-    borrowed = {path: old.pop(path) for path in list(old) if path not in snapshot.copied}
-    old |= originals(store, index, {path: each for path, each in borrowed.items() if blobs_of({path: each})})
-    if lost := sorted(path for path in borrowed if path not in old and blobs_of({path: borrowed[path]})):
+    uncopied = {path: old.pop(path) for path in old.keys() - snapshot.copied.keys()}
+    borrowed = {path: each for path, each in uncopied.items() if each[0].mode != SUBMODULE}
+    old |= originals(store, index, borrowed)
+    if lost := sorted(borrowed.keys() - old.keys()):
         snapshot.notes.append(f"Undo cannot bring back what git no longer has: {listed(lost)}.")
     changed = {path for path in set(paths).difference(lost) if old.get(path) != new.get(path)}
     before.files, after.files = ({path: side[path] for path in changed & side.keys()} for side in (old, new))
+
+
+def _keep_staged(store: Store, staged: Entries) -> None:
+    """No commit holds them, so the run's `git gc` would take them once it has unstaged them."""
+    if staged:
+        sizes = store.sizes(blobs_of(staged))
+        check_size({path: sizes.get(entry.blob, 0) for path, (entry, *_) in staged.items()})
+        store.keep(sizes)
 
 
 def _staged_changes(store: Store, index: Git) -> tuple[Entries, Entries]:

@@ -79,10 +79,12 @@ def _head_to_be(theirs: Git, change: Change, now: Head) -> Head:
 def _planned(store: Store, change: Change, head: Head, head_to_be: Head) -> Change:
     before, after, now, wanted = change.before, change.after, Side(head), Side(head_to_be)
     paths = before.files.keys() | after.files.keys()
-    now.permissions = store.record(files := store.with_empty_index("index"), paths)
+    found = store.record(files := store.with_empty_index("index"), paths)
+    now.permissions = {path: bits for path, bits in found.items() if not os.path.islink(store.top / path)}
     now.files = entries(files, paths)
     wanted.files, conflicts = taken_back(store, paths, before.files, after.files, now.files)
-    wanted.permissions = before.permissions | now.permissions
+    stricter = {path: bits & before.permissions.get(path, bits) for path, bits in now.permissions.items()}
+    wanted.permissions = before.permissions | stricter
     paths = before.staged.keys() | after.staged.keys()
     if head_to_be.commit != before.head.commit:  # the index stays in step with the commits that stay
         nothing = store.tree_of({})
@@ -126,7 +128,7 @@ def _put_back(store: Store, step: Change) -> None:
 
 
 def _set_permissions(store: Store, side: Side) -> None:
-    """Git writes files that everyone may read."""
+    """Git writes files that everyone may read. Of what it has written, only whether they may be run stays."""
     for path, status in store.look_at(side.files.keys() & side.permissions.keys()).items():
         if not os.path.islink(file := store.top / path):
             allowed = side.permissions[path]
