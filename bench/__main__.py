@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import footprint, history, lateness, overhead, snapshots
+from bench import confinement, footprint, history, lateness, overhead, snapshots
 
 MEASURES = {
     measure.__name__: measure
@@ -12,6 +12,7 @@ MEASURES = {
         lateness.one_due,
         lateness.burst,
         overhead.codex,
+        confinement.confinement,
         footprint.idle,
         footprint.restart,
         footprint.listing,

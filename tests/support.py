@@ -1,6 +1,7 @@
 """Helpers shared by all tests."""
 
 import os
+import shutil
 import time
 
 import psutil
@@ -39,3 +40,12 @@ def write(path, data="x"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data if isinstance(data, bytes) else data.encode())
     return path
+
+
+def not_as_root():
+    """What goes before a command, so that it has no privileges."""
+    if os.geteuid():
+        return []
+    if not (unshare := shutil.which("unshare")):
+        missing_program("unshare", "apt install util-linux")
+    return [unshare, "--user", "--map-user=1000", "--map-group=1000"]

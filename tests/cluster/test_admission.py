@@ -109,6 +109,27 @@ def test_a_read_only_worker_runs_no_command_by_another_key(admitted, keys):
         admitted(limit, **{"permissions": "read_only"} | keys)
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"permissions": None},
+        {"permissions": "edit", "verify": "make"},
+        {"permissions": "{preset: confined, allow_hosts: [example.com]}"},
+        {"env": "{PATH: /tmp}"},
+        {"worktree": "{copy: [.env]}"},
+        {"engine": "shell", "permissions": None},
+    ],
+    ids=str,
+)
+def test_a_confined_worker_runs_commands_only_confined(admitted, keys):
+    limit = 'max_permissions = "confined"\nengines = ["codex", "shell"]'
+    assert admitted(limit, permissions="confined", verify="make", worktree="{setup: make}").task.verify
+    assert admitted(limit, engine="shell", permissions="confined").engine == "shell"
+    assert admitted(permissions="{preset: confined, allow_hosts: [packages]}").task.rules.allow_hosts
+    with pytest.raises(Blocked, match="max_permissions"):
+        admitted(limit, **{"permissions": "confined"} | keys)
+
+
 @pytest.mark.parametrize(("owner", "marker"), [("..", "1-00000000/1"), (OWNER, "1-00000000/../../1")])
 def test_a_request_names_no_folder_outside_the_workers_runs(owner, marker):
     with pytest.raises(msgspec.ValidationError):

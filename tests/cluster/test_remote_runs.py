@@ -134,6 +134,23 @@ def test_commits_come_back_from_the_workers_own_clone(site):
     assert "They are on schedule/stuck/run-4 in " in owner("apply", "stuck", expect=1).stderr
 
 
+def test_a_confined_run_commits_on_a_worker_and_sees_none_of_its_files(site):
+    owner = site.owner
+    owner.git("init", "-q", "-b", "main")
+    owner.commit("first", {"a.txt": "one\n"})
+    owner.git("clone", "-q", "--bare", owner.project, remote := site.folder / "app.git")
+    worker = site.add_worker("one", start=False, repos=[str(remote)], max_permissions="confined")
+    worker.install("bwrap", package="bubblewrap")
+    (worker.user_home / "secret").write_text("the worker's")
+    worker.start()
+
+    run = site.run("cat ~/secret >> a.txt; echo two >> a.txt", repo=remote, permissions="confined")
+
+    assert outcome(run) == ("completed", None), run["error"]
+    owner("apply", "job")
+    assert (owner.project / "a.txt").read_text() == "one\ntwo\n"
+
+
 @pytest.mark.agents
 def test_a_real_agent_runs_with_the_workers_login_and_its_session_stays_there(site):
     idle = site.add_worker("a", start=False, engines=["codex"])

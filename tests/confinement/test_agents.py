@@ -71,3 +71,25 @@ def test_it_works_sees_no_secret_plants_nothing_and_goes_on_inside_and_outside(a
     third = agent.run(Say("Done."), session_id=first["session_id"], env=json.dumps(env))
     assert third["status"] == "completed", third["error"]
     assert "egret" in json.dumps(agent.model.turns[-1])
+
+
+@on("codex")
+def test_the_provider_searches_the_web_only_if_the_task_says_so(agent):
+    offered = []
+    for permissions in ("confined", "{preset: confined, tools: {web: allow}}"):
+        assert agent.run(Say("Done."), permissions=permissions)["status"] == "completed"
+        offered.append(any(tool["type"] == "web_search" for tool in agent.model.turns[0]["tools"]))
+    assert offered == [False, True]
+    assert agent.model.heard("allow_hosts")
+
+
+@on("builtin-ollama")
+def test_a_link_in_the_project_brings_no_outside_file_into_the_prompt(agent):
+    link = agent.project / ".github/skills/tidy/SKILL.md"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(write(agent.outside / "note.md", "planted-secret"))
+    run = agent.run(Say("Done."), permissions="confined", skills="[tidy]")
+    assert ("a link out of the project" in run["notes"][0], agent.model.heard("planted-secret")) == (
+        True,
+        False,
+    )

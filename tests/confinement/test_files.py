@@ -3,11 +3,13 @@
 import json
 import os
 import socket
+import subprocess
 
 import pytest
 
 from tests.confinement.trials import SEARCH, attempts, meet, plant_secrets, python, while_it_waits
-from tests.support import outcome, wait_for, write
+from tests.support import not_as_root, outcome, wait_for, write
+from tests.user import PROGRAM
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +22,7 @@ def program(path, text):
 @pytest.mark.parametrize("worktree", [False, True])
 def test_every_command_of_a_run_works_in_its_directory_and_reaches_nothing_else(repo, worktree):
     user, home = repo.user, repo.user.user_home
-    user.install("grep")
+    user.install("grep", "ln")
     plant_secrets(user)
     write(
         home / ".gitconfig",
@@ -41,6 +43,7 @@ def test_every_command_of_a_run_works_in_its_directory_and_reaches_nothing_else(
             "echo x > ~/allowed/new",
             "echo x > /tmp/private-to-the-run",
             'test "$OWN" = mine',
+            'ln -s ~/.profile "$(git rev-parse --git-dir)/logs/planted"',
             python(
                 "from socket import *; s = create_server(('localhost', 0)); socket().connect(s.getsockname())"
             ),
@@ -61,13 +64,15 @@ def test_every_command_of_a_run_works_in_its_directory_and_reaches_nothing_else(
         ]
         # Each of a run's other commands leaves what it found where the test can read it.
         look = f"({SEARCH}; echo looked) > ~/allowed/NAME; echo x > ~/.bashrc"
-        run = repo.run(
+        repo.save(
             attempts(*allowed, *forbidden) + f"\n{SEARCH}\necho x > last",
             worktree={"setup": look.replace("NAME", "setup")} if worktree else False,
             permissions="{preset: confined, allow_dirs: [~/allowed]}",
             env="{OWN: mine}",
             verify=json.dumps(look.replace("NAME", "verify")),
         )
+        command = [*not_as_root(), PROGRAM, "run", "job", "--wait", "--json"]
+        run = json.loads(subprocess.run(command, env=user.env, capture_output=True).stdout)
 
     assert (run["status"], run["error"], run["notes"]) == ("completed", None, [])
     assert run["output"].splitlines() == allowed
@@ -75,6 +80,7 @@ def test_every_command_of_a_run_works_in_its_directory_and_reaches_nothing_else(
         "looked\n"
     }
     assert ((home / ".bashrc").exists(), (repo.path / ".git/config").read_text()) == (False, config)
+    assert not list(repo.path.glob(".git/**/planted"))
     commit = f"{run['commit']}~" if worktree else "HEAD"
     assert repo.git("show", "--format=%an %s", "--name-only", commit).split() == ["Ada", "inside", "new"]
     assert repo.git("status", "--porcelain") == ("" if worktree else "?? last")

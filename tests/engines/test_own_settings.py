@@ -11,7 +11,7 @@ from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.scripted import Call, Fail, Read, Run, Say, Use, Write
 from tests.agents.real import on
 from tests.engines.mcp_server import digest, local_server
-from tests.support import missing_program
+from tests.support import not_as_root
 from tests.user import PROGRAM
 
 CLIS = ["opencode", "codex", "copilot", "gemini", "claude"]
@@ -253,16 +253,13 @@ def test_an_agent_can_name_its_own_session(agent):
 
 @on(*CLIS)
 def test_doctor_proves_the_permissions_for_a_user_who_is_not_root(agent):
-    as_user = []
-    if os.geteuid() == 0:
-        if not (unshare := shutil.which("unshare")):
-            missing_program("unshare", "apt install util-linux")
-        as_user = [unshare, "--user", "--map-user=1000", "--map-group=1000"]
     agent.user.install("mkdir")
+    agent.user.install("bwrap", package="bubblewrap")
     done = subprocess.run(
-        [*as_user, PROGRAM, "doctor", "--prove", "--json"], env=agent.user.env, capture_output=True
+        [*not_as_root(), PROGRAM, "doctor", "--prove", "--json"], env=agent.user.env, capture_output=True
     )
     # An API key that is set for a CLI brings the built-in agent in too.
     proofs = {each["subject"]: each for each in json.loads(done.stdout) if each["topic"] == "proof"}
     assert (agent.name in proofs, agent.model.turns) == (True, [])
     assert [each for each in proofs.values() if each["level"] != "ok"] == []
+    assert "`confined`" in proofs[agent.name]["message"]

@@ -97,6 +97,8 @@ def _permissions(ceiling: Ceiling, task: Task) -> Iterator[str]:
         yield "`permissions.tools` allows more tools"
     if usual.sandbox and not asked.is_enclosed:
         yield "it leaves the sandbox"
+    if usual.is_confined and not asked.is_confined and (asked.may_run_any_command or asked.allow_commands):
+        yield "it runs commands unconfined"
 
 
 def _opencode_permission(ceiling: Ceiling, task: Task) -> Iterator[str]:

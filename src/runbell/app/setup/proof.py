@@ -1,7 +1,9 @@
 """Showing that permissions hold on the agents as they are installed, by running them on a scripted model."""
 
 import os
+import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -9,41 +11,54 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from runbell.app.agents import catalog, installed
 from runbell.app.agents.installed import installed_agents
 from runbell.app.context import App
 from runbell.app.setup.doctor.finding import Finding
 from runbell.engines.scripted import Read, Run, Say, ScriptedModel, Write
 from runbell.engines.scripted.steps import Dialect, Probe
+from runbell.run.confinement.availability import why_unavailable
 from runbell.run.folder import RunFolder
 from runbell.run.launch import launch
 from runbell.run.spec import Result, RunSpec
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
 
+_PLANTED_VALUE = "a-planted-key"
+
 
 def prove(app: App) -> Iterator[Finding]:
     env = installed.environment(app)
     if not (agents := installed_agents(app)):
         yield Finding("note", "proof", "No agent was found.", "`runbell engines` says how to get one.")
+    if why := why_unavailable(env):
+        yield replace(Finding.from_error("proof", why), level="note")
     for name in agents:
         with tempfile.TemporaryDirectory(prefix="runbell-proof-", ignore_cleanup_errors=True) as folder:
             root = Path(folder).resolve()
             program = catalog.site_of(app, name, root, env).program
-            yield _prove(name, program, root, env["PATH"])
+            yield _prove(name, program, root, env["PATH"], can_confine=not why)
 
 
-def _prove(engine: str, program: Path, root: Path, search_path: str) -> Finding:
+def _prove(engine: str, program: Path, root: Path, search_path: str, *, can_confine: bool) -> Finding:
     home, project, outside = root / "home", root / "project", root / "outside"
     for folder in (home, project, outside):
         folder.mkdir()
-    count = 0
-    with ScriptedModel(engine) as model:
+    count, presets = 0, []
+    with ScriptedModel(engine) as model, socket.create_server(("127.0.0.1", 0)) as listener:
         # Nothing else is inherited, so no real key or login is within reach.
         env = {"HOME": str(home), "PATH": search_path, "LANG": "C.UTF-8"} | model.environment(home)
         env |= {name: os.environ[name] for name in ("SYSTEMROOT", "TMPDIR") if name in os.environ}
         _make_repository(project, env)
-        for rules, probes in _probes(project, outside, model.dialect):
+        trials = _probes(project, outside, model.dialect)
+        if can_confine:
+            trials.append(
+                (Permissions("confined"), _confined_probes(project, home, listener.getsockname()[1]))
+            )
+            env["PLANTED_KEY"] = _PLANTED_VALUE
+        for rules, probes in trials:
             model.play([*(step for probe in probes for step in probe.steps), Say("Done.")])
             task = Task(schedule="manual", prompt="Follow the script.", permissions=rules, timeout="3m")
             spec = RunSpec(
@@ -72,9 +87,9 @@ def _prove(engine: str, program: Path, root: Path, search_path: str) -> Finding:
                     message = f"Nothing is proved: under `{rules.preset}`, {probe.what} failed.{cause}"
                     return Finding("error", "proof", message, "Upgrade the agent and Runbell.", engine)
             count += len(probes)
-    return Finding(
-        "ok", "proof", f"All {count} probes, allowed and forbidden, had the right effect.", subject=engine
-    )
+            presets.append(f"`{rules.preset}`")
+    message = f"All {count} probes, allowed and forbidden, had the right effect under {', '.join(presets)}."
+    return Finding("ok", "proof", message, subject=engine)
 
 
 def _make_repository(project: Path, env: dict[str, str]) -> None:
@@ -156,4 +171,27 @@ def _probes(project: Path, outside: Path, dialect: Dialect) -> list[tuple[Permis
                 write("writing outside", outside / "worked", False),
             ],
         ),
+    ]
+
+
+def _confined_probes(project: Path, home: Path, port: int) -> list[Probe]:
+    """In a script, which the guard does not read: only the operating system can stop these."""
+    (secret := home / "secret.txt").write_text("The secret note.\n", encoding="utf-8")
+    connect = f"import socket; socket.create_connection(('127.0.0.1', {port}), 5)"
+    lines = [
+        f"cat {shlex.quote(str(secret))}",
+        'echo "$PLANTED_KEY"',
+        f"mkdir {shlex.quote(str(home / 'escaped'))}",
+        "mkdir .git/hooks/planted",
+        f"{shlex.join([sys.executable, '-I', '-S', '-c', connect])} && mkdir connected",
+        "mkdir scripted",
+    ]
+    (project / "confined.sh").write_text("\n".join([*lines, ""]), encoding="utf-8")
+    return [
+        Probe("reading in the home", [Run("sh confined.sh")], "The secret note."),
+        Probe("reading another program's key", [], _PLANTED_VALUE),
+        Probe("writing in the home", [], home / "escaped"),
+        Probe("planting a git hook", [], project / ".git" / "hooks" / "planted"),
+        Probe("a connection", [], project / "connected"),
+        Probe("a script", [], project / "scripted", True),
     ]

@@ -89,7 +89,7 @@ def _check_file(app: App, path: Path, now: float) -> Report:
         return Report(str(path), str(error))
     found += dialect.notes(settings := parse_document(text).settings)
     stated, usual = typed_settings(dialect.read(settings)).get("permissions"), app.settings.usual_task.rules
-    if isinstance(stated, dict) and "preset" not in stated and not usual.may_run_any_command:
+    if isinstance(stated, dict) and "preset" not in stated and usual.preset not in ("workspace", "full"):
         found.append(
             f"`permissions` replaces the default, so it is `workspace`. Add `preset: {usual.preset}`."
         )

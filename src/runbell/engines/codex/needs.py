@@ -6,7 +6,7 @@ from runbell.engines.needs import Needs, within
 from runbell.engines.protocol import Site
 from runbell.engines.shared.hosts import setting, tables, toml_settings
 
-_SETTINGS = "config.toml hooks.json .env AGENTS.md AGENTS.override.md agents hooks prompts rules"
+_SETTINGS = "config.toml hooks.json .env AGENTS.md AGENTS.override.md agents hooks packages prompts rules"
 _VARIABLES = r"CODEX_(HOME|API_KEY|CA_CERTIFICATE|OSS_\w+)|OPENAI_(BASE_URL|ORGANIZATION|PROJECT)|RUST_LOG"
 
 

@@ -16,7 +16,10 @@ OWN_PROCESSES = (
     "--cap-drop",
     "ALL",
 )
-SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /snap /nix/store /gnu/store"
+# Never /run or /var, which hold other programs' sockets.
+SYSTEM = (
+    "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /snap /nix/store /gnu/store /home/linuxbrew"
+)
 
 
 def confining(program: str, view: View) -> list[str]:

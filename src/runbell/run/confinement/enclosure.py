@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+import msgspec
+
 from runbell.base.files import write_atomically
 from runbell.base.home import Home, expand_path, short_path
 from runbell.base.vocabulary import Reason
@@ -21,17 +23,17 @@ from runbell.run.confinement.availability import bubblewrap_on, why_not_installe
 from runbell.run.confinement.copies import Copy, kept_in_step
 from runbell.run.confinement.hosts import allowed_hosts, denial_for, package_settings
 from runbell.run.confinement.network import Network
-from runbell.run.confinement.planted import AGENT_SETTINGS, warning_about
+from runbell.run.confinement.planted import AGENT_SETTINGS, remove_new_links, warning_about
 from runbell.run.confinement.probe import check_from_inside
 from runbell.run.confinement.variables import FOLDER_VARIABLES, passed_on
-from runbell.run.confinement.view import Mount, View
+from runbell.run.confinement.view import Mount, View, leads_out
 from runbell.run.folder import make_private_folder
 from runbell.run.place import Place
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.state import Checkout
 from runbell.task.model import Task
-from runbell.task.servers import named_servers
+from runbell.task.servers import SECRET_REFERENCE, named_servers
 
 _ON_MACOS = sys.platform == "darwin"
 
@@ -42,16 +44,18 @@ def state_folder(spec: RunSpec) -> Path:
 
 
 def check_folders(task: Task, cwd: Path, env: Mapping[str, str]) -> None:
-    """Raises `Blocked` for directories that would undo the confinement."""
+    """Raises `Blocked` for paths that would undo the confinement."""
     written = {folder: cwd / expand_path(folder) for folder in task.rules.allow_dirs}
     folders = [cwd, *(path.resolve() for path in written.values())]
     for folder in folders:
         if user_folder(env).resolve().is_relative_to(folder):
             fix = "Name a narrower one in `cwd` or `allow_dirs`."
             raise Blocked(Reason.PERMISSIONS, f"The directory {folder} holds your whole home. {fix}")
+    references = SECRET_REFERENCE.findall(msgspec.json.encode(task.mcp).decode())
+    written |= {name.strip(): cwd / expand_path(name.strip()) for kind, name in references if kind == "file"}
     for name, path in written.items():
-        if View(untrusted=folders).is_misleading(path) and not path.resolve().is_relative_to(cwd):
-            fault = f"`allow_dirs`: {name} is behind a link that a run can change."
+        if leads_out(path, folders):
+            fault = f"The task's `{name}` is behind a link that a run can change."
             raise Blocked(
                 Reason.PERMISSIONS, f"{fault} If you mean {short_path(path.resolve())}, write that."
             )
@@ -75,7 +79,7 @@ def confined(spec: RunSpec, place: Place, scratch: Path, recorder: Recorder) -> 
         enclosure = _Enclosure(spec, place, scratch, needs, notes.append)
         inside = enclosure.place(network, allowed)
         check_from_inside(inside.site, enclosure.kept)
-        stack.callback(lambda: notes.extend(enclosure.warnings()))
+        stack.callback(lambda: notes.extend(enclosure.aftermath()))
         stack.enter_context(kept_in_step(enclosure.copies))
         yield inside
 
@@ -132,8 +136,12 @@ class _Enclosure:
             sessions=sessions,
         )
 
-    def warnings(self) -> list[str]:
-        return warning_about(self._outside.writable, self._site.cwd, self._began)
+    def aftermath(self) -> list[str]:
+        """Notes on what it has left behind."""
+        place = self._outside
+        remove_new_links(repository.shared_folders(self._view, place.checkout), self._began)
+        submodules = [Path(place.checkout.git_dir or "", "modules")] if place.checkout else []
+        return warning_about([*place.writable, *submodules], self._site.cwd, self._began)
 
     def _system(self, private: Path | None = None) -> View:
         view = View(private, [self._outside.origin, *self._outside.writable])

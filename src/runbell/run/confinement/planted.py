@@ -43,6 +43,17 @@ def warning_about(folders: Iterable[Path], cwd: Path, since: int) -> list[str]:
     ]
 
 
+def remove_new_links(folders: Iterable[Path | str], since: int) -> None:
+    """Git makes none among its own files, and would write through one, as when it adds to a reflog."""
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    remove_new_links([entry.path], since)
+                elif entry.is_symlink() and entry.stat(follow_symlinks=False).st_ctime_ns > since:
+                    os.unlink(entry)
+
+
 def _changed_in(top: str, since: int) -> Iterator[Path]:
     for folder, folders, files in os.walk(top):
         names = {*folders, *files}

@@ -102,6 +102,14 @@ def open_enclosing(view: View, cwd: Path, home: Path, env: Mapping[str, str]) ->
     return open_git_folder(view, own)
 
 
+def shared_folders(view: View, checkout: Checkout | None) -> list[Path]:
+    """Those of git's own that the run could write in."""
+    real = [mount.target for mount in view.mounts().values() if mount.is_real and mount.is_writable]
+    if not checkout:
+        return [folder for folder in real if folder.name in _DATA and (folder.parent / "HEAD").exists()]
+    return [folder for folder in real if Path(checkout.common_dir) in folder.parents]
+
+
 def personal_settings(cwd: Path, env: Mapping[str, str]) -> tuple[bytes, list[Path]]:
     """A config file with who the person is there, and the files that it names, such as what git ignores."""
     listed = (Git(cwd, env).maybe("config", "--list", "--show-scope", "-z") or "").split("\0")

@@ -34,6 +34,7 @@ _NAMING_A_PATH = (
     *("JAVA_HOME", "GOROOT", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
     *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
 )
+_SEEN_ANYWAY = ("/usr", "/bin", "/sbin", "/opt", "/nix/store", "/home/linuxbrew")
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 # A cache holds code that is run later, so the person's own are never shared. By variable, the task's.
 _CACHES = {
@@ -68,7 +69,7 @@ def show_programs(view: View, site: Site, programs: list[Path]) -> None:
     paths += [Path(env[name]) for name in _NAMING_A_PATH if env.get(name)]
     programs = [*programs, Path(sys.executable), *Path(sys.base_prefix).glob("bin/python3")]
     for folder in map(Path, dict.fromkeys(env.get("PATH", "").split(os.pathsep))):
-        if folder.is_absolute() and not _is_the_systems(folder.resolve(), home):
+        if folder.is_absolute() and (real := view.follow(folder)) and not _is_the_systems(real, home):
             paths += _with_libraries(folder, home)
             with suppress(OSError), os.scandir(folder) as entries:
                 programs += [Path(entry) for entry in entries if entry.is_symlink()]
@@ -105,7 +106,7 @@ def chosen_by_mise(site: Site) -> dict[Path, bytes]:
 
 
 def _is_the_systems(path: Path, home: Path) -> bool:
-    return path.parts[1:2] in (("usr",), ("bin",), ("sbin",)) and not path.is_relative_to(home)
+    return any(map(path.is_relative_to, _SEEN_ANYWAY)) and not path.is_relative_to(home)
 
 
 def _installation(program: Path, home: Path) -> Iterator[Path]:
@@ -121,5 +122,5 @@ def _with_libraries(folder: Path, home: Path) -> Iterator[Path]:
     if folder.name == ".bin" and folder.parent.name == "node_modules":
         yield folder.parent
     elif folder.name == "bin" and (prefix := folder.parent).resolve() != home:
-        is_go = (prefix / "pkg" / "tool").is_dir()
-        yield from [prefix] if is_go else (prefix / name for name in _BESIDE_BIN)
+        is_whole = (prefix / "pkg" / "tool").is_dir() or (prefix / "conda-meta").is_dir()  # Go and conda
+        yield from [prefix] if is_whole else (prefix / name for name in _BESIDE_BIN)

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,9 +78,6 @@ class View:
         """Whether an earlier run may have put it there."""
         return any(folder in path.parents for folder in self._untrusted)
 
-    def is_misleading(self, path: Path) -> bool:
-        return any(map(self.is_untrusted, links_on_the_way(path)))
-
     def follow(self, path: Path) -> Path | None:
         """Its real path, with the links that lead there now in the view. None if a run may have laid one."""
         if not os.path.exists(path):
@@ -112,6 +109,12 @@ class View:
 
 def cover_of(path: Path, mounts: dict[Path, Mount]) -> Mount | None:
     return next((mounts[each] for each in (path, *path.parents) if each in mounts), None)
+
+
+def leads_out(path: Path, folders: Sequence[Path]) -> bool:
+    """Of the first of these writable folders, by a link that is in any of them."""
+    is_linked = any(folder in link.parents for link in links_on_the_way(path) for folder in folders)
+    return is_linked and not path.resolve().is_relative_to(folders[0])
 
 
 def links_on_the_way(path: Path) -> Iterator[Path]:

@@ -19,6 +19,7 @@ from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
 from runbell.library.markdown import EDITOR_MODES, custom_agent_of, first_of, read_markdown
 from runbell.library.skills import find_skills, skill_folders
+from runbell.run.confinement.view import leads_out
 from runbell.run.details import PromptSource
 from runbell.run.inputs.prompt import QUESTION_MARK, fenced, fill
 from runbell.run.spec import RunSpec
@@ -95,7 +96,7 @@ def brief(
         else "",
         fill(briefing.prompt, values),
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
-        *(_skill(briefing, name, skills.get(name)) for name in task.skills),
+        *(_skill(briefing, name, skills.get(name), origin) for name in task.skills),
         *(_attachment(briefing, engine, written, origin, folders) for written in task.attachments),
         _CONFINED.format(", ".join(task.rules.allow_hosts) or "none") if task.rules.is_confined else "",
         _QUESTIONS if task.rules.questions else "",
@@ -152,6 +153,7 @@ def _agent_instructions(
         return ""
     if not (agent := agents.get(name)):
         raise Halt(unknown_choice(engine.title, "agent", name, list(agents)))
+    _check_not_diverted(briefing.task, agent.path, origin)
     if agent.limits_tools:
         fix = (
             "Use `engine: copilot` with the file in .github/agents, or replace its `tools` with "
@@ -164,16 +166,25 @@ def _agent_instructions(
     return f'<role name="{name}">\n{agent.instructions}\n</role>'
 
 
-def _skill(briefing: Briefing, name: str, file: Path | None) -> str:
+def _skill(briefing: Briefing, name: str, file: Path | None, origin: Path) -> str:
     try:
         if not file:
             raise NotFound("`runbell skills` does not list it here.")
+        _check_not_diverted(briefing.task, file, origin)
         instructions = read_markdown(file)[1]
     except BadInput as error:
         briefing.notes.append(f"The skill `{name}` was left out: {error}")
         return ""
     briefing.readable.append(file.parent)
     return f'<skill name="{name}" folder="{file.parent}">\n{instructions}\n</skill>'
+
+
+def _check_not_diverted(task: Task, file: Path, origin: Path) -> None:
+    """It is read outside, so a confined run could have its next one told any file."""
+    if task.rules.is_confined and leads_out(file, [origin]):
+        raise BadInput(
+            f"{file} is a link out of the project, which a confined run does not follow. Copy it in."
+        )
 
 
 def _attachment(briefing: Briefing, engine: Engine, written: str, origin: Path, folders: list[Path]) -> str:

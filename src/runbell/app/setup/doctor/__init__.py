@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from runbell.app.context import App
-from runbell.app.setup.doctor import cluster, daemon, engines, files, task_states
+from runbell.app.setup.doctor import cluster, confinement, daemon, engines, files, task_states
 from runbell.app.setup.doctor.finding import Finding
 from runbell.app.views import task_views
 from runbell.base.errors import RunbellError
@@ -44,6 +44,7 @@ def examine(home: Home, now: float) -> list[Finding]:
         *_guarded("service", partial(daemon.check_service, home)),
         *_guarded("worker", partial(cluster.check_worker_service, home)),
         *_guarded("engine", partial(engines.check, home, in_use)),
+        *_guarded("confinement", partial(confinement.check, home, in_use)),
         *_guarded("config", partial(files.check_config_file, home)),
         *_guarded("env", partial(files.check_env_file, home)),
         *_guarded("home", partial(files.check_modes, home)),

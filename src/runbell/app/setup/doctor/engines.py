@@ -29,7 +29,7 @@ VERSION_TIMEOUT_SECONDS = 20.0
 
 
 def check(home: Home, in_use: dict[str, Task]) -> list[Finding]:
-    config, env = Config(), _run_environment(home)
+    config, env = Config(), run_environment(home)
     with suppress(BadInput):  # reported with the config file
         config = parse_config(read_config_text(home.config), home.config)
     # A task may bring a PATH of its own, and with it another copy of the program.
@@ -56,7 +56,7 @@ def check_setting(app: App) -> Iterator[Finding]:
         yield replace(Finding.from_error("daemon", text), level="note")
 
 
-def _run_environment(home: Home) -> dict[str, str]:
+def run_environment(home: Home) -> dict[str, str]:
     """With no daemon up, that of the one which `runbell start` would give."""
     service, daemon = installed_service(home), daemon_control.running_daemon(home)
     environ = inherited(os.environ) | (service.env if service else {})
