@@ -24,6 +24,7 @@ def test_a_run_waits_for_a_worker_and_a_slot_but_not_for_room_here(site):
 
     worker = site.add_worker("one", slots=2)
     assert site.reaches("completed", name="first")["worker"] == "one"
+    assert "ran on a worker" in owner("undo", "first", expect=1).stderr
     site.hold("a")
     site.hold("b")
     owner("run", "first")

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "echo $RUNBELL_RUN > a.txt; git -c user.name=A -c user.email=a@example.com commit -qam x"
 each_place = pytest.mark.parametrize("worktree", [True, False])
 

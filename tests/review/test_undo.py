@@ -9,8 +9,12 @@ import pytest
 
 from runbell.app.requests import run_control
 from runbell.app.runs import snapshots
+from runbell.engines.scripted import Read, Say, Write
 from runbell.run.snapshot.store import LIMIT_MB
+from tests.agents.real import on
 from tests.support import wait_for
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -237,11 +241,37 @@ def test_nothing_that_a_run_planted_is_run(repo):
     assert trap.with_suffix(".sprung").exists()
 
 
-def test_a_run_that_timed_out_has_a_snapshot_and_a_skipped_one_has_none(repo):
+def test_a_run_that_timed_out_can_be_undone(repo):
     assert run(repo, "rm a.txt; sleep 600", timeout="2s")["reason"] == "timeout"
     repo.user("undo", "job")
     assert (repo.path / "a.txt").exists()
-    assert run(repo, "rm a.txt", only_if="'false'")["checkout"] is None
+
+
+def test_a_run_that_is_skipped_takes_no_snapshot(clock):
+    clock.user.git("init", "-q")
+    clock.save("job", schedule="daily at 9:00", cwd=clock.user.project, only_if="test -e wanted")
+    clock.run_through("09:00")
+    (clock.user.project / "wanted").touch()
+    clock.run_through("2030-01-08T09:00")
+    assert [(run.status, "checkout" in run.facts) for run in clock.runs()] == [
+        ("skipped", False),
+        ("completed", True),
+    ]
+
+
+@on("builtin-ollama")
+def test_an_agent_has_a_snapshot_if_it_may_write_and_its_changes_are_in_the_inbox(agent):
+    notes = agent.project / "notes.txt"
+    first = notes.read_text()
+    assert agent.run(Say("Read."), permissions="read_only")["checkout"] is None
+    for permissions in ("edit", f'{{preset: read_only, tools: {{"edit = {notes}": allow}}}}'):
+        ran = agent.run(
+            Read(str(notes)), Write(str(notes), "new"), Say("NOTHING_TO_REPORT"), permissions=permissions
+        )
+        assert (notes.read_text(), ran["unread"]) == ("new", True)
+        assert "`undo RUN`" in agent.user("inbox").stderr
+        agent.user("undo", "job")
+        assert notes.read_text() == first
 
 
 def test_a_run_whose_supervisor_was_killed_can_be_undone(repo):
