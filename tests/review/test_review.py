@@ -36,7 +36,7 @@ def test_a_piped_diff_is_a_patch_that_git_takes(repo):
     assert [(repo.path / name).read_bytes() for name in ("binary", "latin")] == [b"a\0b", b"caf\xe9\r\n"]
 
     repo.run("true", worktree=False)
-    assert "worktree: true" in repo.user("diff", "job", expect=1).stderr
+    assert "changed no file" in repo.user("diff", "job").stderr
 
 
 def test_apply_brings_only_the_runs_commits_and_only_once(repo):
