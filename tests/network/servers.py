@@ -51,7 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._answer(200, json.dumps({"path": path, "bytes": len(body)}).encode())
 
-    do_POST = do_GET  # noqa: N815
+    do_POST = do_HEAD = do_GET  # noqa: N815
 
     def do_CONNECT(self):
         self.server.requests.append((self.path, self.headers))
@@ -70,7 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Content-Type", "text/html" if body.startswith(b"<") else "application/json")
         self.end_headers()
-        self.wfile.write(body)
+        if body and self.command != "HEAD":
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass

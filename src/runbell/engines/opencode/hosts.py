@@ -35,11 +35,10 @@ _ADDRESSES = {
     "togetherai": "api.together.xyz",
     "vercel": "ai-gateway.vercel.sh",
     "venice": "api.venice.ai",
-    "gitlab": "gitlab.com",
     "azure": "${AZURE_RESOURCE_NAME}.openai.azure.com",
     "opencode": "opencode.ai",
 }
-_LOGINS = {"openai": ("https://auth.openai.com", "https://chatgpt.com"), "xai": ("https://auth.x.ai",)}
+_LOGINS = {"openai": ("https://auth.openai.com", "https://chatgpt.com")}
 _ADDRESS_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
 _UNNEEDED = unneeded("models.opencode.ai", "models.dev")
 
