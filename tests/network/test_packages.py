@@ -150,6 +150,18 @@ def test_variables_come_before_files_and_are_set_inside(tmp_path):
     assert package_settings(env, hosts).env == variables
 
 
+@pytest.mark.parametrize(
+    ("tool", "files"),
+    [
+        ("pip", {".config/pip/pip.conf": '[global]\rindex-url = "https://a.test"\r'}),
+        ("go", {".config/go/env": 'GOPROXY="https://a.test,direct"'}),
+    ],
+)
+def test_an_index_that_the_tool_could_not_use_is_not_passed_over(tmp_path, tool, files):
+    with pytest.raises(Blocked, match=f"{tool}'s settings has quotes"):
+        package_hosts(saved(tmp_path, files))
+
+
 def test_a_company_s_certificates_go_in_without_a_key(tmp_path):
     certificate = "-----BEGIN CERTIFICATE-----\nabc\n-----END CERTIFICATE-----\n"
     files = {"ca.pem": f"-----BEGIN PRIVATE KEY-----\nkey\n{certificate}", ".npmrc": "cafile=~/ca.pem"}

@@ -50,7 +50,8 @@ def settings_text(path: Path) -> str:
     """Empty where there is no such file."""
     if not os.path.isfile(path):
         return ""
-    return read_text(path, limit=_MAX_FILE_BYTES).removeprefix("\ufeff").replace("\r\n", "\n")
+    text = read_text(path, limit=_MAX_FILE_BYTES).removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parsed_settings(path: Path, parse: Callable[[str], Any]) -> dict[str, Any]:

@@ -34,11 +34,15 @@ class PackageSettings(NamedTuple):
 
 def package_hosts(env: Mapping[str, str]) -> list[str]:
     survey = Survey(env)
-    try:
-        for tool in _TOOLS:
+    for tool in _TOOLS:
+        try:
             tool.read(survey)
-    except BadInput as error:
-        raise Blocked(Reason.PERMISSIONS, f"`allow_hosts: [packages]` needs to read {error}") from None
+        except BadInput as error:
+            raise Blocked(Reason.PERMISSIONS, f"`allow_hosts: [packages]` needs to read {error}") from None
+        if any(re.match("[\"'\u2018\u201c]", url) for url in survey.indexes):
+            name = tool.__name__.rpartition(".")[2]
+            fault = f"An index in {name}'s settings has quotes, which {name} takes as part of its address."
+            raise Blocked(Reason.PERMISSIONS, f"{fault} Remove them, as `allow_hosts: [packages]` needs it.")
     hosts = hosts_of(*survey.indexes)
     return [*hosts, *(_DOWNLOADS[host] for host in hosts if host in _DOWNLOADS)]
 
