@@ -7,12 +7,14 @@ from enum import StrEnum
 
 from runbell.app.context import App
 from runbell.app.edits.callers import Caller, Enclosing, callers_of, enclosing_run, run_around
-from runbell.app.edits.ceilings import beyond_run
+from runbell.app.edits.ceilings import beyond_run, needs_approval
 from runbell.base.environment import RUN_MARKER
 from runbell.base.errors import Forbidden, RunbellError
 from runbell.base.home import Home
+from runbell.base.vocabulary import State
 from runbell.store import runs
 from runbell.store.database import open_database
+from runbell.store.task_rows import TaskRow
 from runbell.task.model import Task
 from runbell.task.names import TaskName
 
@@ -32,6 +34,7 @@ class Action(StrEnum):
     PAUSE = "pause everything"
     FORGET = "forget runs"
     APPLY = "apply or push a run's changes"
+    UNDO = "undo a run"
     RESUME = "end the pause"
     SETTLE = "settle missed runs"
     MARK_READ = "mark runs as read"
@@ -52,14 +55,14 @@ _ANYONE = frozenset(Caller)
 _WHO_MAY = {
     **dict.fromkeys((Action.SAVE, Action.DISABLE, Action.DELETE, Action.RESET), _ANYONE),
     **dict.fromkeys((Action.START, Action.CANCEL), _ANYONE),
-    **dict.fromkeys((Action.REWRITE, Action.PAUSE, Action.FORGET, Action.APPLY), _NO_AGENT),
+    **dict.fromkeys((Action.REWRITE, Action.PAUSE, Action.FORGET, Action.APPLY, Action.UNDO), _NO_AGENT),
     **dict.fromkeys((Action.RESUME, Action.SETTLE, Action.MARK_READ, Action.OPEN), _OWNER),
     **dict.fromkeys((Action.CHANGE_SOURCES, Action.ACT_AS_EDITOR), _OWNER),
     **dict.fromkeys((Action.APPROVE, Action.GRANT, Action.SEE_SECRET, Action.ADMINISTER), _PERSON),
 }
 _FREE_ON_ITS_OWN_TASK = (Action.DISABLE, Action.DELETE, Action.CANCEL)
 # These reach into a repository, which a run can otherwise do only if it may run any command.
-_USES_GIT = (Action.FORGET, Action.APPLY)
+_USES_GIT = (Action.FORGET, Action.APPLY, Action.UNDO)
 
 
 def permit(app: App, action: Action, name: str | None = None) -> Enclosing | None:
@@ -96,6 +99,13 @@ def admit(app: App, action: Action, name: str | None = None, task: Task | None =
         )
     if not runs.count_scheduling(app.db, inside.run, MOST_FOR_A_RUN):
         raise Forbidden(f"A run may create, change or start tasks {MOST_FOR_A_RUN} times, and this one has.")
+
+
+def admit_start(app: App, row: TaskRow) -> None:
+    """An agent may not run by hand what it could not switch on."""
+    if row.state != State.ACTIVE and (reasons := needs_approval(app, row.task, row.base_name)):
+        raise Forbidden(f"`{row.name}` is {row.state}, and only a person may start it: {'; '.join(reasons)}.")
+    admit(app, Action.START, row.name, row.task)
 
 
 def may(app: App, action: Action) -> bool:

@@ -10,7 +10,9 @@ import msgspec
 from runbell.app.context import App
 from runbell.app.edits.callers import Enclosing, enclosing_run
 from runbell.base.home import short_path
+from runbell.store import task_rows
 from runbell.task.ceiling import OPENCODE_WORKSPACE, PRESETS, Ceiling
+from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.model import Task
 from runbell.task.names import TaskName
 
@@ -18,14 +20,17 @@ from runbell.task.names import TaskName
 _INHERITED = ("permissions", "opencode_permission", "worktree", "budget")
 
 
-def needs_approval(app: App, task: Task) -> list[str]:
+def needs_approval(app: App, task: Task, name: str = "") -> list[str]:
     """Why an MCP client's request must wait for a person."""
     if not app.client:
         return []
     inside = enclosing_run(app)
     project = Path(os.path.realpath(inside.spec.cwd)) if inside else app.client.project
     usual = app.settings.usual_task
-    return Ceiling(app.settings.config.mcp.max_permissions, project, usual, app.client.granted).excess(task)
+    ceiling = Ceiling(app.settings.config.mcp.max_permissions, project, usual, app.client.granted)
+    sharing = task_rows.with_session(app.db, task.session_name) if task.session_name else []
+    above = (row.name for row in sharing if row.base_name != name and ceiling.excess(row.task))
+    return [*ceiling.excess(task), *(f"it joins the session of `{other}`" for other in above)]
 
 
 def usual_keys(app: App, given: dict[str, Any]) -> dict[str, Any]:
@@ -39,10 +44,10 @@ def usual_keys(app: App, given: dict[str, Any]) -> dict[str, Any]:
     if inside := enclosing_run(app):
         own = inside.spec.task
         keys["cwd"] = short_path(inside.spec.cwd)
-        if inside.spec.engine != "shell":
+        if inside.spec.engine not in SCRIPTS:
             keys["engine"] = inside.spec.engine
             keys |= {name: _stated(getattr(own, name)) for name in _INHERITED if getattr(own, name)}
-    if given.get("deliver") == "queue" or given.get("engine", keys.get("engine")) in ("shell", "vscode"):
+    if given.get("deliver") == "queue" or given.get("engine", keys.get("engine")) in SCRIPTS + EDITORS:
         keys.pop("permissions", None)
     return {name: value for name, value in keys.items() if value and name not in given}
 
@@ -56,7 +61,7 @@ def beyond_run(inside: Enclosing, name: str | None, task: Task) -> list[str]:
     own = inside.spec.task
     if task.may_schedule and name != TaskName.of(inside.run.task).base:
         return ["`may_schedule` is never handed on"]
-    if inside.spec.engine == "shell":  # a script can do whatever its owner can
+    if inside.spec.engine in SCRIPTS:  # a script can do whatever its owner can
         return []
     ceiling = Ceiling(own.rules.preset, Path(os.path.realpath(inside.spec.cwd)), own)
     # Leaving out what the run has, such as its `env`, asks for no more.

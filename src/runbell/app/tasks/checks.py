@@ -18,6 +18,7 @@ from runbell.app.tasks.sources import source_of
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
+from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import fallback_objections, find_program_for, get_engine, objections
 from runbell.engines.shared.prices import rates_of
@@ -33,7 +34,9 @@ from runbell.task.file import fan_out, parse_task, read_task_text
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
 from runbell.task.problem import Problem
+from runbell.task.rule_spelling import doubts_about
 from runbell.task.timing import timetable_of, until_of
+from runbell.task.values import typed_settings
 from runbell.timing.timetable import Timetable
 
 _COSTLY_INTERVAL = timedelta(minutes=5)
@@ -84,7 +87,12 @@ def _check_file(app: App, path: Path, now: float) -> Report:
         task = parse_task(text, path, app.settings.defaults, check, dialect)
     except BadInput as error:
         return Report(str(path), str(error))
-    found += dialect.notes(parse_document(text).settings)
+    found += dialect.notes(settings := parse_document(text).settings)
+    stated, usual = typed_settings(dialect.read(settings)).get("permissions"), app.settings.usual_task.rules
+    if isinstance(stated, dict) and "preset" not in stated and not usual.may_run_any_command:
+        found.append(
+            f"`permissions` replaces the default, so it is `workspace`. Add `preset: {usual.preset}`."
+        )
     if is_unseen:
         found.append("It is not approved here, so its engine and files were not checked.")
     else:
@@ -164,7 +172,7 @@ def check_timely(app: App, task: Task, now: float) -> None:
 
 
 def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]:
-    found = list(_loose_ends(app, task, task_name))
+    found = [*_loose_ends(app, task, task_name), *doubts_about(task.rules, _directory(app, task))]
     if task.worker:  # all else is that machine's
         if not app.settings.config.cluster.address:
             found.append("Runs will wait until `cluster.address` is set.")
@@ -177,11 +185,11 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
         find_program_for(
             task, engine, app.settings.config.program(name), task.env.get("PATH") or search_path(app)
         )
-        engine.check_login(task, environment(app) | task.env, app.settings.config.url(name))
+        engine.check_login(task, environment(app, task.env), app.settings.config.url(name))
     except (Blocked, BadInput) as blocked:
         found.append(f"Runs will {'use the `fallback`' if task.fallback else 'be blocked'}: {blocked}")
     else:
-        if name != "builtin" and (last := history.signed_out(app.db, name)):
+        if not engine.needs_only_key and (last := history.signed_out(app.db, name)):
             found.append(f"The last run on {name} was blocked, and so may this task's be: {last.error}")
     if engine.is_agent and re.fullmatch("[0-9]{1,2}", str(task.timeout)):
         found.append(f"`timeout: {task.timeout}` is in seconds. For minutes, write `{task.timeout}m`.")
@@ -192,13 +200,14 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
     elif task.prompt_file or task.attachments or task.skills:
         with suppress(BadInput):  # a broken env file
             found += _missing_files(app, task)
-    if task.worktree or task.rules.sandbox:
+    if task.worktree or task.rules.is_enclosed:
         try:
-            check_isolation(task, _directory(app, task), environment(app) | task.env)
+            check_isolation(task, _directory(app, task), environment(app, task.env))
         except (Blocked, BadInput) as error:
             found.append(f"Runs will be blocked: {error}")
-    if task.deliver == "queue" and name == "opencode" and not app.settings.config.url(name):
-        found.append("Runs will be blocked until `engines.opencode.url` says where `opencode serve` listens.")
+    if task.deliver == "queue" and engine.queue_server and not app.settings.config.url(name):
+        url = f"engines.{name}.url"
+        found.append(f"Runs will be blocked until `{url}` says where `{engine.queue_server}` listens.")
     slots = as_if_new(app, task, now).upcoming(from_epoch(now), 5)
     if (
         engine.is_agent
@@ -226,7 +235,14 @@ def check_isolation(task: Task, cwd: Path, env: dict[str, str]) -> None:
 
     if task.worktree_plan:
         find_repository(task.worktree_plan, cwd, env)
-    if task.rules.sandbox:
+    if task.rules.is_confined:
+        from runbell.run.confinement.availability import why_unavailable
+        from runbell.run.confinement.enclosure import check_folders
+
+        if why := why_unavailable(env):
+            raise Blocked(Reason.PERMISSIONS, why)
+        check_folders(task, cwd.resolve(), env)
+    elif task.rules.sandbox:
         find_bubblewrap(env)
 
 
@@ -234,7 +250,7 @@ def _unfilled_secrets(app: App, task: Task) -> list[str]:
     from runbell.run.inputs.secrets import Secrets
 
     try:
-        Secrets().fill_servers(task, environment(app) | task.env, _directory(app, task))
+        Secrets().fill_servers(task, environment(app, task.env), _directory(app, task))
     except (Blocked, BadInput) as error:
         return [f"Runs will be blocked: {error}"]
     return []
@@ -246,7 +262,7 @@ def _directory(app: App, task: Task) -> Path:
 
 def _missing_files(app: App, task: Task) -> list[str]:
     cwd = _directory(app, task)
-    env = environment(app) | task.env
+    env = environment(app, task.env)
     folders = global_prompt_folders(app.home, app.settings.config.prompt_dirs, env)
     skills = find_skills(cwd, env)
     found = [

@@ -1,18 +1,22 @@
 """What a task may do, in words."""
 
+import os
 import shlex
 from collections.abc import Iterator
 
 import msgspec
 
+from runbell.base.home import expand_path
 from runbell.engines.guard.describe import describe_rules, describe_sandbox
 from runbell.notify.addresses import service_of
+from runbell.task.engines import EDITORS, SCRIPTS, is_guarded
 from runbell.task.model import Task
 from runbell.task.servers import named_servers
 
 _PRESETS = {
     "full": "The agent may run any command, and change any file that you can (`full`).",
     "workspace": "The agent may run any command (`workspace`).",
+    "confined": "The agent may run any command, confined to its directory (`confined`).",
     "edit": "The agent may change files in its directory (`edit`).",
     "read_only": "The agent may read its directory (`read_only`).",
 }
@@ -43,15 +47,18 @@ def agents_rules(task: Task) -> list[str]:
 
 
 def _has_own_rules(task: Task) -> bool:
-    return task.engine not in ("shell", "vscode") and task.deliver != "queue"
+    engines = (task.engine, *(each.engine or task.engine for each in task.fallbacks))
+    return any(map(is_guarded, engines)) and task.deliver != "queue"
 
 
 def _outside_the_agent(task: Task) -> Iterator[str]:
     """What no preset holds."""
     limits = "limited only by the sandbox" if task.rules.sandbox else "without limits"
-    if task.engine == "shell":
-        yield "A script runs in the sandbox." if task.rules.sandbox else "A script can do whatever you can."
-    if "vscode" in (task.engine, *(each.engine for each in task.fallbacks)):
+    script = "A script runs in the sandbox." if task.rules.sandbox else "A script can do whatever you can."
+    running, script = ("confined", "A script runs confined.") if task.rules.is_confined else (limits, script)
+    if task.engine in SCRIPTS:
+        yield script
+    if task.engine in EDITORS or any(each.engine in EDITORS for each in task.fallbacks):
         yield "Chat's own approval settings apply."
     if task.deliver == "queue":
         yield "A queued prompt runs under its session's own settings."
@@ -63,7 +70,9 @@ def _outside_the_agent(task: Task) -> Iterator[str]:
         "`verify`": task.verify_plan and task.verify_plan.command,
         **{f"The MCP server `{name}`": server and shlex.join(server.argv) for name, server in servers},
     }
-    yield from (f"{what} runs {limits}: {command}" for what, command in commands.items() if command)
+    yield from (f"{what} runs {running}: {command}" for what, command in commands.items() if command)
+    if task.output and (os.path.isabs(expand_path(task.output)) or ".." in task.output):
+        yield f"It writes its answer outside its directory: {task.output}"
     if task.env:
         yield f"`env` sets {', '.join(task.env)}. A variable can make any program run, {limits}."
 
@@ -72,7 +81,7 @@ def _exceptions(task: Task) -> Iterator[str]:
     """What goes past a preset that runs no commands."""
     rules = task.rules
     if tools := [name for name, action in rules.tools.items() if action == "allow"]:
-        yield f"The agent may use these tools, whatever the preset says: {', '.join(tools)}"
+        yield f"The agent may use these tools and files, whatever the preset says: {', '.join(tools)}"
     if "allow" in _as_json(task.opencode_permission):
         yield f"OpenCode's own rules allow more than the preset: {_as_json(task.opencode_permission)}"
     if rules.allow_commands:
@@ -89,6 +98,7 @@ def _reach(task: Task) -> Iterator[str]:
         "It may create, change and start other tasks": task.may_schedule and "`may_schedule`",
         "It pushes, and opens pull requests": plan and plan.pr and "`worktree.pr`",
         "The agent may also reach": ", ".join(rules.allow_dirs),
+        "It may connect to": ", ".join(rules.allow_hosts),
         "It copies these untracked files to the agent": plan and ", ".join(plan.copy),
         "It runs on another machine": task.worker and " ".join(filter(None, (task.worker, task.repo))),
         "It continues a session, and sees all that was said there": task.session_id or task.session_name,

@@ -14,7 +14,8 @@ from runbell.engines.codex.attempt import CodexAttempt
 from runbell.engines.codex.thread import KEY_VARIABLE
 from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
-from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Request, Site
+from runbell.engines.needs import Needs
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import started
 from runbell.task.model import Task
 
@@ -37,6 +38,8 @@ _TOOLBOX: Toolbox = {
     "web_search": ("network", ["query"]),
     **{name: ("question", []) for name in ("request_user_input", "request_user_input_async")},
     **{prefix + name: ("harmless", []) for name in _HARMLESS.split() for prefix in _NAMESPACES},
+    # A subagent can be handed an image by its path.
+    **{name: ("read", ["items"]) for name in ("spawn_agent", "multi_agent_v1send_input")},
     **{name: ("other", []) for name in _OTHER.split()},
 }
 
@@ -46,6 +49,9 @@ class Codex(Engine):
     title = "Codex"
     programs = ("codex",)
     install = "npm install -g @openai/codex"
+    tells_usage_live = True
+    client_name = "codex"
+    connection = Connection(replaces=True, skill_folder=("CODEX_HOME", ".codex", "skills"))
     keys = AGENT_KEYS | {"deliver"}
     session_variable = "CODEX_THREAD_ID"
 
@@ -71,6 +77,16 @@ class Codex(Engine):
         with started(site, "app-server") as peer:
             server = AppServer(peer)
             return server.catalog(server.config(site.cwd))
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        from runbell.engines.codex.needs import needs
+
+        return needs(site)
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        from runbell.engines.codex.hosts import hosts
+
+        return hosts(site, task)
 
     def state_folders(self, site: Site) -> list[Path]:
         return [site.folder("CODEX_HOME", ".codex")]

@@ -14,7 +14,8 @@ from runbell.engines.gemini import overlay
 from runbell.engines.gemini.attempt import GeminiAttempt
 from runbell.engines.gemini.history import Handover, history_lines
 from runbell.engines.guard.policy import Guard, Toolbox
-from runbell.engines.protocol import Attempt, Command, Engine, Request, Site
+from runbell.engines.needs import Needs
+from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import output_of
 from runbell.task.model import Task
 
@@ -39,9 +40,17 @@ _ENV = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
 class Gemini(Engine):
     name = "gemini"
     title = "Gemini CLI"
-    tells_usage_live = False
     programs = ("gemini",)
     install = "npm install -g @google/gemini-cli"
+    keys = AGENT_KEYS
+    client_name = "gemini"
+    connection = Connection(
+        scope=("-s", "user"),
+        replaces=True,
+        program_before_dashes=True,
+        add_skill=("skills", "install", "{}", "--consent"),
+        remove_skill=("skills", "uninstall"),
+    )
 
     def objections(self, task: Task) -> dict[str, str]:
         if task.effort and not (task.model or "").startswith("gemini-"):
@@ -77,6 +86,16 @@ class Gemini(Engine):
             {name: _EFFORTS if name.startswith("gemini-") else [] for name in names},
             unlisted=r"(gemini|gemma|auto)-.+|pro|flash|flash-lite",
         )
+
+    def needs(self, site: Site, task: Task) -> Needs:
+        from runbell.engines.gemini.needs import needs
+
+        return needs(site)
+
+    def hosts(self, site: Site, task: Task) -> list[str]:
+        from runbell.engines.gemini.hosts import hosts
+
+        return hosts(site, task)
 
     def state_folders(self, site: Site) -> list[Path]:
         return [overlay.own_folder(site)]
