@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.base.home import expand_path
+from runbell.task.hosts import check_hosts
 from runbell.task.permissions import Permissions
 from runbell.task.problem import Problem
 
@@ -35,6 +36,7 @@ def check_rules(rules: Mapping[str, Any]) -> None:
         raise Problem(fault, ("permissions", "deny_commands"))
     for name, action in rules.get("tools", {}).items():
         _check_tool(name, action)
+    check_hosts(rules.get("allow_hosts", []))
 
 
 def doubts_about(rules: Permissions, cwd: Path) -> list[str]:
