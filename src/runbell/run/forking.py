@@ -15,7 +15,8 @@ from pathlib import Path
 import msgspec
 import psutil  # noqa: F401
 
-import runbell.engines.shell  # noqa: F401
+import runbell.engines.shell
+import runbell.run.confinement.enclosure  # noqa: F401
 from runbell.run.folder import RunFolder
 from runbell.run.launch import GATED
 from runbell.run.spec import RunSpec

@@ -71,7 +71,9 @@ class Place:
                 folder.mkdir(parents=True)
         home, engine = Home(spec.home), get_engine(spec.engine)
         needs = engine.needs(self.site, spec.task)
-        for folder in needs.sessions if needs else ():  # only a folder that exists is shared
+        for folder in (
+            (*needs.folders, *needs.sessions) if needs else ()
+        ):  # only a folder that exists is shared
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         command = partial(sandbox_command, engine, self.site, home=home.root, checkout=self.checkout)
         wrapper = command(

@@ -66,6 +66,8 @@ class Codex(Engine):
         hook = f'{{type="command",command={json.dumps(guard.shell_line, ensure_ascii=False)}}}'
         argv = [str(request.program), "app-server", "--enable=hooks"]
         argv += [f"--disable={feature}" for feature in _SWITCHED_OFF]
+        if request.task.rules.is_confined:  # the provider runs apps, and the list of plugins is on GitHub
+            argv += ["--disable=apps", "--disable=plugins"]
         argv += ["-c", f'hooks.PreToolUse=[{{matcher=".*",hooks=[{hook}]}}]']
         if request.env.get(KEY_VARIABLE):
             argv += ["-c", 'cli_auth_credentials_store="ephemeral"']  # or it would replace the user's login

@@ -27,8 +27,6 @@ def open_thread(server: AppServer, request: Request, guard: Guard) -> Any:
     if task.effort:
         overrides["model_reasoning_effort"] = task.effort
     overrides |= _own_log_setting(request, config.get("shell_environment_policy") or {})
-    if task.rules.is_confined:  # the provider runs these, with its own network
-        overrides["features.apps"] = False
     if not guard.permits("web_search"):
         overrides["web_search"] = "disabled"
     # The guard decides, as on every engine. Codex's sandbox would also stop what the task allows.

@@ -11,7 +11,13 @@ from runbell.engines.protocol import Site
 from runbell.engines.shared.hosts import json_settings, tables
 
 _SETTINGS = "settings.json .env GEMINI.md agents commands extensions hooks policies tmp/bin"
-_COPIED = ("google_accounts.json", "installation_id", "trustedFolders.json", "trusted_hooks.json")
+_COPIED = (
+    "gemini-credentials.json",
+    "google_accounts.json",
+    "installation_id",
+    "trustedFolders.json",
+    "trusted_hooks.json",
+)
 _VARIABLES = r"GEMINI_\w+|GOOGLE_(API_KEY|GENAI_\w+|\w+_BASE_URL|CLOUD_(PROJECT|PROJECT_ID|LOCATION))"
 
 
@@ -23,7 +29,12 @@ def needs(site: Site) -> Needs:
     copies[own / "projects.json"] = json.dumps({"projects": {str(site.cwd): project.name}}).encode()
     return Needs(
         variables=[_VARIABLES, *variables_in(text_of([own / "settings.json"]))],
-        folders=[own, own / "history"],
+        # Its overlay links to each of these.
+        folders=[
+            own,
+            own / "history",
+            *(each for each in own.iterdir() if each.is_dir() and not each.is_symlink()),
+        ],
         settings=within(own, _SETTINGS),
         copies=copies,
         logins={own / "oauth_creds.json": ("access_token", "refresh_token", "id_token", "expiry_date")},

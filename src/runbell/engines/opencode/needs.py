@@ -25,7 +25,9 @@ def needs(site: Site, task: Task) -> Needs:
     ]
     # Not the project's settings: a run could name any variable there.
     text = text_of([*config.glob("*.json*"), *named]) + site.env.get("OPENCODE_CONFIG_CONTENT", "")
-    providers = [task.model.partition("/")[0]] if task.model else _MODEL.findall(text) or _USUAL_PROVIDERS
+    recent = re.findall(r'"providerID": *"([\w.-]+)"', text_of([state / "model.json"]))[:1]
+    chosen = [task.model.partition("/")[0]] if task.model else recent
+    providers = [*chosen, *_MODEL.findall(text)] or _USUAL_PROVIDERS
     catalog = json_settings(cache / "models.json") if set(providers) - set(_USUAL_PROVIDERS) else {}
     keys = [key for name in providers for key in _KEYS.get(name) or tables(catalog, name).get("env", ())]
     keys += [

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,7 +77,7 @@ class View:
 
     def is_untrusted(self, path: Path) -> bool:
         """Whether an earlier run may have put it there."""
-        return any(folder in path.parents for folder in self._untrusted)
+        return any(folder in _upwards(path.parent) for folder in self._untrusted)
 
     def follow(self, path: Path) -> Path | None:
         """Its real path, with the links that lead there now in the view. None if a run may have laid one."""
@@ -108,7 +109,12 @@ class View:
 
 
 def cover_of(path: Path, mounts: dict[Path, Mount]) -> Mount | None:
-    return next((mounts[each] for each in (path, *path.parents) if each in mounts), None)
+    return next((mounts[each] for each in _upwards(path) if each in mounts), None)
+
+
+@cache
+def _upwards(path: Path) -> tuple[Path, ...]:
+    return (path, *_upwards(path.parent)) if path.name else (path,)
 
 
 def leads_out(path: Path, folders: Sequence[Path]) -> bool:
