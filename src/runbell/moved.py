@@ -5,13 +5,15 @@
 
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, AsyncExitStack
+from dataclasses import is_dataclass, replace
 from enum import StrEnum
-from functools import cache, partial
+from functools import cache, partial, wraps
 from importlib import import_module
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
+from inspect import isfunction
 from operator import attrgetter
 from types import ModuleType, SimpleNamespace
 from typing import Annotated, Any, Literal, TypeVar, cast
@@ -23,7 +25,7 @@ from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.edits.callers import Enclosing
 from runbell.app.runs import runner
-from runbell.app.views import run_views
+from runbell.app.views import feed, run_views
 from runbell.app.views.run_record import RunRecord
 from runbell.base.home import Home
 from runbell.base.vocabulary import Setback, State, Status
@@ -195,6 +197,11 @@ NAMES: dict[str, str] = {
 
 _ADAPTERS: dict[str, object] = {}
 
+# Old modules whose functions gave flat task rows, runs as dictionaries, or states as plain text.
+_RESHAPED = """store.tasks app.approval app.drafts app.editing app.editors app.explain app.index app.inputs
+    app.pausing app.running app.saving app.status_views app.task_views app.views mcp.shims
+    web.api.runs"""
+
 
 def adapts(module: str) -> Callable[[_T], _T]:
     """Offers a function or class of this file in an old module, in place of one whose shape has changed."""
@@ -241,7 +248,7 @@ def find_name(module: ModuleType, name: str) -> object:
         return sorted(held.union(_changed_names(old)))
     for holder in holders:
         if current in holder:
-            return holder[current]
+            return _giving_old_shapes(holder[current]) if old in _RESHAPED.split() else holder[current]
     if key in MODULES:
         return import_module(f"runbell.{key}")
     raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
@@ -256,7 +263,7 @@ class _OldModule(Loader):
     def exec_module(self, module: ModuleType) -> None:
         old = module.__name__.removeprefix("runbell.")
         places = _places(old)
-        if len(places) == 1 and not _changed_names(old):
+        if len(places) == 1 and not _changed_names(old) and old not in _RESHAPED.split():
             # The very same module, so that patching it under either name has an effect.
             sys.modules[module.__name__] = import_module(f"runbell.{places[0]}")
         else:
@@ -295,7 +302,36 @@ def refuse_inside_run() -> None:
 
 # A run's JSON was a dictionary.
 
-cast(Any, RunRecord).__getitem__ = lambda record, name: _as_view(record)[name]
+
+def _giving_old_shapes(value: object) -> object:
+    return (
+        wraps(value)(lambda *given, **named: _old_shape(value(*given, **named)))
+        if isfunction(value)
+        else value
+    )
+
+
+def _old_shape(value: object) -> object:
+    match value:
+        case TaskRow():
+            return _FlatRow(**{name: getattr(value, name) for name in _FlatRow.__struct_fields__})
+        case RunRecord():
+            return _as_view(value)
+        case StrEnum():
+            return value.value
+        case list():
+            return list(map(_old_shape, value))
+        case dict():
+            return {key: _old_shape(each) for key, each in value.items()}
+        case _ if is_dataclass(value) and hasattr(value, "items"):  # a page of the API
+            return replace(cast(Any, value), items=_old_shape(value.items))
+    return value
+
+
+@adapts("app.feed")
+class Feed(feed.Feed):
+    def news(self) -> Iterator[tuple[str, Any]]:
+        return ((kind, _old_shape(news)) for kind, news in super().news())
 
 
 @adapts("app.views")
@@ -353,7 +389,7 @@ _ADAPTERS |= {
 }
 
 
-# A task's row was flat. One made here is its own two parts; one from the package gets their fields.
+# A task's row was flat. A flat row answers for its own `parsed` and `progress`, so the package takes it.
 
 _FLAT_FIELDS = """id stamp linked present error digest version changed_at schedule summary zone enabled
     on_host manual max_runs delete_when_done engine cwd description anchor until_at cursor next_at
@@ -369,7 +405,7 @@ for _part, _kind in (("parsed", ParsedFile), ("progress", Progress)):
     for _name in _kind.__struct_fields__:
         setattr(TaskRow, _name, _field_of(_part, _name))
 
-_ADAPTERS["store.tasks.TaskRow"] = msgspec.defstruct(
+_ADAPTERS["store.tasks.TaskRow"] = _FlatRow = msgspec.defstruct(
     "TaskRow",
     [
         ("name", str),

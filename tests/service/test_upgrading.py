@@ -2,8 +2,9 @@
 
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
+import httpx2
 import pytest
 
 from runbell.store.migrations import MIGRATIONS
@@ -45,6 +46,19 @@ def test_an_upgrade_loses_neither_the_daemon_nor_the_run(
     assert user.appeared("starts") == str(script)
     with closing(sqlite3.connect(user.home / "runbell.db")) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (len(MIGRATIONS) + with_migration,)
+
+
+def test_a_request_to_the_old_daemon_brings_up_the_new_one(user, tmp_path):
+    user.env |= copy_of_runbell(tmp_path / "site")
+    url = user.json("start")["url"]
+    upgrade(tmp_path / "site", with_migration=True)
+
+    def is_served_by_the_new_one():
+        with suppress(httpx2.HTTPError):
+            is_healthy = httpx2.get(f"{url}/healthz", trust_env=False, timeout=30).is_success
+            return is_healthy and "99.0.0" in (user.home / "daemon.json").read_text()
+
+    assert wait_for(is_served_by_the_new_one, "the new daemon")
 
 
 def test_until_it_is_replaced_the_old_daemon_goes_on_without_the_new_releases_code(user, tmp_path):

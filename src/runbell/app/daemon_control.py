@@ -152,6 +152,13 @@ def daemon_held_off(home: Home) -> Iterator[None]:
 
     if RUN_MARKER in os.environ:
         raise RunbellError("Runbell was upgraded. Run `runbell start` outside a run to finish that.")
+    if (daemon := running_daemon(home)) and daemon.pid == os.getppid():
+        from runbell.base.processes import own_command, spawn_detached
+
+        # A child of the daemon would end with it, before it could start the new one.
+        command = own_command("runbell", "--home", str(home.root), "start")
+        spawn_detached(command, log=home.daemon_log, env=inherited(os.environ))
+        raise RunbellError("Runbell is being upgraded. Try again in a moment.")
     lock, stopped = FileLock(home.daemon_lock), None
     deadline = time.monotonic() + _TIMEOUT_SECONDS
     # Again and again: another command that is upgrading may start a daemon before the lock is ours.

@@ -156,7 +156,7 @@ def main() -> None:
             complain(f"The argument {argument[:40]!a} is not valid UTF-8. Check the terminal's encoding.")
             sys.exit(2)
     if sys.argv[1:2] in (["list"], ["runs"]):
-        gc.disable()  # they are over in a moment, of which collecting would be a tenth
+        gc.disable()  # collecting garbage would be a tenth of these short commands' time
     try:
         runbell(prog_name="runbell")
     finally:

@@ -22,7 +22,7 @@ MOST_FOR_A_RUN = 10
 
 
 class Action(StrEnum):
-    """Each completes "may not ..."."""
+    """The value is how a refusal names it: "A scheduled run may not ..."."""
 
     SAVE = "create or change a task"
     DISABLE = "disable a task"

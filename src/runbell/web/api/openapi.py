@@ -21,6 +21,7 @@ def document(routes: list[Route]) -> Schema:
         *(_reply(route) for route in routes),
     ]
     schemas, parts = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    parts["ListedRun"] = {"$ref": "#/components/schemas/RunRecord"}  # its name in version 0.1
     paths: dict[str, Schema] = {}
     for route, reply in zip(routes, schemas[-len(routes) :], strict=True):
         sent = parts.pop(route.function.__name__)
