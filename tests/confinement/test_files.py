@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 
@@ -239,3 +240,18 @@ def test_where_it_does_not_hold_nothing_runs(user, bwrap, said):
 def test_the_whole_home_cannot_be_its_directory(user):
     user.save("a", "touch ran", cwd="~", permissions="confined")
     assert "holds your whole home" in user.json("run", "a", "--wait", expect=1)["error"]
+
+
+def test_work_is_committed_and_stand_ins_go_when_the_supervisor_is_killed(repo, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    repo.user.env["TMPDIR"] = str(temporary)
+    script = "echo x > new; echo here > ~/allowed/waits; sleep 600"
+    repo.save(script, permissions="{preset: confined, allow_dirs: [~/allowed]}")
+    repo.user("run", "job")
+    wait_for((repo.user.user_home / "allowed/waits").exists, "the script")
+    (started,) = repo.user.home.glob("runs/*/1/started")
+
+    os.kill(json.loads(started.read_text())["pid"], signal.SIGKILL)
+
+    run = repo.user.finished("job")
+    assert (run["status"], repo.changed_by(run), list(temporary.iterdir())) == ("unknown", ["A", "new"], [])

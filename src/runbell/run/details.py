@@ -50,8 +50,8 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     revision: str | None = None  # for `only_if: changed`
     requested: Choice | None = None
     worker: str | None = None
-    own_state: str | None = None  # the folder where a confined engine may have kept its session
     applied: str | None = None  # the commit at which `apply` left the person's branch
     checkout: str | None = None  # of which it took a snapshot
     undone: str | None = None  # when
     other_branches: tuple[str, ...] = ()  # pushed to or changed; its notes say how
+    own_state: str | None = None  # the folder where a confined engine may have kept its session
