@@ -77,6 +77,6 @@ def test_an_agent_reaches_its_model_and_server_and_only_its_commands_are_reporte
     assert agent.model.heard(digest("the-token"))
 
     fetch = Run("curl -s https://registry.npmjs.org/tiny https://github.com")
-    asking = agent.run(fetch, Say("Refused."), permissions="confined")
+    asking = agent.run(fetch, Say("Refused."), permissions="confined", model=agent.model.dialect.model)
     assert outcome(asking) == ("completed", None)
     assert refused(asking) == ["registry.npmjs.org:443", "github.com:443"]
