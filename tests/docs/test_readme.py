@@ -18,6 +18,7 @@ README = (Path(__file__).parents[2] / "README.md").read_text().replace("\\\n", "
 def test_the_readmes_commands_work_in_order(agent):
     user = agent.user
     user.install("make")
+    user.install("bwrap", package="bubblewrap")
     user.commit("tests", {"Makefile": "test:\n\tcat notes.txt\n"})
     agent.model.play([Say("One commit so far.")])
     assert "One commit so far." in user("quickstart").stdout

@@ -18,6 +18,7 @@ RECIPES = dict(re.findall(r"(?s)## ([\w-]+)\n.*?```markdown\n(.*?)```", PAGE))
 @pytest.fixture
 def user(user):
     user.install("make", "grep")
+    user.install("bwrap", package="bubblewrap")
     (user.user_home / "projects").mkdir()
     (user.user_home / "projects/my-app").symlink_to(user.project)
     return user

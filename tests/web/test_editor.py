@@ -158,3 +158,17 @@ def test_a_rule_beside_the_default_preset_keeps_that_preset(page, user):
 
     rules = user.json("get", "job")["permissions"]
     assert (rules["preset"], rules["deny_commands"]) == ("read_only", ["make"])
+
+
+def test_a_new_task_is_confined_where_that_works(page, user):
+    user.install("bwrap", package="bubblewrap")
+    page.goto("/new")
+    page.locator("#name").fill("job")
+    page.locator("#prompt").fill("true")
+    page.locator("#engine").select_option("shell")
+    page.get_by_role("tab", name="Permissions").click()
+    page.get_by_label("Allowed hosts").fill("packages")
+    save(page)
+
+    rules = user.json("get", "job")["permissions"]
+    assert (rules["preset"], rules["allow_hosts"]) == ("confined", ["packages"])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from runbell.app.agents.confining import as_it_works_here
 from runbell.app.agents.installed import environment
 from runbell.app.context import App, View
 from runbell.base.errors import BadInput
@@ -40,7 +41,7 @@ def prompt_folders(app: App) -> list[Path]:
 
 def template_list(app: App, cwd: Path) -> list[View]:
     return [
-        each._asdict() | {"path": str(each.path)}
+        each._asdict() | {"path": str(each.path), "keys": as_it_works_here(app, each.keys)}
         for each in find_templates(cwd, prompt_folders(app)).values()
     ]
 

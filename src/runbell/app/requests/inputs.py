@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from runbell.app.agents.confining import as_it_works_here
 from runbell.app.agents.library import prompt_folders
 from runbell.app.context import App
 from runbell.app.edits import task_edits
@@ -62,7 +63,11 @@ def from_template(
     template = find_template(
         name, expand_path(cwd) if isinstance(cwd, str) else Path.cwd(), prompt_folders(app)
     )
-    keys = {(key,): value for key, value in template.keys.items() if not (prompt and key == "prompt_file")}
+    keys = {
+        (key,): value
+        for key, value in as_it_works_here(app, template.keys).items()
+        if not (prompt and key == "prompt_file")
+    }
     return keys | changes, prompt or template.prompt
 
 

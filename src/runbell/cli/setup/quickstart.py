@@ -47,6 +47,7 @@ def quickstart_command() -> None:
     if not run:
         raise click.exceptions.Exit(1)
     say(f"\n{(history.texts(app.db, run.id).output or '').strip()}\n")
+    _offer_confined(app)
     _suggest_next_steps(run)
 
 
@@ -86,6 +87,22 @@ def _explain_no_agent(found: list[str]) -> None:
     say(f"{first} and sign in to it, or save an API key for the built-in one. Then run this again:")
     for engine in (get_engine(name) for name in AGENT_NAMES if name not in found):
         say(f"  {engine.title + ':':<16}{engine.install}")
+    say()
+
+
+def _offer_confined(app: "App") -> None:
+    from runbell.app.agents import confining
+    from runbell.app.configuring import change_config
+    from runbell.store import task_rows
+
+    if "permissions" in app.settings.defaults or not confining.works_here(app):
+        return
+    say("Under `confined` an agent runs any command, but only in its directory and with the network closed.")
+    # Not asked where there are tasks, since a default would change those too.
+    if not sys.stdin.isatty() or task_rows.names(app.db):
+        say("To make that the default for all tasks: runbell config set defaults.permissions confined")
+    elif click.confirm("Make that the default for your tasks?", default=True):
+        change_config(app.home, ("defaults", "permissions"), "confined")
     say()
 
 

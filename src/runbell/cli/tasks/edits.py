@@ -20,7 +20,7 @@ from runbell.cli.common import (
     wake_daemon,
 )
 from runbell.cli.display import print_tasks_json, task_fields
-from runbell.cli.output import complain, print_fields, say, warn
+from runbell.cli.output import complain, hint, print_fields, say, warn
 from runbell.cli.tasks.options import changes_from, prompt_from, task_options
 from runbell.task.engines import SCRIPTS
 
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 @json_option
 def create_command(name: str, template: str | None, project: bool, as_json: bool, **flags: Any) -> None:
     """Save a new task, to run in the current directory."""
+    from runbell.app.agents import confining
     from runbell.app.edits import callers, task_edits
     from runbell.app.requests import inputs, source_changes
 
@@ -57,6 +58,8 @@ def create_command(name: str, template: str | None, project: bool, as_json: bool
         changes.setdefault(("cwd",), defaults.get("cwd") or short_path(Path.cwd()))
     rows = task_edits.create(app, name, changes, prompt or "", now)
     report_saved(app, "Created", rows, as_json)
+    if remark := confining.remark_on(app, rows[0].task):
+        hint(remark)
     if any(row.state == State.ACTIVE and row.progress.next_at for row in rows):
         mention_service(app)
 

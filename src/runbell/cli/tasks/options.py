@@ -24,7 +24,7 @@ _KEY_FLAGS = {
     "model": "The engine's model.",
     "effort": "The model's reasoning effort.",
     "agent": "A custom agent of the engine.",
-    "permissions": "read_only, edit, workspace or full.",
+    "permissions": "read_only, edit, confined, workspace or full.",
     "timezone": "IANA zone, such as Europe/Paris.",
     "timeout": "Longest a run may take, such as 30m.",
     "session_name": "Continue one session across runs.",

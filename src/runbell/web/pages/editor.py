@@ -11,14 +11,14 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from runbell.app.agents import catalog, installed, library
+from runbell.app.agents import catalog, confining, installed, library
 from runbell.app.context import App, View
 from runbell.app.requests import credentials, inputs
 from runbell.app.tasks.sources import added_sources, source_of
 from runbell.app.views import explanations, task_views
 from runbell.base.errors import BadInput
 from runbell.store import history
-from runbell.task.engines import ENGINE_NAMES, OWN_SHELL
+from runbell.task.engines import EDITORS, ENGINE_NAMES, OWN_SHELL
 from runbell.task.file import read_task_text
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
@@ -35,6 +35,8 @@ route = page_routes()
 @route("GET /new")
 def new_task(app: App, request: Request, template: str = "", cwd: str = "", engine: str = "") -> Response:
     values = form_values(_usual_task(app), Task(schedule=""), set()) | {"cwd": cwd, "engine": engine}
+    if "permissions" not in app.settings.defaults and engine not in EDITORS and confining.works_here(app):
+        values["permissions.preset"] = "confined"
     return _editor(app, request, values, task=None, template=template, sources=added_sources(app))
 
 

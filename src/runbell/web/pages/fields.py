@@ -28,7 +28,7 @@ TABS = {
                 "permissions.preset",
                 N_("Preset"),
                 "choice",
-                N_("read_only changes nothing, edit changes files here, workspace also runs commands."),
+                N_("read_only changes nothing, edit changes files here, confined also runs commands safely."),
                 get_args(Preset),
             ),
             Field(
@@ -36,6 +36,12 @@ TABS = {
                 N_("Other directories"),
                 "lines",
                 N_("Files outside the directory are refused unless their folder is here."),
+            ),
+            Field(
+                "permissions.allow_hosts",
+                N_("Allowed hosts"),
+                "lines",
+                N_("For confined: hosts, or packages."),
             ),
             Field("permissions.allow_commands", N_("Allowed commands"), "lines", _ONE_A_LINE),
             Field(
