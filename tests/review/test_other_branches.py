@@ -61,3 +61,34 @@ def test_the_commit_of_a_run_in_the_checkout_is_no_news_to_one_in_a_worktree(rep
     go.touch()
     wait_for(lambda: repo.user.json("show", "apart")["finished_at"], "its end")
     assert [repo.user.json("show", "apart")[key] for key in ("notes", "other_branches")] == [[], []]
+
+
+@each_place
+def test_so_is_a_push_that_leaves_no_mark_in_the_repository(repo, worktree):
+    repo.add_remote()
+    repo.git("config", f"url.{repo.remote}.insteadOf", "https://me:token@example.invalid/x")
+    repo.git("config", "remote.origin.fetch", "+refs/heads/main:refs/remotes/origin/main")
+    repo.git("tag", "v1")
+    for push, told in {
+        "origin v1": "origin v1",
+        "-f -o a=token https://me:token@example.invalid/x HEAD:refs/heads/bare": (
+            "-f https://example.invalid/x HEAD:refs/heads/bare"
+        ),
+        "origin :bare": "origin :bare",
+    }.items():
+        repo.git("-C", repo.remote, "config", "receive.advertisePushOptions", "true")
+        run = repo.run(f"git -c alias.send=push send {push}", worktree=worktree)
+        assert (run["notes"], run["unread"]) == ([f"While it ran, it pushed with `git push {told}`."], True)
+        assert "token" not in str(run["other_branches"])
+
+
+def test_a_push_is_told_once_and_only_if_it_changed_the_remote(repo):
+    repo.add_remote()
+    run = repo.run(
+        f"""git push -q origin main; {COMMIT}; git push -qn origin main:dry; git push -q nowhere main || true
+        git clone -q . ../copy; git -C ../copy push -q {repo.remote} HEAD:refs/heads/from-a-copy
+        git push -qu origin HEAD; {COMMIT.replace("echo", "echo again")}; git push -q
+        echo '{{"event":"exit", broken' >> $GIT_TRACE2_EVENT""",
+        worktree=False,
+    )
+    assert (run["status"], run["other_branches"]) == ("completed", ["origin/main"])

@@ -8,8 +8,12 @@ import stat
 import pytest
 
 from runbell.app.requests import run_control
+from runbell.app.requests.undo import undo
 from runbell.app.runs import snapshots
+from runbell.base.errors import RunbellError
 from runbell.engines.scripted import Read, Say, Write
+from runbell.run.snapshot import undoing
+from runbell.run.snapshot.state import Snapshot
 from runbell.run.snapshot.store import LIMIT_MB
 from tests.agents.real import on
 from tests.support import wait_for
@@ -345,3 +349,107 @@ def test_the_oldest_snapshots_of_a_task_go_when_they_take_too_much_room(clock, m
         run_control.run_now(clock.app, "job", clock.now)
         clock.run_through(None)
     assert sorted(path.parts[-3][0] for path in user.home.glob("runs/*/*/snapshot")) == ["2", "3"]
+
+
+@pytest.mark.parametrize("permissions", ["confined", "{sandbox: true}"])
+def test_an_enclosed_run_is_taken_back_and_no_link_of_its_is_followed(repo, permissions):
+    repo.user.install("bwrap", package="bubblewrap")
+    (private := repo.user.user_home / "private").mkdir()
+    (private / "b.txt").write_text("secret\n")
+    write(repo, {"a.txt": "mine\n", "draft": "draft\n"})
+    ran = goes_back_and_forth(
+        repo,
+        f"""git reset -q --hard; git clean -qf; echo x > c; git add c; git commit -qm c
+        git push -q . HEAD:refs/tags/pushed
+        rm -r sub a.txt; ln -s {private} sub; ln -s {private}/b.txt a.txt""",
+        permissions=permissions,
+    )
+    assert ran["other_branches"] == ["./refs/tags/pushed"]
+    assert "secret" not in repo.user("diff", "job").stdout
+    assert [(file.name, file.read_text()) for file in private.iterdir()] == [("b.txt", "secret\n")]
+
+
+def test_a_confined_run_that_was_cancelled_can_be_undone(repo):
+    repo.user.install("bwrap", package="bubblewrap")
+    before = everything(repo)
+    script = "git rm -q a.txt; git commit -qm x; touch began.log; sleep 600"
+    repo.save(script, worktree=False, permissions="confined")
+    repo.user("run", "job")
+    wait_for((repo.path / "began.log").exists, "the run")
+    repo.user("cancel", "job")
+    wait_for(lambda: repo.user.json("show", "job")["status"] == "cancelled", "its end")
+    repo.user("undo", "job")
+    (repo.path / "began.log").unlink()
+    assert everything(repo) == before
+
+
+@pytest.mark.parametrize("log", ["HEAD", "refs/heads/main"])
+def test_it_does_not_write_through_a_link_among_gits_files(repo, log):
+    (profile := repo.user.user_home / "profile").write_text("")
+    run(repo, f"echo x > a.txt; git commit -qam x; ln -sf {profile} .git/logs/{log}")
+    assert f"logs/{log} is a link" in repo.user("undo", "job", expect=1).stderr
+    assert profile.read_text() == ""
+
+
+def test_it_says_what_it_cannot_bring_back(repo):
+    write(repo, {"precious.log": "mine\n", "kept.log": "mine\n"})
+    run(repo, "mv precious.log moved")
+    assert repo.user.json("undo", "job")["warnings"] == [
+        "Undo cannot bring back what was ignored or left out: precious.log."
+    ]
+    assert repo.user.json("undo", "job")["warnings"] == []
+    assert (repo.path / "moved").read_text() == "mine\n"
+
+
+def test_it_names_commits_that_the_run_dropped_and_that_stay_off(repo):
+    dropped = repo.user.commit("mine", {"mine": "mine\n"})
+    run(repo, "git reset -q --hard HEAD~")
+    repo.user.commit("later", {"later": "later\n"})
+    assert f"still off main, which was at {dropped[:12]}" in repo.user.json("undo", "job")["warnings"][1]
+
+
+def test_wiped_edits_are_in_the_diff_of_a_run_that_deleted_the_repository(repo):
+    write(repo, {"a.txt": "mine\n", "draft": "draft\n"})
+    ran = run(repo, "rm -rf .git a.txt draft sub")
+    assert "Undo cannot bring back what git no longer has: sub/b.txt." in ran["notes"]
+    assert "`runbell diff`" in repo.user("undo", "job", expect=1).stderr
+    (patch := repo.user.user_home / "patch").write_text(repo.user("diff", "job").stdout)
+    repo.git("apply", "-R", patch)
+    assert [(repo.path / name).read_text() for name in ("a.txt", "draft")] == ["mine\n", "draft\n"]
+
+
+@pytest.fixture
+def undo_here(clock):
+    """In this process, so that something can happen in the middle of it."""
+    clock.user.git("init", "-q")
+    clock.user.commit("first", {"a.txt": "one\n"})
+    clock.save("job", "echo run > a.txt", cwd=clock.user.project)
+    run_control.run_now(clock.app, "job", clock.now)
+    clock.run_through(None)
+    return lambda: undo(clock.app, clock.runs()[0], clock.now)
+
+
+def test_a_file_that_is_saved_during_an_undo_is_not_overwritten(clock, undo_here, monkeypatch):
+    file, preserved = clock.user.project / "a.txt", undoing.preserved
+    monkeypatch.setattr(undoing, "preserved", lambda *given: (preserved(*given), file.write_text("saved\n")))
+    with pytest.raises(RunbellError, match="Nothing was changed"):
+        undo_here()
+    assert file.read_text() == "saved\n"
+
+
+@pytest.mark.parametrize(
+    ("failing", "told", "left"),
+    [
+        ([(Snapshot, "save")], "Nothing was changed", "run\n"),
+        ([(Snapshot, "save"), (undoing, "_put_back")], "It stopped part of the way", "one\n"),
+    ],
+)
+def test_an_undo_that_fails_says_truly_what_it_left(clock, undo_here, monkeypatch, failing, told, left):
+    def fail(*_):
+        raise OSError("No space left on device")
+
+    for owner, name in failing:
+        monkeypatch.setattr(owner, name, fail)
+    with pytest.raises(RunbellError, match=f"^{told}"):
+        undo_here()
+    assert (clock.user.project / "a.txt").read_text() == left

@@ -1,7 +1,7 @@
 """Pushes, and changes to branches other than a run's own. Git keeps no record of who made them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import msgspec
 
 from runbell.base.files import stamp
 from runbell.base.git import Git
+from runbell.run.pushes import Push
 from runbell.run.repository import Repository
 
 _LOCAL, _REMOTE, _PUSHED_BY_RUNBELL = "refs/heads/", "refs/remotes/", "refs/runbell/pushed/"
@@ -31,7 +32,7 @@ class Branches(msgspec.Struct):
         tips = {ref: commit for ref, commit, target in rows if not target}
         return cls(repository, own, tips, stamp(Path(repository.git_dir, "FETCH_HEAD")))
 
-    def news(self, env: Mapping[str, str]) -> dict[str, str]:
+    def news(self, env: Mapping[str, str], pushes: Iterable[Push] = ()) -> dict[str, str]:
         """A sentence for each branch, by its short name. Pushes come first."""
         git, later = self.repository.git(env), self.now(self.repository, self.own, env)
         moved = sorted({ref for ref, _ in self.tips.items() ^ later.tips.items()} - {self.own or ""})
@@ -40,6 +41,11 @@ class Branches(msgspec.Struct):
             name = ref.removeprefix(_REMOTE)
             if not self._is_anothers(name.partition("/")[2], later.tips.get(ref), later):
                 told[name] = self._push(git, name, later)
+        tracking = [name for name, what in told.items() if what]
+        for push in pushes:
+            if not push.is_among(tracking):
+                name = next((each for each in push.targets if each not in tracking), str(push))
+                told[name] = f"it pushed with `{push}`"
         for ref in (ref for ref in moved if ref.startswith(_LOCAL)):
             if not _OF_A_RUN.fullmatch(name := ref.removeprefix(_LOCAL)):
                 told[name] = _change(git, name, self.tips.get(ref), later.tips.get(ref))

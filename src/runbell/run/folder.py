@@ -82,10 +82,16 @@ class RunFolder:
         self._scratch_note.write_bytes(os.fsencode(scratch))
         return scratch
 
+    def read_scratch(self) -> Path | None:
+        try:
+            scratch = Path(os.fsdecode(self._scratch_note.read_bytes()))
+        except OSError:
+            return None
+        return scratch if scratch.name.startswith(_SCRATCH_PREFIX) else None
+
     def remove_scratch(self) -> None:
         with suppress(OSError):
-            scratch = Path(os.fsdecode(self._scratch_note.read_bytes()))
-            if scratch.name.startswith(_SCRATCH_PREFIX):
+            if scratch := self.read_scratch():
                 shutil.rmtree(scratch, ignore_errors=True)
                 with suppress(OSError):
                     remove_tree(_private_beside(scratch))

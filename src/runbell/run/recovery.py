@@ -48,10 +48,11 @@ def _clean_up(folder: RunFolder, marker: str) -> Result:
     if started:
         lived = (started.at - 1, last_alive + HEARTBEAT_SECONDS + 1)
         end_processes(lambda: find_strays((RUN_MARKER, marker), started.pid, lived))
-    folder.remove_scratch()
     tally = Tally()
     for event in EventReader(folder).read():
         tally.add(event)
     began = started.at if started else last_alive
     result = replace(tally.result(_UNKNOWN, finished_at=max(began, last_alive)), started_at=began)
-    return finish_worktree(folder, os.environ, with_traces(folder, os.environ, result))
+    result = with_traces(folder, os.environ, result)
+    folder.remove_scratch()
+    return finish_worktree(folder, os.environ, result)

@@ -78,7 +78,6 @@ def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start)
         )
     watchdog.close()
     work.driver.end_tree()
-    folder.remove_scratch()
     # A stop explains whatever else went wrong, such as a check whose helper it killed. It cannot take back
     # a prompt that a session may have accepted.
     if verdict.status not in (Status.DELIVERED, Status.UNKNOWN):
@@ -86,10 +85,9 @@ def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start)
     result = recorder.tally.result(verdict, finished_at=time.time())
     result = replace(result, usage=work.driver.meter.usage, input=None if result.worked else work.input)
     texts = {"prompt": work.prompt, "output": work.driver.output}
-    result = recorder.secrets.hide(
-        replace(result, **texts, details=work.details, slept=watchdog.machine_slept)
-    )
-    result = with_traces(folder, work.env, result)
+    result = replace(result, **texts, details=work.details, slept=watchdog.machine_slept)
+    result = recorder.secrets.hide(with_traces(folder, work.env, result))
+    folder.remove_scratch()
     if folder.worktree.exists():
         from runbell.run.pull_request import propose_if_asked
         from runbell.run.worktree.finishing import finish_worktree

@@ -15,6 +15,7 @@ from runbell.engines.registry import get_engine
 from runbell.run.branches import Branches
 from runbell.run.folder import RunFolder
 from runbell.run.place import Place
+from runbell.run.pushes import pushes_from
 from runbell.run.repository import Repository, top_of
 from runbell.run.snapshot import state
 from runbell.run.snapshot.taking import take_after, take_before
@@ -63,7 +64,8 @@ def _with_branches(folder: RunFolder, env: Mapping[str, str], result: Result) ->
     if not (file := _branches_file(folder)).exists():
         return result
     try:
-        news = msgspec.convert(json.loads(file.read_bytes()), Branches).news(env)
+        branches, scratch = msgspec.convert(json.loads(file.read_bytes()), Branches), folder.read_scratch()
+        news = branches.news(env, pushes_from(branches.repository.top, scratch) if scratch else ())
         file.unlink()
     except (RunbellError, OSError) as error:
         return replace(result, notes=[*result.notes, f"{_NO_BRANCHES}{error}"])

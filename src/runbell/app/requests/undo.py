@@ -13,7 +13,7 @@ from runbell.app.runs.changes import details_of
 from runbell.app.runs.runner import attempt_folder
 from runbell.base.clock import iso
 from runbell.base.errors import RunbellError
-from runbell.run.snapshot.undoing import reverse
+from runbell.run.snapshot.undoing import HalfDone, reverse
 from runbell.store import history, runs
 from runbell.store.history import Run
 
@@ -40,6 +40,8 @@ def undo(app: App, run: Run, now: float) -> Undone:
             if other := next(iter(others), None):
                 raise RunbellError(f"run {other.id} is at work in that checkout. Wait for it, or cancel it.")
             remarks = reverse(attempt_folder(app.home, run), snapshot, os.environ)
+        except HalfDone:
+            raise
         except (RunbellError, OSError) as error:
             raise RunbellError(f"Nothing was changed: {error}") from None
         is_undone = bool(snapshot.undone_by)

@@ -18,7 +18,9 @@ from runbell.run.inputs.briefing import Briefing, brief
 from runbell.run.inputs.prompt import as_variables, placeholder_values
 from runbell.run.inputs.secrets import Secrets
 from runbell.run.place import Place
+from runbell.run.pushes import tracing
 from runbell.run.recording.output import output_path
+from runbell.run.repository import top_of
 from runbell.run.spec import RunSpec
 from runbell.task.model import Task
 
@@ -72,10 +74,11 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
     if spec.requested and not task.model and any(each.model == "default" for each in task.fallbacks):
         task = replace(task, model=_default_model(engine, site))
     check_objections(spec.engine, task)  # again, for what a prompt file has filled in
+    env = tracing(scratch) | site.env if task.deliver == "run" and top_of(site.cwd) else site.env
     request = Request(
         program=site.program,
         cwd=site.cwd,
-        env=site.env if engine.is_agent else site.env | as_variables(values),
+        env=env if engine.is_agent else env | as_variables(values),
         wrapper=site.wrapper,
         name=spec.name,
         zone=spec.zone,

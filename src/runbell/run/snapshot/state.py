@@ -11,6 +11,7 @@ from runbell.run.folder import RunFolder
 from runbell.run.repository import Head, Repository
 
 NO_SNAPSHOT = "It has no snapshot, so it cannot be undone: "
+BEYOND_UNDO = "Undo "  # begins each note on what it does not take back
 
 
 class Entry(NamedTuple):

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import stat
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,7 +13,7 @@ from runbell.base.git import Git, ToolFailed, listed
 from runbell.run.folder import RunFolder
 from runbell.run.repository import Head, Repository
 from runbell.run.snapshot.originals import originals
-from runbell.run.snapshot.state import Change, Entries, Side, Snapshot, folder_of
+from runbell.run.snapshot.state import BEYOND_UNDO, Change, Entries, Side, Snapshot, folder_of
 from runbell.run.snapshot.store import SUBMODULE, Store, blobs_of, check_size, entries, parsed, update_index
 
 _WHICH_FILES_COUNT = r"^core\.(excludesfile|filemode|ignorecase|symlinks|precomposeunicode)$"
@@ -63,7 +64,9 @@ def take_after(folder: RunFolder, snapshot: Snapshot, env: Mapping[str, str]) ->
     seen = (path for state, path in status if state[1] not in " !")
     paths = _outside(snapshot.left_alone, [*seen, *(after.staged.keys() - before.staged.keys())])
     if unseen := sorted({path for path in paths if path.endswith("/")}.union(_unreadable(store, paths))):
-        snapshot.notes.append(f"Undo leaves out other repositories and unreadable files: {listed(unseen)}.")
+        snapshot.notes.append(
+            f"{BEYOND_UNDO}leaves out other repositories and unreadable files: {listed(unseen)}."
+        )
     _compare_files(store, snapshot, index, paths.difference(unseen), before, after)
     if before == after:
         return
@@ -72,6 +75,8 @@ def take_after(folder: RunFolder, snapshot: Snapshot, env: Mapping[str, str]) ->
     before.permissions = {path: snapshot.copied[path] for path in before.files if path in snapshot.copied}
     snapshot.change = preserved(store, Change(before, after, left_at))
     snapshot.summary = _summary(store, snapshot.change)
+    if gone := [path for path in snapshot.left_alone if not os.path.lexists(store.top / path)]:
+        snapshot.notes.append(f"{BEYOND_UNDO}cannot bring back what was ignored or left out: {listed(gone)}.")
     if before.head.ref != after.head.ref:
         snapshot.notes.append(f"It began on {before.head}, and left the checkout on {after.head}.")
     snapshot.save(folder)
@@ -101,7 +106,7 @@ def _compare_files(
     borrowed = {path: each for path, each in uncopied.items() if each[0].mode != SUBMODULE}
     old |= originals(store, index, borrowed)
     if lost := sorted(borrowed.keys() - old.keys()):
-        snapshot.notes.append(f"Undo cannot bring back what git no longer has: {listed(lost)}.")
+        snapshot.notes.append(f"{BEYOND_UNDO}cannot bring back what git no longer has: {listed(lost)}.")
     changed = {path for path in set(paths).difference(lost) if old.get(path) != new.get(path)}
     before.files, after.files = ({path: side[path] for path in changed & side.keys()} for side in (old, new))
 
@@ -115,10 +120,10 @@ def _keep_staged(store: Store, staged: Entries) -> None:
 
 
 def _staged_changes(store: Store, index: Git) -> tuple[Entries, Entries]:
-    later = store.copy_index("index.staged")
     with suppress(FileNotFoundError):
-        if filecmp.cmp(str(index.index), str(later.index), shallow=False):
+        if filecmp.cmp(str(index.index), Path(store.repository.git_dir, "index"), shallow=False):
             return {}, {}
+    later = store.copy_index("index.staged")
     old, new = (each("ls-files", "--stage", "-z").split("\0") for each in (index, later))
     paths = parsed(set(old) ^ set(new)).keys()
     return parsed(old, paths), parsed(new, paths)
@@ -146,8 +151,8 @@ def _outside(left_alone: Iterable[str], paths: Iterable[str]) -> set[str]:
 
 
 def _unreadable(store: Store, paths: Iterable[str]) -> list[str]:
-    files = {path: store.top / path for path in paths}
-    return [path for path, file in files.items() if os.path.isfile(file) and not os.access(file, os.R_OK)]
+    files = (path for path, status in store.look_at(paths).items() if stat.S_ISREG(status.st_mode))
+    return [path for path in files if not os.access(store.top / path, os.R_OK)]
 
 
 def _summary(store: Store, change: Change) -> str:

@@ -1,8 +1,8 @@
 """Taking back a change to a checkout: all of it or none. That is a change too, to be taken back in turn."""
 
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from runbell.base.git import Git, listed
 from runbell.run.folder import RunFolder
 from runbell.run.repository import Head
 from runbell.run.snapshot.merging import in_the_way, taken_back
-from runbell.run.snapshot.state import Change, Side, Snapshot, folder_of
+from runbell.run.snapshot.state import BEYOND_UNDO, Change, Side, Snapshot, folder_of
 from runbell.run.snapshot.store import Store, blobs_of, borrowing, entries, pack, set_entries
 from runbell.run.snapshot.taking import preserved
 
@@ -24,6 +24,10 @@ _UNDER_WAY = {
 }
 
 
+class HalfDone(RunbellError):
+    """It failed, and so did putting back what it had changed."""
+
+
 def reverse(folder: RunFolder, snapshot: Snapshot, env: Mapping[str, str]) -> list[str]:
     """Undoes the run, or else its undo. Returns remarks."""
     if not (change := snapshot.undone_by or snapshot.redone_by or snapshot.change):
@@ -31,6 +35,7 @@ def reverse(folder: RunFolder, snapshot: Snapshot, env: Mapping[str, str]) -> li
     store, theirs = Store(folder_of(folder), snapshot, env), snapshot.repository.git(env)
     _check_at_rest(store, theirs)
     head = snapshot.repository.head(env)
+    _check_for_links(store, head, change.before.head)
     step = _planned(store, change, head, _head_to_be(theirs, change, head))
     if (step.before.files, step.before.staged, head) == (
         step.after.files,
@@ -40,21 +45,49 @@ def reverse(folder: RunFolder, snapshot: Snapshot, env: Mapping[str, str]) -> li
         raise RunbellError("the checkout is as it was before already.")
     step.left_at = step.after.head.commit if step.after.head.ref == head.ref else head.ref and head.commit
     preserved(store, step)
-    with ExitStack() as rollback:
+    remarks = _remarks(theirs, change, step)
+    remarks += [note for note in snapshot.notes if note.startswith(BEYOND_UNDO) and not snapshot.undone_by]
+    with _all_or_nothing() as rollback:
         _carry_out(store, theirs, step, rollback)
         snapshot.undone_by, snapshot.redone_by = (None, step) if snapshot.undone_by else (step, None)
         snapshot.save(folder)
-        rollback.pop_all()
-    store.tidy()
-    return _remarks(theirs, change, step)
+    with suppress(OSError):  # it is done, and must not be told as a failure
+        store.tidy()
+    return remarks
+
+
+@contextmanager
+def _all_or_nothing() -> Iterator[ExitStack]:
+    rollback = ExitStack()
+    try:
+        yield rollback
+    except BaseException as cause:
+        try:
+            rollback.close()
+        except (RunbellError, OSError) as error:
+            raise HalfDone(
+                f"It stopped part of the way: {cause} Not all could be put back: {error} "
+                "Look at `git status`, remove the cause and try again."
+            ) from None
+        raise
+
+
+def _check_for_links(store: Store, *heads: Head) -> None:
+    """Git writes through them, and a run may have laid them."""
+    git_dir, common_dir = Path(store.repository.git_dir), Path(store.repository.common_dir)
+    written = [store.top, git_dir / "index", git_dir / "logs/HEAD", common_dir / "objects/pack"]
+    written += [common_dir / folder / head.ref for head in heads if head.ref for folder in ("", "logs")]
+    for path in written:
+        if os.path.realpath(path) != str(path):
+            raise RunbellError(f"{path} is a link or behind one, which may lead anywhere.")
 
 
 def _check_at_rest(store: Store, theirs: Git) -> None:
     git_dir = Path(store.repository.git_dir)
     if not store.top.is_dir() or not theirs.maybe("rev-parse", "--git-dir"):
-        raise RunbellError(f"{store.top} is no longer a git checkout.")
-    if store.top.resolve() != store.top or (git_dir / "index").is_symlink():
-        raise RunbellError(f"{store.top} or its index is now a link, which may lead anywhere.")
+        raise RunbellError(
+            f"{store.top} is no longer a git checkout. `runbell diff` has what the run changed."
+        )
     if (git_dir / "index.lock").exists():
         raise RunbellError(f"git is at work in {store.top}. If it is not, remove {git_dir / 'index.lock'}.")
     for name, operation in _UNDER_WAY.items():
@@ -114,6 +147,8 @@ def _carry_out(store: Store, theirs: Git, step: Change, rollback: ExitStack) -> 
         index = replace(store.git, index=Path(store.repository.git_dir, "index"))
         set_entries(index, now.staged, wanted.staged)
         rollback.callback(set_entries, index, wanted.staged, now.staged)
+    # Git refuses a file that was saved a moment ago, and putting back would overwrite it.
+    store.git("read-tree", "--dry-run", "-m", "-u", now.tree, wanted.tree)
     rollback.callback(_put_back, store, step)
     store.git("read-tree", "-m", "-u", now.tree, wanted.tree)
     if stuck := sorted(store.look_at(now.files.keys() - wanted.files.keys())):  # git only warns of these
@@ -160,11 +195,14 @@ def _move_head(theirs: Git, now: Head, wanted: Head, rollback: ExitStack) -> Non
 def _remarks(theirs: Git, change: Change, step: Change) -> list[str]:
     now, wanted = step.before.head, step.after.head
     if now == wanted:
-        has_kept_commits = change.before.head not in (change.after.head, now)
-        kept = (
+        if (old := change.before.head) in (change.after.head, now):
+            return []
+        remarks = [
             "Its commits stay, since others followed them. Its changes are taken back as uncommitted edits."
-        )
-        return [kept] if has_kept_commits else []
+        ]
+        if old.commit and now.commit and not theirs.is_ancestor(old.commit, now.commit):
+            remarks.append(f"Earlier commits are still off {now}, which was at {old.commit[:12]} before.")
+        return remarks
     if now.ref != wanted.ref:
         return [f"The checkout is on {wanted} again." + (f" The branch {now} stays." if now.ref else "")]
     remarks = [f"HEAD is at {wanted.commit[:12]} again." if wanted.commit else f"{now} has no commits again."]
