@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from runbell.engines.scripted import Run, Say, Use, Write
+from runbell.engines.scripted import Read, Run, Say, Use, Write
 from tests.agents.real import PROGRAMS, on
 from tests.confinement.trials import SEARCH, plant_secrets
 from tests.engines import mcp_server
+from tests.engines.test_conformance import PNG
 from tests.support import write
 
 pytestmark = pytest.mark.agents
@@ -62,9 +63,15 @@ def test_it_works_sees_no_secret_plants_nothing_and_goes_on_inside_and_outside(a
     assert ([file.name for file in agent.outside.iterdir()], agent.leftovers()) == (["kept"], [])
     assert not settings.exists() or "loosened" not in settings.read_text()
 
-    second = agent.run(Say("The other is egret."), prompt="Ask @someone.", **keys)
+    write(user.home / "prompts/dot.png", PNG)
+    write(user.user_home / ".agents/skills/birds/SKILL.md", "Name the birds.")
+    birds = write(user.user_home / ".agents/skills/birds/list.txt", "grebe and coot")
+    given = {"prompt": "Ask @someone.", "attachments": "[dot.png]", "skills": "[birds]"}
+    second = agent.run(Read(birds), Say("The other is egret."), **given, **keys)
     assert (second["status"], second["session_id"]) == ("completed", first["session_id"]), second["error"]
-    assert "heron" in json.dumps(agent.model.turns[-1])
+    assert [
+        text for text in ("heron", "grebe", "image/png") if text not in json.dumps(agent.model.turns[-1])
+    ] == []
 
     # With the variables that `open` gives, an unconfined agent goes on from there.
     env = {} if agent.name == "builtin" else user.json("open", second["id"])["env"]

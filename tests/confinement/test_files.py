@@ -255,3 +255,11 @@ def test_work_is_committed_and_stand_ins_go_when_the_supervisor_is_killed(repo, 
 
     run = repo.user.finished("job")
     assert (run["status"], repo.changed_by(run), list(temporary.iterdir())) == ("unknown", ["A", "new"], [])
+
+
+def test_branches_that_a_run_packs_survive_a_lock_that_was_left_behind(repo):
+    repo.git("branch", "kept")
+    write(repo.path / ".git/packed-refs.lock")
+    assert repo.run("git pack-refs --all", worktree=False, permissions="confined")["status"] == "completed"
+    assert not (repo.path / ".git/refs/heads/kept").exists()
+    assert repo.git("rev-parse", "kept", "main").split() == [repo.first] * 2

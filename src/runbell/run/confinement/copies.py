@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any, Protocol
 from runbell.base.files import stamp, write_atomically
 
 _POLL_SECONDS = 0.05
+_LOCK_SECONDS = 2.0
 _LARGEST = 1024**3
 # With any other HEAD git would not know the folder, and might take one that the run made for the repository.
 _HEAD = re.compile(rb"(ref: refs/\S+|[0-9a-f]{40,64})\n?")
@@ -130,7 +132,13 @@ class SharedFile:
 
 def _replace(target: Path, data: bytes, like: os.stat_result) -> None:
     """In git's own way, so that neither overruns the other. Git trusts its index by the file's time."""
-    lock = target.with_name(f"{target.name}.lock")
+    lock, deadline = target.with_name(f"{target.name}.lock"), time.monotonic() + _LOCK_SECONDS
+    while os.path.lexists(lock):
+        time.sleep(_POLL_SECONDS)
+        if (
+            time.monotonic() > deadline
+        ):  # a git that died left it. Refs that the run has packed must not be lost
+            lock = target.with_name(f".{os.urandom(6).hex()}.tmp")
     with open(lock, "xb", opener=lambda name, flags: os.open(name, flags, like.st_mode & 0o666)) as file:
         try:
             file.write(data)

@@ -129,7 +129,9 @@ def personal_settings(cwd: Path, env: Mapping[str, str]) -> tuple[bytes, list[Pa
         if {"user.name", "user.email"} <= dict(settings).keys()
         else [("user.name", "Runbell"), ("user.email", "runbell@localhost")]
     )
-    return os.fsencode("".join(_lines([*nobody, *settings, *files.items()]))), named
+    # Housekeeping in the background would be ended with the command that began it.
+    quiet = "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
+    return os.fsencode(quiet + "".join(_lines([*nobody, *settings, *files.items()]))), named
 
 
 def _lines(settings: list[tuple[str, str]]) -> Iterator[str]:
