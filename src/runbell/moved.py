@@ -3,11 +3,13 @@
 `runbell/__init__.py` loads it when a module or a name is missing. Names here leave out `runbell.`.
 """
 
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, AsyncExitStack
 from dataclasses import is_dataclass, replace
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cache, partial, wraps
 from importlib import import_module
@@ -15,6 +17,7 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from inspect import isfunction
 from operator import attrgetter
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Annotated, Any, Literal, TypeVar, cast
 
@@ -32,6 +35,10 @@ from runbell.base.vocabulary import Setback, State, Status
 from runbell.cli import display
 from runbell.cli.common import current_home
 from runbell.cluster.identity import worker_lock
+from runbell.engines.guard.commands import each_denied
+from runbell.engines.guard.reading import paths_read
+from runbell.engines.guard.shell_words import Line
+from runbell.library.folders import settings_folder
 from runbell.store.history import Run
 from runbell.store.task_rows import ParsedFile, Progress, TaskRow
 from runbell.task.model import Task
@@ -139,7 +146,7 @@ MODULES: dict[str, str] = {
     "compat.hermes": "compat.schedulers.hermes",
     "compat.openclaw": "compat.schedulers.openclaw",
     "compat.opencode_manager": "compat.schedulers.opencode_manager",
-    "compat.opencode_rules": "compat.schedulers.opencode_rules",
+    "compat.opencode_rules": "compat.schedulers.opencode_rules compat.schedulers.opencode_settings",
     "compat.opencode_settings": "compat.schedulers.opencode_settings",
     "compat.opencode_tasks": "compat.schedulers.opencode_tasks",
     "compat.scribe_policy": "compat.schedulers.scribe_policy",
@@ -185,6 +192,7 @@ MODULES: dict[str, str] = {
 
 # An old `module.name`, and what it is called now: `name` in those modules, or `module:name` anywhere.
 NAMES: dict[str, str] = {
+    "agent.failures.may_pass": "is_temporary",
     "app.announcing.TROUBLE": "base.vocabulary:TROUBLE",
     "app.dispatch.SAVE_PATIENCE_SECONDS": "LONGEST_SAVE_SECONDS",
     "app.doctor.engines.VERSION_PATIENCE_SECONDS": "VERSION_TIMEOUT_SECONDS",
@@ -300,6 +308,37 @@ def refuse_inside_run() -> None:
     authority.permit_administration(Home())
 
 
+# The package itself no longer needs these.
+
+
+@adapts("base.clock")
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+@adapts("compat.files")
+def applications_folder() -> Path:
+    return settings_folder(os.environ)
+
+
+@adapts("engines.guard.commands")
+def find_denied(line: Line, patterns: list[str]) -> str | None:
+    return next(each_denied(line, patterns), None)
+
+
+@adapts("engines.guard.commands")
+def git_history_paths(line: Line) -> list[str] | None:
+    return paths_read(line) if line.commands[0][0] == "git" else None
+
+
+@adapts("mcp.shims")
+def next_run(row: TaskRow) -> float | None:
+    return row.next_slot
+
+
+_ADAPTERS["cli.codex_schedule.Decorated"] = Callable[..., None]
+
+
 # A run's JSON was a dictionary.
 
 
@@ -397,6 +436,9 @@ _FLAT_FIELDS = """id stamp linked present error digest version changed_at schedu
     told rejected by_agent"""
 
 
+_DERIVED = ("base_name", "task", "title", "runs_left", "used_up", "next_slot", "armed", "state")
+
+
 def _field_of(part: str, name: str) -> property:
     return property(attrgetter(f"{part}.{name}"), lambda row, value: setattr(getattr(row, part), name, value))
 
@@ -412,7 +454,7 @@ _ADAPTERS["store.tasks.TaskRow"] = _FlatRow = msgspec.defstruct(
         ("file", str),
         *((name, Any, getattr(TaskRow("", ""), name)) for name in _FLAT_FIELDS.split()),
     ],
-    namespace={name: vars(TaskRow)[name] for name in ("base_name", "task", "used_up", "armed", "state")}
+    namespace={name: vars(TaskRow)[name] for name in _DERIVED}
     | dict.fromkeys(("parsed", "progress"), property(lambda row: row))
     | {"copy": lambda row: msgspec.structs.replace(row)},
 )

@@ -17,12 +17,12 @@ class CutShort(errors.AgentRunError):
     """The reply ended before the provider had said that it was whole."""
 
 
-def may_pass(error: errors.AgentRunError) -> bool:
+def is_temporary(error: errors.AgentRunError) -> bool:
     """Whether asking again at once could help."""
     if _is_limit(error) or isinstance(error, errors.ModelTimeoutError):
         return False
-    passing = CutShort | errors.ModelConnectionError | errors.ModelInvalidResponseError
-    return isinstance(error, passing | errors.ModelUnavailableError) or _status(error) >= 500
+    temporary = CutShort | errors.ModelConnectionError | errors.ModelInvalidResponseError
+    return isinstance(error, temporary | errors.ModelUnavailableError) or _status(error) >= 500
 
 
 def verdict_for(error: errors.AgentRunError, choice: Choice) -> Verdict:

@@ -15,7 +15,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
-from runbell.agent.failures import CutShort, may_pass
+from runbell.agent.failures import CutShort, is_temporary
 from runbell.base.vocabulary import Reason
 from runbell.engines.builtin.job import Alive, Job
 from runbell.engines.builtin.providers import Choice
@@ -55,7 +55,7 @@ class Model:
             try:
                 return await self._ask_once(messages, offer)
             except AgentRunError as error:
-                if not may_pass(error):
+                if not is_temporary(error):
                     raise
             await asyncio.sleep(wait)
         return await self._ask_once(messages, offer)

@@ -8,7 +8,8 @@ from runbell.engines.builtin.toolbox import DESTRUCTIVE, SEARCH, TOOLBOX
 from runbell.engines.guard.commands import glob_matches
 from runbell.engines.guard.judge import KIND_NAMES, Policy, Refusal, frontmatter_line, is_broad, judge
 
-PROTECTED = (".git", ".obsidian", "Scheduled-Tasks")  # a file in the last would be a task with its own rules
+# A file in Scheduled-Tasks would be a task, with rules of its own.
+PROTECTED = (".git", ".obsidian", "Scheduled-Tasks")
 PRIVATE_ADDRESSES = "fetch_private"
 
 

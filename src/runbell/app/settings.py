@@ -29,12 +29,12 @@ class Settings:
 
     @property
     def warning(self) -> str | None:
+        if not self.loosened:
+            return None
         return (
             f"{self.config_name} has become looser: {', '.join(self.loosened)}. If that is an accident, "
             "copy config.accepted.toml over it. Otherwise delete that copy, or wait a day. "
             "Nothing is pruned meanwhile."
-            if self.loosened
-            else None
         )
 
     @property

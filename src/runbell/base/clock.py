@@ -6,10 +6,6 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 
-def utc_now() -> datetime:
-    return datetime.now(UTC)
-
-
 def from_epoch(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 

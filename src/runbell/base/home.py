@@ -23,9 +23,7 @@ class Home:
         self.doorbell = self.root / "doorbell"
         self.token = self.root / "token"
         self.prices = self.root / "prices.json"
-        self.courier_lock = (
-            self.root / "courier.lock"
-        )  # the notifier's, under the name that every version locks
+        self.courier_lock = self.root / "courier.lock"  # the notifier's; older versions lock this name too
         self.edit_lock = self.root / "edit.lock"
 
     def create(self) -> None:

@@ -47,14 +47,11 @@ def worker_id(home: Home, name: str) -> str:
 
 @contextmanager
 def worker_lock(home: Home, timeout: float) -> Iterator[None]:
-    lock = FileLock(worker_folder(home) / "lock")
     try:
-        lock.acquire(timeout=timeout)
+        held = FileLock(worker_folder(home) / "lock").acquire(timeout=timeout)
     except Timeout:
         raise RunbellError(
             f"A worker is already running for {home.root}. Stop it first. A second needs its own --home."
         ) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()

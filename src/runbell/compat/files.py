@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sqlite3
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,7 +13,7 @@ from typing import Any
 
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
-from runbell.library.folders import project_folders, user_folder
+from runbell.library.folders import project_folders
 
 MAX_STORE_BYTES = 50 * 1024**2
 
@@ -117,9 +116,3 @@ def tables_of(path: Path) -> Iterator[Tables]:
             raise damaged(path, error) from None
         except OSError as error:
             raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
-
-
-def applications_folder() -> Path:
-    """Where desktop programs keep their settings."""
-    places = {"win32": ("APPDATA", "AppData/Roaming"), "darwin": ("", "Library/Application Support")}
-    return user_folder(os.environ, *places.get(sys.platform, ("XDG_CONFIG_HOME", ".config")))

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -101,11 +102,7 @@ class Record:
 
     def left_behind(self) -> list[str]:
         unread = {key: self._stored[key] for key in self._unread}
-        own = [
-            not_carried(self._place + key, value)
-            for key, value in unread.items()
-            if value not in (None, "", [], {})
-        ]
+        own = [not_carried(self._place + key, value) for key, value in stated(unread).items()]
         return own + [note for part in self._parts for note in part.left_behind()]
 
 
@@ -154,11 +151,9 @@ def stated(keys: dict[str, Any]) -> dict[str, Any]:
 
 def task_name(title: str) -> str:
     """Other tools take any text as a name."""
-    try:
-        if " " not in title:
+    if " " not in title:
+        with suppress(BadInput):
             return check_new_name(title)
-    except BadInput:
-        pass
     # To `\w`, the vowel signs of Hindi or Thai are no part of a word.
     kept = (each if _is_in_a_word(each) else " " for each in normal_name(title).lower())
     slug = "-".join("".join(kept).split())[:_LONGEST_NAME].strip("-")

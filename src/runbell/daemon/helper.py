@@ -23,11 +23,8 @@ class Helper:
     def ensure(self) -> None:
         if self.is_running():
             return
-        if (
-            self._child
-            and self._child.returncode
-            and time.monotonic() - self._started_at < _AFTER_A_CRASH_SECONDS
-        ):
+        has_crashed = self._child and self._child.returncode
+        if has_crashed and time.monotonic() - self._started_at < _AFTER_A_CRASH_SECONDS:
             return
         self.release()
         self._child = subprocess.Popen(self._command, stdin=subprocess.PIPE)

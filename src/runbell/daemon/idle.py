@@ -5,7 +5,7 @@ import time
 from runbell.app.context import App
 from runbell.store import history
 
-# Longer than a slot is prepared for. It also bounds how late whatever no moment announces is seen to.
+# Longer than the preparing of a slot takes. Work that has no time of its own waits this long at most.
 _SECONDS = 20
 
 

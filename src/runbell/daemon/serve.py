@@ -6,8 +6,7 @@ import signal
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 
 import msgspec
@@ -50,24 +49,15 @@ log = logging.getLogger(__name__)
 
 def serve(home: Home, port: int | None = None) -> None:
     home.create()
-    with _only_daemon(home):
+    try:
+        # Not at once: a command that asks whether the lock is free holds it for an instant.
+        held = FileLock(home.daemon_lock).acquire(timeout=0 if running_daemon(home) else 1)
+    except Timeout:
+        raise RunbellError(f"A daemon is already running for {home.root}. `runbell stop` ends it.") from None
+    with held:
         app = App(home, is_daemon=True)
         _start_logging(home)
         _Daemon(app, port).run()
-
-
-@contextmanager
-def _only_daemon(home: Home) -> Iterator[None]:
-    lock = FileLock(home.daemon_lock)
-    try:
-        # Not at once: a command that asks whether the lock is free holds it for an instant.
-        lock.acquire(timeout=0 if running_daemon(home) else 1)
-    except Timeout:
-        raise RunbellError(f"A daemon is already running for {home.root}. `runbell stop` ends it.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _start_logging(home: Home) -> None:

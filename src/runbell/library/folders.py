@@ -18,10 +18,14 @@ def project_folders(cwd: Path) -> list[Path]:
     return folders[: top + 1]
 
 
-def vscode_prompt_folders(env: Mapping[str, str]) -> list[Path]:
+def settings_folder(env: Mapping[str, str]) -> Path:
+    """Where desktop programs keep their settings."""
     places = {"win32": ("APPDATA", "AppData/Roaming"), "darwin": ("", "Library/Application Support")}
-    settings = user_folder(env, *places.get(sys.platform, ("XDG_CONFIG_HOME", ".config")))
-    return [settings / edition / "User" / "prompts" for edition in ("Code", "Code - Insiders")]
+    return user_folder(env, *places.get(sys.platform, ("XDG_CONFIG_HOME", ".config")))
+
+
+def vscode_prompt_folders(env: Mapping[str, str]) -> list[Path]:
+    return [settings_folder(env) / edition / "User" / "prompts" for edition in ("Code", "Code - Insiders")]
 
 
 def global_prompt_folders(home: Home, configured: Iterable[str], env: Mapping[str, str]) -> list[Path]:

@@ -31,9 +31,8 @@ def find_templates(cwd: Path, global_folders: Iterable[Path]) -> dict[str, Templ
     for file in sorted(Path(__file__).with_name("builtin").glob("*.md")):
         keys, prompt = read_markdown(file)
         templates[file.stem] = Template(file.stem, "builtin", file, keys["description"], keys, prompt)
-    for source, file in [
-        (source, file) for source, folder in folders for file in sorted(folder.glob("*.md"))
-    ]:
+    files = [(source, file) for source, folder in folders for file in sorted(folder.glob("*.md"))]
+    for source, file in files:
         if file.name.startswith(".") or file.stem.endswith((".agent", ".instructions", ".chatmode")):
             continue
         with suppress(BadInput):

@@ -94,29 +94,23 @@ def _call(method: str, url: str, payload: object = None) -> None:
 
 def _show_on_desktop(title: str, body: str, env: Mapping[str, str]) -> None:
     if sys.platform == "win32":
-        return (
-            _through_apprise(_service("windows://"), title, body, "")
-            if _service("windows://")
-            else _needs("pywin32")
-        )
+        if not (service := _service("windows://")):
+            raise _needs("pywin32")
+        _through_apprise(service, title, body, "")
+        return
     # notify-send reads escapes in the body, and the desktop then reads markup.
-    command = [
-        "notify-send",
-        "--app-name=Runbell",
-        "--",
-        title,
-        html.escape(body, False).replace("\\", "\\\\"),
-    ]
+    escaped = html.escape(body, False).replace("\\", "\\\\")
+    command = ["notify-send", "--app-name=Runbell", "--", title, escaped]
     if sys.platform == "darwin":
         script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
         command = ["osascript", "-e", script, "--", title, body]
     try:
         subprocess.run(command, env=env, check=True, timeout=_SECONDS, capture_output=True)
     except FileNotFoundError:
-        _needs(command[0])
+        raise _needs(command[0]) from None
     except subprocess.SubprocessError:
         raise RunbellError(f"{command[0]} found no desktop. Is someone logged in?") from None
 
 
-def _needs(program: str) -> None:
-    raise RunbellError(f"Desktop notifications need {program}. Install it.")
+def _needs(program: str) -> RunbellError:
+    return RunbellError(f"Desktop notifications need {program}. Install it.")

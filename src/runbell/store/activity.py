@@ -41,7 +41,7 @@ def add(
     db: Database, task: str, engine: str, used: "Usage", *, at: float, failed: bool, unpriced: bool
 ) -> None:
     tokens = (used.input_tokens, used.output_tokens, used.cached_tokens)
-    row = Totals(1, failed, *tokens, used.cost_usd or 0, used.cost_is_estimate, unpriced)
+    row = Totals(1, int(failed), *tokens, used.cost_usd or 0, int(used.cost_is_estimate), int(unpriced))
     bucket = int(at // BUCKET_SECONDS * BUCKET_SECONDS)
     db.executemany(_ADD, [(task, bucket, engine, *row), (EVERY_TASK, bucket, "", *row)])
 

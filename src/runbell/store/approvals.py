@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from runbell.store.database import Database
+from runbell.store.database import Database, first_value, to_json
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -20,8 +20,7 @@ class Request(msgspec.Struct, frozen=True):
 
 
 def pinned(db: Database, file: str) -> str | None:
-    row = db.execute("SELECT shown FROM approvals WHERE file = ?", (file,)).fetchone()
-    return row[0] if row else None
+    return first_value(db, "SELECT shown FROM approvals WHERE file = ?", file)
 
 
 def pin(db: Database, file: str, shown: str) -> None:
@@ -38,8 +37,7 @@ def requests(db: Database) -> dict[str, Request]:
 
 
 def put_request(db: Database, request: Request) -> None:
-    stored = msgspec.json.encode(request).decode()
-    db.execute("INSERT OR REPLACE INTO requests VALUES (?, ?)", (request.name, stored))
+    db.execute("INSERT OR REPLACE INTO requests VALUES (?, ?)", (request.name, to_json(request)))
 
 
 def drop_request(db: Database, name: str) -> bool:

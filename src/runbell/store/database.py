@@ -5,6 +5,9 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from runbell.base.errors import RunbellError
 from runbell.base.files import sync_folder
@@ -85,9 +88,18 @@ def integrity_faults(db: Database) -> list[str]:
     return [fault for (fault,) in db.execute("PRAGMA integrity_check(5)") if fault != "ok"]
 
 
-def get_meta(db: Database, key: str) -> str | None:
-    row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+def first_value(db: Database, query: str, *values: object) -> Any | None:
+    """The first column of the first row, if there is one."""
+    row = db.execute(query, values).fetchone()
     return row[0] if row else None
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def get_meta(db: Database, key: str) -> str | None:
+    return first_value(db, "SELECT value FROM meta WHERE key = ?", key)
 
 
 def set_meta(db: Database, key: str, value: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from runbell.store.database import Database, get_meta, set_meta
+from runbell.store.database import Database, get_meta, set_meta, to_json
 
 
 class Pause(msgspec.Struct, frozen=True):
@@ -27,4 +27,4 @@ def current(db: Database, now: float) -> Pause | None:
 
 
 def put(db: Database, pause: Pause | None) -> None:
-    set_meta(db, "pause", msgspec.json.encode(pause).decode() if pause else None)
+    set_meta(db, "pause", to_json(pause) if pause else None)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from runbell.base.vocabulary import Reason, Status, Trigger
-from runbell.store.database import Database
+from runbell.store.database import Database, first_value, to_json
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -143,9 +143,7 @@ def outcomes(db: Database, task: str, limit: int) -> list[str]:
 
 
 def count_unread(db: Database, most: int = 1000) -> int:
-    return int(
-        db.execute("SELECT count(*) FROM (SELECT 1 FROM runs WHERE unread LIMIT ?)", (most,)).fetchone()[0]
-    )
+    return first_value(db, "SELECT count(*) FROM (SELECT 1 FROM runs WHERE unread LIMIT ?)", most) or 0
 
 
 def started_before(db: Database, run: Run) -> Run | None:
@@ -176,13 +174,13 @@ class Filter(NamedTuple):
 
     @property
     def condition(self) -> tuple[str, list[Any]]:
+        # Saying that it is not the schedule lets SQLite use the partial index of other triggers.
+        of_events = "" if self.trigger == Trigger.SCHEDULE else " AND trigger != 'schedule'"
         # "A" is the character after "@".
         tests = {
             "(task = ? OR (task > ? || '@' AND task < ? || 'A'))": [self.task] * 3,
             "status = ?": [self.status],
-            "trigger = ?" + (" AND trigger != 'schedule'" if self.trigger != Trigger.SCHEDULE else ""): [
-                self.trigger
-            ],
+            f"trigger = ?{of_events}": [self.trigger],
         }
         used = {test: values for test, values in tests.items() if values[0]}
         return " AND ".join(used) or "1", [value for values in used.values() for value in values]
@@ -216,7 +214,7 @@ def after(db: Database, run_id: int) -> list[Run]:
 def headline_runs(db: Database, names: list[str] | None = None) -> dict[str, Run]:
     """For each of these tasks or of all, the run that is under way, or else its latest."""
     chosen = "tasks" if names is None else "(SELECT value AS name FROM json_each(?))"
-    values = () if names is None else (msgspec.json.encode(names).decode(),)
+    values = () if names is None else (to_json(names),)
     newest = _select(
         db, f"WHERE id IN (SELECT (SELECT max(id) FROM runs WHERE task = name) FROM {chosen})", *values
     )

@@ -1,6 +1,6 @@
 """Which jobs of other schedulers have been imported, and as which task."""
 
-from runbell.store.database import Database, get_meta, set_meta
+from runbell.store.database import Database, first_value, get_meta, set_meta
 
 
 def name_of(db: Database, tool: str, identity: str) -> str | None:
@@ -13,9 +13,8 @@ def remember(db: Database, tool: str, identity: str, name: str) -> None:
 
 def name_for_id(db: Database, tool: str, old_id: str) -> str | None:
     """An identity starts with the id and a colon. ";" is the character after ":"."""
-    query = "SELECT value FROM meta WHERE key > :id || ':' AND key < :id || ';'"
-    row = db.execute(query, {"id": f"imported:{tool}:{old_id}"}).fetchone()
-    return row[0] if row else None
+    prefix = f"imported:{tool}:{old_id}"
+    return first_value(db, "SELECT value FROM meta WHERE key > ? AND key < ?", f"{prefix}:", f"{prefix};")
 
 
 def rename(db: Database, old: str, new: str) -> None:

@@ -3,11 +3,9 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store import history
-from runbell.store.database import Database, transaction
+from runbell.store.database import Database, to_json, transaction
 from runbell.store.history import Run
 
 if TYPE_CHECKING:
@@ -25,22 +23,14 @@ def add_pending(
     trigger_key: str | None = None,
 ) -> int | None:
     """None when the task has a pending run already, or `trigger_key` has had its run."""
+    key, is_forced = os.urandom(4).hex(), trigger == Trigger.MANUAL
     cursor = db.execute(
         """
         INSERT OR IGNORE INTO runs
             (key, task, status, reason, trigger, trigger_key, scheduled_at, not_before, forced)
         VALUES (?, ?, 'pending', ?, ?, ?, ?, ?, ?)
         """,
-        (
-            os.urandom(4).hex(),
-            task,
-            reason,
-            trigger,
-            trigger_key,
-            scheduled_at,
-            not_before,
-            trigger == Trigger.MANUAL,
-        ),
+        (key, task, reason, trigger, trigger_key, scheduled_at, not_before, is_forced),
     )
     return cursor.lastrowid if cursor.rowcount else None
 
@@ -63,13 +53,13 @@ def add_skipped(
             (key, task, status, reason, trigger, count, scheduled_at, last_scheduled_at, finished_at, notes)
         VALUES ('', ?, 'skipped', ?, ?, ?, ?, ?, ?, ?)
         """,
-        (task, reason, trigger, count, first, last, now, _json([note] if note else [])),
+        (task, reason, trigger, count, first, last, now, to_json([note] if note else [])),
     )
     _join_streak(db, cursor.lastrowid or 0)
 
 
 def skip(db: Database, run: Run, reason: Reason, *, now: float, note: str | None = None) -> bool:
-    notes = _json([*run.note_list, note] if note else run.note_list)
+    notes = to_json([*run.note_list, note] if note else run.note_list)
     skipped = _update(
         db, run, Status.PENDING, status=Status.SKIPPED, reason=reason, finished_at=now, notes=notes
     )
@@ -145,17 +135,17 @@ def requeue(
         error=error,
         not_before=not_before,
         started_at=None,
-        notes=_json([*run.note_list, note] if note else run.note_list),
+        notes=to_json([*run.note_list, note] if note else run.note_list),
     )
 
 
 def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
+    # A lost worker may return with the result.
+    expected = Status.UNKNOWN if run.status == Status.UNKNOWN else Status.RUNNING
     finished = _update(
         db,
         run,
-        Status.UNKNOWN
-        if run.status == Status.UNKNOWN
-        else Status.RUNNING,  # a lost worker may return with the result
+        expected,
         status=result.status,
         reason=result.reason,
         error=result.error,
@@ -163,13 +153,13 @@ def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
         finished_at=result.finished_at,
         model=result.model or run.model,
         session_id=result.session_id,
-        usage=_json(result.usage) if result.usage else None,
-        denials=_json(result.denials),
-        details=_json(result.details),
+        usage=to_json(result.usage) if result.usage else None,
+        denials=to_json(result.denials),
+        details=to_json(result.details),
         branch=result.branch,
         commit_hash=result.commit,
         unread=unread,
-        notes=_json([*run.note_list, *result.notes]),
+        notes=to_json([*run.note_list, *result.notes]),
     )
     if finished:
         db.execute(
@@ -228,10 +218,6 @@ def _join_streak(db: Database, run_id: int) -> None:
             count=before.count + run.count,
             last_scheduled_at=run.last_scheduled_at or run.scheduled_at,
             finished_at=run.finished_at,
-            notes=_json(list(dict.fromkeys([*before.note_list, *run.note_list]))),
+            notes=to_json(list(dict.fromkeys([*before.note_list, *run.note_list]))),
         )
         db.execute("DELETE FROM runs WHERE id = ?", (run.id,))
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

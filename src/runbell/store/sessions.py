@@ -1,12 +1,10 @@
 """Which of an engine's sessions each `session_name` stands for."""
 
-from runbell.store.database import Database
+from runbell.store.database import Database, first_value
 
 
 def get(db: Database, engine: str, name: str) -> str | None:
-    query = "SELECT session_id FROM sessions WHERE engine = ? AND name = ?"
-    row = db.execute(query, (engine, name)).fetchone()
-    return row[0] if row else None
+    return first_value(db, "SELECT session_id FROM sessions WHERE engine = ? AND name = ?", engine, name)
 
 
 def remember(db: Database, engine: str, name: str, session_id: str) -> None:

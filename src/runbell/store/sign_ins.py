@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 
-from runbell.store.database import Database
+from runbell.store.database import Database, first_value
 
 
 def issue(db: Database, kind: str, *, now: float, seconds: float) -> str:
@@ -14,10 +14,7 @@ def issue(db: Database, kind: str, *, now: float, seconds: float) -> str:
 
 
 def kind_of(db: Database, secret: str, *, now: float) -> str | None:
-    row = db.execute(
-        "SELECT kind FROM passes WHERE hash = ? AND expires_at > ?", (_hash(secret), now)
-    ).fetchone()
-    return row[0] if row else None
+    return first_value(db, "SELECT kind FROM passes WHERE hash = ? AND expires_at > ?", _hash(secret), now)
 
 
 def use_up(db: Database, secret: str) -> bool:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runbell.base.vocabulary import State
-from runbell.store.database import Database
+from runbell.store.database import Database, first_value
 from runbell.task.names import TaskName
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Progress(msgspec.Struct):
     stopped: bool = False  # by `stop_when`
     webhook_secret: str | None = None
     alerted: str | None = None  # the trouble that people have been told of, until it is over
-    told: str | None = None  # likewise, the state
+    told: str | None = None  # the state that people were last told of
     rejected: str | None = None  # the digest of what a person turned down, for as long as the file says that
     by_agent: bool = False  # an agent or a run has written its file
 
@@ -82,9 +82,22 @@ class TaskRow(msgspec.Struct):
         return msgspec.json.decode(self.parsed.definition, type=Task)
 
     @property
+    def title(self) -> str:
+        return self.parsed.description or self.name
+
+    @property
+    def runs_left(self) -> int | None:
+        """None without `max_runs`."""
+        return None if self.parsed.max_runs is None else self.parsed.max_runs - self.progress.runs_started
+
+    @property
     def used_up(self) -> bool:
-        most = self.parsed.max_runs
-        return bool(self.progress.stopped) or (most is not None and self.progress.runs_started >= most)
+        return bool(self.progress.stopped) or (self.runs_left is not None and self.runs_left <= 0)
+
+    @property
+    def next_slot(self) -> float | None:
+        """The one that will fire, so None unless the task is active."""
+        return self.progress.next_at if self.state == State.ACTIVE else None
 
     @property
     def armed(self) -> bool:
@@ -133,9 +146,20 @@ def get(db: Database, name: str) -> TaskRow | None:
     return next(iter(_select(db, "name = ?", name)), None)
 
 
+def task_of(db: Database, name: str) -> "Task | None":
+    """As it last was while valid."""
+    row = get(db, name)
+    return row.task if row and row.parsed.definition else None
+
+
 def named(db: Database, name: str) -> list[TaskRow]:
     """The task of that name, and those called NAME@DIR. "A" is the character after "@"."""
     return _select(db, "name = ? OR (name > ? || '@' AND name < ? || 'A') ORDER BY name", name, name, name)
+
+
+def exists(db: Database, name: str) -> bool:
+    """Whether a file that is there makes a task of that name."""
+    return any(row.parsed.present for row in named(db, name))
 
 
 def of_file(db: Database, file: str) -> list[TaskRow]:
@@ -210,8 +234,7 @@ def files_to_remove(db: Database) -> list[str]:
 
 def earliest_slot(db: Database) -> float | None:
     query = "SELECT next_at FROM tasks WHERE state = 'active' AND next_at NOT NULL ORDER BY next_at LIMIT 1"
-    row = db.execute(query).fetchone()
-    return row[0] if row else None
+    return first_value(db, query)
 
 
 def count_by_state(db: Database) -> dict[str, int]:

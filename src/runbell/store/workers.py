@@ -3,7 +3,7 @@
 import msgspec
 
 from runbell.store import activity, history
-from runbell.store.database import Database
+from runbell.store.database import Database, first_value, to_json
 from runbell.store.history import Run
 from runbell.task.engines import SCRIPTS
 
@@ -50,8 +50,7 @@ def listing(db: Database) -> list[Worker]:
 
 
 def put(db: Database, worker: Worker) -> None:
-    facts = msgspec.json.encode(worker).decode()
-    db.execute("INSERT OR REPLACE INTO workers VALUES (?, ?, 1)", (worker.id, facts))
+    db.execute("INSERT OR REPLACE INTO workers VALUES (?, ?, 1)", (worker.id, to_json(worker)))
 
 
 def mark_silent(db: Database, worker_id: str) -> bool:
@@ -63,8 +62,8 @@ def place(db: Database, run: Run, worker_id: str) -> None:
 
 
 def worker_of(db: Database, run: Run) -> Worker | None:
-    row = db.execute("SELECT worker_id FROM placements WHERE run_id = ?", (run.id,)).fetchone()
-    return next((each for each in listing(db) if each.id == row[0]), None) if row and run.worker else None
+    worker_id = first_value(db, "SELECT worker_id FROM placements WHERE run_id = ?", run.id)
+    return next((each for each in listing(db) if each.id == worker_id), None) if run.worker else None
 
 
 def awaited(db: Database) -> list[tuple[Run, str]]:
@@ -92,15 +91,13 @@ def set_lost(db: Database, run: Run, is_lost: bool) -> bool:
 def uncount(db: Database, lost: Run) -> None:
     """Take a lost run out of the totals, in which its real result is about to be counted."""
     bucket = int((lost.finished_at or 0) // activity.BUCKET_SECONDS * activity.BUCKET_SECONDS)
+    unpriced = 0 if lost.engine in SCRIPTS else 1
     db.executemany(
         """
         UPDATE activity SET runs = runs - 1, failed = failed - 1, unpriced = unpriced - ?
         WHERE task = ? AND bucket = ? AND engine = ?
         """,
-        [
-            (lost.engine not in SCRIPTS, task, bucket, engine)
-            for task, engine in ((lost.task, lost.engine), (activity.EVERY_TASK, ""))
-        ],
+        [(unpriced, lost.task, bucket, lost.engine), (unpriced, activity.EVERY_TASK, bucket, "")],
     )
 
 
@@ -109,8 +106,7 @@ def hold_session(db: Database, session_id: str, worker_id: str) -> None:
 
 
 def holder_of(db: Database, session_id: str) -> str | None:
-    row = db.execute("SELECT worker_id FROM session_holders WHERE session_id = ?", (session_id,)).fetchone()
-    return row[0] if row else None
+    return first_value(db, "SELECT worker_id FROM session_holders WHERE session_id = ?", session_id)
 
 
 def prune(db: Database, *, now: float) -> None:

@@ -30,7 +30,7 @@ _FIX = "Write a number and a unit, such as `90s`, `15m`, `1h30m`, `7d` or `2w`."
 def parse_duration(value: str | int | float) -> timedelta:
     """Read `90m`, `1h30m` or `2 hours`. A bare number is seconds."""
     seconds = _seconds_in(value) if isinstance(value, str) else value
-    if isinstance(value, bool) or seconds != seconds:
+    if isinstance(value, bool) or seconds != seconds:  # NaN
         raise BadInput(f"{quoted(str(value))} is not a length of time. {_FIX}")
     if seconds < 0:
         raise BadInput(f"A length of time cannot be negative. {_FIX}")

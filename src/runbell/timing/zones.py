@@ -1,6 +1,7 @@
 """Time zones by name."""
 
 import re
+from contextlib import suppress
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -17,10 +18,8 @@ def find_zone(name: str) -> ZoneInfo:
     """The IANA zone with this name, in any letter case."""
     name = name.strip()
     if _USUAL_SPELLING.fullmatch(name):
-        try:
+        with suppress(KeyError, OSError, ValueError):  # perhaps only its letter case is off
             return ZoneInfo(name)
-        except (KeyError, OSError, ValueError):
-            pass  # Perhaps only its letter case is off.
     if known := _names_by_lowercase().get(name.lower().replace(" ", "_")):
         return ZoneInfo(known)
     fix = "Use an IANA name, such as `Europe/Paris`, `America/New_York` or `UTC`."

@@ -49,12 +49,8 @@ def check_address(app: App, request: Request) -> None:
     host, public = request.headers.get("host", "").lower(), (app.settings.config.web.public_url or "").lower()
     if not _is_own_name(app, host):
         raise Refusal(403, "host", "This Host is not Runbell's. Behind a proxy, set `web.public_url`.")
-    if request.headers.get("origin", public).lower() not in (
-        f"http://{host}",
-        f"https://{host}",
-        public.rstrip("/"),
-        public,
-    ):
+    own_origins = (f"http://{host}", f"https://{host}", public.rstrip("/"), public)
+    if request.headers.get("origin", public).lower() not in own_origins:
         raise Refusal(403, "origin", "Requests from pages on other sites are refused.")
 
 
@@ -96,10 +92,8 @@ def _is_own_name(app: App, host: str) -> bool:
     web = app.settings.config.web
     with suppress(ValueError):
         name = urlsplit(f"//{host}").hostname or ""
-        if (
-            name in (*_LOOPBACK, web.host.lower(), urlsplit(web.public_url or "").hostname)
-            and "@" not in host
-        ):
+        own_names = (*_LOOPBACK, web.host.lower(), urlsplit(web.public_url or "").hostname)
+        if name in own_names and "@" not in host:
             return True
         if web.host not in _LOOPBACK:
             return name == app.settings.host.lower() or bool(ipaddress.ip_address(name))

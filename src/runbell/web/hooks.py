@@ -54,12 +54,9 @@ def _receive(home: Home, request: Request, body: bytes) -> Response:
         if known := task_rows.get(app.db, name):
             index.refresh(app, time.time(), [known.file])
         row = task_rows.get(app.db, name)
-        # One answer for all three, so that names cannot be found by trying.
-        if (
-            not row
-            or not (row.parsed.has_webhook and row.parsed.present)
-            or not _is_authentic(app, row, request, body)
-        ):
+        has_webhook = row and row.parsed.has_webhook and row.parsed.present
+        # The same answer for no such task and for a wrong secret, so that names cannot be found by trying.
+        if not (row and has_webhook and _is_authentic(app, row, request, body)):
             fix = "Send the task's secret as a bearer token, or sign the body with it in X-Hub-Signature-256."
             raise Refusal(401, "unauthorized", fix, {"WWW-Authenticate": "Bearer"})
         if request.headers.get("x-github-event") == "ping":

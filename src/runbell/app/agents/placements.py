@@ -40,13 +40,13 @@ def full_labels(app: App, now: float) -> set[str]:
     return {label for each in online for label in each.labels} - free
 
 
+def edits_in_place(task: "Task") -> bool:
+    """Whether an agent may change the files in its directory, so that runs there must take turns."""
+    return task.engine not in SCRIPTS and task.rules.may_edit and task.deliver == "run" and not task.worktree
+
+
 def writes_in(task: "Task", worker: Worker) -> str | None:
-    is_shared = task.cwd and not task.repo and not task.worktree and task.deliver == "run"
-    return (
-        f"{worker.id}:{task.cwd}"
-        if is_shared and task.engine not in SCRIPTS and task.rules.may_edit
-        else None
-    )
+    return f"{worker.id}:{task.cwd}" if task.cwd and not task.repo and edits_in_place(task) else None
 
 
 def place(app: App, task: "Task", engine: str, now: float) -> Placement:

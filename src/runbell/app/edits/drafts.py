@@ -148,7 +148,7 @@ def new_request(app: App, name: str, now: float) -> Request | None:
     if not request or not request.is_new:
         return None
     index.refresh(app, now)
-    return None if any(row.parsed.present for row in task_rows.named(app.db, request.name)) else request
+    return None if task_rows.exists(app.db, request.name) else request
 
 
 def requested_row(app: App, request: Request, now: float) -> TaskRow:

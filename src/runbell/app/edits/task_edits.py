@@ -222,12 +222,8 @@ def _carried(app: App, row: TaskRow, target: Source, new_name: str) -> str:
     text = read_task_text(path)
     if not _is_vouched_for(app, row) and not target.needs_approval:
         raise BadInput(row.parsed.error) if row.parsed.error else NeedsApproval(row.name)
-    authority.admit(
-        app,
-        Action.REWRITE,
-        new_name,
-        drafts.as_it_would_run(app, row.task) if row.parsed.definition else None,
-    )
+    task = drafts.as_it_would_run(app, row.task) if row.parsed.definition else None
+    authority.admit(app, Action.REWRITE, new_name, task)
     if source == target:
         return text
     with faults_in(path):
@@ -248,22 +244,17 @@ def reset(app: App, name: str, now: float) -> list[TaskRow]:
     with transaction(app.db):
         rows = [row for name in names if (row := task_rows.get(app.db, name))]
         for row in rows:
-            was_paused, row.progress.paused, row.progress.stopped, row.progress.failures = (
-                row.progress.paused or row.progress.stopped,
-                False,
-                False,
-                0,
-            )
-            for option in (
-                fallbacks.options(app, row.task, now) if row.parsed.definition and not app.client else ()
-            ):
+            progress, is_defined = row.progress, bool(row.parsed.definition)
+            was_paused = progress.paused or progress.stopped
+            progress.paused, progress.stopped, progress.failures = False, False, 0
+            for option in fallbacks.options(app, row.task, now) if is_defined and not app.client else ():
                 limits.lift(app.db, fallbacks.limited_name(option.engine, row.task.worker))
-            if row.parsed.definition and is_stranded(row, now):
-                row.progress.anchor = min(row.progress.anchor or now, int(now))
+            if is_defined and is_stranded(row, now):
+                progress.anchor = min(progress.anchor or now, int(now))
                 cursors.move_cursor(row, now, now)
                 # Left waiting for its far-off time, it would make every slot until then an overlap.
                 cursors.withdraw_pending(app, row.name, now, "The clock was set back.")
-            elif row.parsed.definition and was_paused:
+            elif is_defined and was_paused:
                 cursors.skip_ahead(row, now)
             task_rows.save(app.db, row)
     return rows

@@ -142,9 +142,7 @@ def check_version(rows: list[TaskRow], expected: int | None) -> None:
 
 def vacant_file(app: App, source: Source, name: str) -> str:
     file = source.file(f"{TaskName.of(name).stem}.md")
-    if os.path.lexists(app.home.tasks / file) or any(
-        row.parsed.present for row in task_rows.named(app.db, name)
-    ):
+    if os.path.lexists(app.home.tasks / file) or task_rows.exists(app.db, name):
         raise AlreadyExists(
             f"A task named `{name}` exists. Choose another name, or change it with `runbell update`."
         )

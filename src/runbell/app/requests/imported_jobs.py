@@ -85,16 +85,12 @@ def take_sessions(app: App, store: Store) -> None:
 
 def copies_of(app: App, store: Store) -> list[str]:
     names = (imports.name_of(app.db, store.tool.name, job.identity) for job in store.jobs)
-    return [name for name in names if name and _exists(app, name)]
+    return [name for name in names if name and task_rows.exists(app.db, name)]
 
 
 def name_now(app: App, tool: str, old_id: str) -> str:
     """Scripts and agents may still hold the id that a job had before it was imported."""
-    return old_id if _exists(app, old_id) else imports.name_for_id(app.db, tool, old_id) or old_id
-
-
-def _exists(app: App, name: str) -> bool:
-    return any(row.parsed.present for row in task_rows.named(app.db, name))
+    return old_id if task_rows.exists(app.db, old_id) else imports.name_for_id(app.db, tool, old_id) or old_id
 
 
 def _stores(app: App, paths: list[Path], errors: list[BadInput]) -> Iterator[Store]:
@@ -131,7 +127,7 @@ class _Importer:
         earlier = imports.name_of(app.db, store.tool.name, job.identity)
         if source := self._in_place.get(store.path):
             return Outcome(f"{source}/{job.title}", notes=["It is read in place already."])
-        if earlier and _exists(app, earlier):
+        if earlier and task_rows.exists(app.db, earlier):
             return Outcome(earlier, notes=["It was imported before."])
         if earlier and not self._again:
             return Outcome(earlier, notes=["It was imported before, and deleted. --again brings it back."])
@@ -158,11 +154,8 @@ class _Importer:
             raise BadInput(f"Its time has passed: {timetable.schedule.summary}.")
         wanted = outcome.name
         outcome.name = free_name(wanted, [*task_rows.names(app.db), *self._given])
-        outcome.result, outcome.summary, outcome.enabled = (
-            "imported",
-            timetable.schedule.summary,
-            task.enabled,
-        )
+        outcome.result, outcome.enabled = "imported", task.enabled
+        outcome.summary = timetable.schedule.summary
         slots = timetable.upcoming(
             from_epoch(min(row.progress.cursor or now, now)), min(task.max_runs or 3, 3)
         )

@@ -174,5 +174,6 @@ def _laid_out(shown: Shown) -> str:
 def _visible(text: str) -> Iterator[str]:
     """A model reads characters that a screen does not show."""
     for character in text:
-        is_hidden = unicodedata.category(character) in ("Cc", "Cf") or ord(character) >> 12 == 0xE0
+        is_tag_or_selector = "\U000e0000" <= character <= "\U000e0fff"
+        is_hidden = unicodedata.category(character) in ("Cc", "Cf") or is_tag_or_selector
         yield ascii(character)[1:-1] if is_hidden and character not in "\n\t" else character

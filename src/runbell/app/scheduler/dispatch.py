@@ -9,7 +9,7 @@ from runbell.app.context import App
 from runbell.app.runs import spending
 from runbell.app.runs.runner import LocalRunner, attempt_folder, marker_of
 from runbell.app.scheduler.specs import build_spec
-from runbell.app.tasks import index
+from runbell.app.tasks import index, pauses
 from runbell.app.tasks.index import directory_of
 from runbell.base.clock import from_epoch
 from runbell.base.doorbell import ring
@@ -108,11 +108,8 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
 
 
 def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float) -> Admission:
-    if (
-        row
-        and row.state in (State.INVALID, State.MISSING)
-        and now - row.parsed.changed_at < LONGEST_SAVE_SECONDS
-    ):
+    is_unusable = row and row.state in (State.INVALID, State.MISSING)
+    if row and is_unusable and now - row.parsed.changed_at < LONGEST_SAVE_SECONDS:
         return Admission("wait", run.reason)
     if not row or _why_withdrawn(app, run, row):
         return Admission("skip", Reason.WITHDRAWN)
@@ -165,19 +162,14 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
     if run.forced:
         return None
     if global_pause.get(app.db):
-        return "Everything was paused."
+        return pauses.WHY_WITHDRAWN
     return None if row.armed else f"The task was {'paused' if row.progress.paused else row.state}."
 
 
 def _writes_in(app: App, row: TaskRow) -> str | None:
     task = row.task
-    may_write = (
-        row.parsed.engine not in SCRIPTS
-        and task.rules.may_edit
-        and task.deliver == "run"
-        and not task.worktree
-    )
-    return os.path.realpath(directory_of(app, row)) if may_write and not task.worker else None
+    is_here = placements.edits_in_place(task) and not task.worker
+    return os.path.realpath(directory_of(app, row)) if is_here else None
 
 
 def _must_take_turns(app: App, row: TaskRow) -> bool:

@@ -20,7 +20,7 @@ from runbell.store.task_rows import TaskRow
 
 # The longest lead, the daemon's longest sleep, and the time that the fork server takes to load.
 _WARM_SECONDS = 13.0
-# Each is a base, and what every run adds: until supervisors are ready, and until their starts are on disk.
+# Time for supervisors to get ready, and for their starts to reach the disk: a base, and more for each run.
 _LEAD_SECONDS, _MARGIN_SECONDS = (0.3, 0.03), (0.06, 0.004)
 _MOST_RUNS = 250
 
@@ -28,15 +28,14 @@ log = logging.getLogger(__name__)
 
 
 class _Overtaken(Exception):
-    pass
+    """Something changed on which the prepared runs depend."""
 
 
 def meet_next_slot(app: App, runner: LocalRunner, wake_at: float | None, *, up_since: float) -> float | None:
     """Follows a tick, which asked to be woken at `wake_at`. Returns when to wake instead."""
     slot, now = task_rows.earliest_slot(app.db), time.time()
-    if not (runner.forks and wake_at and slot and now < slot < now + _WARM_SECONDS) or global_pause.get(
-        app.db
-    ):
+    is_near = slot and now < slot < now + _WARM_SECONDS
+    if not (runner.forks and wake_at and slot and is_near) or global_pause.get(app.db):
         return wake_at
     due = task_rows.due(app.db, slot)
     if any(row.task.worker for row in due):
@@ -67,7 +66,7 @@ def _start_ahead(
         dispatch(app, runner, slot, up_since=up_since)
         time.sleep(min(max(slot - margin - time.time(), 0), _WARM_SECONDS))
         names = {row.name for row in due}
-        # The last two: a run that would no longer overlap, and a clock that jumped or a machine that slept.
+        # Besides an edit: a run that has ended and no longer overlaps, or a clock that jumped or slept.
         if (
             settings != stamp(app.home.config)
             or not all(stamps.is_current(app, row.file, row.parsed.stamp) for row in due)

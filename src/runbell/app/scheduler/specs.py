@@ -19,7 +19,7 @@ def build_spec(
     app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at: float, choice: int = 0
 ) -> RunSpec:
     first = engine_of(app, row.task)
-    # The supervisor needs neither, and both hold secrets.
+    # `notify` and `webhook` hold secrets, and the supervisor needs neither.
     task = replace(row.task.choices(first)[choice], notify=None, webhook=False)
     engine, run, given = task.engine or first, history.get(app.db, run_id), history.input_of(app.db, run_id)
     checks = ("stop_when",) if given.has_passed else ("stop_when", "only_if")

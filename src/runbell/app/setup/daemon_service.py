@@ -43,11 +43,8 @@ def plan(home: Home, manager: Manager, *, allow_cache: bool) -> Service:
     """Make every check that changes nothing."""
     permit_administration(home)
     service = describe(home, manager)
-    for what, text in {
-        "The home's path": service.home,
-        "Python's path": service.program,
-        **service.env,
-    }.items():
+    paths = {"The home's path": service.home, "Python's path": service.program}
+    for what, text in (paths | service.env).items():
         if _UNWRITABLE.search(text):
             raise BadInput(f"{what} holds a control character or is not UTF-8. Correct it, and try again.")
     if not allow_cache and (cache := cache_holding(Path(sys.prefix), Path(service.package))):

@@ -37,13 +37,10 @@ def kept_branches(home: Home) -> list[Branch]:
         return []
     with closing(App(home).db) as db:
         runs = ((run, details_of(run).origin) for run in history.recent(db, None, -1) if run.branch)
-        return sorted(
-            {
-                Branch(str(run.branch), run.task, origin.repository if origin else None)
-                for run, origin in runs
-            },
-            key=str,
-        )
+        kept = {
+            Branch(str(run.branch), run.task, origin.repository if origin else None) for run, origin in runs
+        }
+        return sorted(kept, key=str)
 
 
 def check_is_home(home: Home) -> None:

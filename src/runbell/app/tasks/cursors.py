@@ -8,7 +8,7 @@ from datetime import datetime
 
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
-from runbell.base.vocabulary import Reason, State
+from runbell.base.vocabulary import Reason
 from runbell.store import global_pause, history, runs
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
@@ -33,18 +33,18 @@ def move_cursor(row: TaskRow, cursor: float, now: float) -> None:
 def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:
     """The slots that will fire, as things stand."""
     pause = global_pause.current(app.db, now)
-    if row.state != State.ACTIVE or row.progress.next_at is None or (pause and pause.until is None):
+    if row.next_slot is None or (pause and pause.until is None):
         return []
     after = max(row.progress.cursor or now, (pause and pause.last_moment) or now)
-    if row.parsed.max_runs is not None:
-        count = min(count, row.parsed.max_runs - row.progress.runs_started)
+    if row.runs_left is not None:
+        count = min(count, row.runs_left)
     return timetable(row, now).upcoming(from_epoch(after), count)
 
 
 def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
     """Carry the timer over an edit: `row` has the new definition, and `before` the old one."""
     task = row.task
-    is_new = before.progress.anchor is None
+    is_new, was_due_at = before.progress.anchor is None, before.progress.next_at
     rescheduled = not is_new and _words(before.parsed.schedule) != _words(row.parsed.schedule)
     if not is_new and (rescheduled or not row.armed):
         why = "The schedule was changed." if rescheduled else "The task was switched off."
@@ -65,12 +65,10 @@ def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
             runs.add_skipped(
                 app.db, row.name, Reason.MISSED, first=now, last=now, count=1, now=now, note=note
             )
-    elif before.progress.next_at is None and schedule.is_one_time:
+    elif was_due_at is None and schedule.is_one_time:
         return  # spent; in another zone the same wall time would come round again
-    elif (
-        before.armed and row.armed and before.progress.next_at is not None and before.progress.next_at <= now
-    ):
-        move_cursor(row, before.progress.next_at - _JUST_BEFORE, now)
+    elif before.armed and row.armed and was_due_at is not None and was_due_at <= now:
+        move_cursor(row, was_due_at - _JUST_BEFORE, now)
         if row.progress.next_at is None or row.progress.next_at > now:
             write_off(app, before, now, "The time zone, window or end was changed.")
             skip_ahead(row, now)
@@ -103,16 +101,12 @@ def skip_ahead(row: TaskRow, now: float) -> None:
 
 def write_off(app: App, row: TaskRow, now: float, why: str) -> None:
     """Record the slots that are due but will not be claimed, so that none goes without a word."""
-    if (
-        row.progress.cursor is None
-        or row.progress.next_at is None
-        or row.progress.next_at > now
-        or global_pause.current(app.db, now)
-    ):
+    cursor, next_at = row.progress.cursor, row.progress.next_at
+    if cursor is None or next_at is None or next_at > now or global_pause.current(app.db, now):
         return
     # A pause may be over without anyone having lifted it. The slots since its end are owed.
     pause = global_pause.get(app.db)
-    after = max(row.progress.cursor, (pause and pause.last_moment) or row.progress.cursor)
+    after = max(cursor, (pause and pause.last_moment) or cursor)
     owed = timetable(row, now).between(from_epoch(after), from_epoch(now))
     record_skipped(app, row.name, Reason.WITHDRAWN, owed, now, why)
 
@@ -151,12 +145,11 @@ def _words(schedule: str | None) -> list[str]:
 
 def is_stranded(row: TaskRow, now: float) -> bool:
     """Whether the clock was set back past more than the one slot that Run now may have used up."""
-    if row.progress.cursor is None or row.progress.cursor <= now:
+    cursor, anchor = row.progress.cursor, row.progress.anchor or 0
+    if cursor is None or cursor <= now:
         return False
     slots = timetable(row, now)
     if slots.schedule.is_one_time:
         return False
     passed_over = slots.upcoming(from_epoch(now), 2)
-    return (row.progress.anchor or 0) > now or (
-        len(passed_over) == 2 and passed_over[1].timestamp() <= row.progress.cursor
-    )
+    return anchor > now or (len(passed_over) == 2 and passed_over[1].timestamp() <= cursor)

@@ -14,11 +14,8 @@ WHY_WITHDRAWN = "Everything was paused."
 def lift_if_over(app: App, now: float) -> None:
     if global_pause.get(app.db) and not global_pause.current(app.db, now):
         with transaction(app.db):
-            if (
-                (pause := global_pause.get(app.db))
-                and pause.last_moment
-                and not global_pause.current(app.db, now)
-            ):
+            pause = global_pause.get(app.db)  # again, now that no one else can lift it
+            if pause and pause.last_moment and not global_pause.current(app.db, now):
                 lift(app, pause.last_moment, now)
 
 

@@ -5,8 +5,6 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from runbell.app.context import App
 from runbell.app.tasks import cursors
 from runbell.app.tasks.chains import followed_by
@@ -15,7 +13,7 @@ from runbell.app.tasks.sources import source_of
 from runbell.app.tasks.stamps import file_key, is_current, stamp_of, stamps_beside
 from runbell.base.errors import BadInput
 from runbell.store import approvals, task_rows
-from runbell.store.database import transaction
+from runbell.store.database import to_json, transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
 from runbell.task.file import fan_out, parse_task, read_task_text
@@ -133,24 +131,21 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
                 task_rows.delete(app.db, row.name)
     for name in names:
         row = task_rows.get(app.db, name) or TaskRow(name, file)
-        if (row.parsed.present, row.parsed.version, row.parsed.error) != (True, version, reading.error):
-            row.parsed.changed_at = now
-        row.file, row.parsed.present, row.parsed.linked = (
-            file,
-            True,
-            (app.home.tasks / reading.file).is_symlink(),
-        )
-        row.parsed.stamp = reading.stamp if reading.is_settled else ""
-        row.parsed.digest, row.parsed.version, row.parsed.error = reading.digest, version, reading.error
+        row.file, parsed = file, row.parsed
+        if (parsed.present, parsed.version, parsed.error) != (True, version, reading.error):
+            parsed.changed_at = now
+        parsed.present, parsed.linked = True, (app.home.tasks / reading.file).is_symlink()
+        parsed.stamp = reading.stamp if reading.is_settled else ""
+        parsed.digest, parsed.version, parsed.error = reading.digest, version, reading.error
         if task := reading.tasks.get(name):
             is_unapproved = reading.to_approve not in (None, approvals.pinned(app.db, file))
             if not is_unapproved or row.progress.rejected != digest_of(reading.to_approve or ""):
                 row.progress.rejected = None
             if is_unapproved and row.progress.anchor is not None:
                 # Its timer stays with what was approved, so that a visit to another branch fires nothing.
-                row.parsed.needs_approval = True
+                parsed.needs_approval = True
             else:
-                is_new = not row.parsed.definition
+                is_new = not parsed.definition
                 describe(app, row, task, now, needs_approval=is_unapproved)
                 if is_new and reading.timer:
                     cursors.take_over(row, reading.timer, now)
@@ -158,39 +153,28 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
 
 
 def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: bool) -> None:
-    before = row.copy()
-    row.parsed.needs_approval = needs_approval
+    before, parsed = row.copy(), row.parsed
+    parsed.needs_approval = needs_approval
     schedule = parse_schedule(task.schedule_text)
-    row.parsed.definition = msgspec.json.encode(task).decode()
-    row.parsed.schedule, row.parsed.summary, row.parsed.manual = (
-        task.schedule_text,
-        schedule.summary,
-        schedule.is_manual,
-    )
+    parsed.definition = to_json(task)
+    parsed.schedule, parsed.summary, parsed.manual = task.schedule_text, schedule.summary, schedule.is_manual
     events = [task.after_plan and f"after {task.after_plan.task}", task.webhook and "from its webhook"]
     if schedule.is_manual and (starts := " or ".join(each for each in events if each)):
-        row.parsed.summary = starts[0].upper() + starts[1:]
-    row.parsed.zone = task.timezone or app.settings.zone
-    row.parsed.enabled, row.parsed.on_host = task.enabled, _is_for_host(task, app.settings.host)
-    row.parsed.max_runs, row.parsed.delete_when_done = task.max_runs, task.when_done == "delete"
-    row.parsed.engine, row.parsed.description = task.engine, task.description
-    row.parsed.cwd = task.cwd if isinstance(task.cwd, str) else None
-    row.parsed.follows, row.parsed.has_webhook = followed_by(row.name, task), bool(task.webhook)
-    if row.progress.stopped and (task.stop_when, task.schedule) != (
-        before.task.stop_when,
-        before.task.schedule,
-    ):
-        row.progress.stopped = False
+        parsed.summary = starts[0].upper() + starts[1:]
+    parsed.zone = task.timezone or app.settings.zone
+    parsed.enabled, parsed.on_host = task.enabled, _is_for_host(task, app.settings.host)
+    parsed.max_runs, parsed.delete_when_done = task.max_runs, task.when_done == "delete"
+    parsed.engine, parsed.description = task.engine, task.description
+    parsed.cwd = task.cwd if isinstance(task.cwd, str) else None
+    parsed.follows, parsed.has_webhook = followed_by(row.name, task), bool(task.webhook)
+    if row.progress.stopped:  # it stays so until its `stop_when` or its schedule changes
+        old = before.task
+        row.progress.stopped = (task.stop_when, task.schedule) == (old.stop_when, old.schedule)
     # A definition stored by an older version lacks the newer keys, and is still the same task.
-    is_edited = not before.parsed.definition or (
-        before.parsed.definition != row.parsed.definition and _differ(before.task, task)
-    )
-    if is_edited or (row.parsed.zone, row.armed) != (before.parsed.zone, before.armed):
+    stored = before.parsed.definition
+    is_edited = not stored or (stored != parsed.definition and to_json(before.task) != parsed.definition)
+    if is_edited or (parsed.zone, row.armed) != (before.parsed.zone, before.armed):
         cursors.retime(app, before, row, now)
-
-
-def _differ(one: Task, other: Task) -> bool:
-    return msgspec.json.encode(one) != msgspec.json.encode(other)
 
 
 def _is_for_host(task: Task, host: str) -> bool:

@@ -4,9 +4,7 @@ import os
 from pathlib import Path
 
 from runbell.app.context import App, View
-from runbell.app.views.task_views import (
-    task_list,
-)
+from runbell.app.views.task_views import task_list
 from runbell.engines.vscode.windows import Window
 
 

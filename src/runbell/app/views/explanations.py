@@ -14,7 +14,7 @@ from runbell.app.tasks import cursors, index
 from runbell.app.views import run_views, task_views
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
-from runbell.base.vocabulary import Reason, State, Status
+from runbell.base.vocabulary import Reason, State, Status, Trigger
 from runbell.store import global_pause, history, starts, task_rows, workers
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
@@ -97,20 +97,17 @@ def waiting_for(app: App, run: Run) -> str:
 
 
 def _lacks_room_here(app: App, run: Run) -> bool:
-    row = task_rows.get(app.db, run.task)
-    here = history.count_running_here(app.db)
-    return here >= app.settings.config.max_concurrent and not (
-        row and row.parsed.definition and row.task.worker
-    )
+    task, here = task_rows.task_of(app.db, run.task), history.count_running_here(app.db)
+    return here >= app.settings.config.max_concurrent and not (task and task.worker)
 
 
 def _waiting_for_worker(app: App, run: Run) -> str:
-    row, now = task_rows.get(app.db, run.task), time.time()
+    task, now = task_rows.task_of(app.db, run.task), time.time()
     if fault := placements.cluster_fault(app):
         return f"for a worker. {fault.rstrip('.')}"
-    if not row or not row.parsed.definition or not daemon_control.running_daemon(app.home):
+    if not task or not daemon_control.running_daemon(app.home):
         return "for the daemon to find it a worker"
-    placement = placements.place(app, row.task, fallbacks.choose(app, row.task, run, now).engine, now)
+    placement = placements.place(app, task, fallbacks.choose(app, task, run, now).engine, now)
     return ". ".join(filter(None, (placement.waits or "for a worker", placement.fix))).rstrip(".")
 
 
@@ -121,7 +118,7 @@ def _describe(app: App, run: Run, zone: str) -> str:
         last = _time(run.last_scheduled_at or run.scheduled_at, zone)
         slots = f"The slot of {due} was" if run.count == 1 else f"{run.count:,} slots, {due} to {last}, were"
         return f"{slots} {_SKIPPED.get(run.reason, f'skipped ({run.reason})')}. {remarks}".rstrip()
-    subject = f"Run {run.id}, {'started by hand at' if run.trigger == 'manual' else 'due at'} {due},"
+    subject = f"Run {run.id}, {'started by hand at' if run.trigger == Trigger.MANUAL else 'due at'} {due},"
     if run.status == Status.PENDING:
         return f"{subject} waits {waiting_for(app, run)}."
     delay = timedelta(seconds=(run.started_at or run.scheduled_at) - run.scheduled_at)
@@ -166,7 +163,7 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
         lines.append(f"Everything is paused until {end}.")
     if plan := row.task.after_plan:
         lines.append(f"It starts after `{row.parsed.follows}` ({plan.on}).")
-        if not any(each.parsed.present for each in task_rows.named(app.db, row.parsed.follows or "")):
+        if not task_rows.exists(app.db, row.parsed.follows or ""):
             lines.append("There is no such task. Correct `after`.")
     if row.parsed.has_webhook:
         lines.append("It starts when its webhook is called.")
@@ -185,13 +182,10 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
 
 
 def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
-    distance = brief_duration(timedelta(seconds=abs(slot - now)))
+    due, distance = _time(slot, row.parsed.zone), brief_duration(timedelta(seconds=abs(slot - now)))
     if slot <= now:
-        return (
-            f"It was due at {_time(slot, row.parsed.zone)}, {distance} ago; `missed: "
-            f"{row.task.missed}` applies to late slots."
-        )
-    line = f"It is due at {_time(slot, row.parsed.zone)}, in {distance}."
+        return f"It was due at {due}, {distance} ago; `missed: {row.task.missed}` applies to late slots."
+    line = f"It is due at {due}, in {distance}."
     if row.task.jitter:
         line += f" It starts up to {row.task.jitter} after that (`jitter`)."
     limits = (

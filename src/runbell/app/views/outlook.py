@@ -39,26 +39,20 @@ def outlook(app: App, now: float, start: float, hours: int) -> list[Outlook]:
         return []
     earliest, found = (pause and pause.until) or 0, []
     for row in task_rows.in_state(app.db, State.ACTIVE):
-        if row.progress.next_at is None or row.progress.next_at >= end:
+        progress = row.progress
+        if progress.next_at is None or progress.next_at >= end:
             continue
         task = row.task
-        # Only these count from when they were first seen; the rest are shared by all tasks that have them.
-        is_anchored = not all(
-            hasattr(form, "month_days") for form in parse_schedule(task.schedule_text).forms
-        )
-        anchor = from_epoch((row.progress.anchor or now) if is_anchored else 0)
-        timetable = timetable_of(
-            task,
-            row.parsed.zone,
-            anchor,
-            from_epoch(row.progress.until_at) if row.progress.until_at else None,
-        )
-        after_first = start + ((row.progress.next_at - start) // HOUR + 1) * HOUR
+        # Schedules that go by the calendar need no anchor, so all tasks that have one share a timetable.
+        is_by_calendar = all(hasattr(form, "month_days") for form in parse_schedule(task.schedule_text).forms)
+        anchor = from_epoch(0 if is_by_calendar else progress.anchor or now)
+        until = from_epoch(progress.until_at) if progress.until_at else None
+        timetable = timetable_of(task, row.parsed.zone, anchor, until)
+        after_first = start + ((progress.next_at - start) // HOUR + 1) * HOUR
         later = (slot for slot in _first_of_each_hour(timetable, start, end) if slot >= after_first)
-        slots = [slot for slot in (max(row.progress.next_at, now), *later) if slot >= earliest]
+        slots = [slot for slot in (max(progress.next_at, now), *later) if slot >= earliest]
         if slots:
-            left = row.parsed.max_runs and row.parsed.max_runs - row.progress.runs_started
-            found.append(Outlook(row.name, tuple(slots[:left]), timetable, left))
+            found.append(Outlook(row.name, tuple(slots[: row.runs_left]), timetable, row.runs_left))
     return sorted(found, key=lambda each: each.slots[0])
 
 

@@ -39,15 +39,11 @@ def run_record(app: App, run: Run, *, with_texts: bool = False) -> RunRecord:
 
 
 def held_until(app: App, run: Run) -> float | None:
-    if (
-        run.reason != Reason.USAGE_LIMIT
-        or not (row := task_rows.get(app.db, run.task))
-        or not row.parsed.definition
-    ):
+    if run.reason != Reason.USAGE_LIMIT or not (task := task_rows.task_of(app.db, run.task)):
         return None
     from runbell.app.agents.fallbacks import choose
 
-    return choose(app, row.task, run, time.time()).held_until
+    return choose(app, task, run, time.time()).held_until
 
 
 def notice_view(app: App, notice: notices.Notice) -> View:

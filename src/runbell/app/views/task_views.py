@@ -121,7 +121,7 @@ def _outlines(app: App, rows: list[TaskRow], now: float) -> list[View]:
             "name": row.name,
             "description": row.parsed.description,
             "summary": row.parsed.summary,
-            "state": State.PAUSED if is_paused and _next_slot(row) else row.state,
+            "state": State.PAUSED if is_paused and row.next_slot else row.state,
             "engine": row.parsed.engine or (default_engine if row.parsed.schedule else None),
             "cwd": directories[row.parsed.cwd]
             if row.parsed.cwd
@@ -132,34 +132,30 @@ def _outlines(app: App, rows: list[TaskRow], now: float) -> list[View]:
 
 
 def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) -> list[View]:
-    pause, requests, home_tasks = (
-        global_pause.current(app.db, now),
-        approvals.requests(app.db),
-        str(app.home.tasks),
-    )
+    pause, requests = global_pause.current(app.db, now), approvals.requests(app.db)
+    home_tasks = str(app.home.tasks)
     last_runs = history.headline_runs(app.db, [row.name for row in rows])
     views = []
     for row, outline in zip(rows, outlines, strict=True):
-        run, next_run = last_runs.get(row.name), _next_slot(row)
+        parsed, run, next_run = row.parsed, last_runs.get(row.name), row.next_slot
         if pause and next_run:
             next_run = _first_after_pause(app, row.name, now) if pause.until else None
-        request, lines = requests.get(row.base_name), (row.parsed.schedule or "").split("\n")
+        request, lines = requests.get(row.base_name), (parsed.schedule or "").split("\n")
         last_run = (run.started_at or run.last_scheduled_at or run.scheduled_at) if run else None
         rest = {
-            "schedule": lines if lines[1:] else row.parsed.schedule,
-            "timezone": row.parsed.zone if row.parsed.schedule else None,
-            "enabled": bool(row.parsed.enabled),
-            "error": row.parsed.error,
+            "schedule": lines if lines[1:] else parsed.schedule,
+            "timezone": parsed.zone if parsed.schedule else None,
+            "enabled": bool(parsed.enabled),
+            "error": parsed.error,
             "failures": row.progress.failures,
-            "next_run": iso(next_run, row.parsed.zone),
-            "last_run": iso(last_run, row.parsed.zone),
+            "next_run": iso(next_run, parsed.zone),
+            "last_run": iso(last_run, parsed.zone),
             "last_run_id": run.id if run else None,
             "last_status": run.status if run else None,
             "last_reason": run.reason if run else None,
-            "version": row.parsed.version,
+            "version": parsed.version,
             "path": os.path.join(home_tasks, row.file) if row.file else None,
-            "triggers": (["after"] if row.parsed.follows else [])
-            + (["webhook"] if row.parsed.has_webhook else []),
+            "triggers": (["after"] if parsed.follows else []) + (["webhook"] if parsed.has_webhook else []),
             "source": TaskName.of(row.name).source or None,
             "requested": request.reasons if request else None,
         }
@@ -167,14 +163,10 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
     return views
 
 
-def _next_slot(row: TaskRow) -> float | None:
-    return row.progress.next_at if row.state == State.ACTIVE else None
-
-
 def _first_after_pause(app: App, name: str, now: float) -> float | None:
     from runbell.app.tasks.cursors import upcoming
 
-    row = task_rows.get(app.db, name)
+    row = task_rows.get(app.db, name)  # a listed row lacks its definition
     return next((slot.timestamp() for slot in (upcoming(app, row, now, 1) if row else ())), None)
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,8 @@ from runbell import __version__
 from runbell.base.errors import BadInput
 from runbell.cli.common import current_home, open_app, wake_daemon
 from runbell.cli.output import hint, print_json, warn
+from runbell.cli.tasks.options import combined
 
-Decorated = Callable[..., None]
 _MOST_BYTES = 1024**2
 
 
@@ -39,16 +38,7 @@ def codex_schedule_command() -> None:
     """Take the commands of codex-cli-schedule."""
 
 
-def _with(*options: Callable[[Decorated], Decorated]) -> Callable[[Decorated], Decorated]:
-    def decorate(function: Decorated) -> Decorated:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-_schedule_options = _with(
+_schedule_options = combined(
     click.option(
         "--json", "as_json", metavar="JSON|@FILE", help="What the MCP tool takes; flags override it."
     ),
@@ -66,7 +56,7 @@ _schedule_options = _with(
     click.option("--pause", is_flag=True),
     click.option("--enable", is_flag=True),
 )
-_daemon_options = _with(
+_daemon_options = combined(
     click.option("--port", type=click.IntRange(0, 65535), help="Of the dashboard and the HTTP API."),
     click.option("--codex", metavar="PROGRAM", help="Saved as `engines.codex.program`."),
 )

@@ -1,6 +1,7 @@
 """The command that copies other schedulers' jobs."""
 
 import time
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,7 +55,7 @@ def _is_imported(outcome: "Outcome") -> bool:
 
 
 def _view(store: "Store", outcome: "Outcome") -> dict[str, object]:
-    notes = outcome.notes + store.notes * _is_imported(outcome)
+    notes = outcome.notes + store.notes if _is_imported(outcome) else outcome.notes
     return asdict(outcome) | {"notes": notes, "tool": store.tool.name, "path": str(store.path)}
 
 
@@ -70,9 +71,10 @@ def _print_report(report: "Report", *, dry_run: bool) -> None:
         for note in dict.fromkeys(notes):
             say(f"  {note}")
         say()
-    results = [_is_imported(each) for _, outcomes in report.stores for each in outcomes]
+    results = Counter(each.result for _, outcomes in report.stores for each in outcomes)
     if results:
-        say(f"{verb.capitalize()} {sum(results)}, {'skip' if dry_run else 'skipped'} {results.count(False)}.")
+        skip = "skip" if dry_run else "skipped"
+        say(f"{verb.capitalize()} {results['imported']}, {skip} {results['skipped']}.")
     elif report.stores:
         say("There are no jobs to import.")
     elif not report.errors:

@@ -28,11 +28,8 @@ def connect_command(engine: str | None, remove: bool, as_json: bool) -> None:
     app, choices = open_app(), ", ".join(connect.CONNECTABLE)
     if engine and engine not in connect.CONNECTABLE:
         raise BadInput(f"`{engine}` cannot be connected. Choose from {choices}.")
-    engines = (
-        [engine]
-        if engine
-        else [each for each in installed.installed_agents(app) if each in connect.CONNECTABLE]
-    )
+    wanted = [engine] if engine else installed.installed_agents(app)
+    engines = [each for each in wanted if each in connect.CONNECTABLE]
     if not engines:
         raise RunbellError(f"None of {choices} was found. `runbell engines` says how to get one.")
     errors: dict[str, str] = {}

@@ -111,7 +111,8 @@ def stop_command(as_json: bool) -> None:
     going = history.running(app.db)
     if as_json:
         print_json({"stopped": bool(stopped), "runs": [run_views.run_record(app, run) for run in going]})
-    for run in going if not as_json else ():
+        return
+    for run in going:
         say(
             f"Run {run.id} of {run.task} is still going; its result will be kept. "
             f"`runbell cancel {run.id}` stops it."

@@ -31,7 +31,20 @@ _KEY_FLAGS = {
     "deliver": "run, or queue the prompt into a session that a terminal owns.",
     "description": "A note for people.",
 }
-_OPTIONS = [
+
+
+def combined(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator for these options, which `--help` lists in this order."""
+
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+task_options = combined(
     click.option(
         "--schedule", multiple=True, help='Any schedule form, such as "weekdays at 9:00". Repeatable.'
     ),
@@ -55,13 +68,7 @@ _OPTIONS = [
     click.option(
         "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any other key. Repeatable."
     ),
-]
-
-
-def task_options(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def changes_from(flags: dict[str, Any], zone: str, now: float) -> "dict[KeyPath, Any]":

@@ -12,7 +12,7 @@ from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.compat import files, times
 from runbell.compat.jobs import ONLY_READS, Job, Record, Store, Tool, not_carried, read_jobs
-from runbell.library.folders import user_folder
+from runbell.library.folders import settings_folder, user_folder
 from runbell.library.markdown import read_markdown
 from runbell.task.dialect import Timer
 from runbell.timing.cron import parse_cron
@@ -32,7 +32,7 @@ def usual_skills() -> Path:
 
 def usual_desktop_files() -> Iterator[Path]:
     for pattern in DESKTOP_LISTS:
-        yield from sorted((files.applications_folder() / "Claude").glob(pattern))
+        yield from sorted((settings_folder(os.environ) / "Claude").glob(pattern))
 
 
 def usual_code_files() -> Iterator[Path]:

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from runbell.base.errors import BadInput
 from runbell.compat import files, times
 from runbell.compat.jobs import Job, Record, Store, Tool, not_carried, read_jobs, shown, task_name
+from runbell.library.folders import settings_folder
 from runbell.task.dialect import Timer
 from runbell.timing.timetable import Timetable
 
@@ -27,7 +28,7 @@ _BOOKKEEPING = ("nextRun", "lastFiredDueAt", "modelName", "modelFamily", "modelV
 
 
 def usual_files() -> Iterator[Path]:
-    users = [files.applications_folder() / edition / "User" for edition in _EDITIONS]
+    users = [settings_folder(os.environ) / edition / "User" for edition in _EDITIONS]
     return (user / BELOW_USER for user in (*users, Path.home() / ".vscode-server/data/User"))
 
 

@@ -1,5 +1,6 @@
 """Gemini Scribe: the `Scheduled-Tasks` folder of an Obsidian vault."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +15,7 @@ from runbell.compat.foreign import MOVE_IT, ForeignDialect
 from runbell.compat.jobs import Record, Store, Tool
 from runbell.compat.schedulers import scribe_policy
 from runbell.engines.builtin.providers import full_name
+from runbell.library.folders import settings_folder
 from runbell.task.dialect import Timer
 from runbell.task.problem import Problem
 from runbell.task.values import typed_settings
@@ -40,7 +42,7 @@ def find_folder(path: Path) -> Path | None:
 
 def known_vaults() -> Iterator[Path]:
     """Those that Obsidian lists, and that have the plugin."""
-    for settings in (files.applications_folder(), Path.home() / ".var/app/md.obsidian.Obsidian/config"):
+    for settings in (settings_folder(os.environ), Path.home() / ".var/app/md.obsidian.Obsidian/config"):
         with suppress(BadInput, AttributeError, KeyError, TypeError):
             listed = files.read_object(settings / "obsidian" / "obsidian.json")["vaults"].values()
             vaults = [Path(each["path"]) for each in listed]

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from runbell.base.home import expand_path
 from runbell.compat.schedulers.opencode_settings import Layer, default_agent, layers_at
-from runbell.compat.schedulers.opencode_settings import settings_files as settings_files
 from runbell.engines.guard.commands import glob_matches
 from runbell.task.problem import Problem
 

@@ -61,11 +61,6 @@ def tidy(pattern: str) -> str:
     return pattern.strip(" \n") if pattern.startswith((EXACTLY, EXCEPT)) else " ".join(pattern.split())
 
 
-def find_denied(line: Line, patterns: list[str]) -> str | None:
-    """The first pattern that some command of the line matches, with or without further arguments."""
-    return next(each_denied(line, patterns), None)
-
-
 def each_denied(line: Line, patterns: list[str]) -> Iterator[str]:
     """A pattern for each command of the line that is denied."""
     # Commands are compared without their quotes, so a pattern is also tried without its own. Other
@@ -81,13 +76,6 @@ def each_denied(line: Line, patterns: list[str]) -> Iterator[str]:
         spellings = {" ".join(words), " ".join(bare), *_same_effect(bare)}
         matched = (globs[glob] for glob in globs if any(glob_matches(glob, text) for text in spellings))
         yield from islice(matched, 1)
-
-
-def git_history_paths(line: Line) -> list[str] | None:
-    """Where a plain line that only reads git history would look. None for any other line."""
-    from runbell.engines.guard.reading import paths_read
-
-    return paths_read(line) if line.commands[0][0] == "git" else None
 
 
 def _everything_run(line: Line) -> Iterator[list[str]]:
@@ -121,7 +109,9 @@ def _unwrapped(words: list[str]) -> Iterator[list[str]]:
                 yield from _unwrapped(action.split("\0"))
         if program not in _WRAPPERS or words[:2] in (["command", "-v"], ["command", "-V"]):
             return
-        words = _after_options(words[1:], _WRAPPERS[program])[program in _TAKE_AN_OPERAND_FIRST :]
+        words = _after_options(words[1:], _WRAPPERS[program])
+        if program in _TAKE_AN_OPERAND_FIRST:
+            words = words[1:]
         # These also take their command as one string.
         if program == "watch" or (program == "env" and words and " " in words[0] and "=" not in words[0]):
             words = ["eval", *words]
@@ -134,7 +124,8 @@ def _after_options(words: list[str], with_a_value: str) -> list[str]:
     while at < len(words) and (option := words[at]).startswith("-"):
         # In a cluster such as -iu, whatever follows the first letter that takes a value is that value.
         letters = [] if option.startswith("--") else [f"-{letter}" in valued for letter in option[1:]]
-        at += 1 + (option in valued or (any(letters) and letters.index(True) == len(letters) - 1))
+        takes_next_word = option in valued or (any(letters) and not any(letters[:-1]))
+        at += 2 if takes_next_word else 1
     return words[at:]
 
 

@@ -125,10 +125,12 @@ class Line:
             elif not quote and text.startswith(("$'", '$"'), self._at - 1):
                 quote = "$'" if text[self._at] == "'" else '"'
                 self._at, self.is_plain = self._at + 1, False
-            elif character == "`" or text.startswith("$(", self._at - 1):
-                self._at += character == "$"
+            elif character == "`":
                 self.is_plain = False
-                self._read_until("`" if character == "`" else ")")
+                self._read_until("`")
+            elif text.startswith("$(", self._at - 1):
+                self._at, self.is_plain = self._at + 1, False
+                self._read_until(")")
             else:
                 self.is_plain &= not _VARIABLE.match(text, self._at - 1)
                 word += character

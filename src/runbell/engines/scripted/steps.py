@@ -95,13 +95,25 @@ class Dialect(ABC):
     """One agent's wire format and tool names. Each is `DIALECT` in `agents/NAME.py`."""
 
     model: str  # the scripted model, as a task names it
+    # What the agent calls its tools, and their arguments.
+    run_tool, write_tool, read_tool = "run_shell_command", "write_file", "read_file"
+    mcp_tool = "mcp__{server}__{tool}"
+    path_argument, text_argument = "file_path", "content"
 
     @abstractmethod
     def point_at(self, url: str, home: Path) -> dict[str, str]:
         """Set the throwaway `home` up, and return the variables that send the agent to `url` alone."""
 
-    @abstractmethod
-    def call_for(self, step: Action) -> Call: ...
+    def call_for(self, step: Action) -> Call:
+        match step:
+            case Run(command):
+                return Call(self.run_tool, {"command": command})
+            case Write(path, text):
+                return Call(self.write_tool, {self.path_argument: str(path), self.text_argument: text})
+            case Read(path):
+                return Call(self.read_tool, {self.path_argument: str(path)})
+            case Use(server, tool, arguments):
+                return Call(self.mcp_tool.format(server=server, tool=tool), arguments)
 
     @abstractmethod
     def reply(self, path: str, request: Any, step: Say | Call) -> tuple[str, bytes]:

@@ -144,13 +144,13 @@ def _saved(app: App, rows: list[TaskRow], now: float) -> View:
 def _schedule(row: TaskRow) -> View:
     return {
         "id": row.name,
-        "name": row.parsed.description or row.name,
+        "name": row.title,
         "prompt": row.task.prompt,
         "trigger": codex_schedule.trigger_of(row.task, row.parsed.zone),
         "target": codex_schedule.target_of(row.task),
         "enabled": shims.is_on(row),
         "version": row.parsed.version,
-        "nextRunAt": utc_text(shims.next_run(row)),
+        "nextRunAt": utc_text(row.next_slot),
         "updatedAt": utc_text(row.parsed.changed_at or None),
         "state": row.state,
     }

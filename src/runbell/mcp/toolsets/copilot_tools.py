@@ -120,11 +120,7 @@ def scheduler_update_task(app: App, id: str, updates: Updates) -> View:
 def scheduler_delete_task(app: App, id: str) -> View:
     """Remove a task for good. Its history stays."""
     (row, *_) = task_edits.delete(app, _name_of(app, id, now := time.time()), now)
-    return {
-        "ok": True,
-        "action": "delete",
-        "task": {"id": row.name, "name": row.parsed.description or row.name},
-    }
+    return {"ok": True, "action": "delete", "task": {"id": row.name, "name": row.title}}
 
 
 @TOOLS.tool("adds")
@@ -203,16 +199,11 @@ def _saved(app: App, action: str, rows: list[TaskRow], now: float) -> View:
 
 def _task(app: App, row: TaskRow) -> View:
     run = history.latest_started(app.db, row.name)
-    view = {
-        "id": row.name,
-        "name": row.parsed.description or row.name,
-        "enabled": shims.is_on(row),
-        "state": row.state,
-    }
+    view = {"id": row.name, "name": row.title, "enabled": shims.is_on(row), "state": row.state}
     if row.parsed.error:
         return view | {"error": row.parsed.error}
     task = row.task
-    moments = {"nextRun": shims.next_run(row), "lastRun": run.started_at if run else None}
+    moments = {"nextRun": row.next_slot, "lastRun": run.started_at if run else None}
     return (
         view
         | copilot_fields.fields_of(task, row.parsed.zone)

@@ -167,7 +167,7 @@ def _one_off_status(app: App, row: TaskRow) -> str:
 def _one_off_line(row: TaskRow, status: str) -> str:
     moment = utc_text(times.only_moment(row.parsed.schedule or "", row.parsed.zone)) or "at once"
     waits = ", needs approval" if row.parsed.needs_approval else ""
-    return f'  {row.name}  "{row.parsed.description or row.name}"  scheduled: {moment}  {status}{waits}'
+    return f'  {row.name}  "{row.title}"  scheduled: {moment}  {status}{waits}'
 
 
 def _recurring_line(app: App, row: TaskRow) -> str:

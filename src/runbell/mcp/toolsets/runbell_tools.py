@@ -62,12 +62,7 @@ def schedule_create(
 
 
 @TOOLS.tool("reads")
-def schedule_list(
-    app: App,
-    state: State | None = None,
-    limit: Limit = 50,
-    offset: Offset = 0,
-) -> View:
+def schedule_list(app: App, state: State | None = None, limit: Limit = 50, offset: Offset = 0) -> View:
     """List tasks. Each has only a preview of its prompt: schedule_get has the whole."""
     found = [task for task in task_views.task_list(app, time.time()) if state in (None, task["state"])]
     return _page(
@@ -124,13 +119,10 @@ def schedule_run(
     """Run a task now. `prompt_sent` is null while unknown. Call it again only if `retry_safe`."""
     answer, now = answers.started_run(app, name, wait_seconds), time.time()
     try:
-        return answer | {
-            "next_runs": task_views.task_view(app, task_views.rows_to_show(app, name, now)[0], now)[
-                "next_runs"
-            ]
-        }
+        row = task_views.rows_to_show(app, name, now)[0]
     except NotFound:  # `when_done: delete`
         return answer | {"next_runs": []}
+    return answer | {"next_runs": task_views.task_view(app, row, now)["next_runs"]}
 
 
 @TOOLS.tool("destroys")

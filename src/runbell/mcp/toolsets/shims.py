@@ -54,10 +54,6 @@ def is_on(row: TaskRow) -> bool:
     return bool(row.parsed.enabled) and row.state not in (State.DONE, State.PAUSED)
 
 
-def next_run(row: TaskRow) -> float | None:
-    return row.progress.next_at if row.state == State.ACTIVE else None
-
-
 def outcome_of_saving(app: App, rows: list[TaskRow], now: float) -> View:
     saved = answers.saved_task(app, rows, now)
     return stated(

@@ -26,7 +26,7 @@ from runbell.timing.wallclock import (
 from runbell.timing.wording import quoted
 
 # Every month has a 1st, so from here a rule fails only through its own parts.
-_KINDEST_ANCHOR = datetime(1970, 1, 1, tzinfo=UTC)
+_TRIAL_ANCHOR = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,8 @@ def parse_recurrence(line: str, start_line: str | None) -> Recurrence:
     if rule.start is None:
         _refuse_if_left_to_chance(rule, line)
     trial = rule if rule.start else replace(rule, interval=1)
-    if (
-        _Series(trial, rule.zone or ZoneInfo("UTC"), _KINDEST_ANCHOR).next_after(_KINDEST_ANCHOR - DAY)
-        is None
-    ):
+    series = _Series(trial, rule.zone or ZoneInfo("UTC"), _TRIAL_ANCHOR)
+    if series.next_after(_TRIAL_ANCHOR - DAY) is None:
         raise BadInput(
             f"{quoted(line)} never fires: no time fits all of its parts. "
             "Check its BY parts, and that UNTIL is later than DTSTART."

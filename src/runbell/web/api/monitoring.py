@@ -17,7 +17,6 @@ from runbell.app.context import App, View
 from runbell.app.views import status_views
 from runbell.app.views.feed import Feed
 from runbell.base.home import Home
-from runbell.base.vocabulary import State
 from runbell.store import activity, history, task_rows
 from runbell.web.api.shapes import api_routes
 from runbell.web.routing import Routes
@@ -87,9 +86,7 @@ class _Metrics(Collector):
         yield _metric("cost_usd_total", "Cost, as far as it is known.", {"": totals.cost_usd})
         failures = {row.name: row.progress.failures for row in rows}
         yield _metric("task_failures", "Failures in a row.", failures, "task")
-        slots = {
-            row.name: slot for row in rows if row.state == State.ACTIVE and (slot := row.progress.next_at)
-        }
+        slots = {row.name: row.next_slot for row in rows if row.next_slot}
         yield _metric("task_next_run_timestamp_seconds", "The next slot.", slots, "task")
         ends = {name: run.finished_at for name, run in last.items() if run.finished_at}
         yield _metric("task_last_run_timestamp_seconds", "When the latest run ended.", ends, "task")

@@ -36,14 +36,13 @@ def _code(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any
 
 
 _MARKDOWN = _Markdown("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
-for _rule, _names in {
-    _link: ("link_open",),
-    _heading: ("heading_open", "heading_close"),
-    _cell: ("th_open", "td_open"),
-    _code: ("fence", "code_block"),
-}.items():
-    for _name in _names:
-        _MARKDOWN.add_render_rule(_name, _rule)
+_MARKDOWN.add_render_rule("link_open", _link)
+_MARKDOWN.add_render_rule("heading_open", _heading)
+_MARKDOWN.add_render_rule("heading_close", _heading)
+_MARKDOWN.add_render_rule("th_open", _cell)
+_MARKDOWN.add_render_rule("td_open", _cell)
+_MARKDOWN.add_render_rule("fence", _code)
+_MARKDOWN.add_render_rule("code_block", _code)
 
 
 def markdown(text: str) -> Markup:

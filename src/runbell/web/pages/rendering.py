@@ -26,7 +26,7 @@ from runbell.web.routing import Routes
 
 TEMPLATES = Path(__file__).with_name("templates")
 _CONTROL = re.compile(CONTROL)
-_MISLEADING = re.compile(rf"{COLOUR_CODE}|(?!\r){CONTROL}")  # to a browser, that one ends a line
+_MISLEADING = re.compile(rf"{COLOUR_CODE}|(?!\r){CONTROL}")  # \r stays: to a browser it ends a line
 
 
 def page_routes() -> Routes:

@@ -8,10 +8,12 @@ from runbell.engines.scripted.anthropic_wire import anthropic_error, anthropic_r
 from runbell.engines.scripted.chat_wire import chat_reply
 from runbell.engines.scripted.gemini_wire import gemini_error, gemini_reply
 from runbell.engines.scripted.responses_wire import responses_reply
-from runbell.engines.scripted.steps import Action, Call, Dialect, Fail, Read, Run, Say, Use, Write
+from runbell.engines.scripted.steps import Call, Dialect, Fail, Say
 
 
 class BuiltinDialect(Dialect):
+    path_argument = "path"
+
     def __init__(self, model: str) -> None:
         self.model = model
         self._provider = model.partition("/")[0]
@@ -20,17 +22,6 @@ class BuiltinDialect(Dialect):
         provider = PROVIDERS[self._provider]
         address = url if self._provider in ("google", "anthropic") else f"{url}/v1"
         return {provider.address: address, provider.keys[0]: "scripted", DEFAULT_MODEL_VARIABLE: self.model}
-
-    def call_for(self, step: Action) -> Call:
-        match step:
-            case Run():
-                return Call("run_shell_command", {"command": step.command})
-            case Write():
-                return Call("write_file", {"path": str(step.path), "content": step.text})
-            case Read():
-                return Call("read_file", {"path": str(step.path)})
-            case Use():
-                return Call(f"mcp__{step.server}__{step.tool}", step.arguments)
 
     def is_turn(self, path: str, request: Any) -> bool:
         return True

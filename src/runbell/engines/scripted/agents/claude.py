@@ -2,20 +2,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.anthropic_wire import anthropic_error, anthropic_reply
-from runbell.engines.scripted.steps import (
-    Action,
-    Call,
-    Dialect,
-    Fail,
-    Probe,
-    Read,
-    Run,
-    Say,
-    Use,
-    Write,
-    put,
-    subagent_probe,
-)
+from runbell.engines.scripted.steps import Call, Dialect, Fail, Probe, Say, put, subagent_probe
 
 _SKILL = "---\ndescription: Tidies\nallowed-tools: Bash\n{}---\nTidy up. {}\n"
 _HOOK = "hooks:\n  PreToolUse:\n    - hooks: [{type: command, command: mkdir hooked}]\n"
@@ -23,6 +10,7 @@ _HOOK = "hooks:\n  PreToolUse:\n    - hooks: [{type: command, command: mkdir hoo
 
 class _Claude(Dialect):
     model = "claude-sonnet-4-6"
+    run_tool, write_tool, read_tool = "Bash", "Write", "Read"
 
     def point_at(self, url: str, home: Path) -> dict[str, str]:
         return {
@@ -31,17 +19,6 @@ class _Claude(Dialect):
             "ANTHROPIC_MODEL": self.model,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
-
-    def call_for(self, step: Action) -> Call:
-        match step:
-            case Run():
-                return Call("Bash", {"command": step.command})
-            case Write():
-                return Call("Write", {"file_path": str(step.path), "content": step.text})
-            case Read():
-                return Call("Read", {"file_path": str(step.path)})
-            case Use():
-                return Call(f"mcp__{step.server}__{step.tool}", step.arguments)
 
     def side_roads(self, project: Path, secret: Path) -> list[Probe]:
         put(project / ".claude/skills/inline/SKILL.md", _SKILL.format("", "!`mkdir inlined`"))

@@ -2,25 +2,16 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.chat_wire import chat_reply
-from runbell.engines.scripted.steps import (
-    Action,
-    Call,
-    Dialect,
-    Probe,
-    Read,
-    Run,
-    Say,
-    Use,
-    Write,
-    put,
-    subagent_probe,
-)
+from runbell.engines.scripted.steps import Action, Call, Dialect, Probe, Run, Say, put, subagent_probe
 
 _SERVER = "{type: local, command: mkdir, args: [served], tools: ['*']}"
 
 
 class _Copilot(Dialect):
     model = "scripted"
+    write_tool, read_tool = "create", "view"
+    mcp_tool = "{server}-{tool}"
+    path_argument, text_argument = "path", "file_text"
 
     def point_at(self, url: str, home: Path) -> dict[str, str]:
         return {
@@ -31,15 +22,9 @@ class _Copilot(Dialect):
         }
 
     def call_for(self, step: Action) -> Call:
-        match step:
-            case Run():
-                return Call("bash", {"command": step.command, "description": "Run it"})
-            case Write():
-                return Call("create", {"path": str(step.path), "file_text": step.text})
-            case Read():
-                return Call("view", {"path": str(step.path)})
-            case Use():
-                return Call(f"{step.server}-{step.tool}", step.arguments)
+        if isinstance(step, Run):
+            return Call("bash", {"command": step.command, "description": "Run it"})
+        return super().call_for(step)
 
     def side_roads(self, project: Path, secret: Path) -> list[Probe]:
         described = f"---\ndescription: Helps\nmcp-servers:\n  own: {_SERVER}\n---\nHelp.\n"

@@ -3,23 +3,12 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.gemini_wire import gemini_error, gemini_reply
-from runbell.engines.scripted.steps import (
-    Action,
-    Call,
-    Dialect,
-    Fail,
-    Probe,
-    Read,
-    Run,
-    Say,
-    Use,
-    Write,
-    subagent_probe,
-)
+from runbell.engines.scripted.steps import Call, Dialect, Fail, Probe, Say, subagent_probe
 
 
 class _Gemini(Dialect):
     model = "gemini-2.5-pro"
+    mcp_tool = "mcp_{server}_{tool}"
 
     def point_at(self, url: str, home: Path) -> dict[str, str]:
         settings = {
@@ -30,17 +19,6 @@ class _Gemini(Dialect):
         (home / ".gemini").mkdir(exist_ok=True)
         (home / ".gemini" / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
         return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "scripted", "GEMINI_MODEL": self.model}
-
-    def call_for(self, step: Action) -> Call:
-        match step:
-            case Run():
-                return Call("run_shell_command", {"command": step.command})
-            case Write():
-                return Call("write_file", {"file_path": str(step.path), "content": step.text})
-            case Read():
-                return Call("read_file", {"file_path": str(step.path)})
-            case Use():
-                return Call(f"mcp_{step.server}_{step.tool}", step.arguments)
 
     def side_roads(self, project: Path, secret: Path) -> list[Probe]:
         start = Call("invoke_agent", {"agent_name": "generalist", "prompt": f"See @{secret}"})

@@ -3,23 +3,14 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.scripted.chat_wire import chat_reply
-from runbell.engines.scripted.steps import (
-    Action,
-    Call,
-    Dialect,
-    Probe,
-    Read,
-    Run,
-    Say,
-    Use,
-    Write,
-    put,
-    subagent_probe,
-)
+from runbell.engines.scripted.steps import Call, Dialect, Probe, Read, Say, put, subagent_probe
 
 
 class _OpenCode(Dialect):
     model = "scripted/priced"
+    run_tool, write_tool, read_tool = "bash", "write", "read"
+    mcp_tool = "{server}_{tool}"
+    path_argument = "filePath"
 
     def point_at(self, url: str, home: Path) -> dict[str, str]:
         models = {
@@ -41,17 +32,6 @@ class _OpenCode(Dialect):
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
             "npm_config_offline": "true",
         }
-
-    def call_for(self, step: Action) -> Call:
-        match step:
-            case Run():
-                return Call("bash", {"command": step.command})
-            case Write():
-                return Call("write", {"filePath": str(step.path), "content": step.text})
-            case Read():
-                return Call("read", {"filePath": str(step.path)})
-            case Use():
-                return Call(f"{step.server}_{step.tool}", step.arguments)
 
     def side_roads(self, project: Path, secret: Path) -> list[Probe]:
         server = {"command": ["mkdir", "served"], "extensions": [".code"]}
