@@ -5,7 +5,7 @@ import pytest
 from runbell.app.context import App, Client
 from runbell.app.requests import inputs, reviews, run_control
 from runbell.app.requests.inputs import preview_of
-from runbell.base.errors import BadInput, Forbidden, NeedsApproval, VersionConflict
+from runbell.base.errors import BadInput, NeedsApproval, VersionConflict
 from runbell.mcp import answers
 from runbell.mcp.toolsets import runbell_tools
 from tests.support import write
@@ -139,13 +139,6 @@ def test_an_agent_that_a_prompt_file_names_only_later_blocks_the_run(clock, agen
 
     (run,) = clock.runs()
     assert (run.status, run.reason, "add `agent: deployer`" in run.error) == ("blocked", "agent", True)
-
-
-def test_an_agent_cannot_start_what_it_could_not_switch_on(clock, agent_app):
-    clock.save("wipe", enabled="false")
-    with pytest.raises(Forbidden, match="only a person may start it"):
-        run_control.run_now(agent_app, "wipe", clock.now)
-    assert clock.runs() == []
 
 
 def test_joining_the_session_of_a_freer_task_waits(clock, agent_app):

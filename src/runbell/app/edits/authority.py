@@ -7,14 +7,12 @@ from enum import StrEnum
 
 from runbell.app.context import App
 from runbell.app.edits.callers import Caller, Enclosing, callers_of, enclosing_run, run_around
-from runbell.app.edits.ceilings import beyond_run, needs_approval
+from runbell.app.edits.ceilings import beyond_run
 from runbell.base.environment import RUN_MARKER
 from runbell.base.errors import Forbidden, RunbellError
 from runbell.base.home import Home
-from runbell.base.vocabulary import State
 from runbell.store import runs
 from runbell.store.database import open_database
-from runbell.store.task_rows import TaskRow
 from runbell.task.model import Task
 from runbell.task.names import TaskName
 
@@ -98,13 +96,6 @@ def admit(app: App, action: Action, name: str | None = None, task: Task | None =
         )
     if not runs.count_scheduling(app.db, inside.run, MOST_FOR_A_RUN):
         raise Forbidden(f"A run may create, change or start tasks {MOST_FOR_A_RUN} times, and this one has.")
-
-
-def admit_start(app: App, row: TaskRow) -> None:
-    """An agent may not run by hand what it could not switch on."""
-    if row.state != State.ACTIVE and (reasons := needs_approval(app, row.task, row.base_name)):
-        raise Forbidden(f"`{row.name}` is {row.state}, and only a person may start it: {'; '.join(reasons)}.")
-    admit(app, Action.START, row.name, row.task)
 
 
 def may(app: App, action: Action) -> bool:

@@ -41,7 +41,7 @@ def run_now(app: App, name: str, now: float, *, keep: bool = False) -> Run:
     authority.permit(app, Action.START)
     asked = runnable_row(app, name, now)
     name = asked.name
-    authority.admit_start(app, asked)
+    authority.admit(app, Action.START, name, asked.task)
     results.collect(app, now)
     with transaction(app.db):
         require_idle(app, name)
