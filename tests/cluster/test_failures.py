@@ -61,7 +61,7 @@ def test_a_launch_that_is_sent_again_or_late_starts_nothing(site, caplog):
         attempt = wire.Attempt(remote.parent.parent.name, marker, time.time())
         piece = wire.Piece(attempt, 0, msgspec.msgpack.encode(wire.Order(spec)))
         link.client = await Client.connect(site.server.address)
-        await asyncio.gather(*(link.call("launch", piece, NoneType, timeout=60) for _ in range(5)))
+        await asyncio.gather(*(link.call("launch", piece, NoneType, seconds=60) for _ in range(5)))
 
     asyncio.run(submit(spec.marker))
     worker.release()
