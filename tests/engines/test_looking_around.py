@@ -58,7 +58,7 @@ tail -3 CHANGELOG.md && echo --- && wc -l src/*.py
 wc -l < CHANGELOG.md
 ls -R src docs
 find . -type f \( -name '*.py' -o -name '*.md' \) -not -path './.git/*' | sort
-grep -rn "def " --include=*.py src | cut -d: -f1,3
+grep -rn "def " --include="*.py" src | cut -d: -f1,3
 rg -n --no-heading 'heron|grebe' src -g '*.py' | sort
 jq -r '.name + " " + .version' package.json
 diff docs/new.md docs/old.md; du -s docs | cut -f2
