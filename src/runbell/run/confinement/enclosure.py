@@ -78,7 +78,9 @@ def confined(spec: RunSpec, place: Place, scratch: Path, recorder: Recorder) -> 
         network = stack.enter_context(Network(allowed, site.env, scratch, refused.append))
         enclosure = _Enclosure(spec, place, scratch, needs, notes.append)
         inside = enclosure.place(network, allowed)
-        check_from_inside(inside.site, enclosure.kept)
+        # Without the way to the proxy, which shuts nothing and would take as long as the check.
+        walls = inside.site.wrapper[: len(inside.site.wrapper) - len(network.enter)]
+        check_from_inside(replace(inside.site, wrapper=walls), enclosure.kept)
         stack.callback(lambda: notes.extend(enclosure.aftermath()))
         stack.enter_context(kept_in_step(enclosure.copies))
         yield inside
