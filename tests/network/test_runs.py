@@ -80,3 +80,12 @@ def test_an_agent_reaches_its_model_and_server_and_only_its_commands_are_reporte
     asking = agent.run(fetch, Say("Refused."), permissions="confined", model=agent.model.dialect.model)
     assert outcome(asking) == ("completed", None)
     assert refused(asking) == ["registry.npmjs.org:443", "github.com:443"]
+
+
+@pytest.mark.agents
+@on("builtin-ollama")
+def test_the_built_in_agent_reaches_the_server_in_runbells_settings(agent, serve):
+    behind_proxy(agent.user, serve())
+    agent.user("config", "set", "engines.builtin.url", agent.user.env.pop("OLLAMA_BASE_URL"))
+    run = agent.run(Say("Done."), permissions="confined")
+    assert (outcome(run), run["output"]) == (("completed", None), "Done.")

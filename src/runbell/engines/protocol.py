@@ -45,6 +45,7 @@ class Site:
     cwd: Path  # exists, symlinks resolved
     env: dict[str, str]  # the whole environment; holds secrets
     wrapper: tuple[str, ...] = ()  # goes before every command: the sandbox
+    url: str | None = None  # of the agent's own server
     deadline: float | None = None  # on the monotonic clock, for all that the program is asked together
 
     @property
@@ -81,7 +82,6 @@ class Request(Site):
     servers: dict[str, Server | None] = field(default_factory=dict)
     scratch: Path  # private and empty; removed when the attempt ends
     session_id: str | None = None  # continue this session
-    url: str | None = None  # of the agent's own server
     message_id: str = ""  # the same for every attempt of a run
     last_queued: Queued | None = None
 

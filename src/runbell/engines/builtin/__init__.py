@@ -45,7 +45,7 @@ class Builtin(Engine):
         return bool(providers.default_model(env))
 
     def check_login(self, task: Task, env: Mapping[str, str], url: str | None) -> None:
-        _choose(task, env, url)
+        choose_for(task, env, url)
 
     def objections(self, task: Task) -> dict[str, str]:
         found = {}
@@ -65,7 +65,7 @@ class Builtin(Engine):
         if task.worktree:  # every file in one is new
             guard.policy["tools"]["recent_files"] = "deny"
         job = Job(
-            choice=_choose(task, request.env, request.url),
+            choice=choose_for(task, request.env, request.url),
             effort=task.effort,
             prompt=request.prompt,
             images=[(image.media_type, image.base64) for image in request.images],
@@ -120,7 +120,7 @@ class Builtin(Engine):
         )
 
 
-def _choose(task: Task, env: Mapping[str, str], url: str | None) -> providers.Choice:
+def choose_for(task: Task, env: Mapping[str, str], url: str | None) -> providers.Choice:
     own_server = dict.fromkeys(("OPENAI_BASE_URL", "OLLAMA_BASE_URL"), url) if url else {}
     return providers.choose(task.model, {**env, **own_server, **task.env})
 

@@ -1,6 +1,6 @@
 """Where the built-in agent reaches the task's model."""
 
-from runbell.engines.builtin.providers import choose
+from runbell.engines.builtin import choose_for
 from runbell.engines.protocol import Site
 from runbell.engines.shared.hosts import hosts_of
 from runbell.task.model import Task
@@ -15,5 +15,5 @@ _DEFAULT_ADDRESSES = {
 
 
 def hosts(site: Site, task: Task) -> list[str]:
-    choice = choose(task.model, site.env)
+    choice = choose_for(task, site.env, site.url)
     return hosts_of(choice.address or _DEFAULT_ADDRESSES[choice.provider])

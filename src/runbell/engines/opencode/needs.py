@@ -1,11 +1,13 @@
 """What OpenCode must have when it is confined."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from runbell.engines.needs import Needs, text_of, variables_in
 from runbell.engines.protocol import Site
 from runbell.engines.shared.hosts import json_settings, tables
+from runbell.library.folders import project_folders
 from runbell.task.model import Task
 
 _VARIABLES = r"OPENCODE_(?!SERVER_|DB$)\w+|BUN_JSC_\w+"
@@ -16,6 +18,7 @@ _KEYS = {"google": ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_AP
 
 
 def needs(site: Site, task: Task) -> Needs:
+    _write_ignore_files(site)
     config = site.folder("XDG_CONFIG_HOME", ".config") / "opencode"
     data = site.folder("XDG_DATA_HOME", ".local/share") / "opencode"
     state = site.folder("XDG_STATE_HOME", ".local/state") / "opencode"
@@ -42,3 +45,11 @@ def needs(site: Site, task: Task) -> Needs:
         logins={data / "auth.json": ("access", "refresh", "expires")},
         unpacked={path: path.relative_to(cache.parent).as_posix() for path in installed},
     )
+
+
+def _write_ignore_files(site: Site) -> None:
+    """It does not start without writing this into a project's `.opencode`, which is read-only inside."""
+    for folder in (project / ".opencode" for project in project_folders(site.cwd)):
+        if not folder.is_symlink():
+            with suppress(OSError), (folder / ".gitignore").open("x", encoding="utf-8") as file:
+                file.write("node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n")

@@ -61,7 +61,7 @@ def run_environment(
 def find_site(spec: RunSpec, cwd: Path, env: dict[str, str]) -> Site:
     check_objections(spec.engine, spec.task)
     program = find_program_for(spec.task, get_engine(spec.engine), spec.program, env.get("PATH", os.defpath))
-    return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)})
+    return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)}, url=spec.url)
 
 
 def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) -> tuple[Request, Briefing]:
