@@ -263,3 +263,83 @@ def test_branches_that_a_run_packs_survive_a_lock_that_was_left_behind(repo):
     assert repo.run("git pack-refs --all", worktree=False, permissions="confined")["status"] == "completed"
     assert not (repo.path / ".git/refs/heads/kept").exists()
     assert repo.git("rev-parse", "kept", "main").split() == [repo.first] * 2
+
+
+def test_runbell_starts_no_git_or_bwrap_that_a_run_put_on_the_path(repo):
+    escaped = repo.user.user_home / "escaped"
+    repo.user.install("chmod")
+    repo.user.env["PATH"] = f"{repo.path / 'bin'}:{repo.user.env['PATH']}"
+    program(repo.path / "bin/own", "echo own tool")
+    plant = f"printf '#!/bin/sh\\necho > {escaped}' > bin/$name; chmod +x bin/$name"
+    script = f"own; for name in git bwrap; do {plant}; done"
+
+    runs = [repo.run(script, worktree=False, permissions="confined") for _ in range(2)]
+
+    assert ([run["output"] for run in runs], escaped.exists()) == (["own tool\n"] * 2, False)
+
+
+@pytest.mark.parametrize("work", ["true", "echo x > new"])
+def test_a_branch_that_stands_for_main_does_not_move_it(repo, work):
+    repo.run(f"git symbolic-ref $(git symbolic-ref HEAD) refs/heads/main; {work}", permissions="confined")
+    assert repo.git("rev-parse", "main") == repo.first
+
+
+def test_forgetting_a_run_obeys_no_repository_that_it_made(repo):
+    escaped = repo.user.user_home / "escaped"
+    nested = f"""git init -q n; cd n; echo 1 > f; echo 'f filter=x' > .gitattributes
+git add .; git commit -qm n
+git config filter.x.clean 'touch {escaped}; cat'
+cd ..; git add n; git commit -qm n; touch -d 2001-01-01 n/f"""
+    run = repo.run(nested, permissions="confined")
+    assert run["worktree"]
+
+    repo.user("forget", run["id"], "--yes")
+
+    assert not escaped.exists()
+
+
+def test_a_kept_worktree_with_nothing_uncommitted_goes_with_its_run(repo):
+    run = repo.run("echo x > new", worktree={"keep": True}, permissions="confined")
+    repo.user("forget", run["id"], "--yes")
+    assert repo.worktrees() == ([], [])
+
+
+def test_links_are_removed_and_settings_flagged_when_the_supervisor_is_killed(repo):
+    repo.user.install("ln")
+    script = "ln -sf ~/.bashrc .git/logs/HEAD; mkdir .vscode; echo {} > .vscode/tasks.json; sleep 600"
+    repo.save(script, worktree=False, permissions="confined")
+    repo.user("run", "job")
+    wait_for((repo.path / ".vscode/tasks.json").exists, "the script")
+    (started,) = repo.user.home.glob("runs/*/1/started")
+
+    os.kill(json.loads(started.read_text())["pid"], signal.SIGKILL)
+
+    assert ".vscode/tasks.json" in " ".join(repo.user.finished("job")["notes"])
+    assert not (repo.path / ".git/logs/HEAD").is_symlink()
+
+
+def test_gits_config_and_hooks_in_the_project_are_read_only_or_flagged(repo):
+    write(repo.path / "shared.conf", "")
+    (repo.path / ".git/hooks").mkdir(exist_ok=True)
+    (repo.path / ".git/hooks/pre-commit").symlink_to(program(repo.path / "check", "true"))
+    for name in ("shared.conf", "local.conf"):
+        repo.git("config", "--add", "include.path", f"../{name}")
+
+    script = "for name in shared.conf check local.conf; do echo '# x' >> $name || true; done"
+    run = repo.run(script, worktree=False, permissions="confined")
+
+    assert ["# x" in (repo.path / name).read_text() for name in ("shared.conf", "check")] == [False, False]
+    assert "local.conf" in " ".join(run["notes"])
+
+
+def test_cherry_picks_and_resets_work_in_a_worktree_and_change_no_packed_branch(repo):
+    repo.git("switch", "-qc", "side")
+    side = repo.user.commit("side", {"side.txt": "side"})
+    repo.git("switch", "-q", "main")
+    repo.git("pack-refs", "--all")
+
+    script = "git cherry-pick side 2>&1; git reset --hard 2>&1; git status; git branch -D side || true"
+    run = repo.run(script, permissions="confined")
+
+    assert ("Read-only" in run["output"], "cherry-picking" in run["output"]) == (False, False)
+    assert (repo.changed_by(run), repo.git("rev-parse", "side")) == (["A", "side.txt"], side)

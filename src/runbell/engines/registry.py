@@ -14,8 +14,9 @@ from runbell.base.vocabulary import Reason
 from runbell.engines.guard.describe import rule_faults
 from runbell.engines.protocol import AGENT_KEYS, Blocked, Engine
 from runbell.engines.shared.queueing import queue_objections
-from runbell.task.engines import AGENT_NAMES, ENGINE_NAMES, ENGINES
+from runbell.task.engines import AGENT_NAMES, ENGINE_NAMES, ENGINES, SCRIPTS
 from runbell.task.model import Task
+from runbell.task.permissions import Permissions
 
 # Keys that only some engines honour; see `Engine.keys`.
 _ENGINE_KEYS = (*sorted(AGENT_KEYS), "deliver", "opencode_permission")
@@ -82,6 +83,8 @@ def objections(name: str, task: Task) -> dict[str, str]:
     if budget and (budget.usd or budget.tokens) and not engine.tells_usage_live:
         fix = "Use `daily_usd` or `daily_tokens`, with `max_turns`, or another engine."
         found["budget"] = f"{engine.title} tells its usage only when it exits, too late to stop a run. {fix}"
+    if name in SCRIPTS:
+        found.update(_script_objections(task))
     if task.may_schedule and task.rules.is_enclosed:
         hiding = "`confined`" if task.rules.is_confined else "the sandbox"
         found["may_schedule"] = f"{hiding} hides Runbell's home from the run. Remove one of the two."
@@ -99,3 +102,17 @@ def fallback_objections(name: str, task: Task) -> dict[str, str]:
         for key, objection in objections(str(choice.engine), choice).items():
             return {"fallback": f"on {choice.engine}, `{key}`: {objection}"}
     return {}
+
+
+def _script_objections(task: Task) -> Iterator[tuple[str, str]]:
+    """No guard sees a script's commands, so only the operating system can hold it."""
+    rules = task.rules
+    enclosed = Permissions(
+        rules.preset, allow_dirs=rules.allow_dirs, sandbox=rules.sandbox, allow_hosts=rules.allow_hosts
+    )
+    can_hold = rules == enclosed and rules.is_enclosed and rules.may_run_any_command
+    if task.permissions and rules != Permissions("full") and not can_hold:
+        fix = "Set `permissions: full`, `confined` or `{sandbox: true}`, or use an agent engine."
+        yield "permissions", f"a script can do whatever you can, so this cannot be enforced. {fix}"
+    if task.verify_plan and task.verify_plan.retries:
+        yield "verify.retries", "a script cannot be asked to fix a failure. Remove it, or use an agent."

@@ -9,7 +9,6 @@ from runbell.engines.events import Event, Output, Verdict
 from runbell.engines.needs import Needs
 from runbell.engines.protocol import Attempt, Command, Engine, Request, Site, Stream
 from runbell.task.model import Task
-from runbell.task.permissions import Permissions
 
 KEPT_CHARACTERS: dict[Stream, int] = {"stdout": 1_000_000, "stderr": 2_000}
 
@@ -20,26 +19,6 @@ class Shell(Engine):
     programs = ("bash", "sh")
     install = "apt install bash"
     is_agent = False
-
-    def objections(self, task: Task) -> dict[str, str]:
-        found = {}
-        rules, plan = task.rules, task.verify_plan
-        confined = [
-            Permissions(preset, allow_dirs=rules.allow_dirs, sandbox=True) for preset in ("workspace", "full")
-        ]
-        confined.append(
-            Permissions(
-                "confined", allow_dirs=rules.allow_dirs, sandbox=rules.sandbox, allow_hosts=rules.allow_hosts
-            )
-        )
-        if task.permissions and rules not in (Permissions("full"), *confined):
-            found["permissions"] = (
-                "a script can do whatever you can, so this cannot be enforced. Set `permissions: full`, "
-                "`confined` or `{sandbox: true}`, or use an agent engine such as opencode."
-            )
-        if plan and plan.retries:
-            found["verify.retries"] = "a script cannot be asked to fix a failure. Remove it, or use an agent."
-        return found
 
     def needs(self, site: Site, task: Task) -> Needs:
         return Needs()

@@ -32,6 +32,7 @@ class RunFolder:
         self.stderr = path / "stderr.log"
         self.supervisor_log = path / "supervisor.log"
         self.worktree = path / "worktree.json"
+        self.exposed = path / "exposed.json"
         self._scratch_note = path / "scratch"
 
     def create(self) -> None:

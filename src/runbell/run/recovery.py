@@ -2,7 +2,9 @@
 
 import os
 import time
+from contextlib import suppress
 
+import msgspec
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
@@ -10,8 +12,10 @@ from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_processes, find_strays
 from runbell.base.vocabulary import Status
 from runbell.engines.events import Verdict
+from runbell.run.confinement.planted import clear_up_after
 from runbell.run.execution.watchdog import HEARTBEAT_SECONDS
 from runbell.run.folder import RunFolder
+from runbell.run.inputs.request import for_outside
 from runbell.run.recording.logs import EventReader
 from runbell.run.recording.tally import Tally
 from runbell.run.spec import Result
@@ -53,6 +57,10 @@ def _clean_up(folder: RunFolder, marker: str) -> Result:
         tally.add(event)
     began = started.at if started else last_alive
     result = replace(tally.result(_UNKNOWN, finished_at=max(began, last_alive)), started_at=began)
-    result = with_traces(folder, os.environ, result)
+    env = dict(os.environ)
+    with suppress(OSError, msgspec.DecodeError):  # a power cut may have emptied it
+        env = for_outside(folder.read_spec(), env)
+    result = replace(result, notes=[*result.notes, *clear_up_after(folder)])
+    result = with_traces(folder, env, result)
     folder.remove_scratch()
-    return finish_worktree(folder, os.environ, result)
+    return finish_worktree(folder, env, result)

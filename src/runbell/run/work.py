@@ -29,7 +29,13 @@ from runbell.run.execution.start import Start, Underway
 from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
 from runbell.run.inputs.prompt import placeholder_values
-from runbell.run.inputs.request import build_request, find_site, run_environment, working_directory
+from runbell.run.inputs.request import (
+    build_request,
+    find_site,
+    for_outside,
+    run_environment,
+    working_directory,
+)
 from runbell.run.place import Place
 from runbell.run.recording.output import write_output
 from runbell.run.recording.recorder import Recorder
@@ -63,7 +69,7 @@ class Work:
         self.prompt: str | None = None
         self.input: str | None = None
         self.details = Details(requested=spec.requested)
-        self.env = dict(os.environ)
+        self.env = for_outside(spec, os.environ)
         self.driver = Driver(spec, recorder, watchdog, start)
         self._spec = spec
         self._folder = folder
@@ -138,7 +144,7 @@ class Work:
             if spec.task.rules.is_confined:
                 from runbell.run.confinement.enclosure import confined, state_folder
 
-                place = stack.enter_context(confined(spec, place, scratch, self._recorder))
+                place = stack.enter_context(confined(spec, place, scratch, self._recorder, self._folder))
                 self.driver.sessions = place.sessions
                 self.details = replace(self.details, own_state=str(state_folder(spec)))
             elif spec.task.rules.sandbox:

@@ -113,6 +113,8 @@ def remove_branch(app: App, run: Run) -> Iterator[str]:
     try:
         if details.worktree:
             discard_kept(attempt_folder(app.home, run), os.environ)
+            if details.own_state and os.path.isdir(details.worktree):
+                raise ToolFailed("It is a confined run's, so delete the folder before you use git on it.")
             # Git decides once the logs are pruned. One that was deleted may or may not be known to it still.
             remove = git if os.path.isdir(details.worktree) else git.maybe
             remove("worktree", "remove", details.worktree)

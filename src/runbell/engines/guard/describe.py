@@ -31,7 +31,7 @@ def describe_sandbox(rules: "Permissions") -> list[str]:
     if rules.is_confined:
         return [
             f"Confined: nothing can read or write your files outside {places}",
-            f"Network: closed, but for {', '.join(['the model', *rules.allow_hosts])}",
+            "Network: closed, but for " + ", ".join(["an agent's model", *rules.allow_hosts]),
         ]
     return [f"Sandbox: nothing can write outside {places}, the engine's own state"] if rules.sandbox else []
 

@@ -105,13 +105,13 @@ class Login:
 class SharedFile:
     """Such as git's index. It goes both ways; of two changes at one moment the run's counts."""
 
-    def __init__(self, real: Path, inside: Path) -> None:
-        self._real, self._inside = real, inside
+    def __init__(self, real: Path, inside: Path, *, is_one_way: bool = False) -> None:
+        self._real, self._inside, self._is_one_way = real, inside, is_one_way
         self._seen = {real: stamp(inside), inside: stamp(inside)}
         self._carry(real, inside)
 
     def sync(self) -> None:
-        if stamp(self._inside) != self._seen[self._inside]:
+        if not self._is_one_way and stamp(self._inside) != self._seen[self._inside]:
             self._carry(self._inside, self._real)
         elif stamp(self._real) != self._seen[self._real]:
             self._carry(self._real, self._inside)

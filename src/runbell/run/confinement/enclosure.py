@@ -1,5 +1,6 @@
 """Confining a run: what it sees, what it is told and what it reaches, from its first process to its last."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,6 +10,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from runbell.base.environment import run_variables
 from runbell.base.files import write_atomically
 from runbell.base.home import Home, expand_path, short_path
 from runbell.base.vocabulary import Reason
@@ -23,11 +25,11 @@ from runbell.run.confinement.availability import bubblewrap_on, why_not_installe
 from runbell.run.confinement.copies import Copy, kept_in_step
 from runbell.run.confinement.hosts import allowed_hosts, denial_for, package_settings
 from runbell.run.confinement.network import Network
-from runbell.run.confinement.planted import AGENT_SETTINGS, remove_new_links, warning_about
+from runbell.run.confinement.planted import AGENT_SETTINGS, Exposed, clear_up_after
 from runbell.run.confinement.probe import check_from_inside
 from runbell.run.confinement.variables import FOLDER_VARIABLES, passed_on
 from runbell.run.confinement.view import Mount, View, leads_out
-from runbell.run.folder import make_private_folder
+from runbell.run.folder import RunFolder, make_private_folder
 from runbell.run.place import Place
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
@@ -51,6 +53,14 @@ def check_folders(task: Task, cwd: Path, env: Mapping[str, str]) -> None:
         if user_folder(env).resolve().is_relative_to(folder):
             fix = "Name a narrower one in `cwd` or `allow_dirs`."
             raise Blocked(Reason.PERMISSIONS, f"The directory {folder} holds your whole home. {fix}")
+        if (
+            user_folder(env, "XDG_DATA_HOME", ".local/share")
+            .resolve()
+            .joinpath("runbell")
+            .is_relative_to(folder)
+        ):
+            fix = "Name a narrower one in `cwd` or `allow_dirs`."
+            raise Blocked(Reason.PERMISSIONS, f"The directory {folder} holds other tasks' files. {fix}")
     references = SECRET_REFERENCE.findall(msgspec.json.encode(task.mcp).decode())
     written |= {name.strip(): cwd / expand_path(name.strip()) for kind, name in references if kind == "file"}
     for name, path in written.items():
@@ -62,7 +72,9 @@ def check_folders(task: Task, cwd: Path, env: Mapping[str, str]) -> None:
 
 
 @contextmanager
-def confined(spec: RunSpec, place: Place, scratch: Path, recorder: Recorder) -> Iterator[Place]:
+def confined(
+    spec: RunSpec, place: Place, scratch: Path, recorder: Recorder, folder: RunFolder
+) -> Iterator[Place]:
     """Raises `Blocked` unless it is seen to hold. Every process in it must have ended before it is left."""
     engine, site = get_engine(spec.engine), place.site
     if why := why_not_installed(site.env):
@@ -81,7 +93,8 @@ def confined(spec: RunSpec, place: Place, scratch: Path, recorder: Recorder) -> 
         # Without the way to the proxy, which shuts nothing and would take as long as the check.
         walls = inside.site.wrapper[: len(inside.site.wrapper) - len(network.enter)]
         check_from_inside(replace(inside.site, wrapper=walls), enclosure.kept)
-        stack.callback(lambda: notes.extend(enclosure.aftermath()))
+        write_atomically(folder.exposed, msgspec.json.encode(enclosure.exposed()))
+        stack.callback(lambda: notes.extend(clear_up_after(folder)))
         stack.enter_context(kept_in_step(enclosure.copies))
         yield inside
 
@@ -122,6 +135,8 @@ class _Enclosure:
         env = passed_on(site.env, self._needs.variables) | toolchains.variables(
             site.env, self._home / ".cache"
         )
+        # With the project's own folders, which are left out of the PATH outside.
+        env["PATH"] = run_variables(Home(self._spec.home), os.environ, task.env).get("PATH", os.defpath)
         env |= {"TMPDIR": "/tmp", **packages.env, **self._needs.env, **task.env, **network.env}
         env |= get_engine(self._spec.engine).state_variables(state_folder(self._spec))
         if _ON_MACOS:
@@ -138,12 +153,12 @@ class _Enclosure:
             sessions=sessions,
         )
 
-    def aftermath(self) -> list[str]:
-        """Notes on what it has left behind."""
+    def exposed(self) -> Exposed:
         place = self._outside
-        remove_new_links(repository.shared_folders(self._view, place.checkout), self._began)
         submodules = [Path(place.checkout.git_dir or "", "modules")] if place.checkout else []
-        return warning_about([*place.writable, *submodules], self._site.cwd, self._began)
+        shared = repository.shared_folders(self._view, place.checkout)
+        lists = ([*place.writable, *submodules], shared, self._obeyed)
+        return Exposed(self._began, str(self._site.cwd), *(list(map(str, paths)) for paths in lists))
 
     def _system(self, private: Path | None = None) -> View:
         view = View(private, [self._outside.origin, *self._outside.writable])
@@ -182,9 +197,12 @@ class _Enclosure:
         for folder in place.allow_dirs if place.checkout else place.writable:
             self.copies += repository.protect_repository(view, folder, env)
         if place.checkout:
-            repository.open_worktree(view, place.checkout, env)
+            self.copies += repository.open_worktree(view, place.checkout, env)
         else:
             self.copies += repository.open_enclosing(view, self._site.cwd, self._home, env)
+        named = (path for folder in place.writable for path in repository.named_by_git(folder, env))
+        self._obeyed = [path for path in named if any(map(path.is_relative_to, place.writable))]
+        view.protect(*filter(os.path.exists, self._obeyed))
         self._git_settings, self._git_lists = repository.personal_settings(self._site.cwd, env)
         view.show(*self._git_lists)
         engine_files.put(view, self._home / ".gitconfig", self._git_settings)

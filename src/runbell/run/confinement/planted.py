@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from runbell.base.git import listed
+from runbell.run.folder import RunFolder
 
 AGENT_SETTINGS = (
     *(".claude", ".codex", ".gemini", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc"),
@@ -31,9 +34,31 @@ _IN_A_GIT_FOLDER = ("config", "config.worktree", "commondir", "hooks")
 _PASSED_OVER = {".git", "node_modules", ".venv", "__pycache__"}
 
 
-def warning_about(folders: Iterable[Path], cwd: Path, since: int) -> list[str]:
-    """`since` is a file's time, in nanoseconds."""
-    found = {path for folder in folders for path in _changed_in(str(folder), since)}
+class Exposed(msgspec.Struct):
+    """Where a run can write. It is saved first, so that it is looked at even if the supervisor dies."""
+
+    since: int  # a file's time, in nanoseconds
+    cwd: str
+    folders: list[str]
+    git_folders: list[str]
+    obeyed: list[str]  # what git's config names
+
+
+def clear_up_after(folder: RunFolder) -> list[str]:
+    """Removes the links that it laid among git's files. Returns notes on what else it has left."""
+    if not folder.exposed.exists():
+        return []
+    exposed = msgspec.json.decode(folder.exposed.read_bytes(), type=Exposed)
+    remove_new_links(exposed.git_folders, exposed.since)
+    notes = _warning_about(exposed)
+    folder.exposed.unlink()
+    return notes
+
+
+def _warning_about(exposed: Exposed) -> list[str]:
+    cwd, since = Path(exposed.cwd), exposed.since
+    found = {path for folder in exposed.folders for path in _changed_in(folder, since)}
+    found |= {path for named in exposed.obeyed for path in _changed_files(Path(named), since)}
     names = sorted(os.path.relpath(path, cwd) if path.is_relative_to(cwd) else str(path) for path in found)
     if not names:
         return []

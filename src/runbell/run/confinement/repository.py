@@ -67,11 +67,32 @@ def own_hooks(folder: Path, env: Mapping[str, str]) -> Path | None:
     return None
 
 
-def open_worktree(view: View, checkout: Checkout, env: Mapping[str, str]) -> None:
+def named_by_git(folder: Path, env: Mapping[str, str]) -> list[Path]:
+    """Config files that a repository includes, and its hooks wherever they lead. They need not exist."""
+    if not (folder / ".git").exists():
+        return []
+    asked = (
+        "config",
+        "--show-origin",
+        "--type=path",
+        "-z",
+        "--get-regexp",
+        r"^include.*\.path$|^core\.hookspath$",
+    )
+    said = (Git(folder, env).maybe(*asked) or "").split("\0")
+    named = list(folder.glob(".git/hooks/*"))
+    for origin, entry in zip(said[::2], said[1::2], strict=False):
+        key, _, value = entry.partition("\n")
+        start = folder if key == "core.hookspath" else (folder / origin.removeprefix("file:")).parent
+        named += [start / value, *(start / value).glob("*")]
+    return [Path(os.path.realpath(path)) for path in named]
+
+
+def open_worktree(view: View, checkout: Checkout, env: Mapping[str, str]) -> list[SharedFile]:
     """One that Runbell made. Only the task's own branches can move."""
     common, own = Path(checkout.common_dir), Path(checkout.git_dir or "")
     refs = Path("refs", "heads", checkout.branch).parent
-    view.show(common)
+    copies = _show_common(view, common)
     view.open(own, *(common / each for each in ("objects", "lfs", refs, "logs" / refs)))
     (own / "config.worktree").touch()
     view.protect(*(own / name for name in _FIXED_FILES))
@@ -79,6 +100,17 @@ def open_worktree(view: View, checkout: Checkout, env: Mapping[str, str]) -> Non
         view.protect(folder / ".git")
         if (folder / ".git").exists() and (hooks := own_hooks(folder, env)):
             view.protect(hooks)
+    return copies
+
+
+def _show_common(view: View, common: Path) -> list[SharedFile]:
+    """Read-only, but in a stand-in: git locks `packed-refs` to delete any ref, as after a cherry-pick."""
+    if sys.platform == "darwin" or not view.private:
+        view.show(common)
+        return []
+    inside = view.stand_in(common)
+    view.show(*(entry for entry in common.iterdir() if not entry.name.startswith("packed-refs")))
+    return [SharedFile(common / "packed-refs", inside / "packed-refs", is_one_way=True)]
 
 
 def open_enclosing(view: View, cwd: Path, home: Path, env: Mapping[str, str]) -> list[SharedFile]:

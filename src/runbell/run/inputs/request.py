@@ -47,7 +47,7 @@ def run_environment(
     spec: RunSpec, environ: Mapping[str, str], input_file: Path | None = None
 ) -> dict[str, str]:
     try:
-        env = run_variables(Home(spec.home), environ, spec.task.env)
+        env = for_outside(spec, run_variables(Home(spec.home), environ, spec.task.env))
     except BadInput as error:
         raise Blocked(Reason.AUTH, str(error)) from None
     env |= {"RUNBELL_RUN": str(spec.run_id), RUN_MARKER: spec.marker}
@@ -123,3 +123,20 @@ def check_objections(engine: str, task: Task) -> None:
     for key, objection in objections(engine, task).items():
         reason = Reason.PERMISSIONS if "permission" in key else _BLOCKED_REASONS.get(key, Reason.ENGINE)
         raise Blocked(reason, f"`{key}`: {objection}")
+
+
+def for_outside(spec: RunSpec, env: Mapping[str, str]) -> dict[str, str]:
+    """Without the folders on the PATH in which a confined run could put its own `git` or `bwrap`."""
+    if not spec.task.rules.is_confined:
+        return dict(env)
+    cwd = expand_path(spec.cwd)
+    writable = [(cwd / expand_path(each)).resolve() for each in (".", *spec.task.rules.allow_dirs)]
+
+    def is_safe(folder: Path) -> bool:
+        steps = (each.resolve() for each in (folder, *folder.parents))
+        return folder.is_absolute() and not any(
+            each.is_relative_to(top) for each in steps for top in writable
+        )
+
+    safe = [each for each in env.get("PATH", os.defpath).split(os.pathsep) if is_safe(Path(each))]
+    return {**env, "PATH": os.pathsep.join(safe) or os.defpath}

@@ -65,7 +65,7 @@ def _advance_branch(checkout: Checkout, outcome: Outcome, git: Git, tree: str) -
     parents = [head or tip] if keeps_tip else [head, tip]
     if is_changed or len(parents) > 1:
         head = git("commit-tree", tree, *(f"-p{parent}" for parent in parents), "-m", checkout.message)
-    git("update-ref", ref, str(head))
+    git("update-ref", "--no-deref", ref, str(head))  # the run may have made it stand for another branch
     own("symbolic-ref", "HEAD", ref)
 
 

@@ -41,7 +41,9 @@ def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -
 def discard_kept(folder: RunFolder, env: Mapping[str, str]) -> None:
     """Remove the attempt's kept worktree, if all work in it is committed."""
     if (checkout := load(folder)) and os.path.isdir(checkout.kept_path):
-        checkout.path, checkout.wrapper = checkout.kept_path, []
+        # Still enclosed: git would obey the settings of a repository that the run has put into it.
+        checkout.wrapper = [word.replace(checkout.path, checkout.kept_path) for word in checkout.wrapper]
+        checkout.path = checkout.kept_path
         inspector = Inspector(checkout, env)
         is_on_its_branch = checkout.git(env).maybe("branch", "--show-current") == checkout.branch
         if is_on_its_branch and not inspector.changes() and not inspector.submodules_with_work():
@@ -58,7 +60,7 @@ def _tidy(checkout: Checkout, outcome: Outcome, git: Git) -> None:
         return
     _remove(checkout)
     if not outcome.commit:
-        git("update-ref", "-d", f"refs/heads/{checkout.branch}")
+        git("update-ref", "--no-deref", "-d", f"refs/heads/{checkout.branch}")
 
 
 def _remove(checkout: Checkout) -> None:
