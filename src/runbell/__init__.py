@@ -39,4 +39,5 @@ class _Finder:
         return import_module("runbell.moved").find_module(name)  # type: ignore[no-any-return]
 
 
-sys.meta_path.insert(0, _Finder())  # type: ignore[arg-type]
+# Behind the import hooks that others have put first, so that they still see these modules load.
+sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())  # type: ignore[arg-type]
