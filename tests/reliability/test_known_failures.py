@@ -18,7 +18,7 @@ HELD = "echo $$ $PPID >> starts; until [ -e go ]; do sleep 0.02; done; echo the 
 DAY = 86400
 
 # Lines as OpenCode prints them with Runbell's plugin. The real one cannot be made to hang after its answer.
-READY = {"type": "runbell.ready"}
+READY = {"type": "runbell.ready", "worktree": "/"}
 TOKENS = {"input": 1, "output": 1, "reasoning": 0, "cache": {"read": 0, "write": 0}}
 ANSWER = [
     {"type": "step_start"},

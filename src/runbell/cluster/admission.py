@@ -16,7 +16,7 @@ from runbell.engines.protocol import Blocked
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.cloning import clone_folder
 from runbell.task.ceiling import OPENCODE_WORKSPACE, Ceiling
-from runbell.task.engines import AGENT_NAMES, check_engine_name
+from runbell.task.engines import AGENT_NAMES, SCRIPTS, check_engine_name
 from runbell.task.model import Task
 from runbell.task.parts import Worktree
 
@@ -81,7 +81,7 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
 
 def _excess(spec: RunSpec, rules: WorkerConfig) -> Iterator[str]:
     most, task = rules.max_permissions, spec.task
-    is_script = spec.engine == "shell"  # whoever allows that allows anything, unless it must be confined
+    is_script = spec.engine in SCRIPTS  # whoever allows that allows anything, unless it must be confined
     if most == "full" or (is_script and most != "confined"):
         return
     if is_script and not task.permissions:
