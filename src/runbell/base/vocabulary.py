@@ -29,6 +29,7 @@ class Reason(StrEnum):
     USAGE_LIMIT = auto()
     WORKER = auto()
     EDITOR = auto()
+    PAUSED = auto()
     # Failed
     ERROR = auto()
     TIMEOUT = auto()
@@ -72,6 +73,12 @@ class Trigger(StrEnum):
     MANUAL = auto()
     AFTER = auto()
     WEBHOOK = auto()
+    WATCH = auto()
+    REPLY = auto()
+
+
+# A person asked, so no pause or limit holds these back or counts them.
+BY_HAND = (Trigger.MANUAL, Trigger.REPLY)
 
 
 class Setback(StrEnum):

@@ -40,6 +40,7 @@ class Run(msgspec.Struct, frozen=True):
     choice: int = 0  # of the task and its fallbacks, the one that this attempt uses
     passed_over: int = 0  # a bit for each that turned out not to work
     worker: str | None = None
+    queued: bool = False  # while pending it keeps its place in the task's queue, whatever holds it back
 
     @property
     def note_list(self) -> list[str]:
@@ -61,6 +62,10 @@ class Texts(NamedTuple):
 
 
 _COLUMNS = ", ".join(Run.__struct_fields__)
+_UNQUEUED = "INDEXED BY runs_pending WHERE status = 'pending' AND NOT queued"
+_QUEUED = "INDEXED BY runs_queued WHERE status = 'pending' AND queued"
+_NOT_IN_QUEUE = "NOT (queued AND status = 'pending')"
+_IN_TURN = "ORDER BY forced DESC, id"
 
 
 def _select(db: Database, rest: str, *values: Any) -> list[Run]:
@@ -117,8 +122,29 @@ def latest_with_changes(db: Database, task: str) -> Run | None:
 
 
 def pending(db: Database) -> list[Run]:
-    """Oldest slot first."""
-    return _select(db, "INDEXED BY runs_pending WHERE status = 'pending' ORDER BY scheduled_at, id")
+    """Oldest slot first. Of a queue only the first, so that its length costs nothing."""
+    found, task = _select(db, _UNQUEUED), ""
+    while first := _first(db, f"{_QUEUED} AND task > ? ORDER BY task, forced DESC, id", task):
+        found.append(first)
+        task = first.task
+    return sorted(found, key=lambda run: (run.scheduled_at, run.id))
+
+
+def queue_of(db: Database, task: str, limit: int = -1) -> list[Run]:
+    """In the order of their turns: what a person asked for, then the oldest."""
+    return _select(db, f"{_QUEUED} AND task = ? {_IN_TURN} LIMIT ?", task, limit)
+
+
+def first_in_queue(db: Database, task: str) -> Run | None:
+    return _first(db, f"{_QUEUED} AND task = ? {_IN_TURN}", task)
+
+
+def queue_length(db: Database, task: str) -> int:
+    return first_value(db, f"SELECT count(*) FROM runs {_QUEUED} AND task = ?", task) or 0
+
+
+def queue_lengths(db: Database) -> dict[str, int]:
+    return dict(db.execute(f"SELECT task, count(*) FROM runs {_QUEUED} GROUP BY task"))
 
 
 def running(db: Database) -> list[Run]:
@@ -144,7 +170,8 @@ def unread(db: Database, limit: int = -1) -> list[Run]:
 
 def outcomes(db: Database, task: str, limit: int) -> list[str]:
     """The latest statuses, oldest first."""
-    rows = db.execute("SELECT status FROM runs WHERE task = ? ORDER BY id DESC LIMIT ?", (task, limit))
+    query = f"SELECT status FROM runs WHERE task = ? AND {_NOT_IN_QUEUE} ORDER BY id DESC LIMIT ?"
+    rows = db.execute(query, (task, limit))
     return [status for (status,) in rows][::-1]
 
 
@@ -157,7 +184,8 @@ def started_before(db: Database, run: Run) -> Run | None:
 
 
 def pending_of(db: Database, task: str) -> Run | None:
-    return _first(db, "INDEXED BY runs_pending WHERE status = 'pending' AND task = ?", task)
+    """The one that is not queued."""
+    return _first(db, f"{_UNQUEUED} AND task = ?", task)
 
 
 def running_of(db: Database, task: str) -> Run | None:
@@ -165,7 +193,7 @@ def running_of(db: Database, task: str) -> Run | None:
 
 
 def unfinished_of(db: Database, task: str) -> Run | None:
-    return running_of(db, task) or pending_of(db, task)
+    return running_of(db, task) or pending_of(db, task) or first_in_queue(db, task)
 
 
 def recent(db: Database, task: str | None, limit: int) -> list[Run]:
@@ -249,7 +277,7 @@ def with_trigger_key(db: Database, key: str) -> Run | None:
 
 def beyond(db: Database, task: str, keep: int) -> list[Run]:
     """The finished runs past a task's newest `keep`. One that kept a branch stays."""
-    older = "SELECT id FROM runs WHERE task = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+    older = f"SELECT id FROM runs WHERE task = ? AND {_NOT_IN_QUEUE} ORDER BY id DESC LIMIT -1 OFFSET ?"
     return _select(db, f"WHERE id IN ({older}) AND finished_at NOT NULL AND branch IS NULL", task, keep)
 
 

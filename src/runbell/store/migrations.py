@@ -223,5 +223,11 @@ MIGRATIONS = [
             END AS setback
         FROM runs, json_each(notes) AS note WHERE attempt > 0 AND notes != '[]'
     ) WHERE setback NOT NULL;
+
+    -- A task has any number of queued runs, besides its one other pending run.
+    ALTER TABLE runs ADD COLUMN queued INTEGER NOT NULL DEFAULT 0;
+    DROP INDEX runs_pending;
+    CREATE UNIQUE INDEX runs_pending ON runs (task) WHERE status = 'pending' AND NOT queued;
+    CREATE INDEX runs_queued ON runs (task, forced DESC, id) WHERE status = 'pending' AND queued;
     """,
 ]

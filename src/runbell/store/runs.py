@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from runbell.base.vocabulary import Reason, Status, Trigger
+from runbell.base.vocabulary import BY_HAND, Reason, Status, Trigger
 from runbell.store import history
 from runbell.store.database import Database, to_json, transaction
 from runbell.store.history import Run
@@ -21,16 +21,17 @@ def add_pending(
     not_before: float,
     reason: Reason | None = None,
     trigger_key: str | None = None,
+    queued: bool = False,
 ) -> int | None:
-    """None when the task has a pending run already, or `trigger_key` has had its run."""
-    key, is_forced = os.urandom(4).hex(), trigger == Trigger.MANUAL
+    """None when `trigger_key` has had its run, or for a second pending run that is not `queued`."""
+    key, is_forced = os.urandom(4).hex(), trigger in BY_HAND
     cursor = db.execute(
         """
         INSERT OR IGNORE INTO runs
-            (key, task, status, reason, trigger, trigger_key, scheduled_at, not_before, forced)
-        VALUES (?, ?, 'pending', ?, ?, ?, ?, ?, ?)
+            (key, task, status, reason, trigger, trigger_key, scheduled_at, not_before, forced, queued)
+        VALUES (?, ?, 'pending', ?, ?, ?, ?, ?, ?, ?)
         """,
-        (key, task, reason, trigger, trigger_key, scheduled_at, not_before, is_forced),
+        (key, task, reason, trigger, trigger_key, scheduled_at, not_before, is_forced, queued),
     )
     return cursor.lastrowid if cursor.rowcount else None
 
@@ -125,7 +126,7 @@ def requeue(
     error: str | None,
     note: str | None,
 ) -> bool:
-    """Give an attempt that did no work another. The task must have no other pending run."""
+    """Give an attempt that did no work another. Unless queued, it must be the only one pending."""
     return _update(
         db,
         run,

@@ -77,7 +77,7 @@ def in_line(db: Database) -> dict[int, str]:
     query = """
         SELECT runs.id, json_extract(definition, '$.worker')
         FROM runs INDEXED BY runs_pending CROSS JOIN tasks ON name = task
-        WHERE status = 'pending' AND reason = 'worker'
+        WHERE status = 'pending' AND NOT queued AND reason = 'worker'
         AND state IN ('active', 'done') AND json_extract(definition, '$.window') IS NULL
     """
     return dict(db.execute(query).fetchall())

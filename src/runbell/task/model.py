@@ -68,8 +68,12 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         Duration, key("A missed slot older than this is skipped; or `any`.", "12h", harmless=True)
     ] = "7d"
     overlap: Annotated[
-        Literal["skip", "wait"],
-        key("What a slot does while the previous run is still going.", "wait", harmless=True),
+        Literal["skip", "wait", "queue"],
+        key(
+            "What a slot does while the previous run is going. `queue` also keeps every event.",
+            "queue",
+            harmless=True,
+        ),
     ] = "skip"
     jitter: Annotated[
         Duration | None, key("Delay each slot at random by up to this.", "5m", harmless=True)

@@ -20,7 +20,7 @@ class Policy:
     zone: ZoneInfo
     missed: Literal["run", "skip", "ask", "skip_if_stopped"] = "run"
     missed_within: timedelta | None = timedelta(days=7)
-    overlap: Literal["skip", "wait"] = "skip"
+    overlap: Literal["skip", "wait", "queue"] = "skip"
     jitter: timedelta = timedelta()
     window: Window | None = None
     max_runs_per_day: int = 0
@@ -63,6 +63,7 @@ class Pending:
     due: datetime  # the slot, plus its jitter
     reason: Reason | None  # why it waited last time
     forced: bool  # a person asked for it
+    queued: bool = False  # it waits where another would be skipped
 
 
 @dataclass(frozen=True)
@@ -87,19 +88,23 @@ def admit(run: Pending, policy: Policy, situation: Situation) -> Admission:
     if not run.forced:
         if situation.now < run.due:
             return Admission("wait", run.reason or Reason.JITTER)
-        if verdict := _if_missed(run, policy, situation):
+        if not run.queued and (verdict := _if_missed(run, policy, situation)):
             return verdict
-        if policy.window and not policy.window.contains(situation.now, policy.zone):
-            return Admission("skip", Reason.WINDOW)
-        if situation.overall_limit_reached or 0 < policy.max_runs_per_day <= situation.runs_today:
-            return Admission("skip", Reason.DAILY_LIMIT)
-        if situation.budget_is_spent:
-            return Admission("skip", Reason.BUDGET)
+        if limit := _limit_met(policy, situation):
+            return Admission("wait" if run.queued else "skip", limit)
     if situation.waits_for:
         return Admission("wait", situation.waits_for)
     if situation.task_is_running:
         return Admission("wait", Reason.OVERLAP)
     return Admission("start") if situation.has_room else Admission("wait", Reason.BUSY)
+
+
+def _limit_met(policy: Policy, situation: Situation) -> Reason | None:
+    if policy.window and not policy.window.contains(situation.now, policy.zone):
+        return Reason.WINDOW
+    if situation.overall_limit_reached or 0 < policy.max_runs_per_day <= situation.runs_today:
+        return Reason.DAILY_LIMIT
+    return Reason.BUDGET if situation.budget_is_spent else None
 
 
 def _if_missed(run: Pending, policy: Policy, situation: Situation) -> Admission | None:

@@ -160,7 +160,7 @@ def remove(app: App, rows: list[TaskRow], now: float) -> None:
 
 def drop_state(app: App, rows: list[TaskRow], now: float) -> None:
     for row in rows:
-        if run := history.pending_of(app.db, row.name):
+        for run in filter(None, (history.pending_of(app.db, row.name), *history.queue_of(app.db, row.name))):
             runs.skip(app.db, run, Reason.WITHDRAWN, now=now, note="The task was deleted.")
         task_rows.delete(app.db, row.name)
         approvals.unpin(app.db, row.file)

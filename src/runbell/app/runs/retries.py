@@ -23,12 +23,12 @@ def try_again(app: App, run: Run, result: Result, now: float) -> bool:
         runs.give_input(app.db, run.id, history.Input(result.input, origin, has_passed=True))
     if plan.falls_back:
         runs.pass_over(app.db, run)
-    if newer := history.pending_of(app.db, run.task):
+    if not run.queued and (newer := history.pending_of(app.db, run.task)):
         runs.skip(app.db, newer, Reason.OVERLAP, now=now)
     runs.requeue(
         app.db, run, not_before=plan.not_before, reason=plan.reason, error=plan.error, note=plan.note
     )
-    waits_its_turn = task and task.overlap == "wait" and not run.forced
+    waits_its_turn = run.queued or (task and task.overlap != "skip" and not run.forced)
     if result.retry == Setback.UNREAD and not waits_its_turn and (held := history.get(app.db, run.id)):
         runs.skip(app.db, held, Reason.OVERLAP, now=now, note=result.error)
     return True

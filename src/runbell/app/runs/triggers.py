@@ -43,24 +43,32 @@ def start_followers(app: App, run: Run, result: Result, now: float) -> None:
 
 
 def why_closed(app: App, row: TaskRow, now: float) -> str | None:
-    if global_pause.current(app.db, now):
+    """Why the task takes no event now. One with a queue takes them through any pause."""
+    queues = row.task.overlap == "queue"
+    if global_pause.current(app.db, now) and not queues:
         return "Everything is paused."
     if row.progress.until_at is not None and now > row.progress.until_at:
         return "The task is done."
     # A file that is broken for a moment is waited for, as at a slot.
     is_open = row.state == State.ACTIVE or (row.state == State.INVALID and row.armed)
+    if queues and row.state in (State.PAUSED, State.INVALID, State.NEEDS_APPROVAL):
+        is_open = row.parsed.enabled and not row.used_up
     return None if is_open else f"The task is {row.state.replace('needs_', 'waiting for ')}."
 
 
 def add_run(
     app: App, row: TaskRow, trigger: Trigger, event: str | None, given: Input, now: float
 ) -> Run | None:
-    """None when it is skipped, since another already waits. An `event` that has had its run gets that one."""
+    """Accept an event, in the caller's transaction and if `why_closed` has no objection.
+
+    An `event` that has had its run gets that one. None when there is no room, which the history then says.
+    """
     key = event_key(row, trigger, event)
     if key and (earlier := history.with_trigger_key(app.db, key)):
         return earlier
+    queued = row.task.overlap == "queue"
     run_id = runs.add_pending(
-        app.db, row.name, trigger=trigger, trigger_key=key, scheduled_at=now, not_before=now
+        app.db, row.name, trigger=trigger, trigger_key=key, scheduled_at=now, not_before=now, queued=queued
     )
     if not run_id:
         runs.add_skipped(

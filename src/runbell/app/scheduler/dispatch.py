@@ -13,7 +13,7 @@ from runbell.app.tasks import index, pauses
 from runbell.app.tasks.index import directory_of
 from runbell.base.clock import from_epoch
 from runbell.base.doorbell import ring
-from runbell.base.vocabulary import Reason, State, Status, Trigger
+from runbell.base.vocabulary import BY_HAND, Reason, State, Status
 from runbell.cluster.identity import bridge_bell
 from runbell.engines.registry import objections
 from runbell.run.spec import RunSpec
@@ -36,7 +36,9 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
         return
     in_line = {} if global_pause.get(app.db) else workers.in_line(app.db)
     full = placements.full_labels(app, now)
-    for queued in pending:
+    by_hand = {run.task for run in pending if run.forced}
+    # What a person asked for goes before the other runs of its task.
+    for queued in sorted(pending, key=lambda run: run.task in by_hand and not run.forced):
         # A long line for the same workers is not judged anew each time that one slot comes free.
         if in_line.get(queued.id) in full:
             continue
@@ -69,7 +71,11 @@ def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run,
         note = _why_withdrawn(app, run, row) if admission.reason == Reason.WITHDRAWN else None
         if row and admission.reason == Reason.BUDGET:
             note = spending.spent_budget(app, row, now)
-        runs.skip(app.db, run, admission.reason, now=now, note=note)
+        # What ends the first of a queue ends the others of its kind.
+        alike = history.queue_of(app.db, run.task) if run.queued else [run]
+        for each in alike:
+            if each.forced == run.forced:
+                runs.skip(app.db, each, admission.reason, now=now, note=note)
     elif row:
         return _start(app, run, row, now)
     return None
@@ -98,7 +104,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
     if worker:
         workers.place(app.db, run, worker.id)
         runs.add_detail(app.db, run, "worker", worker.name)
-    if run.trigger != Trigger.MANUAL:
+    if run.trigger not in BY_HAND:
         starts.add(app.db, run.id, row.name, now=now)
         row.progress.runs_started += 1
         task_rows.save(app.db, row)
@@ -111,6 +117,8 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
     is_unusable = row and row.state in (State.INVALID, State.MISSING)
     if row and is_unusable and now - row.parsed.changed_at < LONGEST_SAVE_SECONDS:
         return Admission("wait", run.reason)
+    if row and run.queued and not run.forced and _is_on_hold(app, row):
+        return Admission("wait", Reason.PAUSED)
     if not row or _why_withdrawn(app, run, row):
         return Admission("skip", Reason.WITHDRAWN)
     config, moment = app.settings.config, from_epoch(now)
@@ -132,9 +140,14 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
         budget_is_spent=bool(spending.spent_budget(app, row, now)),
         waits_for=_waits_for(app, run, row, now, task_is_running=task_is_running),
     )
-    return admit(
-        Pending(from_epoch(run.not_before or run.scheduled_at), run.reason, run.forced), policy, situation
-    )
+    due = from_epoch(run.not_before or run.scheduled_at)
+    return admit(Pending(due, run.reason, run.forced, run.queued), policy, situation)
+
+
+def _is_on_hold(app: App, row: TaskRow) -> bool:
+    """Whether it takes no runs now, but may again. Its queue is kept meanwhile."""
+    may_run = row.state in (State.ACTIVE, State.DONE, State.OTHER_HOST)
+    return not may_run or bool(row.progress.paused or global_pause.get(app.db))
 
 
 def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> Reason | None:

@@ -43,6 +43,8 @@ WORDS = {
     "manual": N_("By hand"),
     "after": N_("After another task"),
     "webhook": N_("Webhook"),
+    "watch": N_("Watch"),
+    "reply": N_("Reply"),
 }
 
 
