@@ -12,6 +12,7 @@ class Home:
         self.root = Path(os.path.realpath(os.path.expanduser(chosen)))
         self.tasks = self.root / "tasks"
         self.prompts = self.root / "prompts"
+        self.memory = self.root / "memory"
         self.runs = self.root / "runs"
         self.config = self.root / "config.toml"
         self.accepted_config = self.root / "config.accepted.toml"
@@ -33,9 +34,12 @@ class Home:
         # People make the folder themselves to save a first task, and it is about to hold prompts and keys.
         if not self.database.exists():
             self.root.chmod(0o700)
-        for folder in (self.tasks, self.prompts, self.runs):
+        for folder in (self.tasks, self.prompts, self.memory, self.runs):
             if not os.path.lexists(folder):
                 folder.mkdir(exist_ok=True)
+
+    def memory_of(self, task: str) -> Path:
+        return self.memory / f"{task}.md"
 
     @property
     def fingerprint(self) -> str:

@@ -54,6 +54,7 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
         ("Permissions", permissions),
         ("Worktree", "a fresh one for each run" if task.get("worktree") else None),
+        ("Memory", task.get("memory_path") and short_path(task["memory_path"])),
         ("Verify", _short_form(task.get("verify"), "command")),
         ("After", _short_form(task.get("after"), "task")),
         (
@@ -110,6 +111,7 @@ def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
             ("Undone", run.undone and when(run.undone)),
             ("Worktree", run.worktree and f"kept in {short_path(run.worktree)}"),
             ("Verify", run.verify and _verification(run.verify)),
+            ("Memory", run.memory_diff or None),
             ("Pull request", run.pull_request),
             ("Usage", run.usage and _usage(run.usage)),
             ("Denied", "\n".join(denials)),

@@ -76,7 +76,8 @@ class Request(Site):
     prompt: str  # final: send it as it is
     images: tuple[Image, ...] = ()
     files: tuple[Path, ...] = ()  # attachments, for an engine that `attaches_files`
-    allow_dirs: tuple[Path, ...] = ()  # `permissions.allow_dirs`, resolved
+    allow_dirs: tuple[Path, ...] = ()  # `permissions.allow_dirs`, resolved, and the folder of `memory_file`
+    memory_file: Path | None = None  # may be changed under every preset
     readable: tuple[Path, ...] = ()  # the folders of skills
     # By name; None is the agent's own. Secrets are filled in, so write them nowhere but in `scratch`.
     servers: dict[str, Server | None] = field(default_factory=dict)
@@ -140,7 +141,7 @@ class Attempt(ABC):
 # What every agent honours. Runbell itself puts most of these into the prompt.
 AGENT_KEYS = frozenset(
     {"agent", "attachments", "auto_mode", "context", "effort", "max_turns", "mcp", "model"}
-    | {"session_id", "session_name", "skills", "budget", "fallback"}
+    | {"session_id", "session_name", "skills", "budget", "fallback", "memory"}
 )
 
 

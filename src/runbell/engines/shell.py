@@ -19,6 +19,7 @@ class Shell(Engine):
     programs = ("bash", "sh")
     install = "apt install bash"
     is_agent = False
+    keys = frozenset({"memory"})
 
     def needs(self, site: Site, task: Task) -> Needs:
         return Needs()

@@ -55,3 +55,4 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     undone: str | None = None  # when
     other_branches: tuple[str, ...] = ()  # pushed to or changed; its notes say how
     own_state: str | None = None  # the folder where a confined engine may have kept its session
+    memory_diff: str | None = None

@@ -37,11 +37,18 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     input: str = ""
     input_from: str = ""  # names it to the agent
     checks: tuple[str, ...] = ()  # which of `stop_when` and `only_if` to try first
+    memory: str = ""
+    memory_fault: str | None = None  # why the notes cannot be used
     last_revision: str | None = None
     starts_afresh: bool = False  # its named session was full
     has_overall_usd_cap: bool = False
     requested: Choice | None = None  # what the task names first, when this is a fallback
     last_queued: tuple[str, str] | None = None  # the session and the message
+
+
+class MemoryChange(msgspec.Struct, frozen=True):
+    before: str
+    after: str
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -66,4 +73,5 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     output: str = ""
     branch: str | None = None
     commit: str | None = None
+    memory: MemoryChange | None = None
     details: Details = Details()

@@ -18,6 +18,7 @@ from runbell.engines.protocol import Halt
 from runbell.run.execution.start import NotStarted, Start
 from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
+from runbell.run.inputs.memory import with_memory
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import Result, RunSpec
 from runbell.run.traces import with_traces
@@ -86,6 +87,7 @@ def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start)
     result = replace(result, usage=work.driver.meter.usage, input=None if result.worked else work.input)
     texts = {"prompt": work.prompt, "output": work.driver.output}
     result = replace(result, **texts, details=work.details, slept=watchdog.machine_slept)
+    result = with_memory(spec, work.memory_file, result)
     result = recorder.secrets.hide(with_traces(folder, work.env, result))
     folder.remove_scratch()
     if folder.worktree.exists():

@@ -68,6 +68,7 @@ class Work:
     ) -> None:
         self.prompt: str | None = None
         self.input: str | None = None
+        self.memory_file: Path | None = None
         self.details = Details(requested=spec.requested)
         self.env = for_outside(spec, os.environ)
         self.driver = Driver(spec, recorder, watchdog, start)
@@ -94,7 +95,7 @@ class Work:
     def _do_in(self, place: Place, outside: Place, scratch: Path) -> Verdict:
         spec, task = self._spec, self._spec.task
         request, briefing = build_request(spec, place, scratch, self._recorder.secrets)
-        self.prompt = request.prompt
+        self.prompt, self.memory_file = request.prompt, request.memory_file
         self.details = replace(
             self.details, cwd=str(request.cwd), prompt_source=briefing.source, attachments=task.attachments
         )

@@ -172,6 +172,9 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
             harmless=True,
         ),
     ] = None
+    memory: Annotated[
+        bool, key("Keep notes that each run is shown and may change.", "true", harmless=True)
+    ] = False
     auto_mode: Annotated[
         bool,
         key("Tell the agent first that nobody is there to ask.", "true", agents_only=True, harmless=True),

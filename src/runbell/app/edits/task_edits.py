@@ -149,6 +149,9 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
                 raise RunbellError(f"A deleted task named `{row.name}` is still running. Wait, or cancel it.")
             task_rows.save(app.db, row)
             history.rename(app.db, old_name, row.name)
+            if os.path.lexists(notes := app.home.memory_of(old_name)):
+                app.home.memory_of(row.name).parent.mkdir(exist_ok=True)
+                notes.replace(app.home.memory_of(row.name))
             with suppress(OSError):
                 (app.home.work_folders / old_name).rename(app.home.work_folders / row.name)
         if old.parent == target.folder:

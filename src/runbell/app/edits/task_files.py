@@ -164,3 +164,4 @@ def drop_state(app: App, rows: list[TaskRow], now: float) -> None:
             runs.skip(app.db, run, Reason.WITHDRAWN, now=now, note="The task was deleted.")
         task_rows.delete(app.db, row.name)
         approvals.unpin(app.db, row.file)
+        app.home.memory_of(row.name).unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from runbell.app import daemon_control
 from runbell.app.agents import fallbacks
 from runbell.app.context import App
-from runbell.app.runs import retention, retries, snapshots
+from runbell.app.runs import memory, retention, retries, snapshots
 from runbell.app.runs.announcements import announce_run, says_nothing
 from runbell.app.runs.retry_rules import SESSION_FULL
 from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_folder
@@ -85,7 +85,7 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
     attempts.add(app.db, run, Setback.SESSION_FULL if is_session_full else result.retry)
     if result.status == Status.SKIPPED:
         result = replace(result, finished_at=now, notes=[])
-    result = snapshots.among_neighbours(app, run, result)
+    result = memory.take_in(app, run.task, snapshots.among_neighbours(app, run, result))
     last = history.latest_completed(app.db, run.task)
     if last and _is_repeated_by(app, last, result):
         runs.mark_read(app.db, [last])

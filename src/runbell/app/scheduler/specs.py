@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from runbell.app.agents.installed import engine_of
 from runbell.app.context import App
+from runbell.app.runs import memory
 from runbell.app.tasks.index import directory_of
 from runbell.app.tasks.pins import approved_prompts
 from runbell.base.vocabulary import Setback
@@ -26,6 +27,7 @@ def build_spec(
     last = history.latest_completed(app.db, row.name)
     queued = history.latest_queued(app.db, row.name) if task.deliver == "queue" else None
     named_session = sessions.get(app.db, engine, task.session_name) if task.session_name else None
+    notes, notes_fault = memory.for_run(app, row.name) if task.memory else ("", None)
     return RunSpec(
         run_id=run_id,
         marker=marker,
@@ -43,6 +45,8 @@ def build_spec(
         input=given.text,
         input_from=given.origin,
         checks=checks if run and not run.forced else (),
+        memory=notes,
+        memory_fault=notes_fault,
         last_revision=_last_revision(app, row) if task.only_if else None,
         starts_afresh=bool(task.session_name and not named_session and run and _was_full(app, run)),
         has_overall_usd_cap=bool(app.settings.config.budget.daily_usd),

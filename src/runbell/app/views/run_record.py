@@ -63,6 +63,9 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     output: (
         Annotated[str | None, _is("The answer; only of one run on its own, and in the inbox")] | UnsetType
     ) = UNSET
+    memory_diff: (
+        Annotated[str | None, _is("Its change to the task's memory; only of one run on its own")] | UnsetType
+    ) = UNSET
     notifications: (
         Annotated[list[dict[str, Any]], _is("Who was told; only of one run on its own")] | UnsetType
     ) = UNSET

@@ -32,7 +32,9 @@ def run_record(app: App, run: Run, *, with_texts: bool = False) -> RunRecord:
     fields |= {name: iso(moment, app.settings.zone) for name, moment in moments.items()}
     fields |= {name: msgspec.json.decode(fields[name] or "null") for name in ("usage", "denials", "notes")}
     fields |= {"attempts": run.attempt, "commit": run.commit_hash, "unread": bool(run.unread)}
+    memory_diff = fields.pop("memory_diff", None)
     if with_texts:
+        fields["memory_diff"] = memory_diff
         fields |= history.texts(app.db, run.id)._asdict()
         fields["notifications"] = [notice_view(app, notice) for notice in notices.of_run(app.db, run.id)]
     return msgspec.convert(fields, RunRecord)

@@ -98,6 +98,8 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
         from runbell.app.tasks.webhooks import url_of
 
         view["webhook_url"] = url_of(app, row.name)
+    if row.task.memory:
+        view["memory_path"] = str(app.home.memory_of(row.name))
     keys: View = msgspec.to_builtins(row.task)
     keys["permissions"] = keys["permissions"] or ("workspace" if is_guarded(row.task.engine) else "full")
     return (

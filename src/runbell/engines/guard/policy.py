@@ -70,7 +70,7 @@ class Guard:
             grants=list(grants),
             # Some agents turn a `-` in the name into `_`.
             server_tools=[server_tools.format(name.replace("-", "?")) for name in request.servers],
-            files=rules.single_files,
+            files=rules.single_files + ([("edit", str(request.memory_file))] if request.memory_file else []),
             offers_outside_files=reaches_single_files and not rules.is_enclosed,
             reads_by_command=(reads_by_command or sys.platform != "win32") and not limits_reading,
             questions=rules.questions,

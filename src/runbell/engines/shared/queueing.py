@@ -18,6 +18,7 @@ def queue_objections(task: Task) -> dict[str, str]:
         "budget": task.budget,
         "fallback": task.fallback,
         "mcp": task.mcp,
+        "memory": task.memory,
         "output": task.output,
         "verify": task.verify,
         "worktree": task.worktree,

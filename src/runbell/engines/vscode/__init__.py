@@ -31,7 +31,7 @@ class VSCode(Engine):
     programs = (sys.executable,)
     install = "code --install-extension runbell.vsix"
     client_name = "visual studio code|vscode|code-server|code - oss"
-    keys = AGENT_KEYS - {"budget", "max_turns", "mcp", "session_id"}
+    keys = AGENT_KEYS - {"budget", "max_turns", "mcp", "memory", "session_id"}
     has_own_agents = True
     attaches_files = True
 

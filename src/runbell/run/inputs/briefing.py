@@ -21,6 +21,7 @@ from runbell.library.markdown import EDITOR_MODES, custom_agent_of, first_of, re
 from runbell.library.skills import find_skills, skill_folders
 from runbell.run.confinement.view import leads_out
 from runbell.run.details import PromptSource
+from runbell.run.inputs import memory
 from runbell.run.inputs.prompt import QUESTION_MARK, fenced, fill
 from runbell.run.spec import RunSpec
 from runbell.task.engines import EDITORS
@@ -65,6 +66,7 @@ def brief(
     origin: Path,
     values: dict[str, str],
     env: dict[str, str] | None = None,
+    memory_file: Path | None = None,
 ) -> Briefing:
     """Files are read from `origin`, the task's own directory: a worktree lacks those not yet pushed.
 
@@ -98,6 +100,7 @@ def brief(
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
         *(_skill(briefing, name, skills.get(name), origin) for name in task.skills),
         *(_attachment(briefing, engine, written, origin, folders) for written in task.attachments),
+        memory.as_section(spec.memory, memory_file) if memory_file else "",
         _CONFINED.format(", ".join(task.rules.allow_hosts) or "none") if task.rules.is_confined else "",
         _QUESTIONS if task.rules.questions else "",
     ]

@@ -14,6 +14,7 @@ from runbell.base.home import Home, expand_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Image, Queued, Request, Site
 from runbell.engines.registry import find_program_for, get_engine, objections
+from runbell.run.inputs import memory
 from runbell.run.inputs.briefing import Briefing, brief
 from runbell.run.inputs.prompt import as_variables, placeholder_values
 from runbell.run.inputs.secrets import Secrets
@@ -69,12 +70,14 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
     engine, site = get_engine(spec.engine), place.site
     values = placeholder_values(spec, site.cwd) | engine.placeholders(site)
     env_outside = place.env_outside or site.env
-    briefing = brief(spec, engine, site, place.origin, values, env_outside)
+    memory_file = memory.hand_over(spec, scratch) if spec.task.memory else None
+    briefing = brief(spec, engine, site, place.origin, values, env_outside, memory_file)
     task = briefing.task
     if spec.requested and not task.model and any(each.model == "default" for each in task.fallbacks):
         task = replace(task, model=_default_model(engine, site))
     check_objections(spec.engine, task)  # again, for what a prompt file has filled in
     env = tracing(scratch) | site.env if task.deliver == "run" and top_of(site.cwd) else site.env
+    env = env | ({memory.VARIABLE: str(memory_file)} if memory_file else {})
     request = Request(
         program=site.program,
         cwd=site.cwd,
@@ -86,7 +89,8 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
         prompt=briefing.prompt,
         images=tuple(_in_scratch(briefing.images, scratch) if task.rules.is_confined else briefing.images),
         files=tuple(briefing.files),
-        allow_dirs=place.allow_dirs,
+        allow_dirs=(*place.allow_dirs, memory_file.parent) if memory_file else place.allow_dirs,
+        memory_file=memory_file,
         readable=tuple(briefing.readable),
         servers=secrets.fill_servers(task, env_outside, place.origin),
         scratch=scratch,

@@ -65,6 +65,7 @@ TABS = {
                 "session_name", N_("Session name"), hint=N_("Runs with one name continue one conversation.")
             ),
             Field("output", N_("Also write the answer to")),
+            Field("memory", N_("Keep notes from run to run"), "switch"),
             Field("auto_mode", N_("Tell it that nobody is there to ask"), "switch"),
         ],
     ),
@@ -127,7 +128,7 @@ TABS = {
     ),
 }
 # A file's own value replaces the default whole, so the form starts from what is in effect.
-_INHERITED = ("permissions", "worktree", "verify", "mcp", "may_schedule", "auto_mode", "schedule")
+_INHERITED = ("permissions", "worktree", "verify", "mcp", "may_schedule", "auto_mode", "memory", "schedule")
 
 
 def form_values(effective: Task, own: Task, stated: set[str]) -> dict[str, Any]:
