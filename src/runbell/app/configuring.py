@@ -15,6 +15,7 @@ from runbell.base.errors import BadInput
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
 from runbell.task.engines import check_engine_name
+from runbell.task.overrides import checked_overrides
 from runbell.task.validate import checked_defaults
 
 
@@ -30,7 +31,7 @@ def change_config(home: Home, key: tuple[str, ...], value: Any) -> None:
         if not isinstance(table, MutableMapping):
             raise BadInput(f"`{name}` holds a value, not a table. Set it as a whole.")
     if value is not None:
-        table[key[-1]] = value if key[0] in ("defaults", "engines") else _typed(value)
+        table[key[-1]] = value if key[0] in ("defaults", "engines", "overrides") else _typed(value)
     elif table.pop(key[-1], None) is None:
         raise BadInput(f"`{'.'.join(key)}` is not set in {home.config}.")
     text = tomlkit.dumps(document)
@@ -52,5 +53,7 @@ def _typed(value: Any) -> Any:
 
 def check_config(config: Config) -> None:
     checked_defaults(config.defaults)
+    for name, overrides in config.overrides.items():
+        checked_overrides(name, overrides)
     for name in config.engines:
         check_engine_name(name, f"[engines.{name}]")

@@ -44,7 +44,9 @@ class Settings:
 
     @cached_property
     def fingerprint(self) -> str:
-        meaning = repr((self.config.defaults, self.zone, self.host, self.error, __version__))
+        meaning = repr(
+            (self.config.defaults, self.config.overrides, self.zone, self.host, self.error, __version__)
+        )
         return f"{zlib.crc32(meaning.encode()):x}"
 
     @cached_property
@@ -57,6 +59,16 @@ class Settings:
             return checked_defaults(self.config.defaults)
         except BadInput as error:
             raise BadInput(f"{self.config_name}: [defaults] {error}") from None
+
+    def overrides_of(self, name: str) -> dict[str, Any]:
+        if not (written := self.config.overrides.get(name)):
+            return {}
+        from runbell.task.overrides import checked_overrides
+
+        try:
+            return checked_overrides(name, written)
+        except BadInput as error:
+            raise BadInput(f"{self.config_name}: {error}") from None
 
     @cached_property
     def usual_task(self) -> "Task":

@@ -93,6 +93,7 @@ class Config(msgspec.Struct, frozen=True):
     mcp: McpConfig = McpConfig()
     web: WebConfig = WebConfig()
     sources: dict[Annotated[str, msgspec.Meta(pattern=r"^[^/@]+$")], SourceConfig] = {}
+    overrides: dict[str, dict[str, Any]] = {}  # by task
 
     def program(self, engine: str) -> str | None:
         return self.engines.get(engine, EngineConfig()).program

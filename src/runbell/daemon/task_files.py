@@ -15,16 +15,19 @@ class TaskFiles:
         self._app = app
         self._changed = True
         self._folder_stamp = ""
+        self._dependent: list[str] = []
         self._watcher = FolderWatcher(app.home.tasks, self._notice_change)
 
     def read(self) -> None:
-        folder_stamp = stamp(self._app.home.tasks)
-        if self._app.reload_settings() or self._changed or folder_stamp != self._folder_stamp:
+        app, folder_stamp = self._app, stamp(self._app.home.tasks)
+        if app.reload_settings() or self._changed or folder_stamp != self._folder_stamp:
             self._changed, self._folder_stamp = False, folder_stamp
-            index.refresh(self._app, time.time())
-        elif unwatched := [*task_rows.linked_files(self._app.db), *index.source_files(self._app)]:
-            # A link's target changes without any event in the folder, and sources come and go with branches.
-            index.refresh(self._app, time.time(), dict.fromkeys(unwatched))
+            index.refresh(app, time.time())
+            self._dependent = task_rows.dependent_files(app.db)
+        elif unwatched := [*task_rows.linked_files(app.db), *self._dependent, *index.source_files(app)]:
+            # A link's target and a glob's matches change without any event in the folder, and sources come
+            # and go with branches.
+            index.refresh(app, time.time(), dict.fromkeys(unwatched))
 
     def read_all_next_time(self) -> None:
         self._changed = True

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runbell.base.vocabulary import State
-from runbell.store.database import Database, first_value
+from runbell.store.database import Database, first_value, to_json
 from runbell.task.names import TaskName
 
 if TYPE_CHECKING:
@@ -191,8 +191,11 @@ def outlines(db: Database) -> dict[str, tuple[Any, ...]]:
     }
 
 
-def stamps(db: Database) -> dict[str, str]:
-    return dict(db.execute("SELECT file, stamp FROM tasks WHERE present"))
+def stamps(db: Database, files: list[str] | None = None) -> dict[str, str]:
+    """Of these files or of all. One task of a file has its whole stamp, and the others have the start."""
+    chosen = "" if files is None else "AND file IN (SELECT value FROM json_each(?))"
+    query = f"SELECT file, max(stamp) FROM tasks WHERE present {chosen} GROUP BY file"
+    return dict(db.execute(query, () if files is None else (to_json(files),)))
 
 
 def in_state(db: Database, state: State) -> list[TaskRow]:
@@ -225,6 +228,12 @@ def of_folder(db: Database, folder: str) -> list[str]:
 
 def linked_files(db: Database) -> list[str]:
     return [file for (file,) in db.execute("SELECT DISTINCT file FROM tasks WHERE linked AND present")]
+
+
+def dependent_files(db: Database) -> list[str]:
+    """Those whose stamp takes in a glob or another file, or may once they have settled."""
+    query = "SELECT DISTINCT file FROM tasks WHERE present AND (stamp = '' OR instr(stamp, char(10)))"
+    return [file for (file,) in db.execute(query)]
 
 
 def files_to_remove(db: Database) -> list[str]:

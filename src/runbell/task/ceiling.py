@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from runbell.base.home import expand_path
+from runbell.task.directories import Glob, as_list
 from runbell.task.engines import is_guarded
 from runbell.task.model import Task
 from runbell.task.parts import Budget, Worktree
@@ -70,8 +71,9 @@ def _notify(ceiling: Ceiling, task: Task) -> Iterator[str]:
 
 
 def _cwd(ceiling: Ceiling, task: Task) -> Iterator[str]:
-    for folder in [task.cwd] if isinstance(task.cwd, str) else task.cwd or ():
-        real = Path(os.path.realpath(expand_path(folder)))
+    for folder in as_list(task.cwd):
+        # Whatever a glob comes to match is inside its base.
+        real = Path(os.path.realpath(glob.base if (glob := Glob.of(folder)) else expand_path(folder)))
         if not (ceiling.project and real.is_relative_to(ceiling.project)):
             yield f"{folder} is outside the project"
 

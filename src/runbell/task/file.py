@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
-from runbell.base.home import expand_path
 from runbell.task.dialect import Dialect
+from runbell.task.directories import labelled
 from runbell.task.frontmatter import Document, parse_document
 from runbell.task.model import Task
 from runbell.task.names import TaskName
+from runbell.task.overrides import overridden
 from runbell.task.problem import Problem
 from runbell.task.validate import build_task
 
@@ -39,12 +40,15 @@ def parse_task(
     defaults: Mapping[str, Any],
     vet: Callable[[Task], None] | None = None,
     dialect: Dialect | None = None,
+    overrides: Mapping[str, Any] | None = None,
 ) -> Task:
     """`vet` may raise a `Problem` of its own."""
     with faults_in(path):
         document = parse_document(text)
     with faults_in(path, document):
         settings = dialect.read(document.settings) if dialect else document.settings
+        if overrides:
+            settings = overridden(settings, overrides, defaults)
         task = build_task(settings, document.body, defaults)
         if vet:
             vet(task)
@@ -53,18 +57,11 @@ def parse_task(
 
 def fan_out(name: str, task: Task) -> dict[str, Task]:
     """The tasks that one file makes, by name. Each has at most one `cwd`."""
-    if not isinstance(task.cwd, tuple):
-        return {name: task}
-    parts = {folder: expand_path(folder).parts[1:] or ("root",) for folder in task.cwd}
-    tasks: dict[str, Task] = {}
-    for folder, own in parts.items():
-        others = [theirs for other, theirs in parts.items() if other != folder]
-        depth = 1
-        while depth < len(own) and any(theirs[-depth:] == own[-depth:] for theirs in others):
-            depth += 1
-        label = "-".join(own[-depth:])
-        while (part := str(TaskName.of(name)._replace(directory=label))) in tasks:
-            label += "+"
-        session_name = task.session_name and f"{task.session_name}@{label}"
-        tasks[part] = replace(task, cwd=folder, session_name=session_name)
-    return tasks
+    tasks = {
+        str(TaskName.of(name)._replace(directory=label)): replace(
+            task, cwd=directory, session_name=task.session_name and f"{task.session_name}@{label}"
+        )
+        for label, directory in labelled(task.cwd).items()
+    }
+    # A glob that matches nothing is one task, whose runs are blocked and say why.
+    return tasks or {name: replace(task, cwd=task.cwd[0]) if isinstance(task.cwd, tuple) else task}

@@ -125,7 +125,10 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     ] = ()
     cwd: Annotated[
         Text | Annotated[tuple[Text, ...], Meta(min_length=1)] | None,
-        key("Working directory; else a private folder. A list makes one task of each.", "~/projects/my-app"),
+        key(
+            "Working directory; else a private folder. A list or glob makes a task of each.",
+            "~/projects/my-app",
+        ),
     ] = None
     session_name: Annotated[
         Text | None,

@@ -9,7 +9,7 @@ import msgspec
 
 from runbell.base.environment import check_variable_name
 from runbell.base.errors import BadInput
-from runbell.base.home import expand_path
+from runbell.task.directories import check_directories
 from runbell.task.engines import SCRIPTS
 from runbell.task.frontmatter import canonical
 from runbell.task.included import as_path, check_attachments, check_included
@@ -42,7 +42,7 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
         raise Problem("has no value. Write `worktree: true` or `false`.", ("worktree",))
     merged = _applicable(defaults, own) | own | {"env": defaults.get("env", {}) | own.get("env", {})}
     for name in {"notify", "budget"} & own.keys() & defaults.keys():
-        merged[name] = _long_form(defaults[name]) | _long_form(own[name])
+        merged[name] = long_form(defaults[name]) | long_form(own[name])
     if merged.get("after") or merged.get("webhook", False) is not False:
         merged.setdefault("schedule", "manual")
     if "schedule" not in merged:
@@ -59,7 +59,7 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
     return task
 
 
-def _long_form(value: Any) -> dict[str, Any]:
+def long_form(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"to": value}
 
 
@@ -92,7 +92,7 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     check("jitter", parse_duration)
     check("timeout", _check_limit)
     check("idle_timeout", _check_limit)
-    check("cwd", _check_directories)
+    check("cwd", check_directories)
     check("env", lambda variables: list(map(check_variable_name, variables)))
     check("prompt_file", check_included)
     check("attachments", check_attachments)
@@ -134,15 +134,3 @@ def _check_session_id(text: str) -> None:
 def _check_limit(value: Duration) -> None:
     if not parse_duration(value):
         raise BadInput("every run has a limit, so it cannot be 0. Use a long one, such as 24h.")
-
-
-def _check_directories(cwd: str | list[str]) -> None:
-    seen = set()
-    for folder in [cwd] if isinstance(cwd, str) else cwd:
-        if not (path := expand_path(folder)).is_absolute():
-            raise BadInput(
-                f"{folder!r} is relative, and a daemon has no current directory. Start it with `~/` or `/`."
-            )
-        if path in seen:
-            raise BadInput(f"{folder} is listed twice. Keep one.")
-        seen.add(path)

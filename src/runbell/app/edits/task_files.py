@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from runbell.app.context import App
 from runbell.app.edits.drafts import is_vouched_for
 from runbell.app.tasks import index
-from runbell.app.tasks.pins import shown_of
+from runbell.app.tasks.pins import Shown, pin_of, shown_of
 from runbell.app.tasks.reindex import index_new
 from runbell.app.tasks.sources import Source, source_of
 from runbell.base import doorbell
@@ -92,7 +92,7 @@ def change_file(
             raise BadInput(app.settings.error)
         text = read_task_text(path)
         is_approved = is_vouched_for(source, rows[0])
-        pinned = _shown(app, source, file, text)
+        shown = _shown(app, source, file, text)
         changed = change(source, rows[0], text)
         # An editor takes no lock.
         if read_task_text(path) != text:
@@ -102,7 +102,7 @@ def change_file(
         # One transaction, or the daemon could find the new text beside the old approval.
         with transaction(app.db):
             if changed != text:
-                if is_approved and pinned == approvals.pinned(app.db, file):
+                if is_approved and shown and (pin := pin_of(app, file)) and pin.covers(shown):
                     vouch_for(app, source, file, changed)
                 write(app, file, changed)
             index.refresh(app, now, [file])
@@ -121,14 +121,14 @@ def write(app: App, file: str, text: str) -> None:
 def vouch_for(app: App, source: Source, file: str, text: str) -> None:
     """What is written through Runbell needs no approval."""
     if shown := _shown(app, source, file, text):
-        approvals.pin(app.db, file, shown)
+        approvals.pin(app.db, file, shown.stored)
 
 
-def _shown(app: App, source: Source, file: str, text: str) -> str | None:
+def _shown(app: App, source: Source, file: str, text: str) -> Shown | None:
     if source.needs_approval:
         with suppress(BadInput):
             task = parse_task(text, app.home.tasks / file, app.settings.defaults, dialect=source.dialect)
-            return shown_of(app, text, task)[0].stored
+            return shown_of(app, text, task, source)[0]
     return None
 
 

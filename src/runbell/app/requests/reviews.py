@@ -12,7 +12,7 @@ from runbell.app.context import App
 from runbell.app.edits import authority, drafts, task_edits
 from runbell.app.edits.authority import Action
 from runbell.app.tasks import checks, index
-from runbell.app.tasks.pins import Shown, digest_of, shown_of
+from runbell.app.tasks.pins import Shown, digest_of, pin_of, shown_of
 from runbell.app.tasks.reindex import reindex
 from runbell.app.tasks.sources import Source, source_named, source_of
 from runbell.app.views.rules import agents_rules, powers_of
@@ -22,6 +22,7 @@ from runbell.base.vocabulary import State
 from runbell.store import approvals, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
+from runbell.task.directories import as_list, globs_in, labelled
 from runbell.task.edit import EMPTY_FILE, Changes
 from runbell.task.file import parse_task, read_task_text
 from runbell.task.model import Task
@@ -70,12 +71,12 @@ def review(app: App, name: str, now: float) -> Review:
         raise BadInput(f"It cannot be approved until it is valid: {row.parsed.error}")
     path = app.home.tasks / row.file
     text = read_task_text(path)
-    task = parse_task(text, path, app.settings.defaults, dialect=own.dialect)
-    current = shown_of(app, text, task)[0]
+    overrides = app.settings.overrides_of(name)
+    task = parse_task(text, path, app.settings.defaults, dialect=own.dialect, overrides=overrides)
+    current = shown_of(app, text, task, own)[0]
     if row.parsed.needs_approval:
-        pinned = approvals.pinned(app.db, row.file)
-        before = Shown.restored(pinned) if pinned else None
-        return Review(name, "repository", _why(app, row), current, before, _rules(app, task))
+        rules = _rules(app, task, own)
+        return Review(name, "repository", _why(app, row), current, pin_of(app, row.file), rules)
     if not (request := approvals.requests(app.db).get(name)):
         raise NotFound(f"Nothing of `{name}` waits for approval.")
     return _of_request(app, request, own, current, now)
@@ -87,8 +88,9 @@ def _of_request(
     request = _timely(app, asked, now)
     old_text = before.text if before else EMPTY_FILE
     text, task = drafts.draft(app, source, old_text, dict(request.changes), request.prompt)
-    shown = shown_of(app, text, task)[0]
-    return Review(request.name, "request", _asked(request), shown, before, _rules(app, task), request)
+    shown = shown_of(app, text, task, source)[0]
+    rules = _rules(app, task, source)
+    return Review(request.name, "request", _asked(request), shown, before, rules, request)
 
 
 def approve(app: App, name: str, digest: str, now: float) -> list[TaskRow]:
@@ -150,13 +152,22 @@ def _asked(request: approvals.Request) -> str:
 def _why(app: App, row: TaskRow) -> str:
     if row.progress.rejected:
         return "You turned it down, and it has not changed since."
-    if approvals.pinned(app.db, row.file):
+    if pin := pin_of(app, row.file):
+        if (
+            row.progress.anchor is None
+            and row.name != row.base_name
+            and digest_of(pin.text) == row.parsed.digest
+        ):
+            return f"Its `cwd` now matches {row.parsed.cwd}, where you have not approved it."
         return "Its file or its prompt file was changed outside Runbell."
     return "It came with a repository, and nobody here has seen it yet."
 
 
-def _rules(app: App, task: Task) -> list[str]:
-    folders = task.cwd if isinstance(task.cwd, str) else ", ".join(task.cwd or ["a private one"])
+def _rules(app: App, task: Task, source: Source) -> list[str]:
+    folders = ", ".join(as_list(task.cwd) or ["a private one"])
+    if globs_in(task.cwd):
+        later = "any that comes to match" + (" inside the repository" if source.needs_approval else "")
+        folders += f": {later}, and now {', '.join(labelled(task.cwd).values()) or 'none'}"
     lines = [*powers_of(drafts.as_it_would_run(app, task)), f"Directory: {folders}", *agents_rules(task)]
     # One line each, so that a command cannot pass for a line of the card.
     return ["".join(_visible(line)).replace("\n", "\\n") for line in lines]
@@ -166,6 +177,7 @@ def _laid_out(shown: Shown) -> str:
     parts = [
         shown.text,
         *(f"===== prompt_file: {path} =====\n{text}" for path, text in shown.prompt_files.items()),
+        *(["\n".join(["===== outside the repository =====", *shown.outside])] if shown.outside else ()),
     ]
     text = "\n\n".join(part.removeprefix("\ufeff").replace("\r\n", "\n").rstrip() for part in parts)
     return "".join(_visible(text))

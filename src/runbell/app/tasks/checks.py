@@ -16,7 +16,7 @@ from runbell.app.tasks import index
 from runbell.app.tasks.chains import cycle_through, followed_by
 from runbell.app.tasks.sources import source_of
 from runbell.base.clock import from_epoch
-from runbell.base.errors import BadInput
+from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import expand_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
@@ -30,9 +30,11 @@ from runbell.run.recording.meter import unmeasurable
 from runbell.store import history, task_rows
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import PROJECT_TASKS, Dialect, ProjectDialect
+from runbell.task.directories import Glob, labelled, remarks_on
 from runbell.task.file import fan_out, parse_task, read_task_text
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
+from runbell.task.names import TaskName
 from runbell.task.problem import Problem
 from runbell.task.rule_spelling import doubts_about
 from runbell.task.timing import timetable_of, until_of
@@ -58,9 +60,15 @@ def check_files(app: App, files: Sequence[Path], now: float) -> list[Report]:
     paths = [file if os.path.lexists(file) else known.get(str(file), file) for file in files] or errors
     if not paths and app.settings.error:
         return [Report(str(app.home.config), app.settings.error)]
-    return [
+    reports = [
         Report(str(path), errors[path]) if errors.get(path) else _check_file(app, path, now) for path in paths
     ]
+    strays = [name for name, keys in app.settings.config.overrides.items() if keys and name not in known]
+    if strays and not files:
+        reports.append(
+            Report(str(app.home.config), warnings=[_stray_overrides(app, name) for name in strays])
+        )
+    return reports
 
 
 def _check_file(app: App, path: Path, now: float) -> Report:
@@ -84,7 +92,8 @@ def _check_file(app: App, path: Path, now: float) -> Report:
 
     try:
         text = read_task_text(path)
-        task = parse_task(text, path, app.settings.defaults, check, dialect)
+        overrides = app.settings.overrides_of(TaskName.of(name).base) if rows else None
+        task = parse_task(text, path, app.settings.defaults, check, dialect, overrides)
     except BadInput as error:
         return Report(str(path), str(error))
     found += dialect.notes(settings := parse_document(text).settings)
@@ -96,6 +105,7 @@ def _check_file(app: App, path: Path, now: float) -> Report:
     if is_unseen:
         found.append("It is not approved here, so its engine and files were not checked.")
     else:
+        found += remarks_on(task.cwd)
         found += [text for each in fan_out("", task).values() for text in warnings(app, each, now, name)]
     try:
         check_timely(app, task, now)
@@ -113,6 +123,7 @@ def vet(app: App, task: Task, *, with_choices: bool = True, name: str | None = N
         raise Problem(f"the tasks would start each other without end: {' after '.join(circle)}.", ("after",))
     _check_priced(app, task, engine)
     _check_addresses(task)
+    labelled(task.cwd)  # refuses a glob that matches too much
     # An engine that lacks the model is what a fallback is for, and a worker has models of its own.
     if not with_choices or task.worker:
         return []
@@ -196,7 +207,8 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
     if task.mcp:
         found += _unfilled_secrets(app, task)
     if isinstance(task.cwd, str) and not os.path.isdir(expand_path(task.cwd)):
-        found.append(f"Runs will be blocked until the directory {task.cwd} exists.")
+        until = f"a directory matches {task.cwd}" if Glob.of(task.cwd) else f"the directory {task.cwd} exists"
+        found.append(f"Runs will be blocked until {until}.")
     elif task.prompt_file or task.attachments or task.skills:
         with suppress(BadInput):  # a broken env file
             found += _missing_files(app, task)
@@ -226,6 +238,21 @@ def remarks_on_saved(app: App, rows: list[TaskRow], now: float) -> list[str]:
             [*app.remarks, *(text for row in checked for text in warnings(app, row.task, now, row.name))]
         )
     )
+
+
+def remarks_on_overrides(app: App, name: str, now: float) -> list[str]:
+    """What whoever has just set them should be told."""
+    index.refresh(app, now)
+    if not (rows := [row for row in task_rows.listing(app.db) if row.base_name == name]):
+        return [_stray_overrides(app, name)]
+    report = _check_file(app, app.home.tasks / rows[0].file, now)
+    return [report.error] if report.error else report.warnings
+
+
+def _stray_overrides(app: App, name: str) -> str:
+    names = {TaskName.of(each).base for each in task_rows.names(app.db)}
+    hint = did_you_mean(next((each for each in names if each.endswith(f"/{name}")), name), names)
+    return f"[overrides] names `{name}`, and there is no such task, so it has no effect.{hint}"
 
 
 def check_isolation(task: Task, cwd: Path, env: dict[str, str]) -> None:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
-from runbell.base.vocabulary import Reason
+from runbell.base.vocabulary import Reason, Trigger
 from runbell.store import global_pause, history, runs
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
@@ -92,6 +92,18 @@ def take_over(row: TaskRow, timer: Timer, now: float) -> None:
     elif due and len(schedule.forms) == 1 and isinstance(interval := schedule.forms[0], Interval):
         row.progress.anchor = start - (start - due) % interval.length.total_seconds()
     move_cursor(row, cursor, now)
+
+
+def fall_in(app: App, row: TaskRow, leader: TaskRow, now: float) -> None:
+    """Give a directory that joins a task the slots and the end of the others, so that they run as a round."""
+    is_alike = row.parsed.schedule == leader.parsed.schedule and row.task.until == leader.task.until
+    if not is_alike or not row.armed or timetable(row, now).schedule.starts_at_once:
+        return
+    row.progress.anchor, row.progress.until_at = leader.progress.anchor, leader.progress.until_at
+    first = row.progress.next_at
+    if first is not None and first <= now < (row.progress.until_at or math.inf):  # `start_now`
+        runs.add_pending(app.db, row.name, trigger=Trigger.SCHEDULE, scheduled_at=first, not_before=first)
+    move_cursor(row, now, now)
 
 
 def skip_ahead(row: TaskRow, now: float) -> None:

@@ -14,6 +14,8 @@ from runbell.store import approvals, task_rows
 from runbell.store.task_rows import TaskRow
 from runbell.task.names import is_task_file, may_be_a_note, normal_name
 
+_MOST_NAMED = 10
+
 
 def refresh(app: App, now: float, files: Iterable[str] | None = None) -> None:
     """Bring these files up to date in the index, or all of them."""
@@ -23,12 +25,7 @@ def refresh(app: App, now: float, files: Iterable[str] | None = None) -> None:
         files = (dict(zip(known, known, strict=True)) | {file_key(file): file for file in on_disk}).values()
     else:
         files = list(files)
-        known = {
-            row.file: row.parsed.stamp
-            for file in files
-            for row in task_rows.of_file(app.db, file)
-            if row.parsed.present
-        }
+        known = task_rows.stamps(app.db, list(map(file_key, files)))
     if changed := [file for file in files if not is_current(app, file, known.get(file_key(file), ""))]:
         from runbell.app.tasks.reindex import reindex
 
@@ -57,13 +54,14 @@ def find_rows(app: App, name: str, now: float, *, vanished: bool = False) -> lis
         in_source = next((each for each in names if each.endswith(f"/{name}")), name)
         hint = did_you_mean(in_source, names) or " `runbell list` shows the tasks."
         raise NotFound(f"There is no task named `{name}`.{hint}")
-    return rows
+    # Callers judge a file by its first task, so one that is not approved must not hide behind others.
+    return sorted(rows, key=lambda row: not row.parsed.needs_approval)
 
 
 def find_row(app: App, name: str, now: float) -> TaskRow:
     first, *others = rows = find_rows(app, name, now)
     if others:
-        names = ", ".join(row.name for row in rows)
+        names = ", ".join(row.name for row in rows[:_MOST_NAMED]) + (", ..." if rows[_MOST_NAMED:] else "")
         raise NotFound(f"`{name}` makes one task for each directory. Name one of them: {names}.")
     return first
 

@@ -8,16 +8,17 @@ from pathlib import Path
 from runbell.app.context import App
 from runbell.app.tasks import cursors
 from runbell.app.tasks.chains import followed_by
-from runbell.app.tasks.pins import digest_of, shown_of
+from runbell.app.tasks.pins import Shown, digest_of, pin_of, shown_of, shown_of_match
 from runbell.app.tasks.sources import source_of
 from runbell.app.tasks.stamps import file_key, is_current, stamp_of, stamps_beside
 from runbell.base.errors import BadInput
-from runbell.store import approvals, task_rows
+from runbell.store import task_rows
 from runbell.store.database import to_json, transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
-from runbell.task.file import fan_out, parse_task, read_task_text
-from runbell.task.frontmatter import has_frontmatter
+from runbell.task.directories import globs_in
+from runbell.task.file import fan_out, faults_in, parse_task, read_task_text
+from runbell.task.frontmatter import has_frontmatter, parse_document
 from runbell.task.model import Task
 from runbell.task.names import may_be_a_note, name_of, normal_name
 from runbell.timing.schedule import parse_schedule
@@ -36,7 +37,8 @@ class _Reading:
     is_settled: bool = True
     digest: str | None = None
     error: str | None = None
-    to_approve: str | None = None
+    to_approve: Shown | None = None
+    matches_to_approve: dict[str, Shown] = field(default_factory=dict)  # by task, where `cwd` has a glob
     timer: Timer | None = None
     tasks: dict[str, Task] = field(default_factory=dict)
 
@@ -83,17 +85,23 @@ def _read(app: App, file: str) -> _Reading:
         reading.digest = digest_of(text)
         dialect = source.dialect
         beside = dialect.depends_on
-        reading.stamp += stamps_beside(beside)
-        task = parse_task(text, path, app.settings.defaults, dialect=dialect)
+        reading.stamp = stamps_beside(beside, reading.stamp)
+        overrides = app.settings.overrides_of(reading.name)
+        task = parse_task(text, path, app.settings.defaults, dialect=dialect, overrides=overrides)
         if dialect.is_foreign and not any(
             row.parsed.definition for row in task_rows.of_file(app.db, file_key(file))
         ):
             reading.timer = dialect.timer(path.stem)
-        reading.tasks = fan_out(reading.name, task)
+        globs = globs_in(task.cwd)
+        # Before they are searched, so that a directory which comes meanwhile is not missed.
+        reading.stamp = stamps_beside(globs, reading.stamp)
+        with faults_in(path, parse_document(text) if globs else None):
+            reading.tasks = fan_out(reading.name, task)
         if source.needs_approval:
-            shown, beside = shown_of(app, text, task)
-            reading.to_approve = shown.stored
-            reading.stamp += stamps_beside(beside)
+            reading.to_approve, beside = shown_of(app, text, task, source)
+            reading.stamp = stamps_beside(beside, reading.stamp)
+            for name, each in reading.tasks.items() if globs else ():
+                reading.matches_to_approve[name] = shown_of_match(app, text, each, source)
         reading.is_settled &= all(_is_settled(each) for each in beside if each.exists())
     except BadInput as error:
         reading.error = file_key(str(error))
@@ -121,6 +129,7 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
     version = max((row.parsed.version for row in earlier), default=0)
     if not any(row.parsed.version == version and row.parsed.digest == reading.digest for row in earlier):
         version += 1
+    leader = next((row.copy() for row in earlier if row.parsed.present and row.progress.anchor), None)
 
     for row in earlier:
         if row.name not in names and row.parsed.present:
@@ -129,26 +138,33 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
                 task_rows.save(app.db, row)
             else:
                 task_rows.delete(app.db, row.name)
+    pin = pin_of(app, file) if reading.to_approve else None
+    asked = reading.to_approve and digest_of(reading.to_approve.stored)
     for name in names:
         row = task_rows.get(app.db, name) or TaskRow(name, file)
         row.file, parsed = file, row.parsed
         if (parsed.present, parsed.version, parsed.error) != (True, version, reading.error):
             parsed.changed_at = now
         parsed.present, parsed.linked = True, (app.home.tasks / reading.file).is_symlink()
-        parsed.stamp = reading.stamp if reading.is_settled else ""
+        # The rest of a stamp can name a file in each directory, so only the first task keeps it.
+        stamp = reading.stamp if name == names[0] else reading.stamp.partition("\n")[0]
+        parsed.stamp = stamp if reading.is_settled else ""
         parsed.digest, parsed.version, parsed.error = reading.digest, version, reading.error
         if task := reading.tasks.get(name):
-            is_unapproved = reading.to_approve not in (None, approvals.pinned(app.db, file))
-            if not is_unapproved or row.progress.rejected != digest_of(reading.to_approve or ""):
+            match = reading.matches_to_approve.get(name)
+            is_unapproved = not pin.covers(match) if pin and match else reading.to_approve != pin
+            if not is_unapproved or row.progress.rejected != asked:
                 row.progress.rejected = None
             if is_unapproved and row.progress.anchor is not None:
                 # Its timer stays with what was approved, so that a visit to another branch fires nothing.
                 parsed.needs_approval = True
             else:
-                is_new = not parsed.definition
+                is_new, anchor = not parsed.definition, row.progress.anchor
                 describe(app, row, task, now, needs_approval=is_unapproved)
                 if is_new and reading.timer:
                     cursors.take_over(row, reading.timer, now)
+                elif leader and row.progress.anchor != anchor:
+                    cursors.fall_in(app, row, leader, now)
         task_rows.save(app.db, row)
 
 

@@ -2,12 +2,15 @@
 
 import json
 import os
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from runbell.app.context import App
 from runbell.app.tasks.sources import source_of
+from runbell.base.errors import BadInput
 from runbell.base.files import stamp
+from runbell.task.directories import Glob
 
 
 def stamp_of(app: App, file: str) -> str:
@@ -16,17 +19,26 @@ def stamp_of(app: App, file: str) -> str:
     return f"{stamp(file)} {app.settings.fingerprint} {source_of(app, file)!a}"
 
 
-def stamps_beside(paths: Iterable[Path | str]) -> str:
-    """The rest of a stamp, for the other files on which a task's meaning or approval depends."""
-    stamps = {str(path): stamp(path) for path in paths}
-    return f"\n{json.dumps(stamps)}" if stamps else ""
+def stamps_beside(paths: Iterable[Path | str], known: str = "") -> str:
+    """Adds to a stamp the other files, and the globs, on which a task's meaning or approval depends."""
+    own, _, others = known.partition("\n")
+    stamps = json.loads(others or "{}") | {str(path): _stamp_of_path(str(path)) for path in paths}
+    return f"{own}\n{json.dumps(stamps)}" if stamps else own
+
+
+def _stamp_of_path(written: str) -> str:
+    if not (glob := Glob.of(written)):
+        return stamp(written)
+    try:
+        found = ascii((os.path.realpath(glob.base), *map(str, glob.search()[0])))
+    except BadInput as error:
+        return str(error)
+    return f"{zlib.crc32(found.encode()):x}"
 
 
 def is_current(app: App, file: str, known: str) -> bool:
-    own, newline, others = known.partition("\n")
-    return own == stamp_of(app, file) and (
-        not others or newline + others == stamps_beside(json.loads(others))
-    )
+    own, _, others = known.partition("\n")
+    return own == stamp_of(app, file) and (not others or known == stamps_beside(json.loads(others), own))
 
 
 def file_key(file: str) -> str:

@@ -1,6 +1,8 @@
 """Commands for `config.toml`, the `env` file and shell completion."""
 
+import re
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,8 +11,8 @@ import click
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home
-from runbell.cli.common import current_home, json_option
-from runbell.cli.output import hint, print_json, say
+from runbell.cli.common import current_home, json_option, open_app
+from runbell.cli.output import hint, print_json, say, warn
 
 
 def _created_home() -> Home:
@@ -36,6 +38,16 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from _flattened(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
+
+
+def _key_path(key: str) -> tuple[str, ...]:
+    from runbell.task.names import normal_name
+    from runbell.task.overrides import KEYS
+
+    # A task's name may hold dots.
+    if found := re.fullmatch(rf"overrides\.(.+?)\.((?:{'|'.join(KEYS)})(?:\.\w+)?)", key):
+        return "overrides", normal_name(found[1]), *found[2].split(".")
+    return tuple(key.split("."))
 
 
 @click.group("config", invoke_without_command=True)
@@ -74,14 +86,21 @@ def config_get(key: str, as_json: bool) -> None:
 @click.argument("key")
 @click.argument("value")
 def config_set(key: str, value: str) -> None:
-    """Change one, such as defaults.timeout or engines.opencode.program."""
+    """Change one, such as defaults.timeout or overrides.TASK.engine."""
     from runbell.app.configuring import change_config
+    from runbell.app.tasks import checks
     from runbell.task.edit import parse_assignment
 
     home = _created_home()
-    change_config(home, tuple(key.split(".")), parse_assignment(f"{key}={value}")[1])
+    change_config(home, path := _key_path(key), parse_assignment(f"{key}={value}")[1])
     doorbell.ring(home.doorbell)
     say(f"Set {key}")
+    for remark in (
+        checks.remarks_on_overrides(open_app(), path[1], time.time())
+        if path[1:] and path[0] == "overrides"
+        else ()
+    ):
+        warn(remark)
 
 
 @config_command.command("unset")
@@ -91,7 +110,7 @@ def config_unset(key: str) -> None:
     from runbell.app.configuring import change_config
 
     home = _created_home()
-    change_config(home, tuple(key.split(".")), None)
+    change_config(home, _key_path(key), None)
     doorbell.ring(home.doorbell)
     say(f"Unset {key}")
 
