@@ -35,7 +35,7 @@ def test_a_task_is_created_run_watched_reviewed_and_applied(page, user):
     expect(page.locator(".diff .added")).to_have_text("+two")
     page.get_by_role("button", name="Apply").click()
     page.get_by_role("dialog").get_by_role("button", name="Apply").click()
-    expect(page.locator("#toast")).to_have_text("Applied.")
+    expect(page.locator("#toast")).to_contain_text("Applied to main in ~/my project")
     assert (user.project / "a.txt").read_text() == "two\n"
     assert user.json("inbox") == []
 

@@ -60,7 +60,7 @@ def admit(app: App, request: Request, access: Access, session: Session | None) -
         return
     if not session:
         fix = "Sign in with `runbell ui`."
-        if access == "token":
+        if access == "token" and "x-csrf-token" not in request.headers:  # which only a page sends
             fix = "Send the text of the file `token` in Runbell's home as `Authorization: Bearer TOKEN`."
         raise Refusal(401, "unauthorized", fix, {"WWW-Authenticate": "Bearer"})
     is_write = request.method not in ("GET", "HEAD")

@@ -9,6 +9,8 @@ from markupsafe import Markup, escape
 
 LONGEST_ANSWER = 200_000
 MOST_DIFF_LINES = 3000
+_LINK = {"rel": "noopener noreferrer nofollow", "target": "_blank"}
+_BARE_URL = re.compile(r"(https?://(?:[!#-&*-;=?-~]|\([!#-'*-;=?-~]*\))+(?<![.,:;!?*_\]]))")
 
 
 class _Markdown(MarkdownIt):
@@ -17,8 +19,17 @@ class _Markdown(MarkdownIt):
 
 
 def _link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
-    tokens[index].attrs |= {"rel": "noopener noreferrer nofollow", "target": "_blank"}
+    tokens[index].attrs |= _LINK
     return renderer.renderToken(tokens, index, options, env)
+
+
+def _text(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
+    """With its bare URLs as links, unless it is a link's own text."""
+    pieces = _BARE_URL.split(tokens[index].content)
+    if pieces[1:] and sum(each.nesting for each in tokens[:index] if each.tag == "a"):
+        pieces = [tokens[index].content]
+    link = Markup('<a href="{0}" rel="{rel}" target="{target}">{0}</a>')
+    return "".join(link.format(text, **_LINK) if at % 2 else escape(text) for at, text in enumerate(pieces))
 
 
 def _heading(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
@@ -37,6 +48,8 @@ def _code(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any
 
 _MARKDOWN = _Markdown("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
 _MARKDOWN.add_render_rule("link_open", _link)
+_MARKDOWN.add_render_rule("text", _text)
+_MARKDOWN.add_render_rule("table_open", lambda *_: '<table tabindex="0">')  # a wide one scrolls
 _MARKDOWN.add_render_rule("heading_open", _heading)
 _MARKDOWN.add_render_rule("heading_close", _heading)
 _MARKDOWN.add_render_rule("th_open", _cell)
@@ -69,15 +82,22 @@ def excerpt(text: str, length: int = 300) -> str:
 
 def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
     """Each with its kind."""
-    is_in_hunk = False
-    for line in diff.split("\n", MOST_DIFF_LINES)[:MOST_DIFF_LINES]:
-        if line.startswith("diff --git "):
-            is_in_hunk = False
-            yield "file", line.rpartition(" b/")[2]
-        elif line.startswith("@@"):
-            is_in_hunk = True
-            yield "hunk", line
-        elif is_in_hunk:
-            yield {"+": "added", "-": "removed"}.get(line[:1], "same"), line[:2000]
-        elif not line.startswith(("index ", "--- ", "+++ ")):
-            yield "hunk", line
+    for part in re.split(r"(?m)^(?=diff --git )", diff):
+        header, *body = re.split(r"(?m)^(?=@@)", part, maxsplit=1)
+        if header.startswith("diff --git "):
+            yield "file", _file_name(header)
+        for line in header.split("\n"):
+            if line and not line.startswith(("diff --git ", "index ", "--- ", "+++ ")):
+                yield "hunk", line
+        for line in body[0].removesuffix("\n").split("\n") if body else ():
+            yield {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}.get(line[:1], "same"), line
+
+
+def _file_name(header: str) -> str:
+    """Git names the file twice with only a space between, and quotes an odd name as C does."""
+    both = header.partition("\n")[0].removeprefix("diff --git ")
+    moved = re.search(r"(?m)^(?:rename|copy) to (.*)", header)
+    name = moved[1] if moved else both[len(both) // 2 + 1 :].replace("b/", "", 1)
+    if name.startswith('"'):
+        return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+    return name

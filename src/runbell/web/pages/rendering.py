@@ -1,6 +1,7 @@
 """From a template and its values to a page."""
 
 import re
+import time
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ from starlette.responses import HTMLResponse, Response
 from runbell import __version__
 from runbell.app.context import App
 from runbell.app.runs import progress
+from runbell.base.clock import iso
 from runbell.base.home import short_path
 from runbell.base.text import COLOUR_CODE, CONTROL
 from runbell.store import global_pause, history
 from runbell.task.names import TaskName
 from runbell.web.pages import markup
+from runbell.web.pages.diffs import changed_files
 from runbell.web.pages.language import Language, language_named, preferred
 from runbell.web.pages.summaries import summary_of
 from runbell.web.routing import Routes
@@ -49,7 +52,8 @@ def page(app: App, request: Request, template: str, status: int = 200, /, **valu
         values |= {
             "missed": progress.asking(app),
             "unread": history.count_unread(app.db, 100),
-            "pause": global_pause.get(app.db),
+            "pause": (pause := global_pause.current(app.db, time.time())),
+            "pause_ends": pause and iso(pause.until, app.settings.zone),
             "settings_error": app.settings.error or app.settings.warning,
         }
     renderer = _environment(language_of(app, request)).get_template(template)
@@ -81,7 +85,7 @@ def _environment(language: Language) -> jinja2.Environment:
         "with_code": markup.with_code,
         "excerpt": markup.excerpt,
         "fault": lambda task: task["error"].replace(task["path"], Path(task["path"]).name),
-        "diff_lines": markup.diff_lines,
+        "changed_files": changed_files,
         "short_path": short_path,
         "base_name": lambda name: TaskName.of(name).base,
         "segment": lambda name: quote(name, safe=""),

@@ -8,18 +8,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from runbell.app.context import App, View
-from runbell.app.requests import grants, run_control
+from runbell.app.requests import grants, merges, run_control
 from runbell.app.runs import changes, progress, records, spending
 from runbell.app.views import explanations, run_views
 from runbell.base import clock
 from runbell.base.errors import RunbellError
+from runbell.base.home import short_path
 from runbell.base.vocabulary import Status
 from runbell.engines.events import Session, Spent, Step
 from runbell.store import history, task_rows
 from runbell.task.engines import SCRIPTS
 from runbell.web.api.shapes import Position
 from runbell.web.pages import markup
-from runbell.web.pages.rendering import page, page_routes
+from runbell.web.pages.rendering import language_of, page, page_routes
 
 _PAGE, _CHARTED_DAYS, _MOST_STEPS = 50, 30, 300
 
@@ -87,10 +88,28 @@ def run_page(app: App, request: Request, run: str) -> Response:
         most_steps=_MOST_STEPS,
         diff=diff,
         diff_error=diff_error,
-        is_diff_cut=diff.count("\n") >= markup.MOST_DIFF_LINES,
+        is_cancelling=found.cancel_requested and not view.finished_at,
         scripts=SCRIPTS,
         longest_answer=markup.LONGEST_ANSWER,
     )
+
+
+@route("POST /runs/{run}/apply")
+def apply(app: App, request: Request, run: str) -> View:
+    _ = language_of(app, request).gettext
+    applied = merges.apply_and_record(app, progress.find_run(app, run, time.time()))
+    facts = {
+        "branch": applied.branch,
+        "folder": short_path(applied.repository),
+        "commit": applied.commit[:12],
+    }
+    if applied.was_there_already:
+        said = _(
+            "Nothing was changed: %(branch)s in %(folder)s has had these changes already. "
+            "If you reverted them, revert that commit to get them back."
+        )
+        return {"warnings": [said % facts]}
+    return {"said": _("Applied to %(branch)s in %(folder)s, which is now at %(commit)s.") % facts}
 
 
 @route("POST /runs/{run}/allow")

@@ -4,7 +4,7 @@ import { followText, startBuilder } from "./builder.js"
 import { addServer, controlFor, fill, read } from "./fields.js"
 import { startPickers, templates } from "./pickers.js"
 import { reveal } from "./tabs.js"
-import { ask, byId, call, element } from "./talk.js"
+import { ask, byId, call, element, goAndTell } from "./talk.js"
 
 const form = byId("editor")
 const { name, template } = form.dataset
@@ -53,9 +53,8 @@ async function save() {
   form.ariaBusy = "true"
   try {
     const saved = name && !isFileChanged() && !changes().length ? { name, warnings: [] } : await send()
-    sessionStorage.toast = [form.dataset.saved, ...saved.warnings].join(" ")
     isLeaving = true
-    location.assign(`/tasks/${encodeURIComponent(saved.name)}`)
+    goAndTell(`/tasks/${encodeURIComponent(saved.name)}`, { done: [form.dataset.saved, ...saved.warnings].join(" ") })
   } catch (error) {
     await (error.kind === "version_conflict" ? showConflict() : showError(error))
   } finally {

@@ -1,8 +1,8 @@
 // Keeps the parts of a page that are marked `data-live` as the server would render them now.
 
-import { byId, call } from "./talk.js"
+import { morph } from "./morph.js"
+import { byId, call, currentPage } from "./talk.js"
 
-const rendered = new Map()
 let isFetching = false
 let isStale = false
 let stream
@@ -14,10 +14,9 @@ export async function refresh() {
   try {
     while (isStale) {
       isStale = false
-      const reply = await fetch(location.href)
-      if (reply.status === 401) return location.reload()
-      if (reply.ok) swap(new DOMParser().parseFromString(await reply.text(), "text/html"))
-      await fillIn()
+      const address = location.href
+      const fresh = await currentPage()
+      if (fresh && address === location.href) await show(fresh)
       await new Promise((resolve) => setTimeout(resolve, 300))
     }
   } catch {
@@ -27,29 +26,17 @@ export async function refresh() {
   }
 }
 
-function swap(fresh) {
+async function show(fresh) {
   for (const part of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(part.id)
     if (!next) return location.reload()
-    if (next.outerHTML === rendered.get(part.id) || part.querySelector(".menu[open]")) continue
-    rendered.set(part.id, next.outerHTML)
-    for (const open of part.querySelectorAll("details[open][id]")) fresh.getElementById(open.id)?.setAttribute("open", "")
-    const focused = part.contains(document.activeElement) && identity(document.activeElement)
-    part.replaceWith(next)
-    if (focused) [...next.querySelectorAll("a, button, summary")].find((each) => identity(each) === focused)?.focus()
+    morph(part, next)
   }
-}
-
-const identity = (control) => control.id || control.dataset.call || control.href || control.ariaLabel || control.textContent
-
-async function fillIn() {
   const unread = document.querySelector("[data-unread]")
   if (unread && !document.hidden) await call("POST /api/v1/inbox/read", { ids: [Number(unread.dataset.unread)] })
   for (const part of document.querySelectorAll("[data-source]")) {
     const reply = await fetch(part.dataset.source)
-    const html = await reply.text()
-    if (reply.ok && html !== rendered.get(part.id)) part.innerHTML = html
-    rendered.set(part.id, html)
+    if (reply.ok) morph(part, Object.assign(part.cloneNode(), { innerHTML: await reply.text() }))
   }
 }
 
@@ -60,10 +47,13 @@ function listen() {
   stream = new EventSource("/api/v1/events")
   for (const kind of ["hello", "run", "task", "status"]) stream.addEventListener(kind, refresh)
   stream.onopen = () => (byId("offline").hidden = true)
-  stream.onerror = refresh
+  // A refused stream is never tried again by the browser, as after signing out.
+  stream.onerror = ({ target }) => {
+    refresh()
+    if (target.readyState === EventSource.CLOSED) setTimeout(() => target === stream && listen(), 3000)
+  }
 }
 
-for (const part of document.querySelectorAll("[data-live]")) rendered.set(part.id, part.outerHTML)
 document.addEventListener("visibilitychange", listen)
 listen()
 setInterval(() => document.hidden || (document.querySelector("[data-busy]") && refresh()), 1000)

@@ -1,17 +1,20 @@
 // What every page does: buttons that call the API, filters, menus and reading aloud.
 
 import { refresh } from "./live.js"
-import { afterAPause, ask, byId, call, toast } from "./talk.js"
+import { afterAPause, ask, beforeActions, byId, call, goAndTell, tell } from "./talk.js"
+
+const filled = (text, answer, shown) => text?.replace(/\{(\w+)\}/g, (_, key) => shown([answer[key] ?? ""].flat().join(", ")))
 
 async function act(button) {
   const { call: line, body, confirm, code, then, show, done } = button.dataset
   if (button.ariaBusy || (confirm && !(await ask(confirm, { code, button: button.textContent })))) return
+  for (const mayGoOn of beforeActions) if (!(await mayGoOn(button))) return
   button.ariaBusy = "true"
   try {
     const answer = await call(line, body && JSON.parse(body))
-    if (then) return location.assign(then.replace(/\{(\w+)\}/, (_, key) => encodeURIComponent(answer[key])))
-    document.dispatchEvent(new CustomEvent("answered", { detail: { answer, isSwitch: button.role === "switch" } }))
-    if (done) toast(done)
+    const news = { done: filled(done, answer, String), warnings: answer.warnings }
+    if (then) return goAndTell(filled(then, answer, encodeURIComponent), news)
+    tell(news)
     refresh()
     if (show && (await ask(show, { code: answer.line, button: navigator.clipboard && byId("ask-yes").dataset.copy }))) {
       await navigator.clipboard.writeText(answer.line)
@@ -37,10 +40,11 @@ function closeMenus(except) {
   for (const menu of document.querySelectorAll(".menu[open]")) if (menu !== except) menu.open = false
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail: clicks }) => {
   closeMenus(target.closest("summary")?.parentNode)
   const button = target.closest("button")
-  if (button?.dataset.call) act(button)
+  // The first half of a double click may have closed a menu, or moved another row under the pointer.
+  if (button?.dataset.call && clicks < 2) act(button)
   if (button?.dataset.read) readAloud(button)
 })
 document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus())
@@ -54,5 +58,16 @@ for (const form of document.querySelectorAll("[data-filters]")) {
   form.addEventListener("submit", (event) => event.preventDefault())
 }
 
-if (sessionStorage.toast) toast(sessionStorage.toast)
-sessionStorage.removeItem("toast")
+tell(JSON.parse(sessionStorage.news ?? "{}"))
+sessionStorage.removeItem("news")
+
+// In VS Code's frame no window can open, so the extension opens links. It also follows which page this is.
+if (parent !== window) {
+  parent.postMessage({ page: location.pathname, title: document.title }, "*")
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[target=_blank]")
+    if (!link) return
+    event.preventDefault()
+    parent.postMessage({ link: link.getAttribute("href") }, "*")
+  })
+}
