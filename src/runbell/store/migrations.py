@@ -229,5 +229,15 @@ MIGRATIONS = [
     DROP INDEX runs_pending;
     CREATE UNIQUE INDEX runs_pending ON runs (task) WHERE status = 'pending' AND NOT queued;
     CREATE INDEX runs_queued ON runs (task, forced DESC, id) WHERE status = 'pending' AND queued;
+
+    -- The ended runs of a round over a task's directories, and their notices, until it is over.
+    CREATE TABLE round_runs (
+        run_id INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+        task TEXT NOT NULL,
+        slot REAL NOT NULL,
+        kind TEXT,
+        title TEXT,
+        body TEXT
+    );
     """,
 ]

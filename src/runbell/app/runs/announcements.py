@@ -13,7 +13,7 @@ from runbell.base.errors import BadInput
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, State, Status
 from runbell.notify.addresses import service_of
 from runbell.run.spec import Result
-from runbell.store import history, notices, task_rows
+from runbell.store import history, notices, round_runs, task_rows
 from runbell.store.database import get_meta, set_meta, transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
@@ -22,7 +22,7 @@ from runbell.task.parts import Notify
 from runbell.task.validate import checked_defaults
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
-_LONGEST_BODY = 30_000
+LONGEST_BODY = 30_000
 _LOOSENING_STANDS_AFTER_SECONDS = 86400
 
 
@@ -43,10 +43,14 @@ def announce_run(
     app: App, row: TaskRow, run: Run, result: Result, now: float, *, last_answer: str | None, has_paused: bool
 ) -> None:
     """Changes the row, which the caller saves."""
-    plan, name = recipients(app, row), row.name
+    plan, name, is_of_round = recipients(app, row), row.name, bool(round_runs.Round.of(run))
 
     def tell(kind: str, title: str, *paragraphs: str | None) -> None:
-        post(app, plan, name, kind, title, "\n\n".join(filter(None, paragraphs)), now, run.id)
+        body = "\n\n".join(filter(None, paragraphs))
+        if is_of_round and result.reason != Reason.QUESTION:  # a question has an answer of its own
+            round_runs.hold(app.db, round_runs.Held(run.id, kind, title, body))
+        else:
+            post(app, plan, name, kind, title, body, now, run.id)
 
     if result.status in TROUBLE:
         cause, more = _cause_of(result), f"More: runbell show {run.id}"
@@ -83,7 +87,7 @@ def announce_run(
         ):
             row.progress.told = State.DONE  # its one run has said all there is
         row.progress.alerted = None
-        if plan.ping:
+        if plan.ping and not is_of_round:
             post(app, Notify((plan.ping,)), name, "ping", "ping", "", now, run.id)
 
 
@@ -101,15 +105,18 @@ def announce_states(app: App, now: float) -> None:
         return
     waiting: dict[Notify, list[str]] = defaultdict(list)
     with transaction(app.db):
-        for row in (row for row in task_rows.untold(app.db, now) if _is_settled(app, row)):
+        untold = [row for row in task_rows.untold(app.db, now) if _is_settled(app, row)]
+        # Once for a file, however many directories it has.
+        for (name, state), row in {(row.base_name, row.state): row for row in untold}.items():
             plan, last = recipients(app, row), history.latest(app.db, row.name)
-            if row.state == State.NEEDS_APPROVAL:
-                waiting[plan].append(row.name)
-            elif row.state == State.INVALID and row.armed:
-                post(app, plan, row.name, "block", f"{row.name} cannot run", str(row.parsed.error), now)
-            elif row.state == State.DONE and last:
+            if state == State.NEEDS_APPROVAL:
+                waiting[plan].append(name)
+            elif state == State.INVALID and row.armed:
+                post(app, plan, name, "block", f"{name} cannot run", str(row.parsed.error), now)
+            elif state == State.DONE and last and _is_done_everywhere(app, row):
                 how = "`stop_when` succeeded." if row.progress.stopped else f"Its last run: {last.status}."
-                post(app, plan, row.name, "end", f"{row.name} is done", how, now, last.id)
+                post(app, plan, name, "end", f"{name} is done", how, now, last.id)
+        for row in untold:
             row.progress.told = row.state
             task_rows.save(app.db, row)
         for plan, names in waiting.items():
@@ -141,11 +148,16 @@ def announce_approval(app: App, plan: Notify, names: list[str], why: str, now: f
 def post(
     app: App, plan: Notify, task: str, kind: str, title: str, body: str, now: float, run_id: int | None = None
 ) -> None:
-    if len(body) > _LONGEST_BODY:
-        body = body[:_LONGEST_BODY] + "… [cut]"
+    if len(body) > LONGEST_BODY:
+        body = body[:LONGEST_BODY] + "… [cut]"
     for address in dict.fromkeys(plan.to):
         texts = {"kind": kind, "title": f"Runbell: {title}", "body": body}
         notices.add(app.db, task, run_id, now=now, address=address, service=service_of(address), **texts)
+
+
+def _is_done_everywhere(app: App, row: TaskRow) -> bool:
+    present = (each for each in task_rows.of_file(app.db, row.file) if each.parsed.present)
+    return all(each.state == State.DONE and _is_settled(app, each) for each in present)
 
 
 def _is_settled(app: App, row: TaskRow) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from runbell.app import daemon_control
 from runbell.app.agents import fallbacks
 from runbell.app.context import App
-from runbell.app.runs import memory, retention, retries, snapshots
+from runbell.app.runs import memory, retention, retries, round_ends, snapshots
 from runbell.app.runs.announcements import announce_run, says_nothing
 from runbell.app.runs.retry_rules import SESSION_FULL
 from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_folder
@@ -16,7 +16,7 @@ from runbell.base import doorbell
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, Setback, Status
 from runbell.engines.events import Usage
 from runbell.run.spec import Result
-from runbell.store import activity, attempts, history, limits, runs, sessions, starts, task_rows
+from runbell.store import activity, attempts, history, limits, round_runs, runs, sessions, starts, task_rows
 from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
@@ -102,6 +102,9 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
         )
         failed = result.status in TROUBLE
         activity.add(app.db, run.task, run.engine or "", used, at=now, failed=failed, unpriced=unpriced)
+    its_round = round_runs.Round.of(run)
+    if its_round and result.status != Status.SKIPPED:
+        round_runs.add(app.db, its_round, run)
     if (row := task_rows.get(app.db, run.task)) and row.parsed.definition:
         before = row.copy()
         _count_failure(row, result)
@@ -119,6 +122,8 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
         if row != before:
             task_rows.save(app.db, row)
     start_followers(app, run, result, now)
+    if its_round:
+        round_ends.end_if_over(app, its_round, now)
 
 
 def _is_worth_reading(app: App, run: Run, result: Result) -> bool:

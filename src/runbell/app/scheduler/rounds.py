@@ -9,6 +9,7 @@ from runbell.app.edits import authority, task_edits
 from runbell.app.edits.authority import Action
 from runbell.app.runs.announcements import announce_loosening, announce_states
 from runbell.app.runs.results import collect
+from runbell.app.runs.round_ends import end_rounds
 from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner
 from runbell.app.scheduler.claims import claim_due
 from runbell.app.scheduler.dispatch import dispatch
@@ -28,6 +29,7 @@ def tick(app: App, runner: LocalRunner, now: float, *, up_since: float) -> float
     pauses.lift_if_over(app, now)
     claim_due(app, now)
     dispatch(app, runner, now, up_since=up_since)
+    end_rounds(app, now)
     announce_states(app, now)
     announce_loosening(app, now)
     task_edits.remove_spent_files(app, now)
