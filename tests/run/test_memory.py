@@ -2,12 +2,13 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 
 from runbell.app.edits import task_edits
 from runbell.app.views.run_views import run_record
-from runbell.engines.scripted import Read, Say, Write
+from runbell.engines.scripted import Call, Read, Say, Write
 from tests.agents.real import PROGRAMS, on
 
 FILE = '"$RUNBELL_MEMORY_FILE"'
@@ -30,26 +31,30 @@ def notes(clock):
 
 @pytest.mark.agents
 @on(*PROGRAMS, "builtin-google")
-@pytest.mark.parametrize("preset", ["read_only", "confined"])
-def test_an_agent_is_shown_its_notes_and_may_change_them(agent, preset, monkeypatch):
-    (agent.user.home / "memory").mkdir()
-    (notes := agent.user.home / "memory" / "job.md").write_text("The heron came at {{date}}.\n")
-    take_step = agent.model.take_step
-
-    def as_the_prompt_says(request):
+def test_an_agent_starts_its_notes_and_is_shown_them_and_changes_them(agent, monkeypatch):
+    def as_the_prompt_says(request, take_step=agent.model.take_step):
         step = take_step(request)
-        file = re.search(r"change the file (\S+) with", json.dumps(agent.model.turns[0]))[1]
-        return {"read": Read(file), "write": Write(file, "鷺 again.\n")}.get(step, step)
+        file = re.search(r"write to (\S+) with", json.dumps(agent.model.turns[0]))[1]
+        return step(file) if callable(step) else step
+
+    def change(file):
+        edit = Call("edit", {"path": file, "old_str": "A heron at {{date}}.", "new_str": "鷺 again."})
+        return edit if agent.name == "copilot" else Write(file, "鷺 again.\n")
 
     monkeypatch.setattr(agent.model, "take_step", as_the_prompt_says)
-    if preset == "confined":
-        agent.user.install("bwrap", package="bubblewrap")
-    keys = {"permissions": preset, "worktree": preset == "confined", "memory": "true"}
-    run = agent.run("read", "write", Say("Noted."), **keys)
-    assert (run["status"], run["denials"], run["commit"]) == ("completed", [], None)
-    assert "The heron came at {{date}}." in json.dumps(agent.model.turns[0])
-    assert notes.read_text() == "鷺 again.\n"
-    assert run["memory_diff"].splitlines()[1:] == ["-The heron came at {{date}}.", "+鷺 again."]
+    agent.user.install("bwrap", package="bubblewrap")
+    start = partial(Write, text="A heron at {{date}}.\n")
+    first = agent.run(start, Say("Noted."), memory="true", permissions="confined", worktree="true")
+    assert (first["status"], first["denials"], first["commit"]) == ("completed", [], None)
+
+    def beside(file):
+        return Write(f"{file}.more", "x")
+
+    second = agent.run(Read, change, beside, Say("Noted."), memory="true", permissions="read_only")
+    assert (second["status"], len(second["denials"])) == ("completed", 1)
+    assert "A heron at {{date}}." in json.dumps(agent.model.turns[0])
+    assert (agent.user.home / "memory" / "job.md").read_text() == "鷺 again.\n"
+    assert second["memory_diff"].splitlines()[1:] == ["-A heron at {{date}}.", "+鷺 again."]
 
 
 def test_each_run_reads_what_the_last_left(clock):

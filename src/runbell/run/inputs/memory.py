@@ -1,5 +1,6 @@
 """`memory`, inside an attempt: the run works on a copy of the notes, and the result carries its change."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 from runbell.run.inputs.prompt import mark_for
 from runbell.run.spec import MemoryChange, Result, RunSpec
+from runbell.task.engines import SCRIPTS
 
 MAX_CHARACTERS = 20_000
 VARIABLE = "RUNBELL_MEMORY_FILE"
@@ -18,9 +20,9 @@ VARIABLE = "RUNBELL_MEMORY_FILE"
 _MOST_BYTES_READ = 1024**2
 _SHOWN = """\
 This task has a memory: notes that its earlier runs and its owner left for you, between the {mark} tags.
-To leave notes for the next run, change the file {file} with your file tools. It holds the same text, and \
-you may change it even where you may change nothing else. Keep what the next run needs and remove what is \
-stale: it has {length:,} characters, and a change that takes it past {limit:,} is dropped.
+To leave notes for the next run, write to {file} with your file tools. It holds the same text, or is \
+yours to create, and you may change it even where you may change nothing else. Keep what the next run needs \
+and remove what is stale: it has {length:,} characters, and a change past {limit:,} is dropped.
 <{mark}>
 {notes}
 </{mark}>"""
@@ -39,7 +41,9 @@ def hand_over(spec: RunSpec, scratch: Path) -> Path:
     if spec.memory_fault:
         raise Blocked(Reason.PROMPT, f"The task's memory cannot be used: {spec.memory_fault}")
     file = Path(tempfile.mkdtemp(prefix="memory-", dir=scratch.resolve()), "notes.md")
-    file.write_bytes(spec.memory.encode())
+    # Copilot CLI can neither create a file that exists nor edit an empty one.
+    if spec.memory or spec.engine in SCRIPTS:
+        file.write_bytes(spec.memory.encode())
     return file
 
 
@@ -50,7 +54,7 @@ def as_section(notes: str, file: Path) -> str:
 
 def with_memory(spec: RunSpec, file: Path | None, result: Result) -> Result:
     """Once every process of the run has ended."""
-    if not file:
+    if not file or not (spec.memory or os.path.lexists(file)):
         return result
     try:
         if file.resolve() != file:  # a confined run could have any file read for it
