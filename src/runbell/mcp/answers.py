@@ -81,11 +81,11 @@ def saved_task(app: App, rows: list[TaskRow], now: float) -> View:
     return answer | _only({"warnings": checks.remarks_on_saved(app, rows, now)}, "warnings")
 
 
-def listed_run(app: App, run: Run) -> View:
+def listed_run(app: App, run: Run, search: str | None = None) -> View:
     output = history.texts(app.db, run.id).output or ""
-    facts = _only(msgspec.to_builtins(run_views.run_record(app, run)), _OF_A_RUN) | (
-        {"count": run.count} if run.count > 1 else {}
-    )
+    facts = _only(
+        msgspec.to_builtins(run_views.run_record(app, run, search=search)), f"{_OF_A_RUN} excerpt"
+    ) | ({"count": run.count} if run.count > 1 else {})
     return facts | ({"output_preview": preview_of(output), "output_length": len(output)} if output else {})
 
 

@@ -11,6 +11,7 @@ import msgspec
 
 from runbell.base.errors import RunbellError
 from runbell.base.files import sync_folder
+from runbell.store import words
 from runbell.store.migrations import MIGRATIONS
 
 Database = sqlite3.Connection
@@ -134,5 +135,6 @@ def _back_up(db: Database, path: Path) -> None:
 
 
 def _migrate(db: Database, version: int) -> None:
+    db.create_function("indexed_words", 1, words.indexed)
     steps = ";".join(MIGRATIONS[version:])
     db.executescript(f"BEGIN IMMEDIATE; {steps}; PRAGMA user_version = {len(MIGRATIONS)}; COMMIT;")

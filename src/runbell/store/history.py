@@ -6,6 +6,7 @@ import msgspec
 
 from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store.database import Database, first_value, to_json
+from runbell.store.words import as_query
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -205,6 +206,7 @@ class Filter(NamedTuple):
     task: str | None = None
     status: str | None = None
     trigger: str | None = None
+    words: str | None = None  # in its answer or error
 
     @property
     def condition(self) -> tuple[str, list[Any]]:
@@ -215,6 +217,9 @@ class Filter(NamedTuple):
             "(task = ? OR (task > ? || '@' AND task < ? || 'A'))": [self.task] * 3,
             "status = ?": [self.status],
             f"trigger = ?{of_events}": [self.trigger],
+            "id IN (SELECT rowid FROM run_words(?))": [
+                self.words and self.words.strip() and as_query(self.words)
+            ],
         }
         used = {test: values for test, values in tests.items() if values[0]}
         return " AND ".join(used) or "1", [value for values in used.values() for value in values]

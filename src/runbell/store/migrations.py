@@ -239,5 +239,13 @@ MIGRATIONS = [
         title TEXT,
         body TEXT
     );
+
+    -- A run's error and answer under its id, as `words.indexed` spells them.
+    CREATE VIRTUAL TABLE run_words USING fts5 (
+        text, tokenize = 'unicode61 remove_diacritics 2', columnsize = 0
+    );
+    INSERT INTO run_words (rowid, text)
+    SELECT id, indexed_words(coalesce(error, '') || ' ' || output) FROM runs JOIN run_texts ON run_id = id;
+    CREATE TRIGGER forget_words AFTER DELETE ON runs BEGIN DELETE FROM run_words WHERE rowid = old.id; END;
     """,
 ]

@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from runbell.base.vocabulary import BY_HAND, Reason, Status, Trigger
-from runbell.store import history
+from runbell.store import history, words
 from runbell.store.database import Database, to_json, transaction
 from runbell.store.history import Run
 
@@ -166,6 +166,8 @@ def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
         db.execute(
             "INSERT OR REPLACE INTO run_texts VALUES (?, ?, ?)", (run.id, result.prompt, result.output)
         )
+        searched = words.indexed(f"{result.error or ''} {result.output}")
+        db.execute("INSERT OR REPLACE INTO run_words (rowid, text) VALUES (?, ?)", (run.id, searched))
         db.execute("DELETE FROM run_inputs WHERE run_id = ?", (run.id,))
         _join_streak(db, run.id)
     return finished

@@ -58,6 +58,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     other_branches: Annotated[
         tuple[str, ...], _is("Branches pushed to, or changed besides its own, while it ran")
     ] = ()
+    excerpt: Annotated[str, _is("Where the words are; only in the results of a search")] | UnsetType = UNSET
     # Left out of lists.
     prompt: Annotated[str | None, _is("As it was sent; only of one run on its own")] | UnsetType = UNSET
     output: (

@@ -8,7 +8,7 @@ from runbell.app.context import App, View
 from runbell.app.views.run_record import RunRecord
 from runbell.base.clock import iso
 from runbell.base.vocabulary import Reason, Status
-from runbell.store import history, notices, task_rows
+from runbell.store import history, notices, task_rows, words
 from runbell.store.history import Run
 
 
@@ -19,7 +19,7 @@ def take_in_results(app: App, now: float) -> None:
         collect(app, now)
 
 
-def run_record(app: App, run: Run, *, with_texts: bool = False) -> RunRecord:
+def run_record(app: App, run: Run, *, with_texts: bool = False, search: str | None = None) -> RunRecord:
     moments = {
         "scheduled_at": run.scheduled_at,
         "last_scheduled_at": run.last_scheduled_at or run.scheduled_at,
@@ -37,6 +37,9 @@ def run_record(app: App, run: Run, *, with_texts: bool = False) -> RunRecord:
         fields["memory_diff"] = memory_diff
         fields |= history.texts(app.db, run.id)._asdict()
         fields["notifications"] = [notice_view(app, notice) for notice in notices.of_run(app.db, run.id)]
+    if search:
+        texts = filter(None, (history.texts(app.db, run.id).output, run.error))
+        fields["excerpt"] = words.excerpt(" ".join(texts), search)
     return msgspec.convert(fields, RunRecord)
 
 

@@ -25,9 +25,10 @@ if TYPE_CHECKING:
 
 @click.command("runs")
 @optional_name_argument
+@click.option("--search", metavar="WORDS", help="Only runs whose answer or error has all of these.")
 @limit_option
 @json_option
-def runs_command(name: str | None, limit: int, as_json: bool) -> None:
+def runs_command(name: str | None, search: str | None, limit: int, as_json: bool) -> None:
     """Show the history, newest first."""
     from runbell.app.views import run_views
     from runbell.store import history
@@ -35,19 +36,22 @@ def runs_command(name: str | None, limit: int, as_json: bool) -> None:
 
     app, now = open_app(), time.time()
     run_views.take_in_results(app, now)
-    runs = [
-        run_views.run_record(app, run) for run in history.recent(app.db, name and normal_name(name), limit)
-    ]
-    if name and not runs:
+    found = history.page(app.db, history.Filter(name and normal_name(name), words=search), limit)
+    runs = [run_views.run_record(app, run, search=search) for run in found]
+    if name and not runs and not history.recent(app.db, normal_name(name), 1):
         from runbell.app.tasks.index import find_rows
 
         find_rows(app, name, now, vanished=True)
     if as_json:
         print_json(runs)
     elif runs:
-        print_table(("RUN", "TASK", "STATUS", "DUE", "TOOK", "NOTE"), map(_row, runs), states=(2,))
+        print_table(
+            ("RUN", "TASK", "STATUS", "DUE", "TOOK", "FOUND" if search else "NOTE"),
+            map(_row, runs),
+            states=(2,),
+        )
     else:
-        say("No runs yet.")
+        say("No run's answer or error has those words." if search else "No runs yet.")
 
 
 def _row(run: "RunRecord") -> tuple[object, ...]:
@@ -66,7 +70,7 @@ def _row(run: "RunRecord") -> tuple[object, ...]:
         status,
         when(run.scheduled_at),
         duration(run),
-        note and one_line(note, 60),
+        run.excerpt or (note and one_line(note, 60)),
     )
 
 

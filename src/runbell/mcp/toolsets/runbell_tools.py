@@ -145,17 +145,18 @@ def schedule_runs(
     status: Status | None = None,
     limit: Limit = 10,
     offset: Offset = 0,
+    search: Annotated[str | None, about("Words that its answer or error must all have.")] = None,
 ) -> View:
     """The history of runs, newest first."""
     now = time.time()
     if run_id is not None:
         return _page("runs", [answers.whole_run(app, progress.find_run(app, str(run_id), now))], 0, 1)
     run_views.take_in_results(app, now)
-    chosen = history.Filter(name and normal_name(name), status)
+    chosen = history.Filter(name and normal_name(name), status, words=search)
     if not (total := history.count(app.db, chosen)) and name:
         explanations.rows_of(app, name, now)
     runs = history.page(app.db, chosen, offset + limit)[offset:]
-    return _page("runs", [answers.listed_run(app, run) for run in runs], offset, total)
+    return _page("runs", [answers.listed_run(app, run, search) for run in runs], offset, total)
 
 
 @TOOLS.tool("reads")

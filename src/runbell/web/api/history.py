@@ -42,14 +42,20 @@ def list_runs(
     trigger: Trigger | None = None,
     limit: Limit = 50,
     before: Position = 0,
+    search: str | None = None,
 ) -> Paged[RunRecord]:
-    """Newest first, from below the id `before`. `Link` leads to the next page."""
+    """Newest first, from below the id `before`. `Link` leads to the next page.
+
+    `search` is words that its answer or error must all have.
+    """
     run_views.take_in_results(app, time.time())
-    chosen = history.Filter(task and normal_name(task), status, trigger)
+    chosen = history.Filter(task and normal_name(task), status, trigger, search)
     found = history.page(app.db, chosen, limit + 1, before)
     onward = {"before": found[limit - 1].id} if found[limit:] else None
     return Paged(
-        [run_views.run_record(app, run) for run in found[:limit]], history.count(app.db, chosen), onward
+        [run_views.run_record(app, run, search=search) for run in found[:limit]],
+        history.count(app.db, chosen),
+        onward,
     )
 
 
