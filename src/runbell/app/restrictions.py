@@ -69,6 +69,7 @@ def _strictness(config: Config) -> dict[str, float]:
         "the default sandbox": rules.is_enclosed,
         **{f"the default rule `{rule}`": -1 if rule.startswith("!") else 1 for rule in denied},
         **{f"the default rule `{rule}`": -1 for rule in allowed},
+        **{f"asking for `{rule}` by default": 1 for rule in rules.ask_commands},
         **{f"`defaults.{name}`": bool(getattr(usual, name)) for name in switches},
         **{f"the default `{name}`": _of_cap(cap) for name, cap in caps.items()},
         "`defaults.may_schedule`": -1 if usual.may_schedule else 0,

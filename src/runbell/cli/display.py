@@ -149,6 +149,8 @@ def print_event(event: "Event", *, err: bool = False) -> None:
             click.echo(
                 clock + coloured("denied") + f" {clean(denial.tool)} {one_line(denial.target)}", err=err
             )
+        case events.Asked():
+            click.echo(clock + click.style("asks to run ", fg="yellow") + clean(event.command), err=err)
         case events.Note():
             click.echo(clock + click.style(clean(event.text), dim=True), err=err)
 

@@ -84,6 +84,12 @@ class Denied(_Event):
     denial: Denial
 
 
+class Asked(_Event):
+    """A command of `ask_commands` was not run, and waits for a person."""
+
+    command: str
+
+
 class Step(_Event):
     """One reply of the model has ended. `usage` is that reply's alone, where the engine tells."""
 
@@ -102,7 +108,7 @@ class Note(_Event):
     text: str
 
 
-Event = Session | Message | Output | Tool | Denied | Step | Spent | Note
+Event = Session | Message | Output | Tool | Denied | Asked | Step | Spent | Note
 
 
 class Verdict(msgspec.Struct, frozen=True):

@@ -83,6 +83,9 @@ class Request(Site):
     servers: dict[str, Server | None] = field(default_factory=dict)
     scratch: Path  # private and empty; removed when the attempt ends
     session_id: str | None = None  # continue this session
+    # What a person has answered to `ask_commands`, as whole lines. An allowed one runs once.
+    allowed_commands: tuple[str, ...] = ()
+    refused_commands: tuple[str, ...] = ()
     message_id: str = ""  # the same for every attempt of a run
     last_queued: Queued | None = None
 

@@ -16,6 +16,7 @@ class Permissions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     questions: bool = False
     sandbox: bool = False
     allow_hosts: tuple[str, ...] = ()
+    ask_commands: tuple[str, ...] = ()
 
     @property
     def single_files(self) -> list[tuple[str, str]]:

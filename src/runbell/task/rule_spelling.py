@@ -32,8 +32,9 @@ _PREFIX_RULE = r"([^\s:]+):\*"
 
 def check_rules(rules: Mapping[str, Any]) -> None:
     """A denial that matches nothing would let through what a person forbade, so it is refused."""
-    if fault := _command_fault("deny_commands", rules.get("deny_commands", []), wrong_mark="= "):
-        raise Problem(fault, ("permissions", "deny_commands"))
+    for key, mark in (("deny_commands", "= "), ("ask_commands", "= "), ("ask_commands", "!")):
+        if fault := _command_fault(key, rules.get(key, []), wrong_mark=mark):
+            raise Problem(fault, ("permissions", key))
     for name, action in rules.get("tools", {}).items():
         _check_tool(name, action)
     check_hosts(rules.get("allow_hosts", []))

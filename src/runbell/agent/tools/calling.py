@@ -55,7 +55,8 @@ class Toolkit:
             text, ok = await self._run(call), True
         except Refused as refused:
             _, target, why, allow_with = refused.refusal
-            self._emit(events.Denied(events.Denial(name, target[:2000], allow_with)))
+            if refused.refusal.is_denial:
+                self._emit(events.Denied(events.Denial(name, target[:2000], allow_with)))
             return ToolReturnPart(name, f"{REFUSED}: {why}.", call.tool_call_id, outcome="denied")
         except Halt:
             raise

@@ -94,6 +94,7 @@ def _reach(task: Task) -> Iterator[str]:
     lifted = [each.strip().removeprefix("!") for each in rules.deny_commands if each.strip().startswith("!")]
     facts = {
         "The agent may run these, which are usually denied": ", ".join(lifted),
+        "The agent may run these, each time that you allow it": ", ".join(rules.ask_commands),
         "The agent may use every tool of these MCP servers": ", ".join(named_servers(task.mcp)),
         "It may create, change and start other tasks": task.may_schedule and "`may_schedule`",
         "It pushes, and opens pull requests": plan and plan.pr and "`worktree.pr`",

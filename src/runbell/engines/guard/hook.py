@@ -33,8 +33,9 @@ def _decide() -> str | None:
     if protocol == "claude":
         tool = tool.replace(f"{SWITCHED_ON}__", "__", 1)
     if refusal := judge(policy, tool, arguments, cwd):
-        with open(policy["journal"], "a", encoding="utf-8") as journal:
-            journal.write(json.dumps(refusal._replace(target=refusal.target[:2000])._asdict()) + "\n")
+        if refusal.is_denial:
+            with open(policy["journal"], "a", encoding="utf-8") as journal:
+                journal.write(json.dumps(refusal._replace(target=refusal.target[:2000])._asdict()) + "\n")
         if protocol != "copilot":
             return refusal.why
         # Copilot gives the model no reason for an exit code.

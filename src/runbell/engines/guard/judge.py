@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
+from runbell.engines.guard import consent
 from runbell.engines.guard.commands import EXACTLY, EXCEPT, each_denied, glob_matches, tidy
 from runbell.engines.guard.shell_words import Line
 
@@ -48,6 +50,7 @@ class Policy(TypedDict):
     offers_outside_files: NotRequired[bool]  # whether the engine would honour one outside `dirs`
     reads_by_command: bool
     questions: bool
+    consent: NotRequired[consent.Consent]  # only with `ask_commands`
     written: dict[str, Any]  # the rules that the task states
     protocol: str  # how the hook answers; see `hook.py`
     journal: str  # refusals are appended here
@@ -58,6 +61,10 @@ class Refusal(NamedTuple):
     target: str
     why: str
     allow_with: str | None = None
+
+    @property
+    def is_denial(self) -> bool:
+        return self.why != consent.WAIT
 
 
 # Why a call is refused, and the rules to add that might allow just that call.
@@ -79,6 +86,9 @@ def judge(policy: Policy, tool: str, arguments: Any, cwd: str | None = None) -> 
 
 
 def _fault(policy: Policy, tool: str, kind: Kind, targets: list[str], cwd: str) -> _Fault:
+    if (asking := policy.get("consent")) and consent.has_asked(asking):
+        consent.ask(asking)
+        return consent.WAIT, None
     stated = _stated(policy, tool.lower(), *KIND_NAMES.get(kind, ()))
     is_served = kind == "other" and any(glob_matches(glob, tool) for glob in policy["server_tools"])
     is_granted = stated == "allow" or is_served
@@ -122,6 +132,10 @@ def _command_fault(policy: Policy, tool: str, text: str, cwd: str, is_granted: b
     while is_here and EXCEPT + text in patterns:
         patterns = patterns[patterns.index(EXCEPT + text) + 1 :]
     denied = list(each_denied(line, patterns))
+    if not denied and (asking := policy.get("consent")):
+        shown = text if is_here else f"cd {shlex.quote(os.path.realpath(cwd))} && {text}"
+        if any(each_denied(line, asking["patterns"])):
+            return _unless_allowed(asking, shown)
     is_allowed = (
         is_granted
         or is_broad(policy)
@@ -132,7 +146,21 @@ def _command_fault(policy: Policy, tool: str, text: str, cwd: str, is_granted: b
     grant = {"allow_commands": [EXACTLY + text]} if why else {}
     if denied:
         why, grant = f"`{denied[0]}` is a denied command", grant | {"deny_commands": [EXCEPT + text]}
-    return (why, grant if is_here and _can_be_shown(text) and not denied[1:] else None) if why else None
+    return (why, grant if is_here and can_be_shown(text) and not denied[1:] else None) if why else None
+
+
+def _unless_allowed(asking: consent.Consent, line: str) -> _Fault:
+    if consent.use_up(asking, line):
+        return None
+    if line in asking["refused"]:
+        return "the person has refused that command. Go on without it", None
+    if not can_be_shown(line):
+        return (
+            f"a person must read it first, so give it as one line, up to {_LONGEST_GRANT} characters",
+            None,
+        )
+    consent.ask(asking, line)
+    return consent.WAIT, None
 
 
 def _why_not_looking(policy: Policy, tool: str, text: str, cwd: str) -> str | None:
@@ -173,12 +201,12 @@ def _path_fault(policy: Policy, path: str, writes: bool, is_granted: bool) -> _F
         return None
     # Relative where it can be, as each run may have a worktree of its own.
     name = path if relative.split(os.sep)[0] == os.pardir else os.path.join(os.curdir, relative)
-    is_one_file = not os.path.isdir(path) and _can_be_shown(name)
+    is_one_file = not os.path.isdir(path) and can_be_shown(name)
     can_grant = is_one_file and (is_in_reach or policy.get("offers_outside_files", True))
     return why, {"tools": {f"{'edit' if writes else 'read'} {EXACTLY}{name}": "allow"}} if can_grant else None
 
 
-def _can_be_shown(text: str) -> bool:
+def can_be_shown(text: str) -> bool:
     """Whole and on one line, so that a person sees what is granted."""
     return 0 < len(text) <= _LONGEST_GRANT and text.isprintable()
 

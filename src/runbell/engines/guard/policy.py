@@ -10,10 +10,11 @@ from typing import Literal
 
 from msgspec.structs import asdict
 
-from runbell.engines.events import Denial, Denied
+from runbell.engines.events import Asked, Denial, Denied
 from runbell.engines.guard import hook
-from runbell.engines.guard.commands import denied_patterns
-from runbell.engines.guard.judge import Kind, Policy, judge
+from runbell.engines.guard.commands import denied_patterns, tidy
+from runbell.engines.guard.consent import Consent
+from runbell.engines.guard.judge import Kind, Policy, can_be_shown, judge
 from runbell.engines.protocol import Request
 
 Toolbox = Mapping[str, tuple[Kind, list[str]]]
@@ -78,6 +79,14 @@ class Guard:
             protocol=protocol,
             journal=str(self._journal),
         )
+        self._asked, self._has_told = request.scratch / "asked", False
+        if rules.ask_commands:
+            self.policy["consent"] = Consent(
+                patterns=list(map(tidy, rules.ask_commands)),
+                allowed=list(request.allowed_commands),
+                refused=list(request.refused_commands),
+                asked=str(self._asked),
+            )
         self.path = request.scratch / "policy.json"
         self.path.write_text(json.dumps(self.policy), encoding="utf-8")
         self.argv = [sys.executable, "-I", "-S", hook.__file__, str(self.path)]
@@ -97,8 +106,17 @@ class Guard:
         """Refuse every call from now on."""
         self.path.unlink(missing_ok=True)
 
-    def refusals(self) -> Iterator[Denied]:
+    def calls_since_asking(self) -> list[str]:
+        """The command that waits for a person, then one entry for each later call."""
+        if "consent" not in self.policy or not self._asked.is_file():
+            return []
+        return self._asked.read_text(encoding="utf-8", errors="replace").split("\n")[:-1]
+
+    def refusals(self) -> Iterator[Denied | Asked]:
         """Those since the last call. They include subagents', which most agents do not print."""
+        if not self._has_told and (command := next(filter(can_be_shown, self.calls_since_asking()), None)):
+            self._has_told = True
+            yield Asked(command)
         with self._journal.open("rb") as journal:
             journal.seek(self._read_to)
             for line in (line for line in journal if line.endswith(b"\n")):

@@ -17,6 +17,8 @@ from runbell.engines.shared.limits import limited
 MAX_LINE_BYTES = 32 * 1024 * 1024
 _KEPT_OF_A_TOOLS_OUTPUT = 4000
 _WAIT_AFTER_WORK_SECONDS = 300
+# An agent that has asked is told to end its turn, which leaves its session whole. One that goes on is ended.
+_MOST_CALLS_AFTER_ASKING = 8
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _HALF_CHARACTER = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
 
@@ -41,6 +43,8 @@ class JsonAttempt(Attempt):
                 self.complaints = f"{self.complaints}\n{text}".strip()[-2000:]
                 self.read_text(text)
         yield from self.guard.refusals()
+        if len(self.guard.calls_since_asking()) > _MOST_CALLS_AFTER_ASKING:
+            self.give_up(Verdict(Status.FAILED, Reason.QUESTION))
 
     @abstractmethod
     def read_record(self, record: dict[str, Any]) -> Iterable[Event]: ...

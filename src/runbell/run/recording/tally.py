@@ -20,6 +20,7 @@ class Tally:
         self.usage: events.Usage | None = None
         self.denials: list[events.Denial] = []
         self.notes: list[str] = []
+        self.asks: list[str] = []
         self.tool_calls = 0
         self.worked = False
         self.is_priced = False
@@ -39,11 +40,15 @@ class Tally:
                 self.tool_calls += 1
             case events.Denied() if len(self.denials) < MAX_LISTED and event.denial not in self.denials:
                 self.denials.append(event.denial)
+            case events.Asked():
+                self.asks = [event.command]
             case events.Note() if len(self.notes) < MAX_LISTED:
                 self.notes.append(event.text)
 
     def second_opinion(self, verdict: Verdict, output: str, *, may_ask: bool = False) -> Verdict:
         """Agents exit 0 after saying nothing, and after being refused everything."""
+        if self.asks:
+            return Verdict(Status.FAILED, Reason.QUESTION, f"The agent asks to run: {self.asks[0]}")
         if verdict.status != Status.COMPLETED:
             return verdict
         if may_ask and (asked := _QUESTION.search(output)):
