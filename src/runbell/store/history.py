@@ -42,6 +42,8 @@ class Run(msgspec.Struct, frozen=True):
     passed_over: int = 0  # a bit for each that turned out not to work
     worker: str | None = None
     queued: bool = False  # while pending it keeps its place in the task's queue, whatever holds it back
+    reply_to: int | None = None
+    conversation: int | None = None  # of a reply, the id of the first turn
 
     @property
     def note_list(self) -> list[str]:
@@ -98,9 +100,9 @@ def latest_started(db: Database, task: str) -> Run | None:
 
 
 def latest_completed(db: Database, task: str) -> Run | None:
-    return _first(
-        db, "INDEXED BY runs_by_task WHERE task = ? AND status = 'completed' ORDER BY id DESC", task
-    )
+    """Not a reply, which would hide from the next run what has happened since the last."""
+    condition = "task = ? AND status = 'completed' AND reply_to IS NULL"
+    return _first(db, f"INDEXED BY runs_by_task WHERE {condition} ORDER BY id DESC", task)
 
 
 def latest_queued(db: Database, task: str) -> Run | None:

@@ -224,6 +224,13 @@ MIGRATIONS = [
         FROM runs, json_each(notes) AS note WHERE attempt > 0 AND notes != '[]'
     ) WHERE setback NOT NULL;
 
+    -- `conversation` is the id of the run that the first reply answered.
+    ALTER TABLE runs ADD COLUMN reply_to INTEGER;
+    ALTER TABLE runs ADD COLUMN conversation INTEGER;
+    CREATE INDEX runs_by_conversation ON runs (conversation, finished_at) WHERE conversation NOT NULL;
+    CREATE INDEX runs_asking ON runs (id) WHERE reason = 'question';
+    CREATE TABLE replies (run_id INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, said TEXT NOT NULL);
+
     -- A task has any number of queued runs, besides its one other pending run.
     ALTER TABLE runs ADD COLUMN queued INTEGER NOT NULL DEFAULT 0;
     DROP INDEX runs_pending;

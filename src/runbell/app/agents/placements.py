@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from runbell.app import daemon_control
 from runbell.app.context import App
-from runbell.store import history, sessions, workers
+from runbell.store import conversations, history, sessions, workers
 from runbell.store.database import get_meta
+from runbell.store.history import Run
 from runbell.store.workers import Worker
 from runbell.task.engines import SCRIPTS
 
@@ -49,7 +50,7 @@ def writes_in(task: "Task", worker: Worker) -> str | None:
     return f"{worker.id}:{task.cwd}" if task.cwd and not task.repo and edits_in_place(task) else None
 
 
-def place(app: App, task: "Task", engine: str, now: float) -> Placement:
+def place(app: App, task: "Task", engine: str, now: float, run: Run | None = None) -> Placement:
     """The least loaded worker that can take it."""
     label = task.worker or ""
     if not app.settings.config.cluster.address:
@@ -57,9 +58,11 @@ def place(app: App, task: "Task", engine: str, now: float) -> Placement:
     labelled = [each for each in workers.listing(app.db) if label in each.labels]
     session = task.session_id or (task.session_name and sessions.get(app.db, engine, task.session_name))
     holder_id = workers.holder_of(app.db, session) if session else None
+    fix = "Start that worker, or give up the session with `runbell reset NAME --session`."
+    if run and run.reply_to:
+        holder_id, fix = conversations.worker_of(app.db, run), "Start that worker, or cancel the reply."
     if holder := next((each for each in labelled if each.id == holder_id), None):
         if not holder.is_online(now):
-            fix = "Start that worker, or give up the session with `runbell reset NAME --session`."
             return Placement(None, f"for the worker {holder.name}, which holds its session", fix)
         labelled = [holder]
     if not (online := [each for each in labelled if each.is_online(now)]):

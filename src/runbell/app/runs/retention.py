@@ -4,7 +4,7 @@ import os
 import shutil
 
 from runbell.app.context import App
-from runbell.store import activity, history, notices, starts, workers
+from runbell.store import activity, conversations, history, notices, starts, workers
 from runbell.store.database import transaction
 from runbell.store.history import Run
 
@@ -31,7 +31,10 @@ def prune_logs(app: App, now: float) -> None:
 
 
 def forget(app: App, finished: list[Run]) -> None:
+    """A conversation with a reply under way stays."""
     with transaction(app.db):
+        needed = conversations.under_way(app.db)
+        finished = [run for run in finished if (run.conversation or run.id) not in needed]
         history.delete(app.db, finished)
     for run in finished:
         if run.attempt:

@@ -13,7 +13,11 @@ def try_again(app: App, run: Run, result: Result, now: float) -> bool:
     """False when the result stands."""
     row = task_rows.get(app.db, run.task)
     task = row.task if row and row.parsed.definition else None
-    options = fallbacks.options(app, task, now, run.passed_over) if task and task.fallback else []
+    options = (
+        fallbacks.options(app, task, now, run.passed_over)
+        if task and task.fallback and not run.reply_to
+        else []
+    )
     has_fallback = any(option.number != run.choice for option in options)
     if not (plan := next_try(run, result, attempts.of_run(app.db, run), now=now, has_fallback=has_fallback)):
         return False

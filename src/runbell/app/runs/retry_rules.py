@@ -35,6 +35,8 @@ def next_try(
             return None
         case Setback.NEVER_STARTED if repeats + 1 < MAX_ATTEMPTS:
             return NextTry(run.not_before, note="An attempt was interrupted before it began.")
+        case Setback.SESSION_LOST | Setback.SESSION_FULL if run.reply_to:
+            return None if repeats else NextTry(now)
         case Setback.SESSION_LOST if run.session_name and repeats + 1 < MAX_ATTEMPTS:
             note = f"The session `{run.session_name}` could not be continued, so it starts afresh."
             return NextTry(now, note=note)

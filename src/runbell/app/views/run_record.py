@@ -37,7 +37,10 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     error: Annotated[str | None, _is("What went wrong, and the fix", in_brief=True)]
     notes: Annotated[list[str], _is("What else its owner should know")]
     unread: Annotated[bool, _is("Whether it is in the inbox")]
+    reply_to: Annotated[int | None, _is("The turn that a reply goes on from", in_brief=True)]
+    waiting: Annotated[bool, _is("Whether it is a question that no reply has settled", in_brief=True)]
     # From its result's `Details`.
+    asks: Annotated[tuple[str, ...], _is("The commands that it asks a person to allow")] = ()
     attachments: Annotated[tuple[str, ...], _is("The files sent with the prompt")] = ()
     cwd: Annotated[str | None, _is("Where it worked")] = None
     prompt_source: Annotated[PromptSource | None, _is("The `prompt_file` that was used")] = None

@@ -8,7 +8,7 @@ from runbell.app.context import App, View
 from runbell.app.views.run_record import RunRecord
 from runbell.base.clock import iso
 from runbell.base.vocabulary import Reason, Status
-from runbell.store import history, notices, task_rows, words
+from runbell.store import conversations, history, notices, task_rows, words
 from runbell.store.history import Run
 
 
@@ -33,6 +33,7 @@ def run_record(app: App, run: Run, *, with_texts: bool = False, search: str | No
     fields |= {name: msgspec.json.decode(fields[name] or "null") for name in ("usage", "denials", "notes")}
     fields |= {"attempts": run.attempt, "commit": run.commit_hash, "unread": bool(run.unread)}
     memory_diff = fields.pop("memory_diff", None)
+    fields["waiting"] = conversations.is_waiting(app.db, run)
     if with_texts:
         fields["memory_diff"] = memory_diff
         fields |= history.texts(app.db, run.id)._asdict()

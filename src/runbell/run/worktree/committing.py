@@ -54,7 +54,7 @@ def _commit_files(checkout: Checkout, outcome: Outcome, git: Git) -> None:
 
 def _advance_branch(checkout: Checkout, outcome: Outcome, git: Git, tree: str) -> None:
     own, ref = checkout.git(git.env), f"refs/heads/{checkout.branch}"
-    head, tip = own.commit_of("HEAD"), git.commit_of(ref) or checkout.base_commit
+    head, tip = own.commit_of("HEAD"), git.commit_of(ref) or checkout.start
     is_changed = not head or tree != git("rev-parse", f"{head}^{{tree}}")
     if head and head != tip and not is_changed and _was_only_visited(checkout, git, head, tip):
         outcome.notes.append(
@@ -85,11 +85,12 @@ def _caution(checkout: Checkout, git: Git, tip: str) -> str | None:
         return "The agent rewrote or left the history that it began from, so its diff may undo earlier work."
     try:
         touched = git("log", "-m", "--format=", "--name-only", "--no-renames", "-z", f"{base}..{tip}")
-        earlier = _count_beyond(git, tip, [base]) - _count_beyond(git, tip, [base, *checkout.local_tips])
+        own = [base, checkout.start]
+        earlier = _count_beyond(git, tip, own) - _count_beyond(git, tip, [*own, *checkout.local_tips])
     except ToolFailed as error:
         return f"Its commits could not be looked at: {error}"
     if copies := sorted(set(touched.split("\0")).intersection(checkout.copied)):
         return f"The agent committed {listed(copies)}, which `copy` brought and which may hold secrets."
     if checkout.remote and earlier:
         return "The agent brought in commits from a local branch, which were never pushed."
-    return None
+    return checkout.earlier_caution if git.is_ancestor(checkout.start, tip) else None

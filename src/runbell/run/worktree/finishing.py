@@ -26,7 +26,7 @@ def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -
     if not (outcome := checkout.outcome):
         outcome = checkout.outcome = commit_work(checkout, git) if checkout.is_prepared else Outcome()
         if result.retry or result.status == Status.BLOCKED:  # an untouched one is not worth keeping
-            outcome.is_kept &= bool(outcome.commit or outcome.trouble)
+            outcome.is_kept &= outcome.commit not in (None, checkout.start) or bool(outcome.trouble)
     if not outcome.is_tidied:
         try:
             checkout.save(folder)
@@ -59,7 +59,7 @@ def _tidy(checkout: Checkout, outcome: Outcome, git: Git) -> None:
             git("worktree", "repair", checkout.kept_path)
         return
     _remove(checkout)
-    if not outcome.commit:
+    if not outcome.commit and checkout.start == checkout.base_commit:
         git("update-ref", "--no-deref", "-d", f"refs/heads/{checkout.branch}")
 
 
@@ -94,6 +94,11 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
         branch=checkout.branch if has_branch else None,
         commit=outcome.commit,
         details=replace(
-            result.details, origin=origin, worktree=kept, changes=outcome.changes, caution=outcome.caution
+            result.details,
+            cwd=result.details.cwd or str(checkout.cwd),
+            origin=origin,
+            worktree=kept,
+            changes=outcome.changes,
+            caution=outcome.caution,
         ),
     )

@@ -37,6 +37,8 @@ class Checkout(msgspec.Struct, kw_only=True):
     base_commit: str
     keep: bool
     message: str
+    start_commit: str | None = None  # where it goes on from earlier work
+    earlier_caution: str | None = None
     git_dir: str | None = None
     local_tips: list[str] = []  # of the person's branches, when it was made
     submodules: list[str] = []  # those that Runbell filled
@@ -52,6 +54,10 @@ class Checkout(msgspec.Struct, kw_only=True):
     @property
     def cwd(self) -> Path:
         return Path(self.path, self.subdirectory)
+
+    @property
+    def start(self) -> str:
+        return self.start_commit or self.base_commit
 
     def git(self, env: Mapping[str, str]) -> Git:
         """Inside the run's sandbox, since git obeys settings that the agent may have planted."""
