@@ -98,9 +98,18 @@ def receive(git: Git, bundle: Path, spec: RunSpec, result: Result) -> Result:
         raise RunbellError("the worker's bundle lacks them.")
     names = branch_names(spec.name, spec.run_id)
     branch = next(name for name in names if git.commit_of(f"refs/heads/{name}") in (None, commit))
+    if (earlier := spec.earlier_work) and earlier.branch and _can_advance(git, earlier.branch, commit):
+        branch = earlier.branch
     git("update-ref", f"refs/heads/{branch}", commit)
     origin = replace(origin, repository=str(git.cwd), remote=remote_in(git, origin.remote), base_commit=base)
     return replace(result, branch=branch, commit=commit, details=replace(result.details, origin=origin))
+
+
+def _can_advance(git: Git, branch: str, commit: str) -> bool:
+    tip = git.commit_of(ref := f"refs/heads/{branch}")
+    return not tip or (
+        git.is_ancestor(tip, commit) and not git("for-each-ref", "--format=%(worktreepath)", ref)
+    )
 
 
 def remote_in(git: Git, workers: str | None) -> str | None:

@@ -55,4 +55,5 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     undone: str | None = None  # when
     other_branches: tuple[str, ...] = ()  # pushed to or changed; its notes say how
     own_state: str | None = None  # the folder where a confined engine may have kept its session
+    asks: tuple[str, ...] = ()  # the commands for which it ended as a question
     memory_diff: str | None = None

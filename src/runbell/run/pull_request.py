@@ -16,6 +16,7 @@ from runbell.run.details import Origin, Verification
 from runbell.run.spec import Result, RunSpec
 from runbell.run.worktree.state import branch_folder, commit_subject
 
+BETWEEN_ANSWERS = "\n\n--- After a reply ---\n\n"
 _LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters
 
 
@@ -57,7 +58,8 @@ def propose_if_asked(spec: RunSpec, env: Mapping[str, str], result: Result) -> R
         and result.status == Status.COMPLETED
     ):
         return result
-    title, body = describe(spec.name, spec.run_id, result.output, result.details.verify)
+    answers = BETWEEN_ANSWERS.join((*spec.earlier_answers, result.output))
+    title, body = describe(spec.name, spec.run_id, answers, result.details.verify)
     head = f"{branch_folder(spec.name)}/latest"
     try:
         if result.details.caution:

@@ -1,13 +1,39 @@
 """What goes into an attempt, and what comes out. Both outlive an upgrade, so they carry a format."""
 
+from typing import Annotated
+
 import msgspec
+from msgspec import Meta
 
 from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines.events import Denial, Usage
-from runbell.run.details import Choice, Details
+from runbell.run.details import Choice, Details, Origin
 from runbell.task.model import Task
 
 FORMAT = 1
+
+# A worker takes these from its coordinator, so they can name nothing that is not Runbell's.
+_Branch = Annotated[str, Meta(pattern=r"^schedule/")]
+_Folder = Annotated[str, Meta(pattern=r"^[\w-]+\Z")]
+_Marker = Annotated[str, Meta(pattern=r"^[\w-]+/\d+\Z")]
+
+
+class Reply(msgspec.Struct, frozen=True):
+    prompt: str  # in place of the task's
+    cwd: str | None  # where the session was
+    allowed: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+
+
+class EarlierWork(msgspec.Struct, frozen=True, kw_only=True):
+    """What a worktree goes on from. The diff still counts from the base of `origin`."""
+
+    origin: Origin
+    commit: str
+    branch: _Branch | None = None  # is added to, from wherever it stands now
+    folder: _Folder | None = None  # among the home's worktrees: some agents know a session by its path
+    marker: _Marker | None = None  # of the attempt that may have kept its worktree there
+    caution: str | None = None
 
 
 class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,6 +65,9 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     checks: tuple[str, ...] = ()  # which of `stop_when` and `only_if` to try first
     memory: str = ""
     memory_fault: str | None = None  # why the notes cannot be used
+    reply: Reply | None = None
+    earlier_work: EarlierWork | None = None
+    earlier_answers: tuple[str, ...] = ()  # of its conversation, for the pull request
     last_revision: str | None = None
     starts_afresh: bool = False  # its named session was full
     has_overall_usd_cap: bool = False

@@ -85,6 +85,8 @@ def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start)
         verdict = watchdog.verdict or verdict
     result = recorder.tally.result(verdict, finished_at=time.time())
     result = replace(result, usage=work.driver.meter.usage, input=None if result.worked else work.input)
+    if result.reason == Reason.QUESTION:
+        work.details = replace(work.details, asks=tuple(recorder.tally.asks))
     texts = {"prompt": work.prompt, "output": work.driver.output}
     result = replace(result, **texts, details=work.details, slept=watchdog.machine_slept)
     result = with_memory(spec, work.memory_file, result)

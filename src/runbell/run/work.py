@@ -16,6 +16,7 @@ from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Blocked, Halt, Request
 from runbell.engines.registry import get_engine
+from runbell.engines.shared.verdicts import lost_session
 from runbell.run.details import Details, Verification
 from runbell.run.execution.conditions import (
     CHANGED,
@@ -44,6 +45,7 @@ from runbell.run.traces import watch_repository
 from runbell.task.engines import EDITORS
 from runbell.task.parts import Verify
 
+_FROM_THE_RECORD = "The session could not be continued, so a new one began from the earlier turns' record."
 _FIX_IT = """Your work was checked with this command, which exited with code {exit_code}:
 
 <command>
@@ -99,6 +101,10 @@ class Work:
         self.details = replace(
             self.details, cwd=str(request.cwd), prompt_source=briefing.source, attachments=task.attachments
         )
+        if spec.reply and spec.session_id and spec.reply.cwd not in (None, str(request.cwd)):
+            return lost_session(get_engine(spec.engine).title)  # some would go on in the old directory
+        if spec.reply and not spec.session_id:
+            self._recorder.note(_FROM_THE_RECORD)
         for note in briefing.notes:
             self._recorder.note(note)
         if self._watchdog.should_stop():
@@ -223,11 +229,15 @@ class Work:
                 break
             self._recorder.note(f"`verify` failed, and went back to the agent ({tries} of {plan.retries}).")
             prompt = _FIX_IT.format(command=plan.command, **ran._asdict())
-            again = dataclasses.replace(request, prompt=prompt, images=(), session_id=session_id)
+            again = dataclasses.replace(
+                request, prompt=prompt, images=(), session_id=session_id, allowed_commands=()
+            )
             try:
                 verdict = self.driver.run_engine(again)
             except Halt as halt:
                 verdict = halt.verdict
+            if verdict.reason == Reason.QUESTION:
+                return verdict
             if verdict.status != Status.COMPLETED:
                 self._recorder.note(f"The agent could not fix it: {verdict.error or verdict.status}")
                 break

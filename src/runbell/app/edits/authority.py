@@ -27,6 +27,7 @@ class Action(StrEnum):
     DELETE = "delete a task"
     RESET = "reset a task"
     START = "start a run"
+    REPLY = "reply to a run"
     CANCEL = "cancel a run"
     REWRITE = "copy, move or replace a task's file"
     PAUSE = "pause everything"
@@ -41,6 +42,7 @@ class Action(StrEnum):
     ACT_AS_EDITOR = "act for an editor's window"
     APPROVE = "approve or reject a task"
     GRANT = "allow what a run was denied"
+    ALLOW = "allow a command that a run asks for"
     SEE_SECRET = "get a sign-in link or a webhook's secret"
     ADMINISTER = "set up, start or stop Runbell"
 
@@ -52,11 +54,13 @@ _ANYONE = frozenset(Caller)
 # An action that is missing here is refused to everyone.
 _WHO_MAY = {
     **dict.fromkeys((Action.SAVE, Action.DISABLE, Action.DELETE, Action.RESET), _ANYONE),
-    **dict.fromkeys((Action.START, Action.CANCEL), _ANYONE),
+    **dict.fromkeys((Action.START, Action.REPLY, Action.CANCEL), _ANYONE),
     **dict.fromkeys((Action.REWRITE, Action.PAUSE, Action.FORGET, Action.APPLY, Action.UNDO), _NO_AGENT),
     **dict.fromkeys((Action.RESUME, Action.SETTLE, Action.MARK_READ, Action.OPEN), _OWNER),
     **dict.fromkeys((Action.CHANGE_SOURCES, Action.ACT_AS_EDITOR), _OWNER),
-    **dict.fromkeys((Action.APPROVE, Action.GRANT, Action.SEE_SECRET, Action.ADMINISTER), _PERSON),
+    **dict.fromkeys(
+        (Action.APPROVE, Action.GRANT, Action.ALLOW, Action.SEE_SECRET, Action.ADMINISTER), _PERSON
+    ),
 }
 _FREE_ON_ITS_OWN_TASK = (Action.DISABLE, Action.DELETE, Action.CANCEL)
 # These reach into a repository, which a run can otherwise do only if it may run any command.

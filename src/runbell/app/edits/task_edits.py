@@ -21,7 +21,7 @@ from runbell.app.tasks.sources import Source, source_named, source_of
 from runbell.base.errors import BadInput, NeedsApproval, RunbellError
 from runbell.base.files import sync_folder
 from runbell.base.vocabulary import State
-from runbell.store import approvals, history, imports, limits, task_rows
+from runbell.store import approvals, conversations, history, imports, limits, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.edit import EMPTY_FILE, Changes, rewrite
@@ -194,7 +194,13 @@ def remove_spent_files(app: App, now: float) -> None:
     def spent(file: str) -> list[TaskRow]:
         rows = [row for row in task_rows.of_file(app.db, file) if row.parsed.present]
         is_over = all(row.state == State.DONE and not history.unfinished_of(app.db, row.name) for row in rows)
-        return rows if is_over and any(history.latest_started(app.db, row.name) for row in rows) else []
+        ran = [run for row in rows if is_over and (run := history.latest_started(app.db, row.name))]
+        could_be_answered = (turn for run in ran for turn in conversations.turns(app.db, run))
+        return (
+            rows
+            if ran and not any(conversations.is_waiting(app.db, each) for each in could_be_answered)
+            else []
+        )
 
     for file in filter(spent, task_rows.files_to_remove(app.db)):
         # The daemon waits for no editor; the next tick tries again.

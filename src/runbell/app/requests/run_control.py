@@ -12,7 +12,7 @@ from runbell.app.tasks import cursors, index
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NeedsApproval, NotFound, RunbellError
 from runbell.base.vocabulary import Reason, Status, Trigger
-from runbell.store import history, runs, task_rows
+from runbell.store import conversations, history, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
@@ -101,7 +101,17 @@ def forget_with_branches(app: App, chosen: list[Run]) -> tuple[list[Run], list[s
             f"Run {chosen[0].id} has not ended. Cancel it first: `runbell cancel {chosen[0].id}`."
         )
     finished = [run for run in chosen if run.finished_at is not None]
-    remarks = [remark for run in finished if run.branch for remark in remove_branch(app, run)]
+    if busy := conversations.under_way(app.db) & {run.conversation or run.id for run in finished}:
+        raise RunbellError(f"A reply to run {min(busy)} has not ended. Wait for it, or cancel it.")
+    ids = {run.id for run in finished}
+    # A branch goes with the last of the turns that are on it.
+    owners = {
+        run.branch: run
+        for run in sorted(finished, key=lambda run: run.id)
+        if run.branch
+        and all(turn.id in ids or turn.branch != run.branch for turn in conversations.turns(app.db, run))
+    }
+    remarks = [remark for run in owners.values() for remark in remove_branch(app, run)]
     forget(app, finished)
     return finished, remarks
 

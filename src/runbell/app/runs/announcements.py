@@ -52,7 +52,22 @@ def announce_run(
         else:
             post(app, plan, name, kind, title, body, now, run.id)
 
-    if result.status in TROUBLE:
+    if result.reason == Reason.QUESTION:
+        how = "--allow, or --deny" if result.details.asks else "TEXT"
+        why = result.output.strip() if result.details.asks else None
+        tell(
+            "question",
+            f"{name} is waiting for you",
+            result.error,
+            why,
+            f"Answer: runbell reply {run.id} {how}",
+        )
+    elif run.reply_to and result.status in (*GOOD, *TROUBLE):  # whoever replied may be away from the machine
+        ending = " ".join(filter(None, (result.status, result.reason and f"({result.reason})")))
+        changes = result.details.changes and f"Changes: runbell diff {run.id}"
+        kind = "success" if result.status in GOOD else "failure"
+        tell(kind, f"your reply to {name} {ending}", result.error, result.output.strip(), changes)
+    elif result.status in TROUBLE:
         cause, more = _cause_of(result), f"More: runbell show {run.id}"
         if has_paused:
             fix = f"Fix the cause, then: runbell reset {name}"

@@ -107,7 +107,7 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
         round_runs.add(app.db, its_round, run)
     if (row := task_rows.get(app.db, run.task)) and row.parsed.definition:
         before = row.copy()
-        _count_failure(row, result)
+        _count_failure(row, run, result)
         row.progress.stopped = row.progress.stopped or result.reason == Reason.STOP_WHEN
         answer = history.texts(app.db, last.id).output if last and row.task.notify else None
         announce_run(
@@ -155,7 +155,9 @@ def _refund(app: App, run: Run) -> None:
         task_rows.save(app.db, row)
 
 
-def _count_failure(row: TaskRow, result: Result) -> None:
+def _count_failure(row: TaskRow, run: Run, result: Result) -> None:
+    if result.reason == Reason.QUESTION or (run.reply_to and result.status not in GOOD):
+        return
     if result.status in GOOD and not row.progress.paused:
         row.progress.failures = 0
     elif result.status == Status.FAILED and not result.slept and result.reason != Reason.USAGE_LIMIT:

@@ -30,12 +30,13 @@ def _claim(app: App, row: TaskRow, now: float) -> None:
     if pending and _was_missed(pending, now):
         runs.skip(app.db, pending, Reason.MISSED, now=now)
         pending = None
+    running = history.running_of(app.db, row.name)
     decision = decide(
         cursors.timetable(row, now),
         policy_of(row.task, row.parsed.zone),
         from_epoch(row.progress.cursor),
         now=from_epoch(now),
-        running=bool(history.running_of(app.db, row.name)),
+        running=bool(running and not running.reply_to),  # a slot waits for a reply, which must not cost it
         waiting=bool(pending),
         draw=random.random(),
     )

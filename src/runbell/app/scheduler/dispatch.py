@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from runbell.app.agents import editors, fallbacks, placements
 from runbell.app.context import App
-from runbell.app.runs import spending
+from runbell.app.runs import replying, spending
 from runbell.app.runs.runner import LocalRunner, attempt_folder, marker_of
 from runbell.app.scheduler.specs import build_spec
 from runbell.app.tasks import index, pauses
@@ -42,7 +42,7 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
         # A long line for the same workers is not judged anew each time that one slot comes free.
         if in_line.get(queued.id) in full:
             continue
-        row = task_rows.get(app.db, queued.task)
+        row = replying.row_of(app, queued)
         # Most ticks change nothing, and should not take the write lock to find that out.
         if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
             continue
@@ -63,7 +63,7 @@ def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run,
     run = history.get(app.db, run_id)
     if not run or run.status != Status.PENDING:
         return None
-    row = task_rows.get(app.db, run.task)
+    row = replying.row_of(app, run)
     admission = _judge(app, run, row, now, up_since)
     if admission.action == "wait":
         runs.wait(app.db, run, admission.reason)
@@ -85,7 +85,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
     attempt = run.attempt + 1
     choice, marker = fallbacks.choose(app, row.task, run, now).number, marker_of(run, attempt)
     spec = build_spec(app, row, run_id=run.id, marker=marker, scheduled_at=run.scheduled_at, choice=choice)
-    worker = placements.place(app, row.task, spec.engine, now).worker if row.task.worker else None
+    worker = placements.place(app, row.task, spec.engine, now, run).worker if row.task.worker else None
     # Written before the run is `running`: a folder without `started` then proves that it never began,
     # and a full disk leaves it pending instead of using up its attempts.
     attempt_folder(app.home, run, attempt).write_spec(spec)
@@ -96,7 +96,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
         engine=spec.engine,
         model=spec.task.model,
         session_name=spec.task.session_name,
-        session_id=spec.task.session_id,
+        session_id=row.task.session_id,
         writes_in=placements.writes_in(row.task, worker) if worker else _writes_in(app, row),
         choice=choice,
         worker=spec.task.worker,
@@ -151,6 +151,8 @@ def _is_on_hold(app: App, row: TaskRow) -> bool:
 
 
 def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> Reason | None:
+    if run.reply_to and spending.spent_budget(app, row, now):
+        return Reason.BUDGET
     choice = None if row.parsed.engine in SCRIPTS else fallbacks.choose(app, row.task, run, now)
     if choice and choice.held_until:
         return Reason.USAGE_LIMIT
@@ -160,7 +162,7 @@ def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running:
     if not row.task.worker or task_is_running:
         return None
     engine = choice.engine if choice else str(row.parsed.engine)
-    return None if placements.place(app, row.task, engine, now).worker else Reason.WORKER
+    return None if placements.place(app, row.task, engine, now, run).worker else Reason.WORKER
 
 
 def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from runbell.app.agents.installed import engine_of
 from runbell.app.context import App
-from runbell.app.runs import memory
+from runbell.app.runs import memory, replying
 from runbell.app.tasks.index import directory_of
 from runbell.app.tasks.pins import approved_prompts
 from runbell.base.vocabulary import Setback
@@ -28,11 +28,13 @@ def build_spec(
     queued = history.latest_queued(app.db, row.name) if task.deliver == "queue" else None
     named_session = sessions.get(app.db, engine, task.session_name) if task.session_name else None
     notes, notes_fault = memory.for_run(app, row.name) if task.memory else ("", None)
+    reply = replying.reply_of(app, run, task) if run else None
     return RunSpec(
         run_id=run_id,
         marker=marker,
         name=row.name,
-        task=task,
+        # A worker takes a `session_id` in the task for a reach into its own user's sessions.
+        task=replace(task, session_id=None) if reply else task,
         engine=engine,
         program=app.settings.config.program(engine),
         cwd=str(directory_of(app, row)),
@@ -47,6 +49,9 @@ def build_spec(
         checks=checks if run and not run.forced else (),
         memory=notes,
         memory_fault=notes_fault,
+        reply=reply,
+        earlier_work=replying.work_before(app, run) if run else None,
+        earlier_answers=replying.answers_before(app, run) if run else (),
         last_revision=_last_revision(app, row) if task.only_if else None,
         starts_afresh=bool(task.session_name and not named_session and run and _was_full(app, run)),
         has_overall_usd_cap=bool(app.settings.config.budget.daily_usd),

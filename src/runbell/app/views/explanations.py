@@ -14,7 +14,7 @@ from runbell.app.tasks import cursors, index
 from runbell.app.views import run_views, task_views
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
-from runbell.base.vocabulary import Reason, State, Status, Trigger
+from runbell.base.vocabulary import BY_HAND, Reason, State, Status
 from runbell.store import global_pause, history, starts, task_rows, workers
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
@@ -107,7 +107,7 @@ def _waiting_for_worker(app: App, run: Run) -> str:
         return f"for a worker. {fault.rstrip('.')}"
     if not task or not daemon_control.running_daemon(app.home):
         return "for the daemon to find it a worker"
-    placement = placements.place(app, task, fallbacks.choose(app, task, run, now).engine, now)
+    placement = placements.place(app, task, fallbacks.choose(app, task, run, now).engine, now, run)
     return ". ".join(filter(None, (placement.waits or "for a worker", placement.fix))).rstrip(".")
 
 
@@ -118,7 +118,7 @@ def _describe(app: App, run: Run, zone: str) -> str:
         last = _time(run.last_scheduled_at or run.scheduled_at, zone)
         slots = f"The slot of {due} was" if run.count == 1 else f"{run.count:,} slots, {due} to {last}, were"
         return f"{slots} {_SKIPPED.get(run.reason, f'skipped ({run.reason})')}. {remarks}".rstrip()
-    subject = f"Run {run.id}, {'started by hand at' if run.trigger == Trigger.MANUAL else 'due at'} {due},"
+    subject = f"Run {run.id}, {'started by hand at' if run.trigger in BY_HAND else 'due at'} {due},"
     if run.status == Status.PENDING:
         return f"{subject} waits {waiting_for(app, run)}."
     delay = timedelta(seconds=(run.started_at or run.scheduled_at) - run.scheduled_at)

@@ -90,7 +90,7 @@ def brief(
     task, values = briefing.task, values | {"input": fenced(spec.input, spec.input_from)}
     briefing.readable = skill_folders(origin, env)
     skills = find_skills(origin, env) if task.skills else {}
-    sections = [
+    request = [
         _AUTO_MODE if task.auto_mode else "",
         _agent_instructions(briefing, engine, site, origin, env),
         fenced(spec.last_output, "your last answer, in a session that grew too long")
@@ -100,6 +100,9 @@ def brief(
         f"<context>\n{fill(task.context, values)}\n</context>" if task.context else "",
         *(_skill(briefing, name, skills.get(name), origin) for name in task.skills),
         *(_attachment(briefing, engine, written, origin, folders) for written in task.attachments),
+    ]
+    sections = [
+        *([spec.reply.prompt] if spec.reply else request),
         memory.as_section(spec.memory, memory_file) if memory_file else "",
         _CONFINED.format(", ".join(task.rules.allow_hosts) or "none") if task.rules.is_confined else "",
         _QUESTIONS if task.rules.questions else "",

@@ -17,8 +17,10 @@ from runbell.engines.protocol import Blocked, Halt, Site
 from runbell.run.folder import RunFolder
 from runbell.run.pull_request import obstacle, unshared_base
 from runbell.run.spec import RunSpec
-from runbell.run.worktree.base import choose_base
+from runbell.run.worktree.base import Base, choose_base
+from runbell.run.worktree.finishing import discard_kept
 from runbell.run.worktree.inspecting import Inspector
+from runbell.run.worktree.resuming import resume
 from runbell.run.worktree.state import Checkout, branch_names, commit_subject
 from runbell.task.parts import Worktree
 
@@ -46,11 +48,11 @@ def create(
     try:
         common_dir = (git.cwd / git("rev-parse", "--git-common-dir")).resolve()
         with taking_turns(Home(spec.home), common_dir, should_stop):
+            if (earlier := spec.earlier_work) and earlier.marker:
+                discard_kept(RunFolder(folder.path.parent.parent / earlier.marker), git.env)
             checkout = _plan(spec, plan, git, common_dir, site.cwd, note)
             checkout.save(folder)
-            git(
-                "worktree", "add", "--no-checkout", "-b", checkout.branch, checkout.path, checkout.base_commit
-            )
+            git("worktree", "add", "--no-checkout", "-B", checkout.branch, checkout.path, checkout.start)
         own = git.at(Path(checkout.path))
         checkout.git_dir = own("rev-parse", "--absolute-git-dir")
         checkout.save(folder)
@@ -86,7 +88,10 @@ def taking_turns(home: Home, common_dir: Path, should_stop: Callable[[], bool]) 
 
 
 def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, note: Note) -> Checkout:
-    base = choose_base(git, plan.base, note)
+    if earlier := spec.earlier_work:
+        base = Base(earlier.origin.remote, earlier.origin.base, earlier.origin.base_commit)
+    else:
+        base = choose_base(git, plan.base, note)
     if plan.pr and (fault := unshared_base(git, base.remote, base.name, base.commit)):
         raise Blocked(Reason.WORKTREE, f"`worktree.pr`: {fault}")
     names = branch_names(spec.name, spec.run_id)
@@ -94,11 +99,14 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
     path = kept_path = root / f"run-{spec.run_id}-{short_hash(spec.marker)}" / git.cwd.name
     if spec.task.session_name:
         path = root / f"session-{short_hash(common_dir, spec.engine, spec.task.session_name)}" / git.cwd.name
+    if earlier and earlier.folder:
+        path = root / earlier.folder / git.cwd.name
+        kept_path = path if earlier.folder.startswith("run-") else kept_path
     if path.exists():
         aside = path.parent.rename(root / f"left-{os.urandom(4).hex()}") / path.name
         git.maybe("worktree", "repair", str(aside))
         note(f"An earlier run had left its worktree behind. It is now at {aside}.")
-    return Checkout(
+    checkout = Checkout(
         repository=str(git.cwd),
         common_dir=str(common_dir),
         subdirectory=str(cwd.relative_to(git.cwd)),
@@ -112,6 +120,9 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
         keep=plan.keep,
         message=commit_subject(spec.name, spec.run_id),
     )
+    if earlier:
+        resume(checkout, earlier, git, note)
+    return checkout
 
 
 def _fill_submodules(git: Git, source: Path, note: Note) -> Iterator[str]:
