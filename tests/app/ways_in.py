@@ -28,6 +28,8 @@ ADMINISTERS = [
     "uninstall --purge --yes",
     "connect codex",
     "notify test desktop",
+    "notify link ntfy://127.0.0.1:9/topic",
+    "notify unlink",
     "opencode-scheduler --install-skill",
     "codex-schedule start",
     "codex-schedule stop",

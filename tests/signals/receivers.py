@@ -19,7 +19,7 @@ class Web(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(b"ok")
 
-    do_GET = do_POST  # noqa: N815
+    do_GET = do_CONNECT = do_POST  # noqa: N815
 
     def log_message(self, *_):
         pass

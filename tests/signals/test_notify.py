@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import requests
 
@@ -5,6 +7,7 @@ from runbell.app.requests import run_control
 from runbell.app.runs import outbox
 from runbell.notify import sending
 from runbell.store import notices
+from tests.cluster.site import free_port
 from tests.signals.receivers import Mail, Web, receiver
 from tests.support import wait_for, write
 from tests.user import task_text
@@ -134,3 +137,24 @@ def test_the_desktop_gets_no_markup(user):
     sending.send("desktop", "-t", "<b>bold</b>", "success", user.env)
 
     assert (user.user_home / "shown").read_text().split()[1:] == ["--", "-t", "&lt;b&gt;bold&lt;/b&gt;"]
+
+
+@pytest.mark.parametrize("letter", ["あ", "a", '"', "🔔"])
+def test_a_long_answer_reaches_ntfy_as_a_message(topic, letter):
+    phone = topic("open")
+
+    sending.send(phone.address, "題名", letter * 5000, "success", {})
+
+    (message,) = phone.messages()
+    assert re.fullmatch(f"{letter}{{600,}}… \\[cut\\]", message["message"])
+
+
+@pytest.mark.parametrize("scheme", ["json", "jsons", "http", "https"])
+def test_notices_go_through_the_proxy_in_the_env_file(offline_user, web, scheme):
+    is_secure = scheme.endswith("s")
+    offline_user("env", "set", "HTTPS_PROXY" if is_secure else "HTTP_PROXY", f"http://{web.address}")
+    nobody = f"127.0.0.1:{free_port()}"
+
+    offline_user("notify", "test", f"{scheme}://{nobody}/hook", expect=int(is_secure))
+
+    assert [each["path"] for each in web.got] == [nobody if is_secure else f"http://{nobody}/hook"]

@@ -1,9 +1,7 @@
 """The daemon's child that talks to workers, so that the daemon itself never loads Temporal's SDK."""
 
 import logging
-import os
 import sys
-import threading
 import time
 from contextlib import suppress
 
@@ -13,6 +11,7 @@ from runbell.app.agents.placements import FAULT_KEY
 from runbell.app.context import App
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
+from runbell.base.processes import end_with_parent
 from runbell.cluster import require_extra
 from runbell.cluster.identity import cluster_folder
 from runbell.store.database import set_meta
@@ -21,7 +20,7 @@ _WITHOUT_THE_EXTRA_SECONDS = 60
 
 
 def main(home: Home) -> None:
-    threading.Thread(target=_end_with_the_daemon, daemon=True).start()
+    end_with_parent()  # at once: the next bridge goes on from the run folders, wherever this one was
     logging.basicConfig(format="%(asctime)s %(message)s", filename=home.daemon_log, encoding="utf-8")
     logging.getLogger("runbell").setLevel(logging.INFO)
     with suppress(Timeout, KeyboardInterrupt), FileLock(cluster_folder(home) / "bridge.lock", timeout=30):
@@ -35,12 +34,6 @@ def main(home: Home) -> None:
         from runbell.app.scheduler.coordinator import coordinate
 
         coordinate(app)
-
-
-def _end_with_the_daemon() -> None:
-    """At once: the next bridge goes on from the run folders, wherever this one was."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
 
 
 if __name__ == "__main__":

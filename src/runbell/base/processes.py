@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +23,16 @@ _PR_SET_CHILD_SUBREAPER = 36
 def own_command(*arguments: str) -> list[str]:
     """Run a module of this installation. `-P` keeps a stray `runbell` folder from being imported."""
     return [sys.executable, "-P", "-m", *arguments]
+
+
+def end_with_parent() -> None:
+    """For a child whose parent holds its standard input open."""
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(0)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def spawn_detached(

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from runbell.base.errors import BadInput
 
 DESKTOP = "desktop"
+PHONE = "phone"  # the linked one, in the outbox. No task names it
 _VARIABLE = re.compile(r"\{env:\s*([^{}\s]+)\s*\}")
 
 
 def service_of(address: str) -> str:
-    if address == DESKTOP or _VARIABLE.fullmatch(address):
+    if address in (DESKTOP, PHONE) or _VARIABLE.fullmatch(address):
         return address
     if address.startswith("https://hooks.slack.com/"):
         return "slack"

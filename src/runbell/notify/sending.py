@@ -1,6 +1,7 @@
 """Sending one message to one address. A failure is a `RunbellError` that holds nothing of the address."""
 
 import html
+import json
 import logging
 import re
 import subprocess
@@ -12,23 +13,21 @@ import apprise
 import httpx2
 
 from runbell.base.errors import BadInput, RunbellError
-from runbell.base.text import CONTROL
 from runbell.notify.addresses import DESKTOP, service_of
+from runbell.notify.fitting import NTFY_MESSAGE_BYTES, cleaned, fitted
+from runbell.notify.network import TIMEOUT_SECONDS, reaching
 
-_SECONDS = 15
 _DESKTOP_LENGTH = 500
-_CUT = "… [cut]"
 _TYPES = {"failure": "failure", "pause": "failure", "block": "failure", "approval": "warning"}
 # These carry text as it is. Chat services find mentions and disguised links in it.
 _VERBATIM = re.compile(r"(json|form|xml|mailto|ntfy|tgram)s?")
 _MARKUP = re.compile(r"<(?=[!@#]|\w+:)|(?<!\w)@(?=\w)|\](?=\()")
-_CONTROL = re.compile(CONTROL)
 
 logging.getLogger("apprise").propagate = False  # its lines hold addresses
 
 
 def check(address: str) -> None:
-    if address != DESKTOP and not _service(address) and not _is_web(address):
+    if address != DESKTOP and not apprise_service(address) and not _is_web(address):
         raise BadInput(
             f"{service_of(address)} is not understood. Use `desktop`, a webhook's https:// URL, or one of "
             "apprise's, such as ntfys://host/topic or mailtos://user:password@host."
@@ -37,10 +36,10 @@ def check(address: str) -> None:
 
 def send(address: str, title: str, body: str, kind: str, env: Mapping[str, str]) -> None:
     check(address)
-    title, body = " ".join(_CONTROL.sub(" ", title).split()), _CONTROL.sub("", body) or title
+    title, body = cleaned(title, body)
     if address == DESKTOP:
-        _show_on_desktop(title, _fitted(body, _DESKTOP_LENGTH), env)
-    elif service := _service(address):
+        _show_on_desktop(title, fitted(body, lambda text: len(text) <= _DESKTOP_LENGTH), env)
+    elif service := apprise_service(address):
         _through_apprise(service, title, body, kind)
     else:
         _call("POST", address, {"title": title, "message": body, "type": kind})
@@ -52,7 +51,7 @@ def ping(address: str) -> None:
     _call("GET", address)
 
 
-def _service(address: str) -> Any:
+def apprise_service(address: str) -> Any:
     return apprise.Apprise.instantiate(
         address, asset=apprise.AppriseAsset(app_id="Runbell", app_desc="Runbell")
     )
@@ -66,11 +65,9 @@ def _through_apprise(service: Any, title: str, body: str, kind: str) -> None:
     scheme = service.url(privacy=True).partition(":")[0]
     if not _VERBATIM.fullmatch(scheme):
         title, body = (_MARKUP.sub("\\g<0>\u200b", text) for text in (title, body))
-    room = service.body_maxlen - len(title) - 32
-    while len(html.escape(body) if scheme == "tgram" else body) > max(room, 40):
-        body = _fitted(body, min(max(room, 40), len(body) * 9 // 10))
+    body = fitted(body, lambda text: _fits(service, scheme, title, text))
     told = apprise.Apprise(service).notify(
-        body, title, _TYPES.get(kind, "success"), "text", timeout=4 * _SECONDS
+        body, title, _TYPES.get(kind, "success"), "text", timeout=4 * TIMEOUT_SECONDS
     )
     if not told:
         status = re.search(r"error=(\d{3})\b", " ".join(str(entry.message) for entry in told.logs()))
@@ -79,22 +76,27 @@ def _through_apprise(service: Any, title: str, body: str, kind: str) -> None:
         )
 
 
-def _fitted(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - len(_CUT)] + _CUT
+def _fits(service: Any, scheme: str, title: str, body: str) -> bool:
+    if scheme.startswith("ntfy"):
+        # Apprise sends JSON in ASCII, and makes an attachment of a long request.
+        is_short = len(json.dumps([title, body])) <= service.body_maxlen
+        return is_short and len(body.encode()) <= NTFY_MESSAGE_BYTES
+    length = len(html.escape(body).encode("utf-16-le")) // 2 if scheme == "tgram" else len(body)
+    return length <= max(int(service.body_maxlen) - len(title) - 32, 40)
 
 
 def _call(method: str, url: str, payload: object = None) -> None:
-    try:
-        reply = httpx2.request(method, url, json=payload, timeout=_SECONDS, follow_redirects=method == "GET")
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-        raise RunbellError(f"The server could not be reached ({type(error).__name__}).") from None
+    with reaching("The server"):
+        reply = httpx2.request(
+            method, url, json=payload, timeout=TIMEOUT_SECONDS, follow_redirects=method == "GET"
+        )
     if not reply.is_success:
         raise RunbellError(f"The server answered HTTP {reply.status_code}.")
 
 
 def _show_on_desktop(title: str, body: str, env: Mapping[str, str]) -> None:
     if sys.platform == "win32":
-        if not (service := _service("windows://")):
+        if not (service := apprise_service("windows://")):
             raise _needs("pywin32")
         _through_apprise(service, title, body, "")
         return
@@ -105,7 +107,7 @@ def _show_on_desktop(title: str, body: str, env: Mapping[str, str]) -> None:
         script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
         command = ["osascript", "-e", script, "--", title, body]
     try:
-        subprocess.run(command, env=env, check=True, timeout=_SECONDS, capture_output=True)
+        subprocess.run(command, env=env, check=True, timeout=TIMEOUT_SECONDS, capture_output=True)
     except FileNotFoundError:
         raise _needs(command[0]) from None
     except subprocess.SubprocessError:

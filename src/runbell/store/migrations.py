@@ -254,5 +254,24 @@ MIGRATIONS = [
     INSERT INTO run_words (rowid, text)
     SELECT id, indexed_words(coalesce(error, '') || ' ' || output) FROM runs JOIN run_texts ON run_id = id;
     CREATE TRIGGER forget_words AFTER DELETE ON runs BEGIN DELETE FROM run_words WHERE rowid = old.id; END;
+
+    -- What a notice lets the linked phone do, and what the phone has sent.
+    CREATE TABLE offers (
+        token TEXT PRIMARY KEY,
+        choice TEXT NOT NULL,
+        run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        shown TEXT NOT NULL,
+        expires_at REAL NOT NULL,
+        is_used INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX offers_by_run ON offers (run_id);
+    CREATE TABLE answers (
+        id TEXT NOT NULL UNIQUE,
+        sent_at REAL NOT NULL,
+        token TEXT NOT NULL,
+        text TEXT NOT NULL,
+        is_settled INTEGER NOT NULL DEFAULT 0,
+        awaited_run INTEGER
+    );
     """,
 ]

@@ -70,5 +70,10 @@ def end_attempt(db: Database, notice: Notice, error: str | None, *, is_last: boo
         db.execute("UPDATE notices SET state = ?, address = '', body = '' WHERE id = ?", settled)
 
 
+def give_up(db: Database, address: str, why: str) -> None:
+    settled = "state = 'failed', address = '', body = '', error = ?"
+    db.execute(f"UPDATE notices SET {settled} WHERE state = 'pending' AND address = ?", (why, address))
+
+
 def prune(db: Database, *, now: float) -> None:
     db.execute("DELETE FROM notices WHERE state != 'pending' AND created_at < ?", (now - _KEEP_SECONDS,))

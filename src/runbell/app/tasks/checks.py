@@ -163,7 +163,7 @@ def _loose_ends(app: App, task: Task, name: str) -> Iterator[str]:
     ):
         yield f"`after` names `{earlier}`, and there is no such task yet."
     plan = task.notify_plan
-    if plan.on and not plan.to:
+    if plan.on and not plan.to and not app.home.phone.exists():
         yield "`notify` has no `to`, here or under [defaults], so nobody is told."
     for address in filter(None, (*plan.to, plan.ping, getattr(task.webhook, "secret", None))):
         try:

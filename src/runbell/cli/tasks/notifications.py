@@ -1,19 +1,20 @@
 """Commands for what goes out and what comes in: `notify` and `webhook`."""
 
+import sys
 import time
 
 import click
 
 from runbell.base.errors import BadInput
 from runbell.cli.common import json_option, limit_option, name_argument, open_app, wake_daemon
-from runbell.cli.output import hint, print_fields, print_json, print_table, say, when
+from runbell.cli.output import hint, print_fields, print_json, print_table, say, warn, when
 
 _LISTENER_TIMEOUT_SECONDS = 5
 
 
 @click.group("notify")
 def notify_command() -> None:
-    """Try notifications, and see what was delivered."""
+    """Try notifications, see what was delivered, and link a phone to answer them."""
 
 
 @notify_command.command("test")
@@ -68,6 +69,41 @@ def notify_log(limit: int, as_json: bool) -> None:
         print_table(("WHEN", *map(str.upper, columns)), rows, states=(4,))
     else:
         say("Nothing has been sent.")
+
+
+@notify_command.command("link")
+@click.argument("address", metavar="[URL]", required=False)
+def notify_link(address: str | None) -> None:
+    """Get every notice on your phone, with buttons to answer it.
+
+    URL is ntfys://HOST/TOPIC or tgram://BOT_TOKEN. Without one it is asked for, hidden.
+    """
+    from runbell.app.requests import phone_links
+    from runbell.app.runs.phone_notices import linked_phone
+    from runbell.notify.addresses import has_variables
+
+    app = open_app()
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadInput("Linking takes a person: use a terminal.")
+    address = address or click.prompt("ntfys://HOST/TOPIC or tgram://BOT_TOKEN (hidden)", hide_input=True)
+    link = phone_links.link(app, address, lambda url: say(f"Open this in Telegram, and press Start: {url}"))
+    say(f"Linked. Every notice now also goes to {link.service}, where you can answer it.")
+    if not linked_phone(app.home).is_private():
+        warn(
+            "Anyone who knows this topic's name can press its buttons and reply to your agents. "
+            "So keep the name secret. Allowing a command takes a topic with access control."
+        )
+    if has_variables(address):
+        warn("Runs get the variables in that URL. The link needs them no more: `runbell env unset NAME`.")
+    wake_daemon(app)
+
+
+@notify_command.command("unlink")
+def notify_unlink() -> None:
+    """Stop telling and hearing the linked phone."""
+    from runbell.app.requests import phone_links
+
+    say("Unlinked. Its buttons no longer work." if phone_links.unlink(open_app()) else "No phone is linked.")
 
 
 @click.command("webhook")

@@ -1,0 +1,29 @@
+"""Reaching a service. A failure is a `RunbellError` that holds nothing of the address."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import httpx2
+
+from runbell.base.errors import RunbellError
+
+TIMEOUT_SECONDS = 15
+
+
+def use_network_of(variables: Mapping[str, str]) -> None:
+    """Take over their proxy and certificates. Libraries read those only from the process's environment."""
+    for name, value in variables.items():
+        if re.fullmatch(r"(https?|all|no)_proxy", name, re.IGNORECASE):
+            os.environ[name.lower()] = value  # which wins over upper case
+        elif name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+            os.environ[name] = value
+
+
+@contextmanager
+def reaching(who: str) -> Iterator[None]:
+    try:
+        yield
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+        raise RunbellError(f"{who} could not be reached ({type(error).__name__}).") from None
