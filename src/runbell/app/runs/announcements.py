@@ -5,13 +5,15 @@ from collections import defaultdict
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from runbell.app import restrictions
 from runbell.app.context import App
 from runbell.base.config import parse_config, read_config_text
 from runbell.base.errors import BadInput
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, State, Status
-from runbell.notify.addresses import service_of
+from runbell.notify.addresses import PHONE, service_of
+from runbell.notify.phones.link import is_linked
 from runbell.run.spec import Result
 from runbell.store import history, notices, round_runs, task_rows
 from runbell.store.database import get_meta, set_meta, transaction
@@ -31,6 +33,14 @@ def says_nothing(output: str) -> bool:
 
 
 def recipients(app: App, row: TaskRow | None) -> Notify:
+    """A linked phone hears of every task, and only once where the task names its address too."""
+    plan = _plan_of(app, row)
+    if not app.home.phone.exists():
+        return plan
+    return replace(plan, to=(*(each for each in plan.to if not is_linked(app.home, each)), PHONE))
+
+
+def _plan_of(app: App, row: TaskRow | None) -> Notify:
     """A task that nobody has approved does not choose who is told."""
     if row and row.parsed.definition and not (row.parsed.needs_approval and row.progress.anchor is None):
         return row.task.notify_plan
