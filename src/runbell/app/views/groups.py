@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from runbell.base.vocabulary import TROUBLE, State
+from runbell.base.vocabulary import State
 from runbell.task.names import TaskName
 
 T = TypeVar("T")
@@ -25,6 +25,10 @@ def tally(words: Iterable[str | None]) -> list[tuple[str, int]]:
     return Counter(filter(None, words)).most_common()
 
 
+def in_words(counts: list[tuple[str, int]]) -> str:
+    return ", ".join(f"{count:,} {word}" for word, count in counts)
+
+
 def folded(tasks: list[View]) -> View:
     """One task as it is. Several as one, with their `directories`, `states` and last `outcomes`."""
     if len(tasks) == 1:
@@ -42,9 +46,13 @@ def folded(tasks: list[View]) -> View:
             "directories": [task["cwd"] for task in tasks],
             "states": states,
             "outcomes": tally(task["last_status"] for task in tasks),
-            "is_troubled": any(task["last_status"] in TROUBLE for task in tasks),
         }
     )
+
+
+def is_of(name: str, asked: str) -> bool:
+    """A file's name takes in the tasks of its directories."""
+    return asked in (name, TaskName.of(name).base)
 
 
 def one_row_each(tasks: Iterable[View]) -> list[View]:

@@ -16,7 +16,18 @@ from runbell.cli.common import (
     run_argument,
 )
 from runbell.cli.display import duration, print_event, print_run, watch_run
-from runbell.cli.output import clean, hint, one_line, outcome, print_json, print_table, say, warn, when
+from runbell.cli.output import (
+    clean,
+    hint,
+    one_line,
+    outcome,
+    print_fields,
+    print_json,
+    print_table,
+    say,
+    warn,
+    when,
+)
 
 if TYPE_CHECKING:
     from runbell.app.views.run_record import RunRecord
@@ -80,7 +91,7 @@ def _row(run: "RunRecord") -> tuple[object, ...]:
 def show_command(run: str, as_json: bool) -> None:
     """Show a run's answer. RUN is an id, or a task for its latest."""
     from runbell.app.runs import progress
-    from runbell.app.views import explanations, run_views
+    from runbell.app.views import explanations, override_views, run_views
     from runbell.store import history
 
     app = open_app()
@@ -90,6 +101,9 @@ def show_command(run: str, as_json: bool) -> None:
         print_json(view)
         return
     print_run(view)
+    if overridden := override_views.overridden_lines(app, found.task):
+        say()
+        print_fields([("Overridden", overridden)])
     mark_seen(app, found)
     if found.status == Status.RUNNING:
         hint(f"Follow it with `runbell logs -f {found.id}`.")

@@ -1,6 +1,7 @@
 """Commands for the morning after: what is new, what it changed, and taking that in."""
 
 import os
+import shlex
 import sys
 import time
 from typing import TYPE_CHECKING
@@ -8,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from runbell.base.home import short_path
-from runbell.base.vocabulary import Status
-from runbell.cli.common import json_option, open_app, run_argument
+from runbell.base.vocabulary import TROUBLE, Status
+from runbell.cli.common import json_option, open_app, optional_name_argument, run_argument
 from runbell.cli.output import (
     clean,
     coloured,
@@ -33,30 +34,58 @@ _RUNS_LOOKED_AT = 100
 
 
 @click.command("inbox")
+@optional_name_argument
 @click.option("--peek", is_flag=True, help="Leave them unread.")
 @json_option
-def inbox_command(peek: bool, as_json: bool) -> None:
-    """Show unread results and failures, and mark them read."""
+def inbox_command(name: str | None, peek: bool, as_json: bool) -> None:
+    """Show unread results and failures, and mark them read.
+
+    A task with many directories has one entry, which stays unread until NAME opens it.
+    """
     from runbell.app.requests import run_control
-    from runbell.app.views import run_views
+    from runbell.app.tasks.index import find_rows
+    from runbell.app.views import groups, run_views
     from runbell.store import history
+    from runbell.task.names import normal_name
 
     app, now = open_app(), time.time()
     run_views.take_in_results(app, now)
     unread = history.unread(app.db)
-    shown = [run_views.inbox_record(app, run) for run in unread]
+    if name and not (unread := [run for run in unread if groups.is_of(run.task, normal_name(name))]):
+        find_rows(app, name, now, vanished=True)
+    entries = [[run] for run in unread] if name or as_json else groups.by_file(unread, lambda run: run.task)
+    unread = [run for run, *others in entries if not others]
+    shown = {run.id: run_views.inbox_record(app, run) for run in unread}
     if as_json:
-        print_json(shown)
-    elif not shown:
+        print_json(list(shown.values()))
+    elif not entries:
         say("Nothing is unread.")
     else:
-        for run in shown:
-            _print_entry(run, now)
-        steps = {"`apply RUN`" if run.commit else "`undo RUN`" for run in shown if run.commit or run.changes}
+        for entry in entries:
+            _print_group(entry, now) if entry[1:] else _print_entry(shown[entry[0].id], now)
+        steps = {
+            "`apply RUN`" if run.commit else "`undo RUN`"
+            for run in shown.values()
+            if run.commit or run.changes
+        }
         then = f" Then `diff RUN` and {' or '.join(sorted(steps))}." if steps else ""
-        hint(f"`runbell show RUN` has the whole answer.{then}")
+        if shown:
+            hint(f"`runbell show RUN` has the whole answer.{then}")
     if not peek:  # last, so that nothing is marked that was not printed
         run_control.mark_read(app, unread)
+
+
+def _print_group(runs: "list[Run]", now: float) -> None:
+    from runbell.app.views import groups
+    from runbell.base.clock import iso
+    from runbell.task.names import TaskName
+
+    name, latest = TaskName.of(runs[0].task).base, max(run.finished_at or run.scheduled_at for run in runs)
+    counts = groups.in_words(groups.tally(run.status for run in runs))
+    click.echo(f"{click.style(clean(name), bold=True)}  {counts}, {relative(str(iso(latest, 'UTC')), now)}")
+    troubled = [f"{run.id} {run.task}: {run.error or run.status}" for run in runs if run.status in TROUBLE]
+    lines = [*troubled[:_ANSWER_LINES], f"Open it with: runbell inbox {shlex.quote(name)}"]
+    say("".join(f"  {one_line(line, 200)}\n" for line in lines))
 
 
 def _print_entry(run: "RunRecord", now: float) -> None:

@@ -95,12 +95,9 @@ def config_set(key: str, value: str) -> None:
     change_config(home, path := _key_path(key), parse_assignment(f"{key}={value}")[1])
     doorbell.ring(home.doorbell)
     say(f"Set {key}")
-    for remark in (
-        checks.remarks_on_overrides(open_app(), path[1], time.time())
-        if path[1:] and path[0] == "overrides"
-        else ()
-    ):
-        warn(remark)
+    if path[0] == "overrides" and path[1:]:
+        for remark in checks.remarks_on_overrides(open_app(), path[1], time.time()):
+            warn(remark)
 
 
 @config_command.command("unset")

@@ -19,7 +19,7 @@ def get_command(name: str, as_json: bool) -> None:
     """Show one task: its keys, rules and prompt."""
     import msgspec
 
-    from runbell.app.views import task_views
+    from runbell.app.views import groups, task_views
     from runbell.task.model import Task
 
     app, now = open_app(), time.time()
@@ -39,24 +39,20 @@ def get_command(name: str, as_json: bool) -> None:
         "description",
         "prompt",
     )
-    for row in rows:
-        task = task_views.task_view(app, row, now)
-        keys = [key for key in unset if key not in shown_above and task.get(key, unset[key]) != unset[key]]
-        last = (
-            task["last_run"]
-            and f"{outcome(task['last_status'], task['last_reason'])}, {when(task['last_run'])}"
-        )
-        print_fields(
-            [
-                ("Task", f"{task['name']} (version {task['version']})"),
-                ("About", task["description"]),
-                *task_fields(task, now),
-                ("Last", last),
-                ("Rules", "\n".join(task.get("rules", ()))),
-                ("Keys", "\n".join(f"{key}: {msgspec.json.encode(task[key]).decode()}" for key in keys)),
-            ]
-        )
-        say()
+    task = groups.folded([task_views.task_view(app, row, now) for row in rows])
+    keys = [key for key in unset if key not in shown_above and task.get(key, unset[key]) != unset[key]]
+    last = groups.in_words(task.get("outcomes", [])) or outcome(task["last_status"], task["last_reason"])
+    print_fields(
+        [
+            ("Task", f"{task['name']} (version {task['version']})"),
+            ("About", task["description"]),
+            *task_fields(task, now),
+            ("Last", task["last_run"] and f"{last}, {when(task['last_run'])}"),
+            ("Rules", "\n".join(task.get("rules", ()))),
+            ("Keys", "\n".join(f"{key}: {msgspec.json.encode(task[key]).decode()}" for key in keys)),
+        ]
+    )
+    say()
     say(task["prompt"] or "")
 
 

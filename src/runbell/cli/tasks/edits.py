@@ -75,7 +75,7 @@ def update_command(
 ) -> None:
     """Change a task's keys or prompt, keeping the rest of its file."""
     from runbell.app.edits import task_edits
-    from runbell.app.views import task_views
+    from runbell.app.views import override_views, task_views
     from runbell.task.edit import parse_key
 
     app, prompt = open_app(), prompt_from(flags)
@@ -88,6 +88,8 @@ def update_command(
     report_saved(
         app, "Updated", task_edits.update(app, name, changes, prompt, now, if_version=if_version), as_json
     )
+    for remark in override_views.remarks_on_editing(app, row.name, [key[0] for key in changes]):
+        hint(remark)
 
 
 @click.command("edit")
@@ -130,15 +132,16 @@ def edit_command(name: str) -> None:
 
 def report_saved(app: "App", verb: str, rows: "list[TaskRow]", as_json: bool) -> None:
     from runbell.app.tasks import checks
-    from runbell.app.views import task_views
+    from runbell.app.views import groups, task_views
     from runbell.engines.registry import get_engine
 
     now = time.time()
     if as_json:
         print_tasks_json(app, rows, now)
-    for row in rows if not as_json else ():
-        say(f"{verb} {row.name}")
-        print_fields(task_fields(task_views.task_view(app, row, now), now))
+    else:
+        task = groups.folded([task_views.task_view(app, row, now) for row in rows])
+        say(f"{verb} {task['name']}")
+        print_fields(task_fields(task, now))
     if any(row.state == State.ACTIVE for row in rows):
         wake_daemon(app)
         mention_pause(app)

@@ -1,31 +1,40 @@
 """`list`, alone in its module since it must start quickly."""
 
+import shlex
 import time
 from typing import Any
 
 import click
 
 from runbell.base.vocabulary import Reason, State, Status
-from runbell.cli.common import json_option, mention_pause, mention_service, open_app
+from runbell.cli.common import json_option, mention_pause, mention_service, open_app, optional_name_argument
 from runbell.cli.output import complain, hint, outcome, print_json, print_table, relative, say, warn
 
 
 @click.command("list")
+@optional_name_argument
 @json_option
-def list_command(as_json: bool) -> None:
-    """Show every task, its state, and its next and last run."""
+def list_command(name: str | None, as_json: bool) -> None:
+    """Show every task, its state, and its next and last run.
+
+    A task with many directories has one row. NAME opens it.
+    """
     from runbell.app import daemon_control
-    from runbell.app.views import task_views
+    from runbell.app.views import groups, task_views
 
     app, now = open_app(), time.time()
     tasks = task_views.task_list(app, now)
+    if name:
+        named = {row.name for row in task_views.rows_to_show(app, name, now)}
+        tasks = [task for task in tasks if task["name"] in named]
     if as_json:
         print_json(tasks)
         return
     if not tasks:
         say(f"No tasks yet. Try `runbell quickstart`, `runbell create`, or save a file in {app.home.tasks}.")
         return
-    rows = (_row(task, app.settings.zone, now) for task in tasks)
+    shown = tasks if name else groups.one_row_each(tasks)
+    rows = (_row(task, app.settings.zone, now) for task in shown)
     print_table(("NAME", "STATE", "SCHEDULE", "NEXT", "LAST", "ENGINE"), rows, states=(1, 3, 4))
     for error in dict.fromkeys(task["error"] for task in tasks if task["error"]):
         complain(error)
@@ -40,18 +49,23 @@ def list_command(as_json: bool) -> None:
         hint("Something waits for your approval. See `runbell approve`.")
     if any((task["last_status"], task["last_reason"]) == (Status.PENDING, Reason.MISSED) for task in tasks):
         hint("Missed runs wait for your answer. See `runbell missed`.")
+    if folded := next((task["name"] for task in shown if "directories" in task), None):
+        hint(f"`runbell list {shlex.quote(folded)}` shows each of its directories.")
     hint(f"Schedules are in {app.settings.zone} time, unless they name another zone.")
 
 
 def _row(task: dict[str, Any], zone: str, now: float) -> tuple[object, ...]:
+    from runbell.app.views import groups
+
     summary = task["summary"]
     if summary and task["timezone"] != zone:
         summary += f" ({task['timezone']})"
     upcoming = task["next_run"] and relative(task["next_run"], now)
     if upcoming and upcoming.endswith("ago"):
         upcoming = "due"
-    last = (
-        task["last_run"]
-        and f"{outcome(task['last_status'], task['last_reason'])}, {relative(task['last_run'], now)}"
-    )
-    return task["name"], task["state"], summary, upcoming, last, task["engine"]
+    name, state, last = task["name"], task["state"], outcome(task["last_status"], task["last_reason"])
+    if "directories" in task:
+        name, last = f"{name} ({len(task['directories']):,} directories)", groups.in_words(task["outcomes"])
+        state = groups.in_words(task["states"]) if task["states"][1:] else state
+    last = task["last_run"] and f"{last}, {relative(task['last_run'], now)}"
+    return name, state, summary, upcoming, last, task["engine"]

@@ -13,16 +13,18 @@ from runbell.app.agents import installed, library
 from runbell.app.context import App, View
 from runbell.app.requests import reviews
 from runbell.app.runs import progress
-from runbell.app.views import run_views, status_views, task_views
+from runbell.app.views import groups, run_views, status_views, task_views
 from runbell.app.views.outlook import HOUR, Outlook, outlook
 from runbell.base import clock
 from runbell.base.vocabulary import TROUBLE, Reason, State
 from runbell.engines.registry import get_engine
 from runbell.store import history
 from runbell.task.engines import AGENT_NAMES
+from runbell.task.names import TaskName
 from runbell.web.pages.rendering import page, page_routes
 
 _MOST_LISTED, _MOST_DOTS = 8, 100
+_MOST_UNREAD, _MOST_OPENED = 1000, 50
 
 route = page_routes()
 
@@ -37,13 +39,16 @@ def home(app: App, request: Request) -> Response:
         return page(
             app, request, "welcome.html", agents=agents, templates=library.template_list(app, Path.home())
         )
-    troubled = [task for task in tasks if _is_in_trouble(task)]
+    troubled = groups.one_row_each(filter(_is_in_trouble, tasks))
     troubled.sort(key=lambda task: task["last_run_id"] or 2**62, reverse=True)
     unfinished = [
         *history.running(app.db),
         *(run for run in history.pending(app.db) if run.reason != Reason.MISSED),
     ]
-    approvals = [task for task in tasks if task["state"] == State.NEEDS_APPROVAL or task["requested"]]
+    approvals = groups.one_row_each(
+        task for task in tasks if task["state"] == State.NEEDS_APPROVAL or task["requested"]
+    )
+    unread = groups.by_file(history.unread(app.db, _MOST_UNREAD), lambda run: run.task)[:_MOST_LISTED]
     return page(
         app,
         request,
@@ -53,7 +58,7 @@ def home(app: App, request: Request) -> Response:
         approvals=approvals[:_MOST_LISTED],
         more_approvals=max(len(approvals) - _MOST_LISTED, 0),
         asking=[run_views.run_record(app, run) for run in progress.asking(app)[:_MOST_LISTED]],
-        inbox=[run_views.inbox_record(app, run) for run in history.unread(app.db, _MOST_LISTED)],
+        inbox=[_inbox_entry(app, runs) for runs in unread],
         workers=status_views.worker_views(app, now),
         unfinished=[run_views.run_record(app, run) for run in unfinished[: 2 * _MOST_LISTED]],
     )
@@ -66,14 +71,16 @@ def coming(app: App, request: Request) -> Response:
     local = datetime.fromtimestamp(now, zone)
     start = local.replace(minute=0, second=0, microsecond=0).timestamp()
     found = outlook(app, now, start, 7 * 24)
-    today = [each for each in found if each.slots[0] < start + 24 * HOUR]
+    today = groups.by_file(
+        (each for each in found if each.slots[0] < start + 24 * HOUR), lambda each: each.name
+    )
     lanes = [
         (
-            each.name,
+            TaskName.of(each.name).base if others else each.name,
             clock.iso(each.slots[0], zone.key),
             [(slot - start) / HOUR for slot in _dots(each, start + 24 * HOUR)],
         )
-        for each in today[:_MOST_LISTED]
+        for each, *others in today[:_MOST_LISTED]
     ]
     by_hour = Counter(int((slot - start) // HOUR) for each in found for slot in each.slots)
     cells: Counter[tuple[int, int]] = Counter()
@@ -106,6 +113,16 @@ def approve(app: App, name: str, digest: str) -> View:
 def reject(app: App, name: str) -> View:
     reviews.reject(app, name)
     return {}
+
+
+def _inbox_entry(app: App, runs: list[history.Run]) -> View:
+    troubled_first = sorted(runs, key=lambda run: run.status not in TROUBLE)
+    return {
+        "newest": runs[0].id,
+        "count": len(runs),
+        "outcomes": groups.tally(run.status for run in runs),
+        "runs": [run_views.inbox_record(app, run) for run in troubled_first[:_MOST_OPENED]],
+    }
 
 
 def _dots(task: Outlook, end: float) -> list[float]:
