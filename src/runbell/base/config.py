@@ -76,6 +76,11 @@ class SourceConfig(_Table, frozen=True):
 class EngineConfig(_Table, frozen=True):
     program: str | None = None
     url: str | None = None
+    acp: tuple[str, ...] | str | None = None  # starts an agent that speaks the Agent Client Protocol
+
+    def __post_init__(self) -> None:
+        if self.acp is not None and (isinstance(self.acp, str) or not self.acp or not self.acp[0].strip()):
+            raise ValueError('`acp` is a list of the program and its arguments, such as ["qwen", "--acp"]')
 
 
 class Config(msgspec.Struct, frozen=True):
@@ -96,7 +101,12 @@ class Config(msgspec.Struct, frozen=True):
     overrides: dict[str, dict[str, Any]] = {}  # by task
 
     def program(self, engine: str) -> str | None:
-        return self.engines.get(engine, EngineConfig()).program
+        stated = self.engines.get(engine, EngineConfig())
+        return stated.program or (stated.acp[0] if stated.acp else None)
+
+    def arguments(self, engine: str) -> tuple[str, ...] | None:
+        acp = self.engines.get(engine, EngineConfig()).acp
+        return tuple(map(os.path.expanduser, acp[1:])) if acp else None
 
     def url(self, engine: str) -> str | None:
         return self.engines.get(engine, EngineConfig()).url

@@ -13,10 +13,11 @@ from runbell.base.home import Home, expand_path
 from runbell.base.vocabulary import Reason
 from runbell.cluster.wire import Attempt, Order
 from runbell.engines.protocol import Blocked
+from runbell.engines.registry import check_engine_name
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.cloning import clone_folder
 from runbell.task.ceiling import OPENCODE_WORKSPACE, Ceiling
-from runbell.task.engines import AGENT_NAMES, SCRIPTS, check_engine_name
+from runbell.task.engines import AGENT_NAMES, SCRIPTS, speaks_acp
 from runbell.task.model import Task
 from runbell.task.parts import Worktree
 
@@ -32,9 +33,13 @@ def allowed_engines(rules: WorkerConfig) -> tuple[str, ...]:
     return tuple(AGENT_NAMES) if rules.engines is None else rules.engines
 
 
-def check_rules(rules: WorkerConfig) -> None:
+def is_allowed(rules: WorkerConfig, engine: str) -> bool:
+    return engine in allowed_engines(rules) or (rules.engines is None and speaks_acp(engine))
+
+
+def check_rules(rules: WorkerConfig, config: Config | None = None) -> None:
     for name in rules.engines or ():
-        check_engine_name(name, f"`worker.engines`: `{name}`")
+        check_engine_name(config or Config(), name, f"`worker.engines`: `{name}`")
 
 
 def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str) -> RunSpec:
@@ -44,7 +49,7 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
     def refusal(reason: Reason, what: str, fix: str) -> Blocked:
         return Blocked(reason, f"The worker {name} does not allow {what}. {fix} in its {home.config}.")
 
-    if spec.engine not in allowed_engines(rules):
+    if not is_allowed(rules, spec.engine):
         raise refusal(Reason.ENGINE, f"`engine: {spec.engine}`", "Add it to `worker.engines`")
     if task.may_schedule:
         raise Blocked(Reason.PERMISSIONS, "A run on a worker cannot reach the tasks. Remove `may_schedule`.")

@@ -19,11 +19,11 @@ from runbell.base.errors import BadInput
 from runbell.base.home import Home
 from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.cluster import commits, wire
-from runbell.cluster.admission import admit, allowed_engines
+from runbell.cluster.admission import admit, is_allowed
 from runbell.cluster.identity import Identity, worker_folder
 from runbell.cluster.wire import Attempt
 from runbell.engines.protocol import Blocked
-from runbell.engines.registry import usable_agents
+from runbell.engines.registry import acp_engines, usable_agents
 from runbell.run.folder import RunFolder
 from runbell.run.launch import Fork, fork_server, launch_soonest
 from runbell.run.recovery import recover
@@ -54,8 +54,9 @@ class Host:
         agents: tuple[str, ...] = ()
         with suppress(BadInput):  # each run says what is wrong with the file
             config, env = self._config(), run_variables(self._home, os.environ)
-            found = usable_agents(config, env.get("PATH", os.defpath), env)
-            agents = tuple(name for name in found if name in allowed_engines(config.worker))
+            path = env.get("PATH", os.defpath)
+            found = (*usable_agents(config, path, env), *acp_engines(config, path))
+            agents = tuple(name for name in found if is_allowed(config.worker, name))
         busy = Counter(path.parent.parent.name for path in self._busy())
         return wire.Hello(__version__, self._identity.labels, self._identity.slots, busy, agents)
 

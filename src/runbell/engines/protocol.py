@@ -17,6 +17,7 @@ from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Verdict
 from runbell.engines.needs import Needs
 from runbell.task.model import Task
+from runbell.task.permissions import Permissions
 from runbell.task.servers import Server
 
 Stream = Literal["stdout", "stderr"]
@@ -42,6 +43,7 @@ class Site:
     """Where an engine's program is started."""
 
     program: Path
+    arguments: tuple[str, ...] | None = None  # those of its `acp` setting
     cwd: Path  # exists, symlinks resolved
     env: dict[str, str]  # the whole environment; holds secrets
     wrapper: tuple[str, ...] = ()  # goes before every command: the sandbox
@@ -164,14 +166,14 @@ class Connection(NamedTuple):
 class Engine(ABC):
     """What an engine does not declare, it is taken to lack."""
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    programs: ClassVar[tuple[str, ...]]  # looked for on PATH, in this order
-    install: ClassVar[str]  # the command that installs it
+    name: str
+    title: str
+    programs: tuple[str, ...]  # looked for on PATH, in this order
+    install: str  # the command that installs it
     is_agent: ClassVar[bool] = True
     # Of the keys that not every engine honours, its own. A task that sets another is refused.
     keys: ClassVar[frozenset[str]] = frozenset()
-    tells_usage_live: ClassVar[bool] = False  # and not only when it exits
+    tells_usage_live: bool = False  # and not only when it exits
     tells_cost: ClassVar[bool] = False  # of the models that it knows
     has_own_agents: ClassVar[bool] = False  # besides those that Runbell reads from files
     attaches_files: ClassVar[bool] = False  # itself, so their text stays out of the prompt
@@ -180,6 +182,12 @@ class Engine(ABC):
     queue_server: ClassVar[str | None] = None  # the command whose `url` a queued prompt needs
     client_name: ClassVar[str | None] = None  # a pattern for what it calls itself to an MCP server
     connection: ClassVar[Connection | None] = None  # for `runbell connect`
+    # For an agent with no guard: those that are `enforced`, `best_effort` and `refused`.
+    restrictions: ClassVar[dict[str, list[str]] | None] = None
+
+    def confines(self, rules: Permissions) -> bool:
+        """Whether its program is confined under these rules."""
+        return rules.is_confined
 
     def is_set_up(self, env: Mapping[str, str]) -> bool:
         """Whether a task that names no engine may get this one, given that its program is there."""

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -9,14 +10,17 @@ from functools import cache
 from pathlib import Path
 
 from runbell.base.config import Config
+from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import expand_path
 from runbell.base.vocabulary import Reason
+from runbell.engines.acp.known import KNOWN
 from runbell.engines.guard.describe import rule_faults
 from runbell.engines.protocol import AGENT_KEYS, Blocked, Engine
 from runbell.engines.shared.queueing import queue_objections
-from runbell.task.engines import AGENT_NAMES, ENGINE_NAMES, ENGINES, SCRIPTS
+from runbell.task.engines import AGENT_NAMES, ENGINE_NAMES, ENGINES, NAME_PATTERN, SCRIPTS, speaks_acp
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
+from runbell.task.problem import Problem
 
 # Keys that only some engines honour; see `Engine.keys`.
 _ENGINE_KEYS = (*sorted(AGENT_KEYS), "deliver", "opencode_permission")
@@ -25,8 +29,58 @@ _UNSET = Task(schedule="manual")
 
 @cache
 def get_engine(name: str) -> Engine:
+    if speaks_acp(name):
+        from runbell.engines.acp.engine import Acp
+
+        return Acp(name)
     engine: Engine = getattr(importlib.import_module(f"runbell.engines.{name}"), ENGINES[name][0])()
     return engine
+
+
+def engine_names(config: Config) -> tuple[str, ...]:
+    """All that a task can name."""
+    configured = (name for name, each in config.engines.items() if each.acp)
+    return tuple(dict.fromkeys((*ENGINE_NAMES, *KNOWN, *configured)))
+
+
+def acp_engines(config: Config, search_path: str) -> Iterator[str]:
+    """Those that have a setting, or are well known and installed."""
+    for name in filter(speaks_acp, engine_names(config)):
+        if config.program(name) or shutil.which(KNOWN[name].command[0], path=search_path):
+            yield name
+
+
+def check_engine_name(config: Config, name: str, as_written: str) -> None:
+    if name not in (names := engine_names(config)):
+        other = f"Add an agent that speaks ACP with `{get_engine(name).install}`."
+        hint = did_you_mean(name, names) or f" The engines are {', '.join(names)}. {other}"
+        raise BadInput(f"{as_written} is no engine.{hint}")
+
+
+def check_engines_of(config: Config, task: Task) -> None:
+    for key, name in (("engine", task.engine), *(("fallback", each.engine) for each in task.fallbacks)):
+        try:
+            check_engine_name(config, name or AGENT_NAMES[0], repr(name))
+        except BadInput as error:
+            raise Problem(str(error), (key,)) from None
+
+
+def check_engine_settings(config: Config) -> None:
+    for name, stated in config.engines.items():
+        if stated.acp and not speaks_acp(name):
+            raise BadInput(_has_own_engine(name))
+        if stated.acp and not re.fullmatch(NAME_PATTERN, name):
+            raise BadInput(f"[engines.{name}]: name it with small letters, digits, `-` and `_`.")
+        check_engine_name(config, name, f"[engines.{name}]")
+
+
+def check_arguments(name: str, arguments: tuple[str, ...] | None) -> None:
+    if arguments is not None and not speaks_acp(name):
+        raise Blocked(Reason.ENGINE, _has_own_engine(name))
+
+
+def _has_own_engine(name: str) -> str:
+    return f"[engines.{name}] takes no `acp`, since {name} has an engine of its own. Call it {name}-acp."
 
 
 def find_program(engine: Engine, configured: str | None, search_path: str) -> Path:
@@ -35,6 +89,10 @@ def find_program(engine: Engine, configured: str | None, search_path: str) -> Pa
             return Path(os.path.abspath(found))
     search_path = os.pathsep.join(dict.fromkeys(search_path.split(os.pathsep)))
     setting = f"`runbell config set engines.{engine.name}.program PATH`"
+    if not configured and not engine.programs:
+        raise Blocked(Reason.ENGINE, f"`{engine.name}` is no engine here. Add it with `{engine.install}`.")
+    if configured and speaks_acp(engine.name):
+        setting = f"`runbell config set engines.{engine.name}.acp '[PROGRAM, ARGUMENT]'`"
     if configured:
         raise Blocked(
             Reason.ENGINE,
@@ -70,9 +128,6 @@ def usable_agents(config: Config, search_path: str, env: Mapping[str, str]) -> I
 
 def objections(name: str, task: Task) -> dict[str, str]:
     """By key, what stops the task from running on that engine exactly as written."""
-    if name not in ENGINES:
-        available = ", ".join(ENGINE_NAMES)
-        return {"engine": f"`{name}` is not available in this version of Runbell. Use one of: {available}."}
     engine = get_engine(name)
     found = {}
     for key in _ENGINE_KEYS:
@@ -85,12 +140,13 @@ def objections(name: str, task: Task) -> dict[str, str]:
         found["budget"] = f"{engine.title} tells its usage only when it exits, too late to stop a run. {fix}"
     if name in SCRIPTS:
         found.update(_script_objections(task))
-    if task.may_schedule and task.rules.is_enclosed:
-        hiding = "`confined`" if task.rules.is_confined else "the sandbox"
+    is_confined = engine.confines(task.rules)
+    if task.may_schedule and (is_confined or task.rules.sandbox):
+        hiding = f"`{task.rules.preset}`" if is_confined else "the sandbox"
         found["may_schedule"] = f"{hiding} hides Runbell's home from the run. Remove one of the two."
     if task.rules.is_confined and type(engine).needs is Engine.needs:
         found["permissions"] = f"{engine.title} cannot be confined. Use another engine."
-    return found | rule_faults(task.rules) | queue_objections(task) | engine.objections(task)
+    return found | rule_faults(task.rules, is_confined) | queue_objections(task) | engine.objections(task)
 
 
 def fallback_objections(name: str, task: Task) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import get_args
 
 from runbell.base.home import expand_path
 from runbell.task.directories import Glob, as_list
-from runbell.task.engines import is_guarded
+from runbell.task.engines import is_guarded, speaks_acp
 from runbell.task.model import Task
 from runbell.task.parts import Budget, Worktree
 from runbell.task.permissions import Preset
@@ -43,13 +43,22 @@ class Ceiling:
 
 
 def _engine(ceiling: Ceiling, task: Task) -> Iterator[str]:
-    if not is_guarded(task.engine):
+    if speaks_acp(task.engine):
+        if not _holds_on(ceiling, task, task.engine):
+            yield f"denied commands are only best effort on `engine: {task.engine}`"
+    elif not is_guarded(task.engine):
         yield "it is a script" if task.rules.is_confined else f"no preset holds on `engine: {task.engine}`"
 
 
 def _fallback(ceiling: Ceiling, task: Task) -> Iterator[str]:
-    if unguarded := [each.engine for each in task.fallbacks if not is_guarded(each.engine)]:
+    if unguarded := [each.engine for each in task.fallbacks if not _holds_on(ceiling, task, each.engine)]:
         yield f"no preset holds on a `fallback` to {unguarded[0]}"
+
+
+def _holds_on(ceiling: Ceiling, task: Task, engine: str | None) -> bool:
+    """An agent with no guard must be held by the operating system, or be a person's own choice."""
+    is_held = task.rules.is_confined or not task.rules.may_edit or engine == ceiling.usual.engine
+    return is_guarded(engine) or (speaks_acp(engine) and is_held)
 
 
 def _only_if(ceiling: Ceiling, task: Task) -> Iterator[str]:

@@ -1,8 +1,6 @@
-"""The one list of engines. It imports none of them: all else that one can do is declared on its `Engine`."""
+"""The one list of Runbell's own engines. It imports none of them: each declares what it can do."""
 
 from typing import Literal
-
-from runbell.base.errors import BadInput, did_you_mean
 
 # Each engine's folder in `engines/`, its class there, and its kind. Only on a `guarded` agent do a task's
 # permissions hold, so only those are looked for, in this order, when a task names no engine.
@@ -22,13 +20,13 @@ EDITORS = tuple(name for name, (_, kind) in ENGINES.items() if kind == "editor")
 SCRIPTS = tuple(name for name, (_, kind) in ENGINES.items() if kind == "script")
 # These come with Runbell, so they stand in where nothing else is installed.
 OWN_AGENT, OWN_SHELL = "builtin", "shell"
+NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 
 
 def is_guarded(name: str | None) -> bool:
     return name is None or name in AGENT_NAMES
 
 
-def check_engine_name(name: str, as_written: str) -> None:
-    if name not in ENGINES:
-        hint = did_you_mean(name, ENGINE_NAMES) or f" The engines are {', '.join(ENGINE_NAMES)}."
-        raise BadInput(f"{as_written} is no engine.{hint}")
+def speaks_acp(name: str | None) -> bool:
+    """Any other name is that of an agent which is driven over the Agent Client Protocol."""
+    return name is not None and name not in ENGINES

@@ -6,16 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from runbell.app.agents.installed import engine_of, environment
+from runbell.app.agents.installed import engine_of, environment, listed_engines
 from runbell.app.context import App, View
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.engines.catalog import Catalog
 from runbell.engines.protocol import Halt, Site
-from runbell.engines.registry import find_program, get_engine
+from runbell.engines.registry import check_engine_name, find_program, get_engine
 from runbell.engines.shared.asking import LISTING_SECONDS, NoAnswer
 from runbell.library.agents import find_agents
-from runbell.task.engines import ENGINE_NAMES, check_engine_name
 from runbell.task.model import Task
 from runbell.task.problem import Problem
 
@@ -27,9 +26,9 @@ def existing_folder(written: str) -> Path:
 
 
 def site_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Site:
-    check_engine_name(name, f"`{name}`")
-    program = find_program(get_engine(name), app.settings.config.program(name), env["PATH"])
-    return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)})
+    check_engine_name(config := app.settings.config, name, f"`{name}`")
+    program = find_program(get_engine(name), config.program(name), env["PATH"])
+    return Site(program=program, arguments=config.arguments(name), cwd=cwd, env=env | {"PWD": str(cwd)})
 
 
 def engine_list(app: App) -> list[View]:
@@ -49,11 +48,12 @@ def engine_list(app: App) -> list[View]:
             "available": not error,
             "path": path,
             "version": version,
+            "restrictions": engine.restrictions,
         }
         return facts | {"error": error, "install": engine.install, "keys": sorted(engine.keys)}
 
-    with ThreadPoolExecutor(len(ENGINE_NAMES)) as pool:
-        return list(pool.map(describe, ENGINE_NAMES))
+    with ThreadPoolExecutor(len(names := listed_engines(app))) as pool:
+        return list(pool.map(describe, names))
 
 
 def catalog_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Catalog:

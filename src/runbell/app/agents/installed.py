@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from runbell.app import daemon_control
 from runbell.app.context import App
 from runbell.base.environment import inherited, run_variables
-from runbell.engines.registry import usable_agents
+from runbell.engines.registry import acp_engines, usable_agents
 from runbell.store import history, workers
-from runbell.task.engines import AGENT_NAMES
+from runbell.task.engines import AGENT_NAMES, ENGINE_NAMES, is_guarded
 from runbell.task.model import Task
 
 
@@ -35,6 +35,15 @@ def installed_agents(app: App, path: str | None = None) -> list[str]:
     return list(_installed_agents(app, path))
 
 
+def installed_acp_engines(app: App) -> list[str]:
+    """None of these is ever chosen for a task that does not name it."""
+    return list(acp_engines(app.settings.config, search_path(app)))
+
+
+def listed_engines(app: App) -> list[str]:
+    return [*ENGINE_NAMES, *installed_acp_engines(app)]
+
+
 def _installed_agents(app: App, path: str | None) -> Iterator[str]:
     env = environment(app, skip_broken_file=True)  # the run itself reports it
     return usable_agents(app.settings.config, path or env["PATH"] or search_path(app), env)
@@ -50,9 +59,9 @@ def agent_for_new_task(app: App) -> str | None:
 
 
 def first_agent_at(app: App, label: str, now: float) -> str | None:
-    labelled = (each for each in workers.listing(app.db) if label in each.labels and each.agents)
-    chosen = max(labelled, key=lambda each: each.is_online(now), default=None)
-    return chosen.agents[0] if chosen else None
+    labelled = (each for each in workers.listing(app.db) if label in each.labels)
+    online_first = sorted(labelled, key=lambda each: not each.is_online(now))
+    return next((name for each in online_first for name in each.agents if is_guarded(name)), None)
 
 
 def environment(app: App, own: Mapping[str, str] = {}, *, skip_broken_file: bool = False) -> dict[str, str]:

@@ -48,6 +48,12 @@ def engines_command(as_json: bool) -> None:
     print_table(("ENGINE", "STATE", "VERSION", "PROGRAM, OR HOW TO GET IT"), rows, states=(1,))
     for each in (each for each in engines if each["path"] and each["error"]):
         warn(each["error"])
+    if unguarded := [each for each in engines if each["restrictions"]]:
+        held, names = unguarded[0]["restrictions"], ", ".join(each["name"] for each in unguarded)
+        say(f"\nOver ACP ({names}), an agent does not ask before all that it does:")
+        say(f"  The operating system enforces: {', '.join(held['enforced'])}")
+        say(f"  Best effort: {'; '.join(held['best_effort'])}")
+        say(f"  A task is refused with: {', '.join(held['refused'])}")
     mention_drift(app)
 
 
@@ -114,12 +120,12 @@ def templates_command(cwd: Path, as_json: bool) -> None:
 def _of_each_engine(
     lister: "Callable[[App, str, Path], list[View]]", engine: str | None, cwd: Path
 ) -> list[View]:
-    from runbell.app.agents.installed import installed_agents
+    from runbell.app.agents.installed import installed_acp_engines, installed_agents
 
     app = open_app()
     if engine:
         return lister(app, engine, cwd)
-    if not (installed := installed_agents(app)):
+    if not (installed := installed_agents(app) + installed_acp_engines(app)):
         hint("No agent was found. `runbell engines` says how to get one.")
     listed = []
     for name in installed:

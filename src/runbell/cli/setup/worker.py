@@ -60,7 +60,7 @@ def worker_command(
     check_config(config := parse_config(text := read_config_text(home.config), home.config))
     if loosened := restrictions.accept_unless_looser(home, text):
         warn(f"{home.config} has become looser than {home.accepted_config.name}: {', '.join(loosened)}.")
-    check_rules(config.worker)
+    check_rules(config.worker, config)
     if not config.cluster.address:
         raise BadInput(
             "A worker needs a Temporal server. Use `runbell config set cluster.address HOST:7233`."

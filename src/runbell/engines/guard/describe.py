@@ -47,9 +47,9 @@ def describe_sandbox(rules: "Permissions") -> list[str]:
     return [f"Sandbox: nothing can write outside {places}, the engine's own state"] if rules.sandbox else []
 
 
-def rule_faults(rules: "Permissions") -> dict[str, str]:
+def rule_faults(rules: "Permissions", is_confined: bool = False) -> dict[str, str]:
     """By key, rules that would silently do nothing."""
-    if rules.allow_hosts and not rules.is_confined:
+    if rules.allow_hosts and not (is_confined or rules.is_confined):
         return {"permissions.allow_hosts": "only `confined` closes the network. Add `preset: confined`."}
     for key in ("allow_commands", "deny_commands", "ask_commands", "allow_dirs"):
         if any(not entry.strip(" !") for entry in getattr(rules, key)):

@@ -25,7 +25,8 @@ KIND_NAMES: dict[str, tuple[str, ...]] = {
 }
 # These name commands that the next run would start, as hooks, plugins or MCP servers.
 _AGENT_SETTINGS = (
-    r"(?i)(^|/)((\.claude|\.gemini|\.github/copilot)/settings[^/]*|\.codex/(config\.toml|hooks\.json)"
+    r"(?i)(^|/)((\.claude|\.gemini|\.qwen|\.github/copilot)/settings[^/]*"
+    r"|\.(codex|vibe)/(config\.toml|hooks\.(json|toml))"
     r"|(\.|\.github/)(mcp|lsp)\.json|opencode\.jsonc?|\.opencode/((plugin|tool)s?/.*|package\.json)"
     r"|\.(claude|codex|gemini|github)/(agents|extensions|hooks)/.*|\.claude/(skills|commands)/.*"
     r"|\.env)$"  # Gemini CLI loads it, and a variable such as BASH_ENV names a script

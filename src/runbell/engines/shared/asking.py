@@ -12,7 +12,7 @@ from runbell.base.processes import end_tree_of
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt, Site
-from runbell.engines.shared.json_attempt import as_record, without_colour
+from runbell.engines.shared.json_attempt import MAX_LINE_BYTES, as_record, without_colour
 
 LISTING_SECONDS = 30.0
 # Long enough for an MCP server that has to be downloaded first.
@@ -30,7 +30,7 @@ class Peer:
     def __init__(self, child: subprocess.Popen[bytes], name: str) -> None:
         assert child.stdin
         assert child.stdout
-        self.child, self._name = child, name
+        self.child, self.name = child, name
         self._stdin, self._stdout = child.stdin, child.stdout
         self._timed_out_after: float | None = None
 
@@ -58,19 +58,19 @@ class Peer:
             self._stdin.close()
 
     def receive(self, wanted: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
-        for line in self._stdout:
+        while line := self._stdout.readline(MAX_LINE_BYTES):
             if (record := as_record(line.decode(errors="replace"))) and wanted(record):
                 return record
         raise self.silence()
 
     def silence(self, complaints: bytes | None = None) -> NoAnswer:
         if self._timed_out_after:
-            return NoAnswer(f"`{self._name}` gave no answer in {self._timed_out_after:.0f} s.")
+            return NoAnswer(f"`{self.name}` gave no answer in {self._timed_out_after:.0f} s.")
         if complaints is None:
             end_tree_of(self.child)
             complaints = self.child.stderr.read() if self.child.stderr else b""
         said = without_colour(complaints.decode(errors="replace")).strip()[-1000:]
-        return NoAnswer(f"`{self._name}` ended without an answer. {said}".strip())
+        return NoAnswer(f"`{self.name}` ended without an answer. {said}".strip())
 
 
 @contextmanager

@@ -100,6 +100,6 @@ def as_record(line: str) -> dict[str, Any] | None:
     try:
         # An agent that cuts its text between the halves of a character prints one that cannot be stored.
         record = json.loads(_HALF_CHARACTER.sub(lambda match: match[1] or "?", line))
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) else None

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -93,7 +93,8 @@ def confined(
         # Without the way to the proxy, which shuts nothing and would take as long as the check.
         walls = inside.site.wrapper[: len(inside.site.wrapper) - len(network.enter)]
         check_from_inside(replace(inside.site, wrapper=walls), enclosure.kept)
-        write_atomically(folder.exposed, msgspec.json.encode(enclosure.exposed()))
+        if spec.task.rules.may_edit:
+            write_atomically(folder.exposed, msgspec.json.encode(enclosure.exposed()))
         stack.callback(lambda: notes.extend(clear_up_after(folder)))
         stack.enter_context(kept_in_step(enclosure.copies))
         yield inside
@@ -121,7 +122,8 @@ class _Enclosure:
         self._view.hide(private.parent)
         self._view.open(scratch, self._kept_folder("state"))
         self._make_home()
-        self._open_project()
+        with nullcontext() if spec.task.rules.may_edit else self._view.read_only():
+            self._open_project()
         self._give_engine_its_files(note)
 
     def place(self, network: Network, allowed: list[str]) -> Place:
@@ -143,7 +145,7 @@ class _Enclosure:
             wrapper, env = seatbelt.confining(view, network.ports), seatbelt.redirect(view, env)
         else:
             wrapper = [*bubblewrap.confining(str(bubblewrap_on(site.env)), view), *network.enter]
-        if checkout := self._outside.checkout:
+        if (checkout := self._outside.checkout) and task.rules.may_edit:
             checkout.wrapper = self._for_own_git(checkout)
         sessions = engine_files.Sessions(view, self._needs)
         return replace(
@@ -211,6 +213,11 @@ class _Enclosure:
         view, needs = self._view, self._needs
         for folder in needs.folders:
             engine_files.make_folder(view, folder)
+        for number, folder in enumerate(needs.kept):
+            view.follow(folder)
+            view.add(
+                Mount(folder.resolve(), self._kept_folder(f"{self._spec.engine}-{number}"), is_writable=True)
+            )
         view.show(*needs.settings)
         if get_engine(self._spec.engine).is_agent:
             view.show(*skill_folders(self._outside.origin, self._site.env))

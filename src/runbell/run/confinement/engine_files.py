@@ -39,7 +39,7 @@ class Sessions:
     def carry_in(self, session_id: str) -> None:
         self._given.add(session_id)
         for folder, glob in self._globs(session_id):
-            for file in folder.glob(glob):
+            for file in filter(Path.is_file, folder.glob(glob)):
                 if self._stamps.get(file) != (now := stamp(file)):
                     self._stamps[file] = now
                     put(self._view, file, file.read_bytes())

@@ -12,7 +12,7 @@ from runbell.run.folder import RunFolder
 
 AGENT_SETTINGS = (
     *(".claude", ".codex", ".gemini", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc"),
-    *(".github/copilot", ".github/hooks", ".github/mcp.json"),
+    *(".github/copilot", ".github/hooks", ".github/mcp.json", ".qwen", ".vibe"),
 )
 _OTHER_SETTINGS = (
     *(

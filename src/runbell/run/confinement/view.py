@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -34,8 +35,17 @@ class View:
         self._mounts: dict[Path, Mount] = {}
         self._shown: set[Path] = set()
         self._protected: set[Path] = set()
+        self._is_read_only = False
+
+    @contextmanager
+    def read_only(self) -> Iterator[None]:
+        """What is opened meanwhile is only shown, with no stand-in to carry changes back from."""
+        private, self.private, self._is_read_only = self.private, None, True
+        yield
+        self.private, self._is_read_only = private, False
 
     def add(self, mount: Mount) -> None:
+        mount = mount._replace(is_writable=False) if self._is_read_only else mount
         if self._mounts.get(mount.target, mount).source or not mount.source:  # what is hidden stays so
             self._mounts[mount.target] = mount
 

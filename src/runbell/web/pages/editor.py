@@ -17,8 +17,9 @@ from runbell.app.requests import credentials, inputs
 from runbell.app.tasks.sources import added_sources, source_of
 from runbell.app.views import explanations, task_views
 from runbell.base.errors import BadInput
+from runbell.engines.registry import engine_names
 from runbell.store import history
-from runbell.task.engines import EDITORS, ENGINE_NAMES, OWN_SHELL
+from runbell.task.engines import EDITORS, OWN_SHELL
 from runbell.task.file import read_task_text
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
@@ -115,7 +116,7 @@ def _editor(app: App, request: Request, values: dict[str, Any] | None, **rest: A
         values=values,
         usual=examples,
         tabs=TABS,
-        engines=ENGINE_NAMES,
+        engines=engine_names(app.settings.config),
         zones=_zones(),
         **rest,
     )

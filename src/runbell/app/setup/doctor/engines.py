@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from runbell.app import daemon_control
 from runbell.app.agents import drift
+from runbell.app.agents.installed import installed_acp_engines
 from runbell.app.context import App
 from runbell.app.service.record import installed_service
 from runbell.app.setup.doctor.finding import Finding
@@ -19,10 +20,10 @@ from runbell.base.environment import inherited, run_variables
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import end_tree_of
-from runbell.engines.protocol import Blocked
-from runbell.engines.registry import find_program, get_engine, usable_agents
+from runbell.engines.protocol import Blocked, Halt, Site
+from runbell.engines.registry import acp_engines, find_program, get_engine, usable_agents
 from runbell.store import history
-from runbell.task.engines import AGENT_NAMES, EDITORS, ENGINE_NAMES
+from runbell.task.engines import AGENT_NAMES, EDITORS, ENGINE_NAMES, speaks_acp
 from runbell.task.model import Task
 
 VERSION_TIMEOUT_SECONDS = 20.0
@@ -33,14 +34,15 @@ def check(home: Home, in_use: dict[str, Task]) -> list[Finding]:
     with suppress(BadInput):  # reported with the config file
         config = parse_config(read_config_text(home.config), home.config)
     # A task may bring a PATH of its own, and with it another copy of the program.
-    users: dict[tuple[str, str], list[str]] = {(name, env["PATH"]): [] for name in ENGINE_NAMES}
+    names = (*ENGINE_NAMES, *acp_engines(config, env["PATH"]))
+    users: dict[tuple[str, str], list[str]] = {(name, env["PATH"]): [] for name in names}
     for task_name, task in in_use.items():
         path = task.env.get("PATH", env["PATH"])
         engine = task.engine or next(usable_agents(config, path, env), AGENT_NAMES[0])
         users.setdefault((engine, path), []).append(task_name)
     with ThreadPoolExecutor(len(ENGINE_NAMES)) as pool:
         checks = [
-            pool.submit(_check_engine, name, config.program(name), env | {"PATH": path}, task_names)
+            pool.submit(_check_engine, name, config, env | {"PATH": path}, task_names)
             for (name, path), task_names in users.items()
         ]
     return [each.result() for each in checks]
@@ -48,7 +50,7 @@ def check(home: Home, in_use: dict[str, Task]) -> list[Finding]:
 
 def check_setting(app: App) -> Iterator[Finding]:
     """What finding the program does not show."""
-    for name in AGENT_NAMES:
+    for name in (*AGENT_NAMES, *installed_acp_engines(app)):
         if run := history.signed_out(app.db, name):
             yield replace(Finding.from_error("engine", f"In run {run.id}: {run.error}", name), level="note")
     # A service's keys are reported with the service.
@@ -64,8 +66,8 @@ def run_environment(home: Home) -> dict[str, str]:
     return {"PATH": os.defpath} | run_variables(home, environ, skip_broken_file=True)
 
 
-def _check_engine(name: str, configured: str | None, env: dict[str, str], users: list[str]) -> Finding:
-    engine = get_engine(name)
+def _check_engine(name: str, config: Config, env: dict[str, str], users: list[str]) -> Finding:
+    engine, configured = get_engine(name), config.program(name)
     try:
         program = find_program(engine, configured, env["PATH"])
         if engine.needs_only_key:  # which one depends on the task
@@ -86,7 +88,11 @@ def _check_engine(name: str, configured: str | None, env: dict[str, str], users:
         fix = f"{found.fix} If your shell finds it, `runbell service install` gives the daemon its PATH."
     else:
         try:
-            return Finding("ok", "engine", f"{program} ({_version(program, env)})", subject=name)
+            site = Site(program=program, arguments=config.arguments(name), cwd=Path(program.anchor), env=env)
+            version = engine.version(site) if speaks_acp(name) else _version(program, env)
+            return Finding("ok", "engine", f"{program} ({version or 'no version given'})", subject=name)
+        except Halt as error:
+            message, fix = str(error), f"Correct `engines.{name}.acp`, or install it again."
         except RunbellError as error:
             if not engine.is_agent:  # a plain `sh` has no --version
                 return Finding("ok", "engine", str(program), subject=name)
@@ -124,4 +130,4 @@ def _version(program: Path, env: dict[str, str]) -> str:
     first_line = (output.strip() or complaints.strip()).partition("\n")[0][:200]
     if child.returncode:
         raise RunbellError(f"exited with code {child.returncode}: {first_line.rstrip('.') or 'no output'}.")
-    return first_line or "no version given"
+    return first_line

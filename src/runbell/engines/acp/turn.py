@@ -1,0 +1,128 @@
+"""What an agent says and does after its prompt, as events."""
+
+from collections.abc import Callable, Iterator
+from io import StringIO
+
+from runbell.engines.acp import calls
+from runbell.engines.acp.failures import ERROR_AS_ANSWER
+from runbell.engines.acp.messages import Ending, Notification, Opened, PermissionRequest, Update
+from runbell.engines.acp.opening import Offer
+from runbell.engines.acp.usage import Counter
+from runbell.engines.events import Denial, Denied, Event, Message, Session, Tool
+from runbell.engines.guard.judge import Refusal, judge
+from runbell.engines.guard.policy import Guard
+from runbell.engines.protocol import Request
+
+_LONGEST_MESSAGE = 10_000_000
+_MOST_OPEN_CALLS = 1000
+_KEPT_OF_A_CALL = 4000
+
+
+class Endless(Exception):
+    """The agent is past a limit that no real turn comes near."""
+
+
+class Turn:
+    def __init__(self, request: Request, guard: Guard, count_turn: Callable[[], None]) -> None:
+        self.session_id = ""
+        self.has_begun = False  # until then, updates are a loaded session's history
+        self.has_worked = False
+        self.answer = ""
+        self._rules, self._guard, self._count_turn = request.task.rules, guard, count_turn
+        self._usage = Counter(is_new_session=not request.session_id)
+        self._text = StringIO()
+        self._message_id: str | None = None
+        self._open: dict[str, Update] = {}
+        self._refused: set[str] = set()
+        self._last_refusal: str | None = None  # its reason, while nothing has followed it
+
+    def read(self, notification: Notification) -> Iterator[Event]:
+        update = notification.update
+        used = list(self._usage.read(update))
+        if not self.has_begun:
+            return
+        self.has_worked |= bool(used)
+        yield from used
+        is_main = notification.session_id == self.session_id and "parentToolCallId" not in (update.meta or {})
+        match update.session_update:
+            case "agent_message_chunk" if is_main and (text := calls.text_of(update.content)):
+                if update.message_id != self._message_id:
+                    yield from self.end_message()
+                self._message_id, self._last_refusal = update.message_id, None
+                self._text.write(text)
+                if self._text.tell() > _LONGEST_MESSAGE:
+                    self._text.truncate(_KEPT_OF_A_CALL)
+                    raise Endless(f"one message went on past {_LONGEST_MESSAGE:,} characters")
+            case "tool_call" | "tool_call_update" if update.tool_call_id not in self._refused:
+                yield from self.end_message()
+                if (call := self._follow(update)).status in ("completed", "failed"):
+                    del self._open[call.tool_call_id]
+                    yield self._ended(call)
+            case "config_option_update" if is_main:
+                yield Session(model=Offer.of(Opened(config_options=update.config_options)).current)
+
+    def decide(self, asked: PermissionRequest) -> tuple[dict[str, str], list[Denied]]:
+        """Never `allow_always`, which the agent would save in the user's settings."""
+        call = self._follow(asked.tool_call)
+        offered = {each.kind: each.option_id for each in reversed(asked.options)}
+        if not self._guard.path.exists():  # it is being stopped
+            return {"outcome": "cancelled"}, []
+        tool, arguments = calls.for_the_guard(call)
+        refusal = judge(self._guard.policy, tool, arguments)
+        if not refusal and "allow_once" in offered:
+            return {"outcome": "selected", "optionId": offered["allow_once"]}, []
+        refusal = refusal or Refusal(tool, self._target(call), "it could not be allowed just once")
+        del self._open[call.tool_call_id]
+        self._refused.add(call.tool_call_id)
+        self._last_refusal = refusal.why
+        # Under `read_only` the operating system would still refuse what the line allows.
+        denied = Denied(
+            Denial(tool, self._target(call), refusal.allow_with if self._rules.may_edit else None)
+        )
+        if "reject_once" in offered:
+            return {"outcome": "selected", "optionId": offered["reject_once"]}, [denied]
+        return {"outcome": "cancelled"}, [denied]
+
+    def end(self, ending: Ending) -> Iterator[Event]:
+        used = list(self._usage.at_the_end(ending.usage))
+        self.has_worked |= bool(used)
+        self._open.clear()
+        yield from used
+
+    def end_message(self) -> Iterator[Message]:
+        text, self._text = self._text.getvalue(), StringIO()
+        if text.strip():
+            self.answer = text
+            yield Message(text)
+
+    def take_last_refusal(self) -> str | None:
+        why, self._last_refusal = self._last_refusal, None
+        return why
+
+    def take_error(self) -> str | None:
+        """Text in which the agent reports a fault, where no model has answered."""
+        if self.has_worked or not ERROR_AS_ANSWER.match(text := self._text.getvalue()):
+            return None
+        self._text = StringIO()
+        return text.strip()
+
+    def _follow(self, update: Update) -> Update:
+        if update.tool_call_id not in self._open:
+            self.has_worked, self._last_refusal = True, None
+            if not self._open:  # the protocol does not mark replies, so calls that overlap count as one
+                self._count_turn()
+            elif len(self._open) >= _MOST_OPEN_CALLS:
+                raise Endless(f"it began {_MOST_OPEN_CALLS:,} tool calls and ended none")
+        call = calls.merged(self._open.get(update.tool_call_id, update), update)
+        self._open[update.tool_call_id] = call
+        return call
+
+    def _ended(self, call: Update) -> Tool:
+        tool, output = calls.for_the_guard(call)[0], calls.output_of(call)[:_KEPT_OF_A_CALL]
+        return Tool(tool, self._target(call), call.status == "completed", output)
+
+    def _target(self, call: Update) -> str:
+        tool, arguments = calls.for_the_guard(call)
+        return self._guard.target_of(
+            tool, " ".join(arguments["paths"]) if tool in ("read", "edit") else arguments
+        )

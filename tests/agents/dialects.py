@@ -1,0 +1,63 @@
+"""How the agents that speak ACP are pointed at the scripted model."""
+
+import json
+
+from runbell.engines.scripted.chat_wire import chat_reply
+from runbell.engines.scripted.steps import Dialect, put
+
+
+class Qwen(Dialect):
+    model, other_model = "scripted", "second"
+
+    def point_at(self, url, home):
+        models = [
+            {"id": name, "baseUrl": f"{url}/v1", "envKey": "OPENAI_API_KEY"}
+            | {"generationConfig": {"contextWindowSize": 1_000_000, "modalities": {"image": True}}}
+            for name in (self.model, self.other_model)
+        ]
+        settings = {
+            "security": {"auth": {"selectedType": "openai"}},
+            "model": {"name": self.model},
+            "modelProviders": {"openai": models},
+            "memory": {"enableManagedAutoMemory": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+        }
+        put(home / ".qwen/settings.json", json.dumps(settings))
+        return {"OPENAI_API_KEY": "scripted"}
+
+    def reply(self, path, request, step):
+        return chat_reply(request, step)
+
+
+class Vibe(Dialect):
+    model, other_model = "scripted", "second"
+    run_tool, mcp_tool = "bash", "{server}_{tool}"
+
+    def point_at(self, url, home):
+        settings = f"""active_model = "{self.model}"
+enable_telemetry = false
+enable_update_checks = false
+
+[[providers]]
+name = "loopback"
+api_base = "{url}/v1"
+api_key_env_var = "LOOPBACK_KEY"
+"""
+        for name in (self.model, self.other_model):
+            settings += f"""
+[[models]]
+name = "{name}"
+alias = "{name}"
+provider = "loopback"
+supports_images = true
+auto_compact_threshold = 1000000
+"""
+        put(home / ".vibe/config.toml", settings)
+        return {"LOOPBACK_KEY": "scripted"}
+
+    def reply(self, path, request, step):
+        return chat_reply(request, step)
+
+
+DIALECTS = {"qwen": Qwen(), "vibe": Vibe()}
