@@ -113,6 +113,7 @@ PERSONS_ROUTES = {
     "DELETE /approvals/NAME": {},
     "POST /editor/webhook": {"name": "NAME"},
     "DELETE /runs": {},
+    "POST /runs/1/apply": {},
     "POST /runs/1/allow": {"denial": 0},
 }
 

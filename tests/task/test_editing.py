@@ -36,7 +36,8 @@ More.
         ("model", "a/b", "model:\n", "model: a/b\n"),
         ("model", None, "model:\n", ""),
         ("timeout", "5m", '"1"}\n', '"1"}\ntimeout: 5m\n'),
-        ("hosts", ["c"], "hosts:  # where\n  - a\n  - b\n", "hosts: [c]  # where\n"),
+        ("hosts", ["c"], "  - a\n  - b\n", "  - c\n"),
+        ("hosts", "c", "hosts:  # where\n  - a\n  - b\n", "hosts: c  # where\n"),
         ("hosts", None, "hosts:  # where\n  - a\n  - b\n", ""),
         ("permissions.preset", "full", "preset: edit", "preset: full"),
         ("permissions.questions", True, "['/data']\n", "['/data']\n    questions: true\n"),
@@ -113,3 +114,52 @@ def test_assignments_are_text_unless_they_look_like_a_list_or_map():
 )
 def test_changing_one_option_keeps_what_the_short_form_said(before, key, value, after):
     assert rewrite(f"---\n{before}\n---\n", {tuple(key.split(".")): value}) == f"---\n{after}\n---\n"
+
+
+NESTED = """\
+---
+permissions:
+  # reviewed in March
+  deny_commands:
+    - rm *  # ever
+    # and no publishing
+    - 'npm publish'
+  tools: {slack: deny,   web: 'allow'}  # two
+mcp:
+- name: docs  # ours
+  env:
+    foo: '1'  # low
+fallback: [codex,  # cheap
+  'gemini']
+---
+Body.
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("key", "value", "old", "new"),
+    [
+        ("permissions.deny_commands", ["rm *", "npm publish", "a: b"], "sh'\n", 'sh\'\n    - "a: b"\n'),
+        ("permissions.deny_commands", ["make", "rm *", "npm publish"], "    - rm", "    - make\n    - rm"),
+        ("permissions.deny_commands", ["npm publish"], "    - rm *  # ever\n", ""),
+        ("permissions.deny_commands", ["rmdir", "npm publish"], "rm *", "rmdir"),
+        ("permissions.tools.slack", "allow", "slack: deny", "slack: allow"),
+        ("permissions.tools.slack", None, "slack: deny,   ", ""),
+        ("permissions.tools.web", None, ",   web: 'allow'", ""),
+        ("permissions.tools.git", "deny", "'allow'}", "'allow', git: deny}"),
+        ("mcp", [{"name": "docs", "env": {"foo": "1", "FOO": "b"}}], "# low\n", "# low\n    FOO: b\n"),
+        ("fallback", ["codex", "a, b"], "'gemini'", '"a, b"'),
+        ("fallback", ["claude", "codex", "gemini"], "[codex", "[claude, codex"),
+    ],
+)
+def test_a_list_or_mapping_changes_only_in_the_entries_that_differ(key, value, old, new, newline):
+    changed = rewrite(NESTED.replace("\n", newline), {tuple(key.split(".")): value})
+
+    assert changed == NESTED.replace(old, new).replace("\n", newline)
+
+
+def test_a_layout_that_cannot_be_changed_by_entry_is_written_afresh():
+    changed = rewrite(NESTED, {("mcp",): [{"env": {"foo": "1"}}]})
+
+    assert parse_document(changed).settings["mcp"] == [{"env": {"foo": "1"}}]

@@ -210,6 +210,18 @@ def with_session(db: Database, session_name: str) -> list[TaskRow]:
     return _select(db, "present AND json_extract(definition, '$.session_name') = ?", session_name)
 
 
+def with_daily_limit(db: Database, names: list[str]) -> set[str]:
+    chosen = "name IN (SELECT value FROM json_each(?)) AND json_extract(definition, '$.max_runs_per_day')"
+    return {name for (name,) in db.execute(f"SELECT name FROM tasks WHERE {chosen}", (to_json(names),))}
+
+
+def prompts(db: Database) -> dict[str, str]:
+    query = (
+        "SELECT name, json_extract(definition, '$.prompt') FROM tasks WHERE present AND definition NOT NULL"
+    )
+    return dict(db.execute(query))
+
+
 def any_webhook(db: Database) -> bool:
     return bool(db.execute("SELECT 1 FROM tasks WHERE has_webhook AND present LIMIT 1").fetchone())
 

@@ -5,15 +5,18 @@ These change the row that they are given. The caller saves it, in the same trans
 
 import math
 from datetime import datetime
+from itertools import islice
 
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
 from runbell.base.vocabulary import Reason, Trigger
-from runbell.store import global_pause, history, runs
+from runbell.store import global_pause, history, runs, starts
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
 from runbell.task.timing import timetable_of, until_of
+from runbell.timing.decide import start_of_day
 from runbell.timing.forms import Interval
+from runbell.timing.prospect import DailyLimit, Prospect
 from runbell.timing.timetable import Span, Timetable
 
 # Puts a cursor just before the slot that `once` and `start_now` have at the anchor.
@@ -30,15 +33,23 @@ def move_cursor(row: TaskRow, cursor: float, now: float) -> None:
     row.progress.cursor, row.progress.next_at = cursor, slot.timestamp() if slot else None
 
 
-def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:
-    """The slots that will fire, as things stand."""
+def prospect(app: App, row: TaskRow, now: float) -> Prospect | None:
+    """None when no slot will fire, as things stand."""
     pause = global_pause.current(app.db, now)
     if row.next_slot is None or (pause and pause.until is None):
-        return []
+        return None
     after = max(row.progress.cursor or now, (pause and pause.last_moment) or now)
-    if row.runs_left is not None:
-        count = min(count, row.runs_left)
-    return timetable(row, now).upcoming(from_epoch(after), count)
+    slots, daily = timetable(row, now), None
+    if most := row.task.max_runs_per_day:
+        today = start_of_day(from_epoch(now), slots.zone)
+        daily = DailyLimit(most, today, starts.count_since(app.db, today.timestamp(), row.name))
+    return Prospect(slots, from_epoch(after), row.runs_left, daily)
+
+
+def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:
+    """The slots that will start a run, as things stand."""
+    coming = prospect(app, row, now)
+    return list(islice(coming.slots(), max(count, 0))) if coming else []
 
 
 def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:

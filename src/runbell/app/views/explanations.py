@@ -171,7 +171,9 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
         lines.append(f"It has no schedule, and runs only with `runbell run {name}`.")
     if spent := spending.spent_budget(app, row, now):
         lines.append(f"{spent} Its slots are skipped until midnight.")
-    lines += [_next_slot(app, row, slot.timestamp(), now) for slot in cursors.upcoming(app, row, now, 1)]
+    # The very next slot, even one that a limit will skip.
+    if (coming := cursors.prospect(app, row, now)) and (slot := coming.timetable.next_after(coming.after)):
+        lines.append(_next_slot(app, row, slot.timestamp(), now))
     if cursors.is_stranded(row, now):
         lines.append(
             f"The clock was set back, and no slot runs twice. If it is right now: `runbell reset {name}`."

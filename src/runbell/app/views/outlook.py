@@ -1,65 +1,56 @@
 """Which tasks are due in each of the coming hours."""
 
-from datetime import timedelta
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from runbell.app.context import App
+from runbell.app.tasks import cursors
 from runbell.base.clock import from_epoch
 from runbell.base.vocabulary import State
-from runbell.store import global_pause, task_rows
-from runbell.task.timing import timetable_of
-from runbell.timing.schedule import parse_schedule
+from runbell.store import task_rows
+from runbell.timing.prospect import INSTANT, DailyLimit, Prospect
 from runbell.timing.timetable import Timetable
 
 HOUR = 3600
-_INSTANT = timedelta(microseconds=1)
 
 
 class Outlook(NamedTuple):
     name: str
-    slots: tuple[float, ...]  # at most the first of each hour
+    slots: tuple[float, ...]  # the first of each hour
     timetable: Timetable
     runs_left: int | None
+    daily: DailyLimit | None = None
 
     def slots_before(self, end: float, most: int) -> list[float]:
         """All of them, where `slots` has one an hour."""
-        slots = [self.slots[0]]
-        while len(slots) < min(most, self.runs_left or most):
-            if not (slot := self.timetable.next_after(from_epoch(slots[-1]))) or slot.timestamp() >= end:
-                break
-            slots.append(slot.timestamp())
-        return slots
+        every = Prospect(self.timetable, from_epoch(self.slots[0]) - INSTANT, self.runs_left, self.daily)
+        return list(islice(_before(end, every.slots()), most))
 
 
 def outlook(app: App, now: float, start: float, hours: int) -> list[Outlook]:
     """Soonest first. `start` is the beginning of an hour, not after `now`."""
-    pause, end = global_pause.current(app.db, now), start + hours * HOUR
-    if pause and pause.until is None:
-        return []
-    earliest, found = (pause and pause.until) or 0, []
+    end, found = start + hours * HOUR, []
     for row in task_rows.in_state(app.db, State.ACTIVE):
-        progress = row.progress
-        if progress.next_at is None or progress.next_at >= end:
+        if (row.next_slot or end) >= end or not (coming := cursors.prospect(app, row, now)):
             continue
-        task = row.task
-        # Schedules that go by the calendar need no anchor, so all tasks that have one share a timetable.
-        is_by_calendar = all(hasattr(form, "month_days") for form in parse_schedule(task.schedule_text).forms)
-        anchor = from_epoch(0 if is_by_calendar else progress.anchor or now)
-        until = from_epoch(progress.until_at) if progress.until_at else None
-        timetable = timetable_of(task, row.parsed.zone, anchor, until)
-        after_first = start + ((progress.next_at - start) // HOUR + 1) * HOUR
-        later = (slot for slot in _first_of_each_hour(timetable, start, end) if slot >= after_first)
-        slots = [slot for slot in (max(progress.next_at, now), *later) if slot >= earliest]
-        if slots:
-            found.append(Outlook(row.name, tuple(slots[: row.runs_left]), timetable, row.runs_left))
+        # Tasks with the same slots are worked out once, so leave out what differs and has no effect.
+        coming = replace(coming, after=max(coming.after, from_epoch(row.next_slot or now) - INSTANT))
+        timetable = coming.timetable
+        if not timetable.start_now and all(hasattr(form, "month_days") for form in timetable.schedule.forms):
+            coming = replace(coming, timetable=replace(timetable, anchor=from_epoch(0)))
+        if slots := _first_of_each_hour(coming, start, end):
+            found.append(Outlook(row.name, slots, timetable, coming.runs_left, coming.daily))
     return sorted(found, key=lambda each: each.slots[0])
 
 
 @lru_cache(maxsize=4096)
-def _first_of_each_hour(timetable: Timetable, start: float, end: float) -> tuple[float, ...]:
-    slots, hour = [], start
-    while (slot := timetable.next_after(from_epoch(hour) - _INSTANT)) and slot.timestamp() < end:
-        slots.append(slot.timestamp())
-        hour = start + ((slot.timestamp() - start) // HOUR + 1) * HOUR
-    return tuple(slots)
+def _first_of_each_hour(coming: Prospect, start: float, end: float) -> tuple[float, ...]:
+    return tuple(_before(end, coming.slots(hours_from=from_epoch(start))))
+
+
+def _before(end: float, slots: Iterator[datetime]) -> Iterator[float]:
+    return takewhile(lambda slot: slot < end, (slot.timestamp() for slot in slots))

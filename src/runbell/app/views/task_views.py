@@ -1,6 +1,8 @@
 """Tasks as JSON."""
 
 import os
+from collections.abc import Callable
+from operator import itemgetter
 
 import msgspec
 
@@ -42,6 +44,18 @@ class Listing:
     def whole(self, outlines: list[View]) -> list[View]:
         return _filled_in(self._app, [self._rows[each["name"]] for each in outlines], outlines, self._now)
 
+    def search(self, words: str, *, state: str | None, engine: str | None, project: str | None) -> list[View]:
+        """In what a list shows of a task, which a private folder's path is not, and in its prompt."""
+        prompts = task_rows.prompts(self._app.db) if words else {}
+
+        def more_text(task: View) -> str:
+            folder = self._rows[task["name"]].parsed.cwd
+            return prompts.get(task["name"], "") + (f" {folder} {task['cwd']}" if folder else "")
+
+        return matching(
+            self.outlines, words, state=state, engine=engine, project=project, more_text=more_text
+        )
+
 
 def _current_rows(app: App, now: float) -> list[TaskRow]:
     catch_up(app, now)
@@ -53,7 +67,13 @@ def _current_rows(app: App, now: float) -> list[TaskRow]:
 
 
 def matching(
-    listed: list[View], words: str, *, state: str | None, engine: str | None, project: str | None
+    listed: list[View],
+    words: str,
+    *,
+    state: str | None,
+    engine: str | None,
+    project: str | None,
+    more_text: Callable[[View], str] = itemgetter("cwd"),
 ) -> list[View]:
     """`project` is a task's directory."""
     wanted = {
@@ -61,7 +81,8 @@ def matching(
     }
 
     def has_words(task: View) -> bool:
-        text = f"{task['name']} {task['description'] or ''} {task['summary'] or ''} {task['cwd']}".casefold()
+        parts = (task["name"], task["description"], task["summary"], task["engine"], more_text(task))
+        text = " ".join(filter(None, parts)).casefold()
         return all(word in text for word in words.casefold().split())
 
     return [
@@ -137,13 +158,19 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
     pause, requests = global_pause.current(app.db, now), approvals.requests(app.db)
     home_tasks = str(app.home.tasks)
     last_runs = history.headline_runs(app.db, [row.name for row in rows])
+    # Only a task that has run lately can have used up a day.
+    recently = now - 2 * 86400
+    lately = [name for name, run in last_runs.items() if _time_of(run) > recently]
+    limited = task_rows.with_daily_limit(app.db, lately)
     views = []
     for row, outline in zip(rows, outlines, strict=True):
         parsed, run, next_run = row.parsed, last_runs.get(row.name), row.next_slot
-        if pause and next_run:
-            next_run = _first_after_pause(app, row.name, now) if pause.until else None
+        if pause and not pause.until:
+            next_run = None
+        elif next_run and (pause or (row.name in limited and next_run > now)):
+            next_run = _first_to_start(app, row.name, now)
         request, lines = requests.get(row.base_name), (parsed.schedule or "").split("\n")
-        last_run = (run.started_at or run.last_scheduled_at or run.scheduled_at) if run else None
+        last_run = _time_of(run) if run else None
         rest = {
             "schedule": lines if lines[1:] else parsed.schedule,
             "timezone": parsed.zone if parsed.schedule else None,
@@ -165,7 +192,11 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
     return views
 
 
-def _first_after_pause(app: App, name: str, now: float) -> float | None:
+def _time_of(run: history.Run) -> float:
+    return run.started_at or run.last_scheduled_at or run.scheduled_at
+
+
+def _first_to_start(app: App, name: str, now: float) -> float | None:
     from runbell.app.tasks.cursors import upcoming
 
     row = task_rows.get(app.db, name)  # a listed row lacks its definition

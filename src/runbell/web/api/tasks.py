@@ -33,7 +33,7 @@ def list_tasks(
 ) -> Paged[TaskView]:
     """Tasks by name. `X-Total-Count` counts them all, and `Link` leads to the next page."""
     listing = task_views.Listing(app, time.time())
-    found = task_views.matching(listing.outlines, q, state=state, engine=engine, project=project)
+    found = listing.search(q, state=state, engine=engine, project=project)
     end = offset + limit
     return Paged(listing.whole(found[offset:end]), len(found), {"offset": end} if end < len(found) else None)
 

@@ -29,7 +29,7 @@ def task_list(
 ) -> Response:
     listing = task_views.Listing(app, time.time())
     every = listing.outlines
-    matches = task_views.matching(every, q, state=state, engine=engine, project=project)
+    matches = listing.search(q, state=state, engine=engine, project=project)
     if task:  # a row that was opened
         found = [[each] for each in matches if groups.is_of(each["name"], task)]
     else:
