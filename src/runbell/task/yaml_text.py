@@ -63,25 +63,18 @@ def _entry_splices(
             at = line_end(text, ends[last - 1]) if last else line_start(text, node.start)
             indent = " " * (node.start - line_start(text, node.start))
             for name, value in added:
-                yield (
-                    at,
-                    at,
-                    f"{indent}{'-' if is_list else render(name) + ':'} {render(value)}{document.newline}",
-                )
-        elif first < last or added:
+                lead = "-" if is_list else f"{render(name)}:"
+                yield at, at, f"{indent}{lead} {render(value)}{document.newline}"
+        elif added:
             entries = render([value for _, value in added] if is_list else dict(added))[1:-1]
-            if first < last and added:
+            if first < last:
                 yield starts[first], ends[last - 1], entries
-            elif added:
-                yield (
-                    (ends[last - 1], ends[last - 1], f", {entries}")
-                    if last
-                    else (starts[0], starts[0], f"{entries}, ")
-                )
+            elif last:
+                yield ends[last - 1], ends[last - 1], f", {entries}"
             else:
-                yield (
-                    (starts[first], starts[last], "") if old[last:] else (ends[first - 1], ends[last - 1], "")
-                )
+                yield starts[0], starts[0], f"{entries}, "
+        elif first < last:  # with the comma after them, or else the one before
+            yield (starts[first], starts[last], "") if old[last:] else (ends[first - 1], ends[last - 1], "")
 
 
 def line_start(text: str, index: int) -> int:

@@ -158,10 +158,7 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
     pause, requests = global_pause.current(app.db, now), approvals.requests(app.db)
     home_tasks = str(app.home.tasks)
     last_runs = history.headline_runs(app.db, [row.name for row in rows])
-    # Only a task that has run lately can have used up a day.
-    recently = now - 2 * 86400
-    lately = [name for name, run in last_runs.items() if _time_of(run) > recently]
-    limited = task_rows.with_daily_limit(app.db, lately)
+    limited = task_rows.with_daily_limit(app.db, list(last_runs))
     views = []
     for row, outline in zip(rows, outlines, strict=True):
         parsed, run, next_run = row.parsed, last_runs.get(row.name), row.next_slot
@@ -170,7 +167,7 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
         elif next_run and (pause or (row.name in limited and next_run > now)):
             next_run = _first_to_start(app, row.name, now)
         request, lines = requests.get(row.base_name), (parsed.schedule or "").split("\n")
-        last_run = _time_of(run) if run else None
+        last_run = (run.started_at or run.last_scheduled_at or run.scheduled_at) if run else None
         rest = {
             "schedule": lines if lines[1:] else parsed.schedule,
             "timezone": parsed.zone if parsed.schedule else None,
@@ -190,10 +187,6 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
         }
         views.append(outline | rest)
     return views
-
-
-def _time_of(run: history.Run) -> float:
-    return run.started_at or run.last_scheduled_at or run.scheduled_at
 
 
 def _first_to_start(app: App, name: str, now: float) -> float | None:
