@@ -76,6 +76,7 @@ class _Daemon:
         self._hooks = Site(app, "hooks", HOOKS_PORT)
         self._notifier = Helper(app.home, "runbell.app.notifier")
         self._bridge = Helper(app.home, "runbell.app.bridge")
+        self._lookout = Helper(app.home, "runbell.daemon.lookout")
         self._announced: DaemonInfo | None = None
         self._app = app
         self._home = app.home
@@ -121,6 +122,10 @@ class _Daemon:
                 self._bridge.ensure()
             wake_at = tick(self._app, self._runner, time.time(), up_since=self._up_since)
             self._open_sites()
+            if task_rows.any_watch(self._app.db):
+                self._lookout.ensure()
+            else:
+                self._lookout.release()
             wake_at = self._send_notices(wake_at)
             wake_at = meet_next_slot(self._app, self._runner, wake_at, up_since=self._up_since)
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:

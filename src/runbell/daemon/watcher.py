@@ -1,4 +1,4 @@
-"""Noticing that something in the tasks folder changed."""
+"""Noticing that something in a folder changed."""
 
 import logging
 import os
@@ -13,12 +13,12 @@ _LOOK_AROUND_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
-class FolderWatcher:
-    """Calls `changed` from its own thread. Where the folder cannot be watched, it does so every 5 seconds."""
+class FoldersWatcher:
+    """Calls `changed` with a folder, from its own thread. Where it cannot watch, every 5 seconds."""
 
-    def __init__(self, folder: Path, changed: Callable[[], None]) -> None:
-        self._folder = folder
-        self._changed = changed
+    def __init__(self, folders: set[Path], changed: Callable[[Path], None], *, is_deep: bool = False) -> None:
+        self.folders = folders
+        self._changed, self._is_deep = changed, is_deep
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -34,26 +34,36 @@ class FolderWatcher:
                 self._watch_until_replaced()
             except (OSError, RuntimeError) as error:
                 if last_fault != (last_fault := str(error)):
-                    log.warning("cannot watch %s, so it is scanned instead: %s", self._folder, error)
-                self._changed()
+                    log.warning("cannot watch a folder, so it is scanned instead: %s", error)
+                for folder in self.folders:
+                    self._changed(folder)
                 self._closed.wait(_LOOK_AROUND_SECONDS)
 
     def _watch_until_replaced(self) -> None:
-        watched = os.stat(self._folder)
+        real = {folder: os.path.realpath(folder) for folder in self.folders}
+        watched = {str(folder): os.stat(folder) for folder in self.folders}
         batches = watch(
-            os.path.realpath(self._folder),
+            *set(real.values()),
             watch_filter=None,
-            recursive=False,
+            recursive=self._is_deep,
             # The library polls at this step, so it sets both the idle CPU and how long a save may settle.
             step=900,
             rust_timeout=_LOOK_AROUND_SECONDS * 1000,
             yield_on_timeout=True,
             stop_event=self._closed,
+            ignore_permission_denied=self._is_deep,
         )
         for number, changes in enumerate(batches):
-            # The first round also covers whatever changed before the watch was in place.
-            if changes or not number:
-                self._changed()
-            was_removed = any(path == os.path.realpath(self._folder) for _, path in changes)
-            if was_removed or not os.path.samestat(watched, os.stat(self._folder)):
+            paths = {path for _, path in changes}
+            for folder, top in real.items():
+                # The first round also covers whatever changed before the watch was in place.
+                if not number or (paths and any(path.startswith(top) for path in paths)):
+                    self._changed(folder)
+            was_removed = not paths.isdisjoint(real.values())
+            if was_removed or not all(os.path.samestat(old, os.stat(path)) for path, old in watched.items()):
                 return
+
+
+class FolderWatcher(FoldersWatcher):
+    def __init__(self, folder: Path, changed: Callable[[], None]) -> None:
+        super().__init__({folder}, lambda _: changed())

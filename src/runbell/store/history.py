@@ -166,6 +166,10 @@ def at_work_between(db: Database, began: float, ended: float) -> list[Run]:
     return [*_select(db, f"WHERE {recent}", began, ended), *running(db)]
 
 
+def ended_since(db: Database, task: str, moment: float) -> list[Run]:
+    return _select(db, "WHERE task = ? AND finished_at >= ?", task, moment)
+
+
 def unread(db: Database, limit: int = -1) -> list[Run]:
     """Newest first."""
     return _select(db, "WHERE unread ORDER BY id DESC LIMIT ?", limit)

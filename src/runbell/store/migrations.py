@@ -273,5 +273,24 @@ MIGRATIONS = [
         is_settled INTEGER NOT NULL DEFAULT 0,
         awaited_run INTEGER
     );
+
+    ALTER TABLE tasks ADD COLUMN watches TEXT;
+    CREATE INDEX tasks_watching ON tasks (id) WHERE watches NOT NULL AND state = 'active';
+    -- Of each task's `watch`: its last look, and the lines or files that it knows, by their hashes.
+    CREATE TABLE looks (
+        task_id INTEGER PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+        subject TEXT,
+        at REAL,
+        error TEXT,
+        failed_at REAL
+    );
+    CREATE TABLE seen (
+        task_id INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        key BLOB NOT NULL,
+        stamp TEXT NOT NULL,
+        gone_at REAL,
+        echoes INTEGER NOT NULL,
+        PRIMARY KEY (task_id, key)
+    ) WITHOUT ROWID;
     """,
 ]

@@ -194,6 +194,10 @@ def mark_read(db: Database, read: list[Run]) -> None:
         db.executemany("UPDATE runs SET unread = 0 WHERE id = ?", [(run.id,) for run in read])
 
 
+def add_note(db: Database, run: Run, note: str) -> None:
+    db.execute("UPDATE runs SET notes = json_insert(notes, '$[#]', ?) WHERE id = ?", (note, run.id))
+
+
 def add_detail(db: Database, run: Run, name: str, value: str | None) -> None:
     db.execute("UPDATE runs SET details = json_set(details, ?, ?) WHERE id = ?", (f"$.{name}", value, run.id))
 

@@ -40,6 +40,7 @@ class ParsedFile(msgspec.Struct):
     description: str | None = None
     follows: str | None = None  # the task that its `after` names
     has_webhook: bool = False
+    watches: str | None = None  # the glob or the command
 
 
 class Progress(msgspec.Struct):
@@ -224,6 +225,14 @@ def prompts(db: Database) -> dict[str, str]:
 
 def any_webhook(db: Database) -> bool:
     return bool(db.execute("SELECT 1 FROM tasks WHERE has_webhook AND present LIMIT 1").fetchone())
+
+
+def watching(db: Database) -> list[TaskRow]:
+    return _select(db, "watches NOT NULL AND state = 'active'")
+
+
+def any_watch(db: Database) -> bool:
+    return bool(first_value(db, "SELECT 1 FROM tasks WHERE watches NOT NULL AND state = 'active' LIMIT 1"))
 
 
 def untold(db: Database, now: float) -> list[TaskRow]:

@@ -6,7 +6,18 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from runbell.task.parts import After, Budget, EngineName, Fallback, Notify, Text, Verify, Webhook, Worktree
+from runbell.task.parts import (
+    After,
+    Budget,
+    EngineName,
+    Fallback,
+    Notify,
+    Text,
+    Verify,
+    Watch,
+    Webhook,
+    Worktree,
+)
 from runbell.task.permissions import Permissions, Preset
 from runbell.task.servers import Servers
 
@@ -103,6 +114,13 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         ),
     ] = None
     webhook: Annotated[bool | Webhook, key("Also start on a POST: true, or `{secret}`.", "true")] = False
+    watch: Annotated[
+        Watch | None,
+        key(
+            "Also start for each new file or printed line: `{files}` or `{command, every}`.",
+            '{files: "~/Inbox/*.pdf"}',
+        ),
+    ] = None
     engine: Annotated[
         EngineName | None,
         key("What runs the task; else the first agent found.", "shell"),

@@ -57,6 +57,12 @@ class Webhook(_Part, frozen=True):
     secret: Text | None = None  # else Runbell makes one up
 
 
+class Watch(_Part, frozen=True):
+    files: Text | None = None
+    command: Text | None = None
+    every: Text = "5m"
+
+
 class Notify(_Part, frozen=True):
     to: tuple[Text, ...] = ()
     on: tuple[Literal["success", "change", "failure"], ...] = ()  # failures are always told

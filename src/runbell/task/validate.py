@@ -9,6 +9,7 @@ import msgspec
 
 from runbell.base.environment import check_variable_name
 from runbell.base.errors import BadInput
+from runbell.base.home import expand_path
 from runbell.task.directories import check_directories
 from runbell.task.engines import SCRIPTS
 from runbell.task.frontmatter import canonical
@@ -43,7 +44,9 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
     merged = _applicable(defaults, own) | own | {"env": defaults.get("env", {}) | own.get("env", {})}
     for name in {"notify", "budget"} & own.keys() & defaults.keys():
         merged[name] = long_form(defaults[name]) | long_form(own[name])
-    if merged.get("after") or merged.get("webhook", False) is not False:
+    if "watch" in merged:
+        merged["overlap"] = own.get("overlap", "queue")
+    if merged.get("after") or "watch" in merged or merged.get("webhook", False) is not False:
         merged.setdefault("schedule", "manual")
     if "schedule" not in merged:
         raise Problem("missing. Add one, such as `schedule: weekdays at 9:00` or `manual`.", ("schedule",))
@@ -56,6 +59,8 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
         raise Problem("`session_name` also says which session to continue. Keep one.", ("session_id",))
     if task.repo and not task.worker:
         raise Problem("only a worker clones one. Add `worker`, or use `cwd`.", ("repo",))
+    if task.worker and task.watch and task.watch.files and not expand_path(task.watch.files).is_absolute():
+        raise Problem("`files` are on this machine, and `cwd` is not. Start it with `~/` or `/`.", ("watch",))
     return task
 
 
@@ -99,6 +104,7 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     check("context", _check_context)
     check("mcp", check_servers)
     check("worktree", _check_worktree)
+    check("watch", _check_watch)
     check("session_id", _check_session_id)
     check("fallback", _check_fallbacks)
     if isinstance(rules := settings.get("permissions"), dict):
@@ -124,6 +130,13 @@ def _check_worktree(plan: bool | dict[str, Any]) -> None:
             raise BadInput(f"`copy` takes files and folders below `cwd`, such as .env, and not {pattern}.")
         if any("**" in part and part != "**" for part in path.parts):
             raise BadInput(f"in {pattern}, `**` must stand alone between slashes, as in **/.env.")
+
+
+def _check_watch(plan: dict[str, str]) -> None:
+    if ("files" in plan) == ("command" in plan):
+        raise BadInput('give either `files` or `command`, as in {files: "~/Inbox/*.pdf"}.')
+    if "every" in plan and parse_duration(plan["every"]).total_seconds() < 1:
+        raise BadInput("`every` must be at least 1s. The default is 5m.")
 
 
 def _check_session_id(text: str) -> None:

@@ -20,8 +20,8 @@ def build_spec(
     app: App, row: TaskRow, *, run_id: int, marker: str, scheduled_at: float, choice: int = 0
 ) -> RunSpec:
     first = engine_of(app, row.task)
-    # `notify` and `webhook` hold secrets, and the supervisor needs neither.
-    task = replace(row.task.choices(first)[choice], notify=None, webhook=False)
+    # `notify` and `webhook` hold secrets, and the supervisor needs neither them nor `watch`.
+    task = replace(row.task.choices(first)[choice], notify=None, webhook=False, watch=None)
     engine, run, given = task.engine or first, history.get(app.db, run_id), history.input_of(app.db, run_id)
     checks = ("stop_when",) if given.has_passed else ("stop_when", "only_if")
     last = history.latest_completed(app.db, row.name)

@@ -175,6 +175,8 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
     parsed.definition = to_json(task)
     parsed.schedule, parsed.summary, parsed.manual = task.schedule_text, schedule.summary, schedule.is_manual
     events = [task.after_plan and f"after {task.after_plan.task}", task.webhook and "from its webhook"]
+    parsed.watches = (task.watch.files or task.watch.command) if task.watch else None
+    events.append(parsed.watches and f"watches {parsed.watches}")
     if schedule.is_manual and (starts := " or ".join(each for each in events if each)):
         parsed.summary = starts[0].upper() + starts[1:]
     parsed.zone = task.timezone or app.settings.zone

@@ -71,6 +71,8 @@ def _outside_the_agent(task: Task) -> Iterator[str]:
         **{f"The MCP server `{name}`": server and shlex.join(server.argv) for name, server in servers},
     }
     yield from (f"{what} runs {running}: {command}" for what, command in commands.items() if command)
+    if task.watch and task.watch.command:
+        yield f"`watch` runs without limits, every {task.watch.every}: {task.watch.command}"
     if task.output and (os.path.isabs(expand_path(task.output)) or ".." in task.output):
         yield f"It writes its answer outside its directory: {task.output}"
     if task.env:
@@ -106,6 +108,7 @@ def _reach(task: Task) -> Iterator[str]:
         "It uses a custom agent": task.agent,
         "It writes its answer to": task.output,
         "It sends results or errors to": ", ".join(map(service_of, filter(None, (*told.to, told.ping)))),
+        "Whoever can write these files can start it": task.watch and task.watch.files,
         "Whoever has its secret can start it": task.webhook and "`webhook`",
     }
     return (f"{what}: {value}" for what, value in facts.items() if value)

@@ -130,11 +130,14 @@ def check_objections(engine: str, task: Task) -> None:
 
 
 def for_outside(spec: RunSpec, env: Mapping[str, str]) -> dict[str, str]:
+    return without_writable_path(spec.task, expand_path(spec.cwd), env)
+
+
+def without_writable_path(task: Task, cwd: Path, env: Mapping[str, str]) -> dict[str, str]:
     """Without the folders on the PATH in which a confined run could put its own `git` or `bwrap`."""
-    if not spec.task.rules.is_confined:
+    if not task.rules.is_confined:
         return dict(env)
-    cwd = expand_path(spec.cwd)
-    writable = [(cwd / expand_path(each)).resolve() for each in (".", *spec.task.rules.allow_dirs)]
+    writable = [(cwd / expand_path(each)).resolve() for each in (".", *task.rules.allow_dirs)]
 
     def is_safe(folder: Path) -> bool:
         steps = (each.resolve() for each in (folder, *folder.parents))
