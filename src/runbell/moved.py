@@ -108,7 +108,7 @@ MODULES: dict[str, str] = {
     "app.tick_once": "app.scheduler.rounds",
     "app.timers": "app.tasks.cursors",
     "app.trial": "app.setup.trial",
-    "app.triggers": "app.runs.triggers app.tasks.chains",
+    "app.triggers": "app.runs.triggers app.runs.followers app.tasks.chains",
     "app.uninstall": "app.setup.uninstall",
     "app.views": "app.views.run_views app.views.status_views app.views.task_views app.views.rules",
     "app.webhooks": "app.tasks.webhooks app.requests.credentials",

@@ -30,6 +30,7 @@ class Reason(StrEnum):
     WORKER = auto()
     EDITOR = auto()
     PAUSED = auto()
+    BLOCKED = auto()
     # Failed
     ERROR = auto()
     TIMEOUT = auto()
@@ -59,6 +60,7 @@ class Reason(StrEnum):
     ONLY_IF = auto()
     STOP_WHEN = auto()
     WITHDRAWN = auto()
+    QUEUE_FULL = auto()
 
     @classmethod
     def _missing_(cls, value: object) -> "Reason":

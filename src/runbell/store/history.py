@@ -55,6 +55,11 @@ class Run(msgspec.Struct, frozen=True):
         return msgspec.json.decode(self.details, type=dict[str, Any])
 
     @property
+    def is_tried_event(self) -> bool:
+        """From `run --input`."""
+        return bool(self.queued) and self.trigger == Trigger.MANUAL
+
+    @property
     def folder_name(self) -> str:
         return f"{self.id}-{self.key}"
 
@@ -68,7 +73,6 @@ _COLUMNS = ", ".join(Run.__struct_fields__)
 _UNQUEUED = "INDEXED BY runs_pending WHERE status = 'pending' AND NOT queued"
 _QUEUED = "INDEXED BY runs_queued WHERE status = 'pending' AND queued"
 _NOT_IN_QUEUE = "NOT (queued AND status = 'pending')"
-_IN_TURN = "ORDER BY forced DESC, id"
 
 
 def _select(db: Database, rest: str, *values: Any) -> list[Run]:
@@ -125,21 +129,32 @@ def latest_with_changes(db: Database, task: str) -> Run | None:
 
 
 def pending(db: Database) -> list[Run]:
-    """Oldest slot first. Of a queue only the first, so that its length costs nothing."""
+    """Oldest slot first. A queue's length costs nothing: only its first forced and unforced runs are here."""
     found, task = _select(db, _UNQUEUED), ""
     while first := _first(db, f"{_QUEUED} AND task > ? ORDER BY task, forced DESC, id", task):
-        found.append(first)
         task = first.task
+        behind = first.forced and _first(db, f"{_QUEUED} AND task = ? AND forced = 0 ORDER BY id", task)
+        found += [first, behind] if behind else [first]
     return sorted(found, key=lambda run: (run.scheduled_at, run.id))
 
 
-def queue_of(db: Database, task: str, limit: int = -1) -> list[Run]:
-    """In the order of their turns: what a person asked for, then the oldest."""
-    return _select(db, f"{_QUEUED} AND task = ? {_IN_TURN} LIMIT ?", task, limit)
+def queue_of(db: Database, task: str) -> list[Run]:
+    """Oldest first."""
+    return _select(db, f"{_QUEUED} AND task = ? ORDER BY id", task)
+
+
+def queued_ids(db: Database) -> set[int]:
+    return {run_id for (run_id,) in db.execute(f"SELECT id FROM runs {_QUEUED}")}
+
+
+def count_ahead(db: Database, run: Run) -> int:
+    """The older runs in its queue. What a person asked for waits only for more of that kind."""
+    query = f"SELECT count(*) FROM runs {_QUEUED} AND task = ? AND forced >= ? AND id < ?"
+    return first_value(db, query, run.task, run.forced, run.id) or 0
 
 
 def first_in_queue(db: Database, task: str) -> Run | None:
-    return _first(db, f"{_QUEUED} AND task = ? {_IN_TURN}", task)
+    return _first(db, f"{_QUEUED} AND task = ? ORDER BY forced DESC, id", task)
 
 
 def queue_length(db: Database, task: str) -> int:
@@ -275,11 +290,16 @@ class Input(NamedTuple):
     text: str = ""
     origin: str = ""
     has_passed: bool = False  # its `only_if`, in an earlier attempt
+    event: str = ""  # what its sender calls it
 
 
 def input_of(db: Database, run_id: int) -> Input:
-    row = db.execute("SELECT text, origin, has_passed FROM run_inputs WHERE run_id = ?", (run_id,)).fetchone()
-    return Input(*row or ())
+    query = "SELECT text, origin, has_passed, event FROM run_inputs WHERE run_id = ?"
+    return Input(*db.execute(query, (run_id,)).fetchone() or ())
+
+
+def start_of_input(db: Database, run_id: int) -> str | None:
+    return first_value(db, "SELECT substr(text, 1, 200) FROM run_inputs WHERE run_id = ?", run_id)
 
 
 def with_trigger_key(db: Database, key: str) -> Run | None:

@@ -292,5 +292,15 @@ MIGRATIONS = [
         echoes INTEGER NOT NULL,
         PRIMARY KEY (task_id, key)
     ) WITHOUT ROWID;
+
+    ALTER TABLE run_inputs ADD COLUMN event TEXT NOT NULL DEFAULT '';
+    -- What a follower of several tasks has of them so far.
+    CREATE TABLE leader_answers (
+        id INTEGER PRIMARY KEY,
+        follower_id INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        leader TEXT NOT NULL,
+        text TEXT NOT NULL
+    );
+    CREATE INDEX answers_by_follower ON leader_answers (follower_id, leader);
     """,
 ]

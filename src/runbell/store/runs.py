@@ -59,6 +59,18 @@ def add_skipped(
     _join_streak(db, cursor.lastrowid or 0)
 
 
+def count_refusal(db: Database, task: str, trigger: Trigger, key: str, *, now: float, error: str) -> int:
+    """An event for which the queue had no room. Returns how many the row with that `key` now stands for."""
+    statement = """
+        INSERT INTO runs
+            (key, task, status, reason, trigger, trigger_key, scheduled_at, finished_at, error, unread)
+        VALUES ('', ?, 'skipped', 'queue_full', ?, ?, ?, ?, ?, 1)
+        ON CONFLICT (trigger_key) DO UPDATE SET count = count + 1, last_scheduled_at = excluded.scheduled_at
+        RETURNING count
+    """
+    return int(db.execute(statement, (task, trigger, key, now, now, error)).fetchall()[0][0])
+
+
 def skip(db: Database, run: Run, reason: Reason, *, now: float, note: str | None = None) -> bool:
     notes = to_json([*run.note_list, note] if note else run.note_list)
     skipped = _update(
@@ -174,11 +186,24 @@ def finish(db: Database, run: Run, result: "Result", *, unread: bool) -> bool:
 
 
 def give_input(db: Database, run_id: int, given: history.Input) -> None:
-    db.execute("INSERT OR REPLACE INTO run_inputs VALUES (?, ?, ?, ?)", (run_id, *given))
+    db.execute("INSERT OR REPLACE INTO run_inputs VALUES (?, ?, ?, ?, ?)", (run_id, *given))
 
 
 def pass_over(db: Database, run: Run) -> bool:
     return _update(db, run, Status.RUNNING, passed_over=run.passed_over | 1 << run.choice)
+
+
+def restore_choices(db: Database, run: Run) -> bool:
+    return _update(db, run, Status.RUNNING, passed_over=0)
+
+
+def mark_unread(db: Database, run: Run) -> bool:
+    return _update(db, run, Status.RUNNING, unread=True)
+
+
+def hurry_blocked(db: Database, task: str, *, now: float) -> None:
+    statement = "UPDATE runs SET not_before = ? WHERE task = ? AND status = 'pending' AND reason = 'blocked'"
+    db.execute(statement, (now, task))
 
 
 def count_scheduling(db: Database, run: Run, limit: int) -> bool:

@@ -38,7 +38,7 @@ class ParsedFile(msgspec.Struct):
     engine: str | None = None
     cwd: str | None = None
     description: str | None = None
-    follows: str | None = None  # the task that its `after` names
+    follows: str | None = None  # the tasks that its `after` names, one a line
     has_webhook: bool = False
     watches: str | None = None  # the glob or the command
 
@@ -85,6 +85,10 @@ class TaskRow(msgspec.Struct):
     @property
     def title(self) -> str:
         return self.parsed.description or self.name
+
+    @property
+    def leaders(self) -> list[str]:
+        return (self.parsed.follows or "").splitlines()
 
     @property
     def runs_left(self) -> int | None:
@@ -204,7 +208,14 @@ def in_state(db: Database, state: State) -> list[TaskRow]:
 
 
 def following(db: Database, name: str) -> list[TaskRow]:
-    return _select(db, "follows IN (?, ?) AND present ORDER BY name", name, TaskName.of(name).base)
+    return [row for row, _ in followers(db, name)]
+
+
+def followers(db: Database, name: str) -> list[tuple[TaskRow, str]]:
+    """Each with the name by which its `after` refers to that task."""
+    base = TaskName.of(name).base
+    rows = _select(db, "follows NOT NULL AND instr(follows, ?) AND present ORDER BY +name", base)
+    return [(row, leader) for row in rows for leader in row.leaders if leader in (name, base)]
 
 
 def with_session(db: Database, session_name: str) -> list[TaskRow]:

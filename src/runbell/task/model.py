@@ -12,6 +12,7 @@ from runbell.task.parts import (
     EngineName,
     Fallback,
     Notify,
+    TaskNames,
     Text,
     Verify,
     Watch,
@@ -106,9 +107,9 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         key("A command to run first: exit 1 skips, and its output is `{{input}}`. Or `changed`.", "changed"),
     ] = None
     after: Annotated[
-        Text | After | None,
+        Text | TaskNames | After | None,
         key(
-            "Also start when that task completes, or `{task, on}`: completed, failed or any.",
+            "Also start when that task, or all of a list, have completed. Or `{task, on}`: failed or any.",
             "build",
             harmless=True,
         ),
@@ -275,7 +276,7 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def after_plan(self) -> After | None:
-        return After(self.after) if isinstance(self.after, str) else self.after
+        return After(self.after) if isinstance(self.after, str | tuple) else self.after
 
     @property
     def notify_plan(self) -> Notify:

@@ -48,9 +48,16 @@ class Fallback(_Part, frozen=True):
     effort: Text | None = None
 
 
+TaskNames = Annotated[tuple[Text, ...], Meta(min_length=1)]
+
+
 class After(_Part, frozen=True):
-    task: Text
+    task: Text | TaskNames
     on: Literal["completed", "failed", "any"] = "completed"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.task,) if isinstance(self.task, str) else self.task
 
 
 class Webhook(_Part, frozen=True):

@@ -52,6 +52,7 @@ def correct(app: App, run: Run, result: Result, now: float) -> None:
         if result.retry in (Setback.NEVER_STARTED, Setback.NO_WORKER):
             error = "It never began, since its worker was away."
             result = Result(status=Status.CANCELLED, error=error, finished_at=now, details=result.details)
+            results.refund(app, lost)
         workers.uncount(app.db, lost)
         note = "It was `unknown` until its worker returned."
         results.finish(app, lost, replace(result, notes=[*result.notes, note]), now)

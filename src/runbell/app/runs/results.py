@@ -9,9 +9,9 @@ from runbell.app.agents import fallbacks
 from runbell.app.context import App
 from runbell.app.runs import memory, retention, retries, round_ends, snapshots
 from runbell.app.runs.announcements import announce_run, says_nothing
+from runbell.app.runs.followers import start_followers
 from runbell.app.runs.retry_rules import SESSION_FULL
 from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_folder
-from runbell.app.runs.triggers import start_followers
 from runbell.base import doorbell
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, Setback, Status
 from runbell.engines.events import Usage
@@ -69,10 +69,10 @@ def _record(app: App, run: Run, result: Result, now: float) -> None:
         fallbacks.hold(app, engine, run.model, result.resets_at, now)
     elif result.status == Status.COMPLETED:
         limits.lift(app.db, engine, ended_by=now)
+    if result.retry or result.status in (Status.BLOCKED, Status.SKIPPED):
+        refund(app, run)
     if result.retry and run.cancel_requested:
         result = Result(status=Status.CANCELLED, started_at=result.started_at, finished_at=now)
-    if result.retry or result.status in (Status.BLOCKED, Status.SKIPPED):
-        _refund(app, run)
     if not retries.try_again(app, run, result, now):
         finish(app, run, result, now)
 
@@ -148,7 +148,7 @@ def _is_repeated_by(app: App, last: Run, result: Result) -> bool:
     )
 
 
-def _refund(app: App, run: Run) -> None:
+def refund(app: App, run: Run) -> None:
     """An attempt that did no work uses up neither a daily limit nor `max_runs`."""
     if starts.refund(app.db, run.id) and (row := task_rows.get(app.db, run.task)):
         row.progress.runs_started = max(0, row.progress.runs_started - 1)

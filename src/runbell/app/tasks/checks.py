@@ -13,7 +13,7 @@ from runbell.app.agents.catalog import vet_choices
 from runbell.app.agents.installed import engine_of, environment, search_path
 from runbell.app.context import App
 from runbell.app.tasks import index
-from runbell.app.tasks.chains import cycle_through, followed_by
+from runbell.app.tasks.chains import cycle_through, leaders_of
 from runbell.app.tasks.sources import source_of
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput, did_you_mean
@@ -41,6 +41,10 @@ from runbell.task.timing import timetable_of, until_of
 from runbell.task.values import typed_settings
 from runbell.timing.timetable import Timetable
 
+MAY_DROP_EVENTS = (
+    "Events that come close together, or during a pause, are dropped. "
+    "Add `overlap: queue` to keep them all, or `overlap: skip` if that is meant."
+)
 _COSTLY_INTERVAL = timedelta(minutes=5)
 
 
@@ -97,11 +101,14 @@ def _check_file(app: App, path: Path, now: float) -> Report:
     except BadInput as error:
         return Report(str(path), str(error))
     found += dialect.notes(settings := parse_document(text).settings)
-    stated, usual = typed_settings(dialect.read(settings)).get("permissions"), app.settings.usual_task.rules
+    own = typed_settings(dialect.read(settings))
+    stated, usual = own.get("permissions"), app.settings.usual_task.rules
     if isinstance(stated, dict) and "preset" not in stated and usual.preset not in ("workspace", "full"):
         found.append(
             f"`permissions` replaces the default, so it is `workspace`. Add `preset: {usual.preset}`."
         )
+    if (task.after or task.webhook) and task.overlap != "queue" and own.get("overlap") != "skip":
+        found.append(MAY_DROP_EVENTS)
     if is_unseen:
         found.append("It is not approved here, so its engine and files were not checked.")
     else:
@@ -158,10 +165,10 @@ def _check_addresses(task: Task) -> None:
 
 
 def _loose_ends(app: App, task: Task, name: str) -> Iterator[str]:
-    if (earlier := followed_by(name, task)) and not any(
-        row.parsed.present for row in task_rows.named(app.db, earlier)
-    ):
-        yield f"`after` names `{earlier}`, and there is no such task yet."
+    for leader in leaders_of(name, task):
+        if not task_rows.exists(app.db, leader):
+            advice = f" A list needs brackets: `after: [{leader}]`." if "," in leader else ""
+            yield f"`after` names `{leader}`, and there is no such task yet.{advice}"
     plan = task.notify_plan
     if plan.on and not plan.to and not app.home.phone.exists():
         yield "`notify` has no `to`, here or under [defaults], so nobody is told."

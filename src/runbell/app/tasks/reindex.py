@@ -174,7 +174,10 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
     schedule = parse_schedule(task.schedule_text)
     parsed.definition = to_json(task)
     parsed.schedule, parsed.summary, parsed.manual = task.schedule_text, schedule.summary, schedule.is_manual
-    events = [task.after_plan and f"after {task.after_plan.task}", task.webhook and "from its webhook"]
+    events = [
+        task.after_plan and f"after {' and '.join(task.after_plan.names)}",
+        task.webhook and "from its webhook",
+    ]
     parsed.watches = (task.watch.files or task.watch.command) if task.watch else None
     events.append(parsed.watches and f"watches {parsed.watches}")
     if schedule.is_manual and (starts := " or ".join(each for each in events if each)):
