@@ -19,7 +19,16 @@ from runbell.store.task_rows import TaskRow
 
 
 def runnable_row(app: App, name: str, now: float) -> TaskRow:
-    row = index.find_row(app, name, now)
+    return _runnable(app, index.find_row(app, name, now))
+
+
+def runnable_rows(app: App, name: str, now: float) -> list[TaskRow]:
+    """The task of that name, or those of its directories that are approved."""
+    rows = index.find_rows(app, name, now)
+    return [_runnable(app, row) for row in [row for row in rows if not row.parsed.needs_approval] or rows]
+
+
+def _runnable(app: App, row: TaskRow) -> TaskRow:
     if row.parsed.error:
         raise BadInput(row.parsed.error)
     if row.parsed.needs_approval:
@@ -37,22 +46,33 @@ def require_idle(app: App, name: str) -> None:
 
 
 def run_now(app: App, name: str, now: float, *, keep: bool = False) -> Run:
-    """A run that is already pending is hurried instead: there is never a second copy."""
+    """Returns the first run, where the task has many directories."""
+    return run_everywhere(app, name, now, keep=keep)[0]
+
+
+def run_everywhere(app: App, name: str, now: float, *, keep: bool = False) -> list[Run]:
+    """One run, or a round over the task's directories, less those where it is running."""
     authority.permit(app, Action.START)
-    asked = runnable_row(app, name, now)
-    name = asked.name
-    authority.admit(app, Action.START, name, asked.task)
+    asked = runnable_rows(app, name, now)
+    for row in asked:
+        authority.admit(app, Action.START, row.name, row.task)
     results.collect(app, now)
     with transaction(app.db):
-        require_idle(app, name)
-        if pending := history.pending_of(app.db, name):
-            runs.force(app.db, pending)
-        elif row := task_rows.get(app.db, name):
-            runs.add_pending(app.db, name, trigger=Trigger.MANUAL, scheduled_at=now, not_before=now)
-            cursors.after_manual_run(app, row, now, keep=keep)
-            task_rows.save(app.db, row)
-        if not (run := history.pending_of(app.db, name)):
-            raise NotFound(f"`{name}` was deleted just now.")
+        idle = [row for row in asked if not history.running_of(app.db, row.name)]
+        return [_ask_for_run(app, row.name, now, keep=keep) for row in idle or asked]
+
+
+def _ask_for_run(app: App, name: str, now: float, *, keep: bool) -> Run:
+    """A run that is already pending is hurried instead: there is never a second copy."""
+    require_idle(app, name)
+    if pending := history.pending_of(app.db, name):
+        runs.force(app.db, pending)
+    elif row := task_rows.get(app.db, name):
+        runs.add_pending(app.db, name, trigger=Trigger.MANUAL, scheduled_at=now, not_before=now)
+        cursors.after_manual_run(app, row, now, keep=keep)
+        task_rows.save(app.db, row)
+    if not (run := history.pending_of(app.db, name)):
+        raise NotFound(f"`{name}` was deleted just now.")
     return run
 
 
