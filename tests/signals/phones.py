@@ -200,6 +200,10 @@ class TelegramPhone(Phone):
             "from": sender,
         } | fields
 
+    def wait_for_another_poll(self):
+        earlier = self._poller
+        wait_for(lambda: self._poller is not earlier, "another poll")
+
     def notices(self, chat_id=PERSON):
         return [
             Notice(

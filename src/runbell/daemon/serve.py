@@ -34,6 +34,7 @@ from runbell.base.home import Home
 from runbell.base.token import secret_in
 from runbell.daemon.helper import Helper
 from runbell.daemon.idle import IdleCheck
+from runbell.daemon.phone import PhoneLine
 from runbell.daemon.site import Site
 from runbell.daemon.task_files import TaskFiles
 from runbell.store import history, notices, task_rows
@@ -77,6 +78,7 @@ class _Daemon:
         self._notifier = Helper(app.home, "runbell.app.notifier")
         self._bridge = Helper(app.home, "runbell.app.bridge")
         self._lookout = Helper(app.home, "runbell.daemon.lookout")
+        self._phone = PhoneLine(app)
         self._announced: DaemonInfo | None = None
         self._app = app
         self._home = app.home
@@ -126,6 +128,7 @@ class _Daemon:
                 self._lookout.ensure()
             else:
                 self._lookout.release()
+            self._phone.keep()
             wake_at = self._send_notices(wake_at)
             wake_at = meet_next_slot(self._app, self._runner, wake_at, up_since=self._up_since)
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:
@@ -149,7 +152,8 @@ class _Daemon:
         return wake_at
 
     def _send_notices(self, wake_at: float | None) -> float | None:
-        if self._notifier.is_running() or not (due_at := notices.next_due(self._app.db)):
+        due_at = time.time() if self._phone.has_answers() else notices.next_due(self._app.db)
+        if self._notifier.is_running() or not due_at:
             return wake_at
         if due_at <= time.time():
             self._notifier.ensure()
