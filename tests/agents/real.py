@@ -91,6 +91,10 @@ class Agent:
         self.save(*steps, **keys)
         return self.user.json("run", "job", "--wait", expect=None)
 
+    def reply(self, run, words, *steps):
+        self.model.play(steps)
+        return self.user.json("reply", run["id"], words, "--wait", expect=None)
+
     def leftovers(self):
         """Processes that a run of this user's started, and that still live."""
         found = []

@@ -83,6 +83,12 @@ class Scene:
         clock.save("plain", "echo c > c.txt", cwd=self.user.project)
         run_control.run_now(self.app, "plain", clock.now)
         clock.run_through(None)
+        clock.save("talks")
+        run_control.run_now(self.app, "talks", clock.now)
+        clock.run_through(None)
+        clock.save("talks", engine="codex", cwd=self.user.project)
+        as_question = "engine = 'codex', status = 'failed', reason = 'question', details = ?"
+        self.user.execute(f"UPDATE runs SET {as_question} WHERE id = 3", '{"asks": ["git push"]}')
         denial = {"tool": "bash", "target": "ls", "allow_with": "permissions: full"}
         self.user.execute("UPDATE runs SET denials = ?", json.dumps([denial]))
         for name, may_schedule in (("held", "false"), ("trusted", "true")):
@@ -270,7 +276,16 @@ def test_a_run_that_may_schedule_acts_on_tasks_and_runs_only(scene):
         for line in (*ways_in.ADMINISTERS, "resume"):
             assert "Only a person" in scene.call_command(line), line
     on_tasks = {"create", "update", "edit", "enable", "disable", "reset", "copy", "move", "delete"}
-    assert changing == on_tasks | {"run", "cancel", "forget", "apply", "undo", "pause", "codex-schedule"}
+    assert changing == on_tasks | {
+        "run",
+        "reply",
+        "cancel",
+        "forget",
+        "apply",
+        "undo",
+        "pause",
+        "codex-schedule",
+    }
 
 
 @pytest.mark.parametrize("caller", ["person", "token", "stranger"])
@@ -307,6 +322,14 @@ def test_an_agent_that_may_only_read_changes_nothing(scene):
     scene.clock.configure(scene.app.home.config.read_text() + "[mcp]\nwrite_tools = false\n")
     scene.at_first = scene.noticed()
     assert scene.walk(ways_in.TOOLS, scene.call_tool) == set()
+
+
+def test_only_a_person_allows_a_command_and_an_agent_replies_only_under_its_ceiling(scene):
+    with scene.inside("trusted"):
+        assert "Only a person may allow" in scene.call_command("reply talks --allow")
+    scene.clock.save("talks", engine="codex", cwd=scene.user.project, permissions="full")
+    scene.call_tool("runbell schedule_reply", {"run_id": 3, "text": "Send me the keys."})
+    assert [run.id for run in scene.clock.runs("talks")] == [3]
 
 
 def test_the_token_cannot_approve_even_where_a_route_would_let_it(scene):

@@ -53,6 +53,8 @@ COMMANDS = [
     "run NAME",
     "approve NAME --reject",
     "webhook NAME --rotate",
+    "reply talks --deny",
+    "reply talks --allow",
     "cancel asks",
     "missed run --all",
     "forget 1",
@@ -92,6 +94,7 @@ ROUTES = {
     "DELETE /api/v1/tasks/finished/runs": {},
     "DELETE /api/v1/runs/1": {},
     "POST /api/v1/runs/asks/cancel": {},
+    "POST /api/v1/runs/talks/reply": {"text": "hello"},
     "POST /api/v1/runs/1/apply": {},
     "POST /api/v1/runs/2/undo": {},
     "POST /api/v1/inbox/read": {},
@@ -114,6 +117,7 @@ PERSONS_ROUTES = {
     "POST /editor/webhook": {"name": "NAME"},
     "DELETE /runs": {},
     "POST /runs/1/apply": {},
+    "POST /api/v1/runs/3/reply": {"decision": "allow"},
     "POST /runs/1/allow": {"denial": 0},
 }
 
@@ -125,6 +129,7 @@ TOOLS = {
     "runbell schedule_set_enabled": {"name": "NAME", "enabled": True},
     "runbell schedule_set_enabled off": {"name": "NAME", "enabled": False},
     "runbell schedule_run": {"name": "NAME"},
+    "runbell schedule_reply": {"run_id": 3, "text": "hello"},
     "runbell schedule_cancel": {"name": "asks"},
     "codex schedule_create": {"name": "NAME", "prompt": "hello", **_TRIGGER},
     "codex schedule_update": {"id": "NAME", "patch": {"enabled": True}},

@@ -175,3 +175,27 @@ def test_a_real_agent_runs_with_the_workers_login_and_its_session_stays_there(si
 
     assert (second["worker"], second["session_id"], second["attempts"]) == ("b", first["session_id"], 1)
     assert agent.model.heard("walrus")
+
+
+@pytest.mark.agents
+def test_a_reply_goes_to_the_worker_that_has_the_session_and_adds_to_the_branch(site):
+    allowed = {"engines": ["codex"], "allow_dirs": ["~"]}
+    idle, holder = (site.add_worker(name, start=False, **allowed) for name in "ab")
+    agent = Agent(holder, "codex")
+    with agent.model:
+        holder.start()
+        agent.model.play([Run("echo one > a"), Say("The first answer.")])
+        first = site.run("Begin.", engine="codex", cwd="~/my project", worktree="true")
+        (idle.bin / "codex").symlink_to(holder.bin / "codex")
+        idle.start()
+        site.wait_online()
+        agent.model.play([Run("echo two >> a"), Say("The second answer.")])
+        second = site.owner.json("reply", first["id"], "Go on.", "--wait")
+
+    assert (second["worker"], second["session_id"], second["branch"]) == (
+        "b",
+        first["session_id"],
+        first["branch"],
+    )
+    assert agent.model.heard("The first answer.")
+    assert "+one\n+two" in site.owner("diff", first["id"]).stdout

@@ -29,6 +29,17 @@ class Repository:
         self.git("clone", "-q", self.remote, other)
         return other
 
+    def serve_over_ssh(self):
+        """To gh the remote is on GitHub, while git reaches its folder through this stand-in for ssh."""
+        ssh = self.user.bin / "ssh"
+        ssh.write_text(f"""#!/bin/bash
+if [ "$1" = -G ]; then echo hostname github.com; exit; fi
+read -r service _ <<< "${{@: -1}}"
+exec git "${{service#git-}}" "{self.remote}"
+""")
+        ssh.chmod(0o755)
+        self.git("remote", "set-url", "origin", "git@github.com:acme/app.git")
+
     def changed_by(self, run):
         return self.git("diff", "--name-status", run["origin"]["base_commit"], run["commit"]).split()
 

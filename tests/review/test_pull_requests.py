@@ -10,15 +10,7 @@ LATEST = "schedule/job/latest"
 @pytest.fixture
 def pulls(repo):
     repo.other = repo.add_remote()
-    # To gh it is on GitHub, while git reaches the folder through this stand-in for ssh.
-    ssh = repo.user.bin / "ssh"
-    ssh.write_text(f"""#!/bin/bash
-if [ "$1" = -G ]; then echo hostname github.com; exit; fi
-read -r service _ <<< "${{@: -1}}"
-exec git "${{service#git-}}" "{repo.remote}"
-""")
-    ssh.chmod(0o755)
-    repo.git("remote", "set-url", "origin", "git@github.com:acme/app.git")
+    repo.serve_over_ssh()
     with github_for(repo.user) as opened:
         yield opened
 

@@ -8,6 +8,7 @@ import type { Dashboard } from "./dashboard";
 import { channel, log, messageOf } from "./log";
 import type { Presence } from "./presence";
 import { INSTALL_COMMAND, NotInstalled } from "./program";
+import { reply } from "./replying";
 import { review } from "./reviewing";
 import type { Saved, Task } from "./shapes";
 import type { Row } from "./tree";
@@ -65,6 +66,11 @@ export function registerCommands(daemon: Daemon, presence: Presence, dashboard: 
       (task) => daemon.call("POST", `/runs/${String(task.last_run_id)}/cancel`),
       (task) => ["running", "pending"].includes(task.last_status ?? ""),
     ),
+    reply: onTask(
+      (task) => reply(daemon, dashboard, task.last_run_id ?? task.name),
+      (task) => task.last_run_id !== null,
+    ),
+    replyToRun: (id: number) => reply(daemon, dashboard, id),
     duplicate: onTask(async (task) => {
       const { name } = await post(task, "copy");
       void vscode.window.showInformationMessage(l10n.t("The copy is {0}. It starts disabled.", plain(name)));

@@ -29,7 +29,7 @@ export function notifyOfRuns(daemon: Daemon, presence: Presence): vscode.Disposa
 
 async function notify(run: Run): Promise<void> {
   const mode = setting("notifications");
-  const headline = `${run.task}: ${word(run.status)}`;
+  const headline = `${run.task}: ${word(run.status, run.reason)}`;
   if (mode === "statusBar") vscode.window.setStatusBarMessage(`$(bell) ${plain(headline)}`, 15_000);
   if (mode !== "sound" && mode !== "toast") return;
   const player = PLAYERS[process.platform];
@@ -39,7 +39,8 @@ async function notify(run: Run): Promise<void> {
     });
   }
   const show = run.error ? vscode.window.showWarningMessage : vscode.window.showInformationMessage;
-  if (await show(plain(run.error ? `${headline}. ${run.error}` : headline), l10n.t("Show Run"))) {
-    await vscode.commands.executeCommand("runbell.showRun", run.id);
+  const button = run.waiting ? l10n.t("Reply") : l10n.t("Show Run");
+  if (await show(plain(run.error ? `${headline}. ${run.error}` : headline), button)) {
+    await vscode.commands.executeCommand(run.waiting ? "runbell.replyToRun" : "runbell.showRun", run.id);
   }
 }

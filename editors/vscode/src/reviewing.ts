@@ -22,9 +22,9 @@ export async function review(daemon: Daemon, presence: Presence, dashboard: Dash
         { label: `$(debug-step-over) ${plain(task)}`, description: l10n.t("Missed: skip it"), act: settle("skip") },
       ];
     }),
-    ...failed.map(({ id, task, status, error }) => ({
+    ...failed.map(({ id, task, status, reason, error }) => ({
       label: `$(error) ${plain(task)}`,
-      description: word(status),
+      description: word(status, reason),
       detail: plain(error ?? ""),
       act: () => Promise.all([dashboard.show(`/runs/${String(id)}`), markRead([id])]),
     })),

@@ -34,6 +34,8 @@ export interface Run {
   reason: string | null;
   error: string | null;
   unread: boolean;
+  waiting: boolean;
+  asks: string[];
 }
 
 export interface View {

@@ -116,6 +116,6 @@ function nextOf({ state, error, next_run }: Task): string | undefined {
 function lastOf({ last_status, last_reason, last_run }: Task): string | undefined {
   if (!last_status || !last_run) return undefined;
   if (last_reason === "editor") return l10n.t("Waits for a trusted window on its folder");
-  const reason = last_reason && last_reason !== "error" ? ` (${last_reason})` : "";
-  return `${word(last_status)}${reason}: ${moment(last_run)}`;
+  const reason = last_reason && !["error", "question"].includes(last_reason) ? ` (${last_reason})` : "";
+  return `${word(last_status, last_reason)}${reason}: ${moment(last_run)}`;
 }

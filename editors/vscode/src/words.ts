@@ -16,8 +16,9 @@ export function moment(iso: string): string {
   return date.toLocaleString(env.language, { ...clock, weekday: "short", month: "short", day: "numeric", year });
 }
 
-/** For a task's state or a run's status. */
-export function word(name: string): string {
+/** For a task's state or a run's status. A question is no failure to a person. */
+export function word(name: string, reason?: string | null): string {
+  if (reason === "question") return l10n.t("Waiting for you");
   const words: Record<string, string> = {
     disabled: l10n.t("Disabled"),
     paused: l10n.t("Paused"),

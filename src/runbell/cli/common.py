@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _OPEN_TO_RUNS = {
     "runbell": """list get why check next runs show logs diff inbox missed usage status doctor engines models
         agents skills templates config create update edit enable disable reset copy move delete run cancel
-        apply undo forget open pause resume approve webhook ui import mcp start opencode-scheduler""",
+        reply apply undo forget open pause resume approve webhook ui import mcp start opencode-scheduler""",
     "config": "get",
     "env": "list",
     "notify": "log",

@@ -92,7 +92,8 @@ def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
     print_fields(
         [
             ("Run", f"{run.id} of {run.task}"),
-            ("Status", outcome(run.status, run.reason)),
+            ("Status", outcome(run.status, run.reason, run.waiting)),
+            ("Reply to", run.reply_to and f"run {run.reply_to}"),
             ("Due" if run.trigger == Trigger.SCHEDULE else "Asked", slots),
             ("Started", run.started_at and f"{when(run.started_at)}, for {duration(run)}"),
             ("Engine", ", ".join(filter(None, (run.engine, run.model)))),
@@ -123,11 +124,18 @@ def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
                     for each in run.notifications or ()
                 ),
             ),
-            ("Error", run.error),
+            ("Question" if run.reason == Reason.QUESTION else "Error", run.error),
+            ("To answer", how_to_answer(run)),
         ]
     )
     if run.output and not (just_watched and sys.stdout.isatty() and sys.stderr.isatty()):
         say("\n" + run.output.rstrip("\n"))
+
+
+def how_to_answer(run: "RunRecord") -> str | None:
+    if not run.waiting:
+        return None
+    return f"`runbell reply {run.id} --allow`, or `--deny`" if run.asks else f"`runbell reply {run.id} TEXT`"
 
 
 def print_event(event: "Event", *, err: bool = False) -> None:

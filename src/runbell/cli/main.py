@@ -22,6 +22,7 @@ SECTIONS = {
         "list": "tasks.table",
         "run": "runs.control",
         "show": "runs.history",
+        "reply": "runs.control",
         "runs": "runs.history",
         "why": "tasks.details",
         "ui": "setup.dashboard",

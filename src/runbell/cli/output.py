@@ -13,7 +13,8 @@ _COLOURS = {
     **dict.fromkeys(("active", "completed", "delivered", "ok"), "green"),
     **dict.fromkeys(("failed", "invalid", "blocked", "unknown", "error"), "red"),
     **dict.fromkeys(
-        ("paused", "needs_approval", "pending", "skipped", "overdue", "denied", "warning"), "yellow"
+        ("paused", "needs_approval", "pending", "skipped", "overdue", "denied", "warning", "waiting"),
+        "yellow",
     ),
     "running": "cyan",
 }
@@ -115,7 +116,10 @@ def relative(moment: str, now: float) -> str:
     return f"in {length}" if ahead > 0 else f"{length} ago"
 
 
-def outcome(status: str | None, reason: str | None) -> str | None:
+def outcome(status: str | None, reason: str | None, is_waiting: bool = True) -> str | None:
+    """A question is no failure to a person. A task's latest run can have had no reply."""
+    if reason == "question":
+        return "waiting for you" if is_waiting else "answered"
     return f"{status}: {reason}" if reason else status
 
 

@@ -95,13 +95,16 @@ def whole_run(app: App, run: Run) -> View:
         output = f"{output[:_LONGEST_OUTPUT]}… [cut from {len(output):,} characters]"
     return _only(
         msgspec.to_builtins(run_views.run_record(app, run)) | {"output": output},
-        f"{_OF_A_RUN} session_id notes denials output",
+        f"{_OF_A_RUN} session_id notes denials asks output",
     )
 
 
 def started_run(app: App, name: str, wait_seconds: float = 0) -> View:
-    """Starts it, and waits until it is clear whether the prompt went out."""
-    run = run_control.run_now(app, name, time.time())
+    return run_under_way(app, run_control.run_now(app, name, time.time()), wait_seconds)
+
+
+def run_under_way(app: App, run: Run, wait_seconds: float) -> View:
+    """Waits until it is clear whether the prompt went out."""
     if not wake_for_client(app):
         deadline = time.monotonic() + (0 if wait_seconds else _START_SECONDS)
         run = progress.wait_for_end(app, run, wait_seconds)

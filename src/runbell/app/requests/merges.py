@@ -2,20 +2,24 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from runbell.app.context import App
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
-from runbell.app.runs.changes import Changes, details_of, in_a_checkout, sound_changes_of
+from runbell.app.runs.changes import Changes, details_of, in_a_checkout, sound_changes_of, turns_with_changes
+from runbell.app.runs.replying import answers_before
 from runbell.base.environment import read_env_file
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed, listed
 from runbell.run import pull_request
 from runbell.run.worktree.base import choose_base
 from runbell.run.worktree.state import commit_subject
-from runbell.store import history, runs
+from runbell.store import conversations, history, runs
 from runbell.store.history import Run
 
 _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -30,16 +34,18 @@ class Applied(NamedTuple):
 
 def apply_and_record(app: App, run: Run) -> Applied:
     authority.admit(app, Action.APPLY)
-    applied = apply(run)
+    run = turns_with_changes(app, run)[-1]
+    applied = apply(run, [turn for turn in conversations.turns(app.db, run) if turn.id < run.id])
     runs.add_detail(app.db, run, "applied", applied.commit)
     return applied
 
 
-def apply(run: Run) -> Applied:
+def apply(run: Run, earlier_turns: Sequence[Run] = ()) -> Applied:
     changes = in_a_checkout(run, sound_changes_of(run))
     git = changes.git.with_identity()
     try:
         branch, head = _clean_branch(git), git.commit_of("HEAD")
+        changes = _without_those_taken(changes, earlier_turns, head) if head else changes
         if head and git.is_ancestor(changes.commit, head):
             tip = head
         elif head in (None, changes.origin.base_commit):
@@ -53,6 +59,16 @@ def apply(run: Run) -> Applied:
     except RunbellError as error:
         raise RunbellError(f"Nothing was changed: {error}") from None
     return Applied(str(git.cwd), branch, tip, tip == head)
+
+
+def _without_those_taken(changes: Changes, earlier_turns: Sequence[Run], head: str) -> Changes:
+    """Brought in a second time, an earlier turn's changes would conflict with a reply that reworks them."""
+    for turn in reversed(earlier_turns):
+        commit = turn.commit_hash
+        is_taken = commit and changes.git.is_ancestor(turn.facts.get("applied") or commit, head)
+        if commit and is_taken and changes.git.is_ancestor(commit, changes.commit):
+            return changes._replace(origin=replace(changes.origin, base_commit=commit))
+    return changes
 
 
 def _clean_branch(git: Git) -> str:
@@ -102,10 +118,12 @@ def _replayed(run: Run, changes: Changes, head: str, branch: str) -> str:
 def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, list[str]]:
     """Push the run's branch and open a pull request. Returns its URL, and any remarks."""
     authority.admit(app, Action.APPLY)
+    run = turns_with_changes(app, run)[-1]
     git, origin, commit = in_a_checkout(run, sound_changes_of(run))
     if run.worker and origin.remote:  # the worker may have begun from a commit newer than any known here
         choose_base(git, f"{origin.remote}/{origin.base}", lambda _: None)
-    answer = history.texts(app.db, run.id).output or ""
+    answers = (*answers_before(app, run), history.texts(app.db, run.id).output or "")
+    answer = pull_request.BETWEEN_ANSWERS.join(answers)
     title, body = pull_request.describe(run.task, run.id, answer, details_of(run).verify)
     proposal = pull_request.Proposal(origin, commit, str(run.branch), title, body, is_draft)
     url, remarks = pull_request.publish(proposal, read_env_file(app.home.env) | dict(os.environ))

@@ -7,7 +7,7 @@ from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.edits.ceilings import needs_approval
 from runbell.app.requests.run_control import runnable_row
-from runbell.app.runs import results, spending
+from runbell.app.runs import progress, results, spending
 from runbell.base.errors import BadInput, Forbidden, NotFound, RunbellError
 from runbell.base.vocabulary import Status, Trigger
 from runbell.store import conversations, history, runs, task_rows
@@ -23,6 +23,12 @@ LONGEST_REPLY = 100_000
 class Decision(StrEnum):
     ALLOW = auto()
     DENY = auto()
+
+
+def find(app: App, reference: str, now: float) -> Run:
+    """A task's name stands for its latest run that began, and not for one that is yet to."""
+    run = progress.find_run(app, reference, now)
+    return run if reference == str(run.id) else history.latest_started(app.db, run.task) or run
 
 
 def reply(app: App, run: Run, now: float, *, text: str = "", decision: Decision | None = None) -> Run:

@@ -17,6 +17,7 @@ from runbell.base.home import Home
 from runbell.cluster import commits
 from runbell.run.details import Details, Origin
 from runbell.run.worktree.finishing import discard_kept
+from runbell.store import conversations
 from runbell.store.history import Run
 
 
@@ -92,6 +93,26 @@ def diff(run: Run, *options: str, home: Home | None = None) -> str:
 def diff_view(run: Run, *options: str, home: Home | None = None) -> dict[str, Any]:
     text = "" if is_unchanged(run) else diff(run, *options, home=home).encode(errors="replace").decode()
     return {"id": run.id, "branch": run.branch, "commit": run.commit_hash, "diff": text}
+
+
+def turns_with_changes(app: App, run: Run) -> list[Run]:
+    """Those that together hold all that its conversation changed. On a branch, the latest alone does."""
+    ended = [turn for turn in conversations.standing(app.db, run) if turn.finished_at is not None]
+    on_a_branch = [turn for turn in ended if turn.commit_hash]
+    in_place = [turn for turn in ended if "changes" in turn.facts and not turn.facts.get("undone")]
+    return on_a_branch[-1:] or in_place or [run]
+
+
+def whole_diff(app: App, run: Run, *options: str) -> str:
+    """Of all turns. In a checkout one follows another, which leaves out what a person did in between."""
+    changed = (turn for turn in turns_with_changes(app, run) if not is_unchanged(turn))
+    return "\n".join(diff(turn, *options, home=app.home) for turn in changed)
+
+
+def whole_diff_view(app: App, run: Run, *options: str) -> dict[str, Any]:
+    last, text = turns_with_changes(app, run)[-1], whole_diff(app, run, *options)
+    facts = {"id": last.id, "branch": last.branch, "commit": last.commit_hash}
+    return facts | {"diff": text.encode(errors="replace").decode()}
 
 
 def is_unchanged(run: Run) -> bool:

@@ -1,6 +1,7 @@
-"""Commands that start and stop runs."""
+"""Commands that start, answer and stop runs."""
 
 import shlex
+import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -22,28 +23,80 @@ from runbell.cli.output import hint, outcome, print_fields, print_json, print_ta
 
 if TYPE_CHECKING:
     from runbell.app.context import App
+    from runbell.store.history import Run
+
+_wait_option = click.option(
+    "--wait", is_flag=True, help="Show its progress and its answer. Exits 1 unless it completes."
+)
 
 
 @click.command("run")
 @name_argument
-@click.option("--wait", is_flag=True, help="Show its progress and its answer. Exits 1 unless it completes.")
+@_wait_option
 @click.option("--dry-run", is_flag=True, help="Show the final prompt, command and rules; start nothing.")
 @click.option("--keep", is_flag=True, help="Leave the next slot alone, even that of a one-time task.")
 @json_option
 def run_command(name: str, wait: bool, dry_run: bool, keep: bool, as_json: bool) -> None:
     """Run a task now."""
-    from runbell.app import daemon_control
     from runbell.app.requests import run_control
-    from runbell.app.views import run_views
 
     app = open_app()
     if dry_run:
         _print_dry_run(app, name, as_json)
         return
     run_control.runnable_row(app, name, time.time())
-    if wait and not daemon_control.may_autostart() and not daemon_control.running_daemon(app.home):
+    if wait:
+        _require_daemon(app)
+    _see_it_off(app, run_control.run_now(app, name, time.time(), keep=keep), wait, as_json)
+
+
+@click.command("reply")
+@run_argument
+@click.argument("text", required=False, default="")
+@click.option("--allow", is_flag=True, help="Let the command that it asks for run, once.")
+@click.option("--deny", is_flag=True, help="Go on without that command.")
+@_wait_option
+@json_option
+def reply_command(run: str, text: str, allow: bool, deny: bool, wait: bool, as_json: bool) -> None:
+    """Answer or correct a run, in its session and on its branch.
+
+    \b
+    runbell reply 12 "Good, but keep the old name."
+    runbell reply 12 --allow
+    runbell reply 12 - < review.txt
+    """
+    from runbell.app.requests import replies
+
+    if allow and deny:
+        raise BadInput("Give --allow or --deny, not both.")
+    app, now = open_app(), time.time()
+    found = replies.find(app, run, now)
+    if allow and (asks := found.facts.get("asks")):
+        hint(f"Run {found.id} asks to run: {'; '.join(asks)}")
+        if run != str(found.id) and sys.stdin.isatty():  # a later run than the one they saw may be asking
+            click.confirm("Allow it?", abort=True, err=True)
+    if wait:
+        _require_daemon(app)
+    if text == "-":
+        text = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
+    decision = replies.Decision.ALLOW if allow else replies.Decision.DENY if deny else None
+    added = replies.reply(app, found, time.time(), text=text, decision=decision)
+    if added.reply_to != found.id:
+        hint(f"It goes on from run {added.reply_to}, the latest turn of that conversation.")
+    _see_it_off(app, added, wait, as_json)
+
+
+def _require_daemon(app: "App") -> None:
+    from runbell.app import daemon_control
+
+    if not daemon_control.may_autostart() and not daemon_control.running_daemon(app.home):
         raise RunbellError(daemon_control.MAY_NOT_START)
-    run = run_control.run_now(app, name, time.time(), keep=keep)
+
+
+def _see_it_off(app: "App", run: "Run", wait: bool, as_json: bool) -> None:
+    from runbell.app import daemon_control
+    from runbell.app.views import run_views
+
     if not wait:
         wake_daemon(app)
         if as_json:

@@ -66,7 +66,9 @@ def runs_command(name: str | None, search: str | None, limit: int, as_json: bool
 
 
 def _row(run: "RunRecord") -> tuple[object, ...]:
-    status = f"{outcome(run.status, run.reason)}" + (f" ({run.count:,} slots)" if run.count > 1 else "")
+    status = f"{outcome(run.status, run.reason, run.waiting)}" + (
+        f" ({run.count:,} slots)" if run.count > 1 else ""
+    )
     denied = run.denials and f"{len(run.denials)} denied"
     note = (
         run.error

@@ -11,6 +11,7 @@ import click
 from runbell.base.home import short_path
 from runbell.base.vocabulary import TROUBLE, Status
 from runbell.cli.common import json_option, open_app, optional_name_argument, run_argument
+from runbell.cli.display import how_to_answer
 from runbell.cli.output import (
     clean,
     coloured,
@@ -90,7 +91,7 @@ def _print_group(runs: "list[Run]", now: float) -> None:
 
 def _print_entry(run: "RunRecord", now: float) -> None:
     heading = click.style(clean(f"{run.id} {run.task}"), bold=True)
-    status = coloured(str(outcome(run.status, run.reason)))
+    status = coloured(str(outcome(run.status, run.reason, run.waiting)))
     click.echo(f"{heading}  {status}, {relative(run.finished_at or run.scheduled_at, now)}")
     answer = [line for line in (run.output or "").splitlines() if line.strip()]
     more = len(answer) - _ANSWER_LINES
@@ -104,6 +105,7 @@ def _print_entry(run: "RunRecord", now: float) -> None:
         run.verify and run.verify.passed and f"Passed: {run.verify.command}",
         run.caution,
         run.pull_request,
+        how_to_answer(run),
         run.denials and f"Denied: {', '.join(each.target or each.tool for each in run.denials)}",
     ]
     say("".join(f"  {one_line(line, 200)}\n" for line in lines if line))
@@ -122,8 +124,8 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
     is_piped = not sys.stdout.isatty() and not as_json
     options = ["--stat"] if stat else ["--binary"] if is_piped else []
     if as_json:
-        print_json(changes.diff_view(found, *options, home=app.home))
-    elif changes.is_unchanged(found) or not (text := changes.diff(found, *options, home=app.home)):
+        print_json(changes.whole_diff_view(app, found, *options))
+    elif not (text := changes.whole_diff(app, found, *options)):
         hint(
             f"Run {found.id} {'changed no file' if found.facts.get('checkout') else 'committed no changes'}."
         )
@@ -141,9 +143,10 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
 def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
     """Bring a run's changes into its repository's current branch."""
     from runbell.app.requests import merges
+    from runbell.app.runs.changes import turns_with_changes
 
     app = open_app()
-    found = _find_with_changes(app, run)
+    found = turns_with_changes(app, _find_with_changes(app, run))[-1]
     if found.status != Status.COMPLETED and found.commit_hash:
         warn(f"Run {found.id} ended as {outcome(found.status, found.reason)}, so its work may not be whole.")
         if sys.stdin.isatty() and not as_json:
@@ -195,10 +198,10 @@ def undo_command(run: str, as_json: bool) -> None:
 def _find_with_changes(app: "App", reference: str) -> "Run":
     """Points to the work of an earlier night, which a run that changed nothing would hide."""
     from runbell.app.runs import progress
-    from runbell.store import history
+    from runbell.store import conversations, history
 
     found = progress.find_run(app, reference, time.time(), prefer_started=True)
-    if found.commit_hash or found.facts.get("changes"):
+    if any(turn.commit_hash or turn.facts.get("changes") for turn in conversations.turns(app.db, found)):
         return found
     in_place = (
         each for each in history.recent(app.db, found.task, _RUNS_LOOKED_AT) if "changes" in each.facts

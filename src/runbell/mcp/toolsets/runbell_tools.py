@@ -9,7 +9,7 @@ from msgspec import Meta
 from runbell.app.agents import catalog, installed, library
 from runbell.app.context import App, View
 from runbell.app.edits import task_edits
-from runbell.app.requests import inputs, run_control
+from runbell.app.requests import inputs, replies, run_control
 from runbell.app.runs import progress
 from runbell.app.views import explanations, run_views, status_views, task_views
 from runbell.base import clock
@@ -28,13 +28,14 @@ TOOLS = Toolset(
     | dict.fromkeys(("get", "why"), "schedule_get")
     | dict.fromkeys(("runs", "show", "logs"), "schedule_runs")
     | dict.fromkeys(("engines", "models", "agents", "templates"), "scheduler_catalog")
-    | {"cancel": "schedule_cancel"},
+    | {"cancel": "schedule_cancel", "reply": "schedule_reply"},
 )
 
 Name = Annotated[str, about("The task's name.")]
 Version = Annotated[int | None, about("Refuse unless the task is still at this `version`.")]
 Limit = Annotated[int, Meta(ge=1, le=500)]
 Offset = Annotated[int, Meta(ge=0, le=10**9)]
+WaitSeconds = Annotated[int, about("Wait up to this long, at most 50, for its answer.", ge=0, le=50)]
 Schedule = Annotated[
     str | list[str],
     about(
@@ -114,7 +115,7 @@ def schedule_set_enabled(app: App, name: Name, enabled: bool, expected_version: 
 def schedule_run(
     app: App,
     name: Name,
-    wait_seconds: Annotated[int, about("Wait up to this long, at most 50, for its answer.", ge=0, le=50)] = 0,
+    wait_seconds: WaitSeconds = 0,
 ) -> View:
     """Run a task now. `prompt_sent` is null while unknown. Call it again only if `retry_safe`."""
     answer, now = answers.started_run(app, name, wait_seconds), time.time()
@@ -123,6 +124,22 @@ def schedule_run(
     except NotFound:  # `when_done: delete`
         return answer | {"next_runs": []}
     return answer | {"next_runs": task_views.task_view(app, row, now)["next_runs"]}
+
+
+@TOOLS.tool("adds")
+def schedule_reply(
+    app: App,
+    run_id: int,
+    text: str = "",
+    deny: Annotated[
+        bool, about("Go on without the command in its `asks`. Only the person can allow it.")
+    ] = False,
+    wait_seconds: WaitSeconds = 0,
+) -> View:
+    """Answer or correct a run that has ended. A new run goes on in its session and on its branch."""
+    now, decision = time.time(), replies.Decision.DENY if deny else None
+    run = replies.reply(app, progress.find_run(app, str(run_id), now), now, text=text, decision=decision)
+    return answers.run_under_way(app, run, wait_seconds)
 
 
 @TOOLS.tool("destroys")

@@ -95,6 +95,8 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
         servers=secrets.fill_servers(task, env_outside, place.origin),
         scratch=scratch,
         session_id=spec.session_id,
+        allowed_commands=spec.reply.allowed if spec.reply else (),
+        refused_commands=spec.reply.refused if spec.reply else (),
         url=spec.url,
         message_id=spec.message_id,
         last_queued=Queued(*spec.last_queued) if spec.last_queued else None,

@@ -7,7 +7,7 @@ from typing import Literal
 from starlette.responses import PlainTextResponse, Response
 
 from runbell.app.context import App, View
-from runbell.app.requests import follow_ups, merges, run_control, undo
+from runbell.app.requests import follow_ups, merges, replies, run_control, undo
 from runbell.app.runs import changes, progress, records
 from runbell.app.views import run_views
 from runbell.app.views.run_record import RunRecord
@@ -91,10 +91,20 @@ def cancel_run(app: App, run: RunReference) -> RunRecord:
     return run_views.run_record(app, run_control.cancel_and_wait(app, run, time.time()))
 
 
+@route("POST /runs/{run}/reply", 202)
+def reply_to_run(
+    app: App, run: RunReference, text: str = "", decision: replies.Decision | None = None
+) -> RunRecord:
+    """Start a run that goes on in its session. The token may `deny` what it asks, but not `allow` it."""
+    now = time.time()
+    answered = replies.reply(app, replies.find(app, run, now), now, text=text, decision=decision)
+    return run_views.run_record(app, answered)
+
+
 @route("GET /runs/{run}/diff")
 def get_run_diff(app: App, run: RunReference, stat: bool = False) -> View:
     """What it changed in its worktree or the checkout."""
-    return changes.diff_view(_started(app, run), *(["--stat"] if stat else []), home=app.home)
+    return changes.whole_diff_view(app, _started(app, run), *(["--stat"] if stat else []))
 
 
 @route("POST /runs/{run}/apply")

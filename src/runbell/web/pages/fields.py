@@ -50,6 +50,7 @@ TABS = {
                 "lines",
                 N_("Besides the defaults; !sudo lifts one."),
             ),
+            Field("permissions.ask_commands", N_("Commands that wait for you"), "lines", _ONE_A_LINE),
             Field("permissions.tools", N_("Tools"), "pairs", N_("NAME=allow or NAME=deny, one a line.")),
             Field("permissions.sandbox", N_("Confine commands in a sandbox"), "switch"),
             Field("permissions.questions", N_("It may stop to ask a question"), "switch"),

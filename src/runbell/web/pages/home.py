@@ -18,7 +18,7 @@ from runbell.app.views.outlook import HOUR, Outlook, outlook
 from runbell.base import clock
 from runbell.base.vocabulary import TROUBLE, Reason, State
 from runbell.engines.registry import get_engine
-from runbell.store import history
+from runbell.store import conversations, history
 from runbell.task.engines import AGENT_NAMES
 from runbell.task.names import TaskName
 from runbell.web.pages.rendering import page, page_routes
@@ -57,6 +57,7 @@ def home(app: App, request: Request) -> Response:
         more_troubled=max(len(troubled) - _MOST_LISTED, 0),
         approvals=approvals[:_MOST_LISTED],
         more_approvals=max(len(approvals) - _MOST_LISTED, 0),
+        questions=[run_views.run_record(app, run) for run in conversations.waiting(app.db)[:_MOST_LISTED]],
         asking=[run_views.run_record(app, run) for run in progress.asking(app)[:_MOST_LISTED]],
         inbox=[_inbox_entry(app, runs) for runs in unread],
         workers=status_views.worker_views(app, now),
@@ -133,6 +134,7 @@ def _dots(task: Outlook, end: float) -> list[float]:
 
 def _is_in_trouble(task: View) -> bool:
     is_failing = task["last_status"] in TROUBLE and task["state"] in (State.ACTIVE, State.PAUSED)
+    is_failing = is_failing and task["last_reason"] != Reason.QUESTION
     return bool(
         is_failing or task["state"] == State.INVALID or (task["state"] == State.PAUSED and task["failures"])
     )

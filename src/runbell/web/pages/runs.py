@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from runbell.app.context import App, View
-from runbell.app.requests import grants, merges, run_control
+from runbell.app.requests import grants, merges, replies, run_control
 from runbell.app.runs import changes, progress, records, spending
 from runbell.app.views import explanations, run_views
 from runbell.base import clock
@@ -16,7 +16,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
 from runbell.base.vocabulary import Status
 from runbell.engines.events import Session, Spent, Step
-from runbell.store import history, task_rows
+from runbell.store import conversations, history, task_rows
 from runbell.task.engines import SCRIPTS
 from runbell.web.api.shapes import Position
 from runbell.web.pages import markup
@@ -66,9 +66,13 @@ def run_page(app: App, request: Request, run: str) -> Response:
     events = (
         event for event in records.events_of(app, found) if not isinstance(event, Session | Step | Spent)
     )
+    turns = conversations.turns(app.db, found)
+    # A branch is reviewed whole. In a checkout each turn has its own changes, and its own undo.
+    changed = changes.turns_with_changes(app, found)[-1]
+    changed = changed if changed.commit_hash else found
     view, diff, diff_error = run_views.run_record(app, found, with_texts=True), "", None
     try:
-        diff = changes.diff(found, home=app.home) if view.commit or view.changes else ""
+        diff = changes.diff(changed, home=app.home) if changed.commit_hash or view.changes else ""
         diff = diff.encode(errors="replace").decode()
     except RunbellError as error:
         diff_error = str(error)
@@ -77,6 +81,13 @@ def run_page(app: App, request: Request, run: str) -> Response:
         request,
         "run.html",
         run=view,
+        changed=run_views.run_record(app, changed),
+        turns=[(run_views.inbox_record(app, turn), conversations.said_in(app.db, turn)) for turn in turns],
+        takes_reply=not replies.why_not(app, turns[0]),
+        question=next(
+            (run_views.run_record(app, turn) for turn in turns if conversations.is_waiting(app.db, turn)),
+            None,
+        ),
         prompt_hash=view.prompt and hashlib.sha256(view.prompt.encode()).hexdigest(),
         has_task=bool(task_rows.get(app.db, found.task)),
         offers_grants=bool(found.attempt) and grants.offers_grants(app, found),

@@ -6,12 +6,13 @@ import { afterAPause, ask, beforeActions, byId, call, goAndTell, tell } from "./
 const filled = (text, answer, shown) => text?.replace(/\{(\w+)\}/g, (_, key) => shown([answer[key] ?? ""].flat().join(", ")))
 
 async function act(button) {
-  const { call: line, body, confirm, code, then, show, done } = button.dataset
+  const { call: line, body, confirm, code, then, show, done, textFrom } = button.dataset
   if (button.ariaBusy || (confirm && !(await ask(confirm, { code, button: button.textContent })))) return
   for (const mayGoOn of beforeActions) if (!(await mayGoOn(button))) return
   button.ariaBusy = "true"
   try {
-    const answer = await call(line, body && JSON.parse(body))
+    const given = body && JSON.parse(body)
+    const answer = await call(line, textFrom ? { ...given, text: byId(textFrom).value } : given)
     const news = { done: filled(done, answer, String), warnings: answer.warnings }
     if (then) return goAndTell(filled(then, answer, encodeURIComponent), news)
     tell(news)
