@@ -45,7 +45,15 @@ class Settings:
     @cached_property
     def fingerprint(self) -> str:
         meaning = repr(
-            (self.config.defaults, self.config.overrides, self.zone, self.host, self.error, __version__)
+            (
+                self.config.defaults,
+                self.config.engines,
+                self.config.overrides,
+                self.zone,
+                self.host,
+                self.error,
+                __version__,
+            )
         )
         return f"{zlib.crc32(meaning.encode()):x}"
 

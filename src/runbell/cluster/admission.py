@@ -79,6 +79,7 @@ def admit(order: Order, attempt: Attempt, home: Home, config: Config, name: str)
         cwd_is_private=not task.repo and not task.cwd,
         home=str(home.root),
         program=config.program(spec.engine),
+        arguments=config.arguments(spec.engine),
         url=config.url(spec.engine),
         prompt_dirs=config.prompt_dirs,
     )

@@ -46,6 +46,7 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     task: Task
     engine: str
     program: str | None = None
+    arguments: tuple[str, ...] | None = None
     cwd: str
     cwd_is_private: bool = False  # made on demand
     zone: str = "UTC"

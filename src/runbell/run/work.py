@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from runbell.base.errors import RunbellError
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
-from runbell.engines.protocol import Blocked, Halt, Request
+from runbell.engines.protocol import Blocked, Halt, Request, Site
 from runbell.engines.registry import get_engine
 from runbell.engines.shared.verdicts import lost_session
 from runbell.run.details import Details, Verification
@@ -42,7 +42,7 @@ from runbell.run.recording.output import write_output
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
 from runbell.run.traces import watch_repository
-from runbell.task.engines import EDITORS
+from runbell.task.engines import EDITORS, speaks_acp
 from runbell.task.parts import Verify
 
 _FROM_THE_RECORD = "The session could not be continued, so a new one began from the earlier turns' record."
@@ -86,17 +86,17 @@ class Work:
             self._start.begin()
         place = self._make_place(scratch)
         try:
-            with self._enclosed(place, scratch) as inside:
-                return self._do_in(inside, place, scratch)
+            with self._enclosed(place, scratch) as inside, self._for_agent(inside, place, scratch) as agents:
+                return self._do_in(agents, inside, place, scratch)
         finally:
             # An agent's own commits are no reason to run it again.
             if task.only_if == CHANGED and task.rules.may_edit and not place.checkout:
                 with suppress(Halt):
                     self.details = replace(self.details, revision=revision_of(place.origin, self.env))
 
-    def _do_in(self, place: Place, outside: Place, scratch: Path) -> Verdict:
+    def _do_in(self, agents: Place, place: Place, outside: Place, scratch: Path) -> Verdict:
         spec, task = self._spec, self._spec.task
-        request, briefing = build_request(spec, place, scratch, self._recorder.secrets)
+        request, briefing = build_request(spec, agents, scratch, self._recorder.secrets)
         self.prompt, self.memory_file = request.prompt, request.memory_file
         self.details = replace(
             self.details, cwd=str(request.cwd), prompt_source=briefing.source, attachments=task.attachments
@@ -114,10 +114,11 @@ class Work:
             return get_engine(spec.engine).deliver(request, self._recorder.event)
         began = datetime.now(ZoneInfo(spec.zone))
         watch_repository(spec, outside, self._folder, self._start.begin, self._recorder.note)
-        self._set_up(place, request)
+        for_commands = request if agents is place else place.site
+        self._set_up(place, for_commands)
         verdict = self.driver.run_engine(request)
         if task.verify_plan and verdict.status == Status.COMPLETED:
-            verdict = self._verify(task.verify_plan, place, request)
+            verdict = self._verify(task.verify_plan, place, request, for_commands)
         if task.output and verdict.status == Status.COMPLETED:
             verdict = self._save_answer(place, request, began)
         return verdict
@@ -149,19 +150,32 @@ class Work:
         spec = self._spec
         with ExitStack() as stack:
             if spec.task.rules.is_confined:
-                from runbell.run.confinement.enclosure import confined, state_folder
-
-                place = stack.enter_context(confined(spec, place, scratch, self._recorder, self._folder))
-                self.driver.sessions = place.sessions
-                self.details = replace(self.details, own_state=str(state_folder(spec)))
+                place = stack.enter_context(self._confined(place, scratch))
             elif spec.task.rules.sandbox:
                 from runbell.run.confinement.copies import kept_in_step
 
                 place = place.in_sandbox(spec, scratch)
                 stack.enter_context(kept_in_step(place.copies))
-            if spec.task.rules.is_enclosed:
                 stack.callback(self.driver.end_tree)
             yield place
+
+    def _for_agent(self, inside: Place, outside: Place, scratch: Path) -> AbstractContextManager[Place]:
+        """`read_only` confines an agent that has no guard. As on any engine, it leaves `verify` alone."""
+        rules = self._spec.task.rules
+        is_apart = not rules.is_confined and get_engine(self._spec.engine).confines(rules)
+        return self._confined(outside, scratch) if is_apart else nullcontext(inside)
+
+    @contextmanager
+    def _confined(self, place: Place, scratch: Path) -> Iterator[Place]:
+        from runbell.run.confinement.enclosure import confined, state_folder
+
+        with confined(self._spec, place, scratch, self._recorder, self._folder) as inside:
+            self.driver.sessions = inside.sessions
+            self.details = replace(self.details, own_state=str(state_folder(self._spec)))
+            try:
+                yield inside
+            finally:
+                self.driver.end_tree()
 
     def _check_conditions(self, place: Place, scratch: Path) -> None:
         task, checks = self._spec.task, self._spec.checks
@@ -203,22 +217,22 @@ class Work:
         file.write_bytes(text.encode())
         self._spec = self.driver.spec = replace(self._spec, input=text, input_from=origin)
 
-    def _set_up(self, place: Place, request: Request) -> None:
-        if not place.checkout or not (plan := request.task.worktree_plan):
+    def _set_up(self, place: Place, site: Site) -> None:
+        if not place.checkout or not (plan := self._spec.task.worktree_plan):
             return
         if plan.setup:
             with self._not_counting(place):
-                ran = self.driver.run_command(plan.setup, request)
+                ran = self.driver.run_command(plan.setup, site)
             if ran.exit_code != 0:
                 raise Blocked(Reason.WORKTREE, ran.told("`worktree.setup`"))
         self._recorder.tally.worked = False  # all that it did goes with the worktree
         place.checkout.is_prepared = True
         place.checkout.save(self._folder)
 
-    def _verify(self, plan: Verify, place: Place, request: Request) -> Verdict:
+    def _verify(self, plan: Verify, place: Place, request: Request, site: Site) -> Verdict:
         for tries in count(1):
             with self._not_counting(place):
-                ran = self.driver.run_command(plan.command, request)
+                ran = self.driver.run_command(plan.command, site)
             self.details = replace(
                 self.details,
                 verify=Verification(plan.command, ran.exit_code == 0, ran.exit_code, ran.output, tries),
@@ -272,5 +286,5 @@ def _may_run_programs_first(spec: RunSpec) -> bool:
     """A custom agent, which a prompt file may name, and a fallback's model come from the engine's catalog."""
     task = spec.task
     places = task.worktree or task.repo or task.rules.is_enclosed or task.deliver == "queue"
-    places = places or spec.engine in EDITORS
+    places = places or spec.engine in EDITORS or speaks_acp(spec.engine)
     return bool(places or task.only_if or task.stop_when or task.agent or task.prompt_file or spec.requested)

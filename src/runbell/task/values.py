@@ -150,6 +150,9 @@ def _scalar(value: Any, wanted: inspect.Type, key: KeyPath) -> str | int | bool:
                     return word
             hint = did_you_mean(text, choices)
             raise Problem(f"{text!r} is not one of {', '.join(choices)}.{hint}", key)
+        case inspect.StrType(pattern=str(pattern)):
+            if not re.fullmatch(pattern, text := text.strip().lower()):
+                raise _wrong(f"{value!r} is not a name.", key)
         case inspect.StrType(min_length=int()) if not text.strip():
             raise _wrong("the value is empty.", key)
     return text

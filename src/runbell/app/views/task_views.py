@@ -14,7 +14,7 @@ from runbell.base.home import expand_path
 from runbell.base.vocabulary import State
 from runbell.store import approvals, global_pause, history, task_rows
 from runbell.store.task_rows import TaskRow
-from runbell.task.engines import is_guarded
+from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.names import TaskName
 
 
@@ -122,7 +122,9 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
     if row.task.memory:
         view["memory_path"] = str(app.home.memory_of(row.name))
     keys: View = msgspec.to_builtins(row.task)
-    keys["permissions"] = keys["permissions"] or ("workspace" if is_guarded(row.task.engine) else "full")
+    keys["permissions"] = keys["permissions"] or (
+        "full" if row.task.engine in SCRIPTS + EDITORS else "workspace"
+    )
     return (
         view
         | {key: value for key, value in keys.items() if key not in view}

@@ -26,3 +26,12 @@ def rule_objections(title: str, rules: Permissions) -> Iterator[tuple[str, str]]
         key = "allow_commands" if rules.allow_commands else "tools"
         why = f"the operating system holds {title} to `read_only`, and makes no exceptions."
         yield f"permissions.{key}", f"{why} Use `confined`, or another engine."
+
+
+def describe_limits(name: str, rules: Permissions) -> str:
+    unasked = f"{name} does not ask before all that it does"
+    if not rules.may_edit:
+        hosts = ", ".join(["its model", *rules.allow_hosts])
+        return f"{unasked}, so it is confined: it can change nothing, and reach only {hosts}"
+    rest = "" if rules.is_enclosed or rules.preset == "full" else ", like the limit on its file tools"
+    return f"{unasked}, so denied commands are best effort{rest}"

@@ -23,13 +23,13 @@ from runbell.compat.jobs import stated
 from runbell.compat.schedulers import copilot_fields, copilot_scheduler
 from runbell.compat.schedulers.copilot_fields import Fields, Scope, Updates
 from runbell.compat.times import utc_text
+from runbell.engines.registry import engine_names
 from runbell.mcp import answers
 from runbell.mcp.toolset import Toolset, about, camel_case
 from runbell.mcp.toolsets import shims
 from runbell.store import history, task_rows
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
-from runbell.task.engines import ENGINE_NAMES
 from runbell.task.model import Task
 
 TOOLS = Toolset(
@@ -76,7 +76,7 @@ def scheduler_query(
             app, copilot_scheduler.cron_lines(cron_expression), timezone, now, count=count
         )
         return {"ok": True, "timezone": coming.timezone, "runs": list(map(utc_text, coming.slots))}
-    if (engine := _engine(app)) not in ENGINE_NAMES:
+    if (engine := _engine(app)) not in engine_names(app.settings.config):
         raise BadInput(f"There is no engine `{engine}` to ask. Start this server with --client ENGINE.")
     offered = catalog.catalog_of(app, engine, _project(app) or Path.home(), installed.environment(app))
     if kind == "list_agents":
