@@ -4,7 +4,7 @@
 READS = {
     "command": """list|get NAME|why NAME|check|next NAME|runs|show 1|logs 1|diff 1|usage|status
         |engines|models|agents|skills|templates|config|config get max_concurrent|env list|notify log
-        |source list|completion bash|codex-schedule list|codex-schedule get NAME
+        |backup ../backup.zip|source list|completion bash|codex-schedule list|codex-schedule get NAME
         |codex-schedule runs|codex-schedule status""",
     "runbell": "schedule_list schedule_get schedule_runs schedule_preview scheduler_catalog scheduler_status",
     "codex": "schedule_list schedule_get schedule_runs scheduler_status",
@@ -26,6 +26,8 @@ ADMINISTERS = [
     "service run",
     "worker --label gpu",
     "uninstall --purge --yes",
+    "backup ../backup.zip --secrets",
+    "restore ../jobs.json",
     "connect codex",
     "notify test desktop",
     "notify link ntfy://127.0.0.1:9/topic",

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 _OPEN_TO_RUNS = {
     "runbell": """list get why check next runs show logs diff inbox missed usage status doctor engines models
         agents skills templates config create update edit enable disable reset copy move delete run cancel
-        reply apply undo forget open pause resume approve webhook ui import mcp start opencode-scheduler""",
+        reply apply undo forget open pause resume approve webhook ui import mcp start opencode-scheduler
+        backup""",
     "config": "get",
     "env": "list",
     "notify": "log",

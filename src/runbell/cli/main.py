@@ -77,6 +77,8 @@ SECTIONS = {
         "notify": "tasks.notifications",
         "config": "setup.settings",
         "env": "setup.settings",
+        "backup": "setup.backups",
+        "restore": "setup.backups",
         "completion": "setup.settings",
         "uninstall": "setup.service",
     },

@@ -24,6 +24,14 @@ class NeedsMigration(RunbellError):
     pass
 
 
+class TooNew(RunbellError):
+    pass
+
+
+class Damaged(RunbellError):
+    pass
+
+
 def open_database(path: Path, *, migrate: bool = False) -> Database:
     """Only the holder of the daemon's lock may pass `migrate`."""
     if not os.path.lexists(path):
@@ -37,7 +45,7 @@ def open_database(path: Path, *, migrate: bool = False) -> Database:
             raise damaged(path, "it is not Runbell's")
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > len(MIGRATIONS):
-            raise RunbellError(
+            raise TooNew(
                 f"{path} was written by a newer Runbell (format {version}; this one reads up to "
                 f"{len(MIGRATIONS)}). Upgrade Runbell. The file was not changed."
             )
@@ -45,7 +53,7 @@ def open_database(path: Path, *, migrate: bool = False) -> Database:
         if version < len(MIGRATIONS):
             if not migrate:
                 raise NeedsMigration(f"{path} is in an older format.")
-            _back_up(db, path.with_name(f"{path.name}.format-{version}.bak"))
+            copy_database(db, path.with_name(f"{path.name}.format-{version}.bak"))
             _migrate(db, version)
         db.execute("PRAGMA foreign_keys = ON")
     except BaseException:
@@ -65,14 +73,20 @@ def transaction(db: Database) -> Iterator[None]:
         yield
 
 
+def copy_database(db: Database, path: Path) -> None:
+    with closing(sqlite3.connect(path)) as copy:
+        db.backup(copy)
+
+
 def is_damage(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def damaged(path: Path, cause: str) -> RunbellError:
-    return RunbellError(
-        f"The database {path} is damaged ({cause}), and was left as it is. Restore it from a backup, or "
-        "move it and its -wal file aside to start with an empty history. Task files are not affected."
+    return Damaged(
+        f"The database {path} is damaged ({cause}), and was left as it is. Use `runbell stop`. Then "
+        "`runbell restore FILE` puts a backup in its place, or move it and its -wal file aside to start with "
+        "an empty history. Task files are not affected."
     )
 
 
@@ -127,11 +141,6 @@ def _create(path: Path) -> None:
         sync_folder(path.parent)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _back_up(db: Database, path: Path) -> None:
-    with closing(sqlite3.connect(path)) as copy:
-        db.backup(copy)
 
 
 def _migrate(db: Database, version: int) -> None:

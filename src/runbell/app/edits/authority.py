@@ -44,6 +44,7 @@ class Action(StrEnum):
     GRANT = "allow what a run was denied"
     ALLOW = "allow a command that a run asks for"
     SEE_SECRET = "get a sign-in link or a webhook's secret"
+    BACK_UP_SECRETS = "back up secrets"
     ADMINISTER = "set up, start or stop Runbell"
 
 
@@ -61,6 +62,7 @@ _WHO_MAY = {
     **dict.fromkeys(
         (Action.APPROVE, Action.GRANT, Action.ALLOW, Action.SEE_SECRET, Action.ADMINISTER), _PERSON
     ),
+    Action.BACK_UP_SECRETS: _PERSON,
 }
 _FREE_ON_ITS_OWN_TASK = (Action.DISABLE, Action.DELETE, Action.CANCEL)
 # These reach into a repository, which a run can otherwise do only if it may run any command.

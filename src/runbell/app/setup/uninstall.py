@@ -89,7 +89,7 @@ def purge(home: Home, work: Iterable[Path]) -> list[Path]:
     for file in list(_own_files(home)):
         if file.is_symlink() or not file.is_dir():
             file.unlink(missing_ok=True)
-    for folder in (home.tasks, home.prompts, home.runs, home.root):
+    for folder in (home.tasks, home.prompts, *home.memory.glob("*/"), home.memory, home.runs, home.root):
         with suppress(OSError):
             folder.rmdir()
     return sorted(home.root.glob("*"))
@@ -106,6 +106,8 @@ def _own_files(home: Home) -> Iterator[Path]:
         )
     if not home.prompts.is_symlink():
         yield from home.prompts.glob("*.md")
+    if not home.memory.is_symlink():
+        yield from home.memory.rglob("*.md")
     yield record_path(home)
     for pattern in _BESIDE_OWN_FILES:
         yield from home.root.glob(pattern)

@@ -1,0 +1,1 @@
+"""`backup` and `restore`: a home as one file."""

@@ -1,0 +1,168 @@
+"""Putting a backup into a home. All of it is unpacked and checked aside before anything there changes."""
+
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from runbell.app.context import App
+from runbell.app.setup.backup import archive
+from runbell.app.setup.backup.archive import Manifest
+from runbell.app.tasks import cursors, index
+from runbell.base.errors import RunbellError
+from runbell.base.files import numbered, sync_folder, write_atomically
+from runbell.base.home import Home, short_path
+from runbell.base.vocabulary import Reason, Status
+from runbell.run.folder import RunFolder
+from runbell.run.spec import Result
+from runbell.store import copies, database, history, runs, task_rows
+from runbell.store.database import Database, integrity_faults, open_database, transaction
+from runbell.task.names import is_task_file
+
+_WHY_NOT_RUN = "The home was restored from a backup, and this may have run after that was made."
+_WHY_UNKNOWN = "It was running when the backup was made from which this home was restored."
+
+
+class Restored(NamedTuple):
+    manifest: Manifest
+    tasks: int
+    runs: int
+    damaged_database: Path | None  # where it was put; the home's own files were then kept
+
+
+def restore(home: Home, file: Path, now: float) -> Restored:
+    with tempfile.TemporaryDirectory(prefix="runbell-restore-") as folder:
+        manifest = archive.unpack(file, unpacked := Home(folder))
+        files = {home.root / name: (unpacked.root / name).read_bytes() for name in manifest.files}
+        _make_ready(unpacked, file, now)
+        home.create()
+        with _at_rest(home):
+            if is_repair := _has_damaged_database(home):
+                files = {}
+            else:
+                _check_vacant(home, files)
+            # The database first: without their state, tasks that have run would run again.
+            set_aside = _put_database(home, unpacked.database, keep_old=is_repair)
+            for path in sorted(files, key=lambda path: path.is_relative_to(home.tasks)):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(path, files[path])
+            app = App(home)
+            with closing(app.db):
+                index.refresh(app, now)
+                _owe_nothing(app, now)  # again, for files that the backup did not know as they are here
+                counts = len(task_rows.names(app.db)), history.count(app.db, history.Filter())
+    return Restored(manifest, *counts, set_aside)
+
+
+def _make_ready(unpacked: Home, file: Path, now: float) -> None:
+    """In today's format, and with nothing left to start or to wait for."""
+    try:
+        with closing(open_database(unpacked.database, migrate=True)) as db:
+            if faults := integrity_faults(db):
+                raise archive.damaged(file, faults[0])
+    except database.TooNew:
+        raise archive.newer(file) from None
+    except (database.Damaged, sqlite3.DatabaseError):
+        raise archive.damaged(file, "its database cannot be read") from None
+    app = App(unpacked)
+    with closing(app.db), transaction(app.db):
+        _end_runs(app.db, now)
+        _owe_nothing(app, now)
+        copies.forget_stamps(app.db)
+
+
+def _end_runs(db: Database, now: float) -> None:
+    """Not as `results.finish` would: no follower may start, and nobody is to be told again."""
+    for run in history.page(db, history.Filter(status=Status.PENDING), -1):
+        runs.skip(db, run, Reason.WITHDRAWN, now=now, note=_WHY_NOT_RUN)
+    unknown = Result(status=Status.UNKNOWN, error=_WHY_UNKNOWN, finished_at=now)
+    for run in history.running(db):
+        runs.finish(db, run, replace(unknown, started_at=run.started_at), unread=True)
+
+
+def _owe_nothing(app: App, now: float) -> None:
+    with transaction(app.db):
+        for row in task_rows.owed(app.db, now):
+            cursors.write_off(app, row, now, _WHY_NOT_RUN)
+            cursors.skip_ahead(row, now)
+            task_rows.save(app.db, row)
+
+
+@contextmanager
+def _at_rest(home: Home) -> Iterator[None]:
+    """With no daemon and no run, and none able to start."""
+    try:
+        held = FileLock(home.daemon_lock).acquire(timeout=1)
+    except Timeout:
+        raise _in_use(home, "its daemon is running; `runbell stop` ends it") from None
+    with held:
+        for folder in map(RunFolder, home.runs.glob("*/[0-9]*")):
+            if not folder.result.exists() and _is_locked(folder.lock):
+                raise _in_use(home, f"run {folder.path.parent.name.partition('-')[0]} is still going")
+        yield
+
+
+def _has_damaged_database(home: Home) -> bool:
+    try:
+        if home.database.exists():
+            with closing(open_database(home.database)) as db:
+                return bool(integrity_faults(db))
+    except (database.TooNew, database.NeedsMigration):
+        raise _in_use(home, "another version of Runbell has a history in it") from None
+    except database.Damaged:
+        return True
+    except sqlite3.Error as error:
+        if not database.is_damage(error):
+            raise
+        return True
+    return False
+
+
+def _check_vacant(home: Home, files: dict[Path, bytes]) -> None:
+    if any(is_task_file(file.name) for file in home.tasks.glob("*")):
+        raise _in_use(home, "it has tasks")
+    if home.database.exists():
+        with closing(open_database(home.database)) as db:
+            if history.recent(db, None, 1) or copies.every_task(db):
+                raise _in_use(home, "it has a history")
+    for path, data in files.items():
+        if path.exists() and path.read_bytes() != data:
+            raise _in_use(home, f"it has its own {path.relative_to(home.root)}")
+
+
+def _is_locked(lock: Path) -> bool:
+    try:
+        with FileLock(lock, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def _in_use(home: Home, why: str) -> RunbellError:
+    return RunbellError(
+        f"The home {short_path(home.root)} is in use ({why}), so nothing was restored. "
+        "Move that folder aside, or name a new one with --home."
+    )
+
+
+def _put_database(home: Home, new: Path, *, keep_old: bool) -> Path | None:
+    """The old one's write-ahead log goes with it: SQLite would play that over the new one."""
+    aside = next(each for each in numbered(home.root / "runbell-damaged.db") if not each.exists())
+    with tempfile.TemporaryDirectory(prefix=".restore-", dir=home.root) as folder:
+        with new.open("rb") as source, (draft := Path(folder, "new.db")).open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+            copy.flush()
+            os.fsync(copy.fileno())
+        for ending in ("-wal", "-shm", ""):
+            if (old := Path(f"{home.database}{ending}")).exists():
+                old.replace(f"{aside if keep_old else Path(folder, 'old.db')}{ending}")
+        draft.replace(home.database)
+    sync_folder(home.root)
+    return aside if keep_old else None
