@@ -63,6 +63,7 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     has_exact_grants: bool = False  # Runbell 0.1 offered to allow more than had been denied
     input: str = ""
     input_from: str = ""  # names it to the agent
+    event: str = ""
     checks: tuple[str, ...] = ()  # which of `stop_when` and `only_if` to try first
     memory: str = ""
     memory_fault: str | None = None  # why the notes cannot be used

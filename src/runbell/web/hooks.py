@@ -1,8 +1,10 @@
 """`POST /hooks/NAME`, alone on its port, so that exposing it exposes nothing else."""
 
 import hmac
+import re
 import time
 from contextlib import closing, suppress
+from urllib.parse import unquote_plus
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -75,10 +77,11 @@ def _is_authentic(app: App, row: TaskRow, request: Request, body: bytes) -> bool
 
 
 def _start(app: App, row: TaskRow, request: Request, body: bytes) -> Response:
-    try:
-        given = history.Input(body.decode("utf-8-sig"), "a webhook")
-    except UnicodeDecodeError:
-        raise Refusal(400, "bad_input", "The body must be UTF-8 text.") from None
+    given = history.Input(
+        _text_of(request, body), "a webhook", event=request.headers.get("x-github-event", "")
+    )
+    if fault := triggers.fault_in(given):
+        raise Refusal(400, "bad_input", fault)
     delivery, now = next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), None), time.time()
     with transaction(app.db):
         key = triggers.event_key(row, Trigger.WEBHOOK, delivery)
@@ -87,9 +90,23 @@ def _start(app: App, row: TaskRow, request: Request, body: bytes) -> Response:
         if why := triggers.why_closed(app, row, now):
             raise Refusal(409, "not_possible", why)
         run = triggers.add_run(app, row, Trigger.WEBHOOK, delivery, given, now)
-    if not run:
-        raise Refusal(
-            429, "overlap", "A run of the task already waits. Send it again later.", {"Retry-After": "60"}
-        )
     doorbell.ring(app.home.doorbell)
-    return json_reply({"status": "accepted", "run": run.id}, 202)
+    if run:
+        return json_reply({"status": "accepted", "run": run.id}, 202)
+    cause, why = (
+        ("queue_full", triggers.QUEUE_IS_FULL)
+        if row.task.overlap == "queue"
+        else ("overlap", "A run of the task already waits.")
+    )
+    raise Refusal(429, cause, f"{why} Send it again later.", {"Retry-After": "60"})
+
+
+def _text_of(request: Request, body: bytes) -> str:
+    """GitHub's form has the JSON as its one field. Any other body, such as that of `curl -d`, stays whole."""
+    is_form = request.headers.get("content-type", "").lower().startswith("application/x-www-form-urlencoded")
+    try:
+        text = body.decode("utf-8-sig")
+        field = re.fullmatch("payload=([^&]*)", text) if is_form else None
+        return unquote_plus(field[1], errors="strict") if field else text
+    except UnicodeDecodeError:
+        raise Refusal(400, "bad_input", "The body must be UTF-8 text.") from None

@@ -21,7 +21,7 @@ from runbell.app.tasks.sources import Source, source_named, source_of
 from runbell.base.errors import BadInput, NeedsApproval, RunbellError
 from runbell.base.files import sync_folder
 from runbell.base.vocabulary import State
-from runbell.store import approvals, conversations, history, imports, limits, task_rows
+from runbell.store import approvals, conversations, history, imports, limits, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.edit import EMPTY_FILE, Changes, rewrite
@@ -161,9 +161,8 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
             old.unlink()
         sync_folder(old.parent)
         app.remarks += [
-            f"`{row.name}` will not start, since its `after` names `{row.parsed.follows}`. "
-            f"Set it to `{new_name}`."
-            for row in task_rows.following(app.db, first.name)
+            f"`{row.name}` will not start, since its `after` names `{leader}`. Set it to `{new_name}`."
+            for row, leader in task_rows.followers(app.db, first.name)
         ]
         imports.rename(app.db, first.base_name, new_name)
         approvals.unpin(app.db, first.file)
@@ -258,6 +257,7 @@ def reset(app: App, name: str, now: float) -> list[TaskRow]:
             progress.paused, progress.stopped, progress.failures = False, False, 0
             for option in fallbacks.options(app, row.task, now) if is_defined and not app.client else ():
                 limits.lift(app.db, fallbacks.limited_name(option.engine, row.task.worker))
+            runs.hurry_blocked(app.db, row.name, now=now)
             if is_defined and is_stranded(row, now):
                 progress.anchor = min(progress.anchor or now, int(now))
                 cursors.move_cursor(row, now, now)

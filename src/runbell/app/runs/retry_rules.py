@@ -22,6 +22,7 @@ class NextTry(NamedTuple):
     note: str | None = None
     error: str | None = None
     falls_back: bool = False  # to the task's next engine or model
+    is_stuck: bool = False  # until someone fixes the cause
 
 
 def next_try(
@@ -60,4 +61,8 @@ def next_try(
     is_unusable = result.status == Status.BLOCKED and result.reason in _ANOTHER_ENGINE_MAY_WORK
     if is_unusable and has_fallback and not result.worked:
         return NextTry(now, Reason.BUSY, f"{run.engine} could not be used: {result.error}", falls_back=True)
+    # The events behind it would meet the same, and a whole queue would be gone in seconds.
+    cannot_work = result.status == Status.BLOCKED or result.retry == Setback.UNREACHABLE
+    if run.queued and not run.forced and cannot_work and not result.worked:
+        return NextTry(now + queue_wait, Reason.BLOCKED, error=result.error, is_stuck=True)
     return None

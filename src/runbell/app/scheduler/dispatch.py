@@ -27,6 +27,8 @@ from runbell.timing.decide import Admission, Pending, Situation, admit, start_of
 
 # A file that is broken or gone for less than this is taken to be in the middle of a save.
 LONGEST_SAVE_SECONDS = 10
+# A queue outlasts a visit to a branch that lacks the task's file.
+_LONGEST_ABSENCE_SECONDS = 7 * 86400
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +38,8 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
         return
     in_line = {} if global_pause.get(app.db) else workers.in_line(app.db)
     full = placements.full_labels(app, now)
-    by_hand = {run.task for run in pending if run.forced}
-    # What a person asked for goes before the other runs of its task.
+    by_hand = {run.task for run in pending if run.forced and not run.is_tried_event}
+    # What a person asked for goes before the other runs of its task. An event passes only those held back.
     for queued in sorted(pending, key=lambda run: run.task in by_hand and not run.forced):
         # A long line for the same workers is not judged anew each time that one slot comes free.
         if in_line.get(queued.id) in full:
@@ -117,8 +119,10 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
     is_unusable = row and row.state in (State.INVALID, State.MISSING)
     if row and is_unusable and now - row.parsed.changed_at < LONGEST_SAVE_SECONDS:
         return Admission("wait", run.reason)
-    if row and run.queued and not run.forced and _is_on_hold(app, row):
+    if row and run.queued and not run.forced and _is_on_hold(app, row, now):
         return Admission("wait", Reason.PAUSED)
+    if row and run.queued and row.used_up and history.running_of(app.db, run.task):
+        return Admission("wait", Reason.OVERLAP)  # the last of `max_runs` may yet turn out not to count
     if not row or _why_withdrawn(app, run, row):
         return Admission("skip", Reason.WITHDRAWN)
     config, moment = app.settings.config, from_epoch(now)
@@ -140,12 +144,15 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
         budget_is_spent=bool(spending.spent_budget(app, row, now)),
         waits_for=_waits_for(app, run, row, now, task_is_running=task_is_running),
     )
-    due = from_epoch(run.not_before or run.scheduled_at)
+    # An event is due from the first, even if the clock has since been set back.
+    due = moment if run.queued and not run.attempt else from_epoch(run.not_before or run.scheduled_at)
     return admit(Pending(due, run.reason, run.forced, run.queued), policy, situation)
 
 
-def _is_on_hold(app: App, row: TaskRow) -> bool:
+def _is_on_hold(app: App, row: TaskRow, now: float) -> bool:
     """Whether it takes no runs now, but may again. Its queue is kept meanwhile."""
+    if row.state == State.MISSING:
+        return now - row.parsed.changed_at < _LONGEST_ABSENCE_SECONDS
     may_run = row.state in (State.ACTIVE, State.DONE, State.OTHER_HOST)
     return not may_run or bool(row.progress.paused or global_pause.get(app.db))
 

@@ -23,7 +23,6 @@ def build_spec(
     # `notify` and `webhook` hold secrets, and the supervisor needs neither them nor `watch`.
     task = replace(row.task.choices(first)[choice], notify=None, webhook=False, watch=None)
     engine, run, given = task.engine or first, history.get(app.db, run_id), history.input_of(app.db, run_id)
-    checks = ("stop_when",) if given.has_passed else ("stop_when", "only_if")
     last = history.latest_completed(app.db, row.name)
     queued = history.latest_queued(app.db, row.name) if task.deliver == "queue" else None
     named_session = sessions.get(app.db, engine, task.session_name) if task.session_name else None
@@ -46,7 +45,8 @@ def build_spec(
         last_output=(history.texts(app.db, last.id).output or "")[:MAX_LAST_OUTPUT] if last else "",
         input=given.text,
         input_from=given.origin,
-        checks=checks if run and not run.forced else (),
+        event=given.event,
+        checks=_checks(run, given) if run else (),
         memory=notes,
         memory_fault=notes_fault,
         reply=reply,
@@ -67,6 +67,14 @@ def build_spec(
         if queued and queued.engine == engine
         else None,
     )
+
+
+def _checks(run: history.Run, given: history.Input) -> tuple[str, ...]:
+    """What a person asks for just runs, but an event that they try meets the same filter as a real one."""
+    only_if = () if given.has_passed else ("only_if",)
+    if run.forced:
+        return only_if if run.is_tried_event else ()
+    return ("stop_when", *only_if)
 
 
 def _last_revision(app: App, row: TaskRow) -> str | None:

@@ -16,7 +16,10 @@ class Feed:
         self._app = app
         self._version = self._data_version()
         self._last_id = next((run.id for run in history.recent(app.db, None, 1)), 0)
-        self._unfinished = {run.id: run for run in (*history.pending(app.db), *history.running(app.db))}
+        queued = (run for task in history.queue_lengths(app.db) for run in history.queue_of(app.db, task))
+        self._unfinished = {
+            run.id: run for run in (*queued, *history.pending(app.db), *history.running(app.db))
+        }
         self._tasks = task_rows.outlines(app.db)
         self.status = self._status()
 
@@ -36,8 +39,10 @@ class Feed:
 
     def _runs(self) -> Iterator[tuple[str, View | RunRecord]]:
         db, before = self._app.db, self._unfinished
+        # A run that still stands behind another in its queue has not changed.
+        behind = history.queued_ids(db) - {run.id for run in history.pending(db)}
         current = [
-            *filter(None, (history.get(db, run_id) for run_id in before)),
+            *filter(None, (run if run.id in behind else history.get(db, run.id) for run in before.values())),
             *history.after(db, self._last_id),
         ]
         self._last_id = max([self._last_id, *(run.id for run in current)])

@@ -30,6 +30,7 @@ def placeholder_values(spec: RunSpec, cwd: Path) -> dict[str, str]:
         "last_run_at": local(spec.last_run_at).isoformat() if spec.last_run_at else "",
         "last_output": spec.last_output,
         "input": spec.input,
+        "event": spec.event,
     }
 
 
