@@ -433,7 +433,7 @@ _ADAPTERS |= {
 _FLAT_FIELDS = """id stamp linked present error digest version changed_at schedule summary zone enabled
     on_host manual max_runs delete_when_done engine cwd description anchor until_at cursor next_at
     runs_started failures paused definition needs_approval stopped follows has_webhook webhook_secret alerted
-    told rejected by_agent"""
+    told rejected by_agent continuous idle_steps spent_usd spent_tokens out_of_budget"""
 
 
 _DERIVED = ("base_name", "task", "title", "runs_left", "used_up", "next_slot", "armed", "state")

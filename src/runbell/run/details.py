@@ -33,6 +33,15 @@ class Verification(msgspec.Struct, frozen=True):
     tries: int
 
 
+class Step(msgspec.Struct, frozen=True):
+    """A run's part in a continued branch."""
+
+    start: str  # the commit that it began from
+    is_good: bool  # or else its work is left out
+    branch: str | None = None  # the one that holds all good steps
+    changes: str | None = None  # all of theirs
+
+
 class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     """What is kept with a run and needs no column of its own."""
 
@@ -54,6 +63,8 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     checkout: str | None = None  # of which it took a snapshot
     undone: str | None = None  # when
     other_branches: tuple[str, ...] = ()  # pushed to or changed; its notes say how
+    step: Step | None = None
+    goal_met: bool = False  # `stop_when` succeeded after it
     own_state: str | None = None  # the folder where a confined engine may have kept its session
     asks: tuple[str, ...] = ()  # the commands for which it ended as a question
     memory_diff: str | None = None

@@ -1,12 +1,15 @@
 """Reading runs, and removing finished ones."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store.database import Database, first_value, to_json
 from runbell.store.words import as_query
+
+if TYPE_CHECKING:
+    from runbell.engines.events import Usage
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -60,6 +63,12 @@ class Run(msgspec.Struct, frozen=True):
         return bool(self.queued) and self.trigger == Trigger.MANUAL
 
     @property
+    def used(self) -> "Usage | None":
+        from runbell.engines.events import Usage
+
+        return msgspec.json.decode(self.usage, type=Usage) if self.usage else None
+
+    @property
     def folder_name(self) -> str:
         return f"{self.id}-{self.key}"
 
@@ -107,6 +116,14 @@ def latest_completed(db: Database, task: str) -> Run | None:
     """Not a reply, which would hide from the next run what has happened since the last."""
     condition = "task = ? AND status = 'completed' AND reply_to IS NULL"
     return _first(db, f"INDEXED BY runs_by_task WHERE {condition} ORDER BY id DESC", task)
+
+
+def steps_since(db: Database, task: str, moment: float, limit: int = -1) -> list[Run]:
+    """Those that were started, newest first."""
+    condition = "task = ? AND scheduled_at >= ? AND started_at NOT NULL AND finished_at NOT NULL"
+    return _select(
+        db, f"INDEXED BY runs_by_task WHERE {condition} ORDER BY id DESC LIMIT ?", task, moment, limit
+    )
 
 
 def latest_queued(db: Database, task: str) -> Run | None:

@@ -302,5 +302,15 @@ MIGRATIONS = [
         text TEXT NOT NULL
     );
     CREATE INDEX answers_by_follower ON leader_answers (follower_id, leader);
+
+    ALTER TABLE tasks ADD COLUMN continuous INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE tasks ADD COLUMN idle_steps INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE tasks ADD COLUMN spent_usd REAL NOT NULL DEFAULT 0;
+    ALTER TABLE tasks ADD COLUMN spent_tokens INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE tasks ADD COLUMN out_of_budget INTEGER NOT NULL DEFAULT 0;
+    UPDATE tasks SET (spent_usd, spent_tokens) = (
+        SELECT total(cost_usd), total(input_tokens + output_tokens + cached_tokens)
+        FROM activity WHERE task = name
+    );
     """,
 ]

@@ -223,6 +223,10 @@ def add_note(db: Database, run: Run, note: str) -> None:
     db.execute("UPDATE runs SET notes = json_insert(notes, '$[#]', ?) WHERE id = ?", (note, run.id))
 
 
+def put_in_inbox(db: Database, run: Run) -> None:
+    db.execute("UPDATE runs SET unread = 1 WHERE id = ?", (run.id,))
+
+
 def add_detail(db: Database, run: Run, name: str, value: str | None) -> None:
     db.execute("UPDATE runs SET details = json_set(details, ?, ?) WHERE id = ?", (f"$.{name}", value, run.id))
 

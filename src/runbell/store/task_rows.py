@@ -12,6 +12,9 @@ from runbell.task.names import TaskName
 
 if TYPE_CHECKING:
     from runbell.task.model import Task
+    from runbell.task.parts import Budget
+
+MOST_IDLE_STEPS = 3
 
 
 class ParsedFile(msgspec.Struct):
@@ -40,6 +43,7 @@ class ParsedFile(msgspec.Struct):
     description: str | None = None
     follows: str | None = None  # the tasks that its `after` names, one a line
     has_webhook: bool = False
+    continuous: bool = False
     watches: str | None = None  # the glob or the command
 
 
@@ -59,6 +63,17 @@ class Progress(msgspec.Struct):
     told: str | None = None  # the state that people were last told of
     rejected: str | None = None  # the digest of what a person turned down, for as long as the file says that
     by_agent: bool = False  # an agent or a run has written its file
+    idle_steps: int = 0  # of `continuously`, those in a row that changed nothing
+    spent_usd: float = 0  # since `reset --budget`
+    spent_tokens: int = 0
+    out_of_budget: bool = False
+
+    def weigh(self, budget: "Budget | None") -> None:
+        """After a change to the budget, or to what is spent."""
+        totals = (
+            ((budget.total_usd, self.spent_usd), (budget.total_tokens, self.spent_tokens)) if budget else ()
+        )
+        self.out_of_budget = any(cap and spent >= cap for cap, spent in totals)
 
 
 class TaskRow(msgspec.Struct):
@@ -97,7 +112,11 @@ class TaskRow(msgspec.Struct):
 
     @property
     def used_up(self) -> bool:
-        return bool(self.progress.stopped) or (self.runs_left is not None and self.runs_left <= 0)
+        progress = self.progress
+        gave_up = self.parsed.continuous and (
+            progress.out_of_budget or progress.idle_steps >= MOST_IDLE_STEPS
+        )
+        return bool(progress.stopped or gave_up) or (self.runs_left is not None and self.runs_left <= 0)
 
     @property
     def next_slot(self) -> float | None:
@@ -137,6 +156,10 @@ _SAVE = f"""
     ON CONFLICT (id) DO UPDATE SET state = excluded.state,
         {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS if name != "id")}
 """
+# The next step of `continuously` has no time until the last has ended.
+_HAS_SLOT = """state = 'active' AND NOT (
+    continuous AND EXISTS (SELECT 1 FROM runs WHERE status IN ('pending', 'running') AND +task = name)
+)"""
 
 
 def _select(db: Database, condition: str, *values: Any, select: str = _SELECT) -> list[TaskRow]:
@@ -172,7 +195,7 @@ def of_file(db: Database, file: str) -> list[TaskRow]:
 
 
 def due(db: Database, now: float) -> list[TaskRow]:
-    return _select(db, "state = 'active' AND next_at <= ? ORDER BY next_at", now)
+    return _select(db, f"{_HAS_SLOT} AND next_at <= ? ORDER BY next_at", now)
 
 
 def owed(db: Database, now: float) -> list[TaskRow]:
@@ -274,7 +297,7 @@ def files_to_remove(db: Database) -> list[str]:
 
 
 def earliest_slot(db: Database) -> float | None:
-    query = "SELECT next_at FROM tasks WHERE state = 'active' AND next_at NOT NULL ORDER BY next_at LIMIT 1"
+    query = f"SELECT next_at FROM tasks WHERE {_HAS_SLOT} AND next_at NOT NULL ORDER BY next_at LIMIT 1"
     return first_value(db, query)
 
 

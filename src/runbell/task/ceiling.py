@@ -129,7 +129,7 @@ def _worktree(ceiling: Ceiling, task: Task) -> Iterator[str]:
     plan, usual = task.worktree_plan, ceiling.usual.worktree_plan
     if usual and not plan:
         yield "it leaves the worktree"
-    elif plan and plan not in (usual, Worktree(base=plan.base, keep=plan.keep)):
+    elif plan and plan not in (usual, Worktree(base=plan.base, keep=plan.keep, continues=plan.continues)):
         yield "`worktree` runs a command, copies files or pushes"
 
 

@@ -218,7 +218,7 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     worktree: Annotated[
         bool | Worktree,
-        key("Run in a throwaway git worktree: true, or `{base, setup, copy, keep, pr}`.", "true"),
+        key("Run in a throwaway git worktree: true, or `{base, setup, copy, keep, pr, continue}`.", "true"),
     ] = False
     verify: Annotated[
         Text | Verify | None,
@@ -243,7 +243,11 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     budget: Annotated[
         Budget | None,
-        key("Caps: `{usd, tokens, daily_usd, daily_tokens}`.", "{daily_usd: 5}", agents_only=True),
+        key(
+            "Caps: `{usd, tokens}` on a run; also as `daily_usd`, `total_tokens` and so on.",
+            "{daily_usd: 5}",
+            agents_only=True,
+        ),
     ] = None
     notify: Annotated[
         tuple[Text, ...] | Notify | None,
@@ -269,6 +273,10 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def worktree_plan(self) -> Worktree | None:
         return Worktree() if self.worktree is True else self.worktree or None
+
+    @property
+    def continues_branch(self) -> bool:
+        return isinstance(self.worktree, Worktree) and self.worktree.continues
 
     @property
     def verify_plan(self) -> Verify | None:

@@ -24,6 +24,7 @@ class Worktree(_Part, frozen=True):
     copy: tuple[Text, ...] = ()
     keep: bool = False
     pr: bool | Literal["draft"] = False
+    continues: bool = msgspec.field(default=False, name="continue")
 
 
 class Verify(_Part, frozen=True):
@@ -40,6 +41,12 @@ class Budget(_Part, frozen=True):
     tokens: Tokens | None = None
     daily_usd: Dollars | None = None
     daily_tokens: Tokens | None = None
+    total_usd: Dollars | None = None
+    total_tokens: Tokens | None = None
+
+    @property
+    def is_in_dollars(self) -> bool:
+        return bool(self.usd or self.daily_usd or self.total_usd)
 
 
 class Fallback(_Part, frozen=True):

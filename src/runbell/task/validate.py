@@ -59,9 +59,23 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
         raise Problem("`session_name` also says which session to continue. Keep one.", ("session_id",))
     if task.repo and not task.worker:
         raise Problem("only a worker clones one. Add `worker`, or use `cwd`.", ("repo",))
+    _check_steps(task)
     if task.worker and task.watch and task.watch.files and not expand_path(task.watch.files).is_absolute():
         raise Problem("`files` are on this machine, and `cwd` is not. Start it with `~/` or `/`.", ("watch",))
     return task
+
+
+def _check_steps(task: Task) -> None:
+    has_total = task.budget and (task.budget.total_usd or task.budget.total_tokens)
+    if parse_schedule(task.schedule_text).is_continuous and not (task.until or task.max_runs or has_total):
+        ends = "`until` (such as 8h), `max_runs`, `budget.total_usd` or `budget.total_tokens`"
+        raise Problem(f"`continuously` needs an end that is sure to come. Set {ends}.", ("schedule",))
+    if task.continues_branch and task.worker:
+        raise Problem(
+            "the branch would be on one machine, and each step may go to another. "
+            "Remove `worker`, and keep the task on the machine that is to run it.",
+            ("worktree", "continue"),
+        )
 
 
 def long_form(value: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from runbell.timing.daytime import EVERY_DAY, describe_time_of_day, describe_weekdays
 from runbell.timing.durations import describe_duration
 from runbell.timing.moments import place_in_zone
-from runbell.timing.wallclock import DAY, next_appointment, second_of_day
+from runbell.timing.wallclock import DAY, SECOND, next_appointment, second_of_day
 from runbell.timing.wording import listed, ordinal
 
 LAST_DAY = -1
@@ -30,6 +30,18 @@ class Once:
 
     def next_after(self, after: datetime, zone: ZoneInfo, anchor: datetime) -> datetime | None:
         return anchor if anchor > after else None
+
+
+@dataclass(frozen=True)
+class Continuously:
+    """Any second will do. Which one it is depends on when the last run ends."""
+
+    @property
+    def summary(self) -> str:
+        return "Continuously, each run when the last has ended"
+
+    def next_after(self, after: datetime, zone: ZoneInfo, anchor: datetime) -> datetime | None:
+        return after.replace(microsecond=0) + SECOND
 
 
 @dataclass(frozen=True)

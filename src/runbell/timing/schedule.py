@@ -7,7 +7,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from runbell.base.errors import BadInput
-from runbell.timing.forms import At, Form, Once
+from runbell.timing.forms import At, Continuously, Form, Once
 from runbell.timing.moments import refuse_ambiguous_date
 from runbell.timing.phrases import EXAMPLES, not_a_schedule, parse_phrase
 
@@ -36,6 +36,10 @@ class Schedule:
         return bool(self.forms) and all(isinstance(form, At | Once) for form in self.forms)
 
     @property
+    def is_continuous(self) -> bool:
+        return Continuously() in self.forms
+
+    @property
     def starts_at_once(self) -> bool:
         return Once() in self.forms
 
@@ -57,6 +61,8 @@ def parse_schedule(text: str) -> Schedule:
         )
     if re.search("[“”‘’]", text):
         raise BadInput("The schedule has curly quotes, as a word processor types them. Remove them.")
+    if "continuously" in map(str.lower, lines) and len(lines) > 1:
+        raise BadInput("`continuously` leaves no room for other times. To limit its hours, use `window`.")
     if "manual" in map(str.lower, lines):
         if len(lines) > 1:
             raise BadInput("`manual` means no times at all. Remove it, or remove the other lines.")

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from runbell.base.errors import BadInput
 from runbell.timing.durations import parse_duration
-from runbell.timing.forms import Form, Interval, Once
+from runbell.timing.forms import Continuously, Form, Interval, Once
 from runbell.timing.moments import (
     is_bare_date,
     parse_moment,
@@ -53,12 +53,15 @@ class Timetable:
         return next(self._slots(moment, self._limit(_FOREVER)), None)
 
     def upcoming(self, after: datetime, count: int) -> list[datetime]:
+        count = min(count, 1) if self.schedule.is_continuous else count
         return list(islice(self._slots(after, self._limit(_FOREVER)), max(count, 0)))
 
     def between(self, after: datetime, upto: datetime) -> Span:
         """The slots later than `after`, up to and including `upto`."""
         after, limit = after.astimezone(UTC), self._limit(upto)
         match self.schedule.forms:
+            case [Continuously()]:  # it has no slots to miss
+                return Span(0, None, None, exact=True)
             case [Interval() as interval] if self.window is None:
                 return self._count_interval(interval, after, limit)
         slots = list(islice(self._slots(after, limit), MOST_COUNTED + 1))

@@ -87,7 +87,6 @@ def _task_after(app: App, task: Task, reply: Run, last: Run) -> Task:
         worktree=task.worktree or "origin" in last.facts,
         attachments=(),
         only_if=None,
-        stop_when=None,
     )
 
 

@@ -144,7 +144,7 @@ def vet(app: App, task: Task, *, with_choices: bool = True, name: str | None = N
 
 def _check_priced(app: App, task: Task, engine: str) -> None:
     """A name without a dash may be an alias, which only a run resolves."""
-    is_capped = task.budget and (task.budget.usd or task.budget.daily_usd)
+    is_capped = task.budget and task.budget.is_in_dollars
     if is_capped and task.model and re.search("[-/]", task.model) and not get_engine(engine).tells_cost:
         model = get_engine(engine).split_model(task.model)[0] or ""
         if not rates_of(model, app.home.prices):

@@ -38,6 +38,8 @@ def prospect(app: App, row: TaskRow, now: float) -> Prospect | None:
     pause = global_pause.current(app.db, now)
     if row.next_slot is None or (pause and pause.until is None):
         return None
+    if row.parsed.continuous and history.unfinished_of(app.db, row.name):
+        return None
     after = max(row.progress.cursor or now, (pause and pause.last_moment) or now)
     slots, daily = timetable(row, now), None
     if most := row.task.max_runs_per_day:
@@ -69,7 +71,7 @@ def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
     schedule = timetable(row, now).schedule
     if is_new or rescheduled:
         row.progress.anchor = math.floor(now) if row.armed else None
-        starts_now = schedule.starts_at_once or (is_new and task.start_now)
+        starts_now = schedule.starts_at_once or schedule.is_continuous or (is_new and task.start_now)
         move_cursor(row, math.floor(now) - _JUST_BEFORE if starts_now else now, now)
         if row.armed and row.progress.next_at is None and schedule.is_one_time:
             note = "Its time had already passed when Runbell first saw it."
@@ -115,6 +117,10 @@ def fall_in(app: App, row: TaskRow, leader: TaskRow, now: float) -> None:
     if first is not None and first <= now < (row.progress.until_at or math.inf):  # `start_now`
         runs.add_pending(app.db, row.name, trigger=Trigger.SCHEDULE, scheduled_at=first, not_before=first)
     move_cursor(row, now, now)
+
+
+def move_to_first_from(row: TaskRow, moment: float, now: float) -> None:
+    move_cursor(row, math.floor(moment) - _JUST_BEFORE, now)
 
 
 def skip_ahead(row: TaskRow, now: float) -> None:

@@ -188,6 +188,10 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
     parsed.engine, parsed.description = task.engine, task.description
     parsed.cwd = task.cwd if isinstance(task.cwd, str) else None
     parsed.follows, parsed.has_webhook = followed_by(row.name, task), bool(task.webhook)
+    parsed.continuous = schedule.is_continuous
+    row.progress.weigh(task.budget)
+    if row.progress.idle_steps and (task.prompt, task.schedule) != (before.task.prompt, before.task.schedule):
+        row.progress.idle_steps = 0
     if row.progress.stopped:  # it stays so until its `stop_when` or its schedule changes
         old = before.task
         row.progress.stopped = (task.stop_when, task.schedule) == (old.stop_when, old.schedule)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from runbell.timing.cron import Cron
 from runbell.timing.daytime import describe_time_of_day
-from runbell.timing.forms import LAST_DAY, At, Form, Interval, TimesOfDay
+from runbell.timing.forms import LAST_DAY, At, Continuously, Form, Interval, TimesOfDay
 from runbell.timing.rrule.recurrence import Recurrence
 from runbell.timing.rrule.rule import Rule
 from runbell.timing.schedule import parse_schedule
@@ -38,6 +38,8 @@ def _form(form: Form, language: Language) -> str:
         case At():
             moment = f"{form.moment:%Y-%m-%d %H:%M} {form.moment.tzname() or ''}".strip()
             return _("Once on %(moment)s") % {"moment": moment}
+        case Continuously():
+            return _("Continuously, each run when the last has ended")
         case Interval():
             seconds = form.length.total_seconds()
             unit, size = next((each for each in _UNITS if not seconds % each[1]), _UNITS[-1])
