@@ -95,6 +95,8 @@ class Scene:
             clock.save_held(name, may_schedule=may_schedule)
             run_control.run_now(self.app, name, clock.now)
         clock.tick()
+        clock.save("queues")
+        run_control.run_now(self.app, "queues", clock.now, given=history.Input("event"))
         clock.save("asks")
         run_control.run_now(self.app, "asks", clock.now)
         self.user.execute("UPDATE runs SET forced = 0, reason = 'missed' WHERE task = 'asks'")

@@ -26,7 +26,9 @@ from runbell.task.servers import SECRET_REFERENCE, named_servers
 
 _LONGEST_OUTPUT = 8000
 _START_SECONDS = 20
-_OF_A_TASK = "name description schedule summary timezone enabled state error next_run last_run last_status"
+_OF_A_TASK = (
+    "name description schedule summary timezone enabled state error next_run last_run last_status queued"
+)
 _OF_A_RUN = " ".join(
     each.name
     for each in msgspec.structs.fields(RunRecord)
@@ -99,8 +101,8 @@ def whole_run(app: App, run: Run) -> View:
     )
 
 
-def started_run(app: App, name: str, wait_seconds: float = 0) -> View:
-    return run_under_way(app, run_control.run_now(app, name, time.time()), wait_seconds)
+def started_run(app: App, name: str, wait_seconds: float = 0, given: history.Input | None = None) -> View:
+    return run_under_way(app, run_control.run_now(app, name, time.time(), given=given), wait_seconds)
 
 
 def run_under_way(app: App, run: Run, wait_seconds: float) -> View:
@@ -124,7 +126,7 @@ def run_under_way(app: App, run: Run, wait_seconds: float) -> View:
 
 def _is_starting(app: App, run: Run) -> bool:
     if run.status == Status.PENDING:
-        return not run.reason
+        return not run.reason and not history.count_ahead(app.db, run)
     return run.status == Status.RUNNING and not records.prompt_went_out(app, run)
 
 

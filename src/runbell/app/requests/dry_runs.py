@@ -17,14 +17,17 @@ from runbell.engines.registry import get_engine
 from runbell.run.inputs.request import build_request, find_site, run_environment, working_directory
 from runbell.run.inputs.secrets import Secrets
 from runbell.run.place import Place
+from runbell.store.history import Input
 
 
-def dry_run(app: App, name: str, now: float) -> dict[str, Any]:
+def dry_run(app: App, name: str, now: float, given: Input | None = None) -> dict[str, Any]:
     """Raises `Blocked` where the run would be. The environment is left out, since it holds secrets."""
     row = runnable_row(app, name, now)
     if row.task.worker:
         raise BadInput(f"Only its worker can tell how `{row.name}` would run. `runbell get` shows the task.")
     spec = build_spec(app, row, run_id=0, marker="dry-run", scheduled_at=now)
+    if given:
+        spec = replace(spec, input=given.text, input_from=given.origin, event=given.event)
     with tempfile.TemporaryDirectory() as scratch:
         site = find_site(spec, working_directory(spec), run_environment(spec, daemon_environment(app)))
         request, briefing = build_request(spec, Place.plain(spec, site), Path(scratch), Secrets())

@@ -3,7 +3,7 @@
 from runbell.app.context import App
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
-from runbell.app.runs import lost_runs, results
+from runbell.app.runs import lost_runs, results, triggers
 from runbell.app.runs.changes import remove_branch
 from runbell.app.runs.progress import asking, find_run, wait_for_end
 from runbell.app.runs.retention import forget
@@ -14,7 +14,7 @@ from runbell.base.errors import BadInput, NeedsApproval, NotFound, RunbellError
 from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store import conversations, history, runs, task_rows
 from runbell.store.database import transaction
-from runbell.store.history import Run
+from runbell.store.history import Input, Run
 from runbell.store.task_rows import TaskRow
 
 
@@ -45,12 +45,14 @@ def require_idle(app: App, name: str) -> None:
         )
 
 
-def run_now(app: App, name: str, now: float, *, keep: bool = False) -> Run:
+def run_now(app: App, name: str, now: float, *, keep: bool = False, given: Input | None = None) -> Run:
     """Returns the first run, where the task has many directories."""
-    return run_everywhere(app, name, now, keep=keep)[0]
+    return run_everywhere(app, name, now, keep=keep, given=given)[0]
 
 
-def run_everywhere(app: App, name: str, now: float, *, keep: bool = False) -> list[Run]:
+def run_everywhere(
+    app: App, name: str, now: float, *, keep: bool = False, given: Input | None = None
+) -> list[Run]:
     """One run, or a round over the task's directories, less those where it is running."""
     authority.permit(app, Action.START)
     asked = runnable_rows(app, name, now)
@@ -58,8 +60,19 @@ def run_everywhere(app: App, name: str, now: float, *, keep: bool = False) -> li
         authority.admit(app, Action.START, row.name, row.task)
     results.collect(app, now)
     with transaction(app.db):
+        if given:
+            return [_try_event(app, row, given, now) for row in asked]
         idle = [row for row in asked if not history.running_of(app.db, row.name)]
         return [_ask_for_run(app, row.name, now, keep=keep) for row in idle or asked]
+
+
+def _try_event(app: App, row: TaskRow, given: Input, now: float) -> Run:
+    """It is queued whatever the task's `overlap`, and is no slot, so the schedule stays as it is."""
+    if history.queue_length(app.db, row.name) >= triggers.LONGEST_QUEUE:
+        raise RunbellError(f"{triggers.QUEUE_IS_FULL} `runbell why {row.name}` says what holds it up.")
+    run = triggers.add_run(app, row, Trigger.MANUAL, None, given, now)
+    assert run
+    return run
 
 
 def _ask_for_run(app: App, name: str, now: float, *, keep: bool) -> Run:

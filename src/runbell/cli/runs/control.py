@@ -23,7 +23,7 @@ from runbell.cli.output import hint, outcome, print_fields, print_json, print_ta
 
 if TYPE_CHECKING:
     from runbell.app.context import App
-    from runbell.store.history import Run
+    from runbell.store.history import Input, Run
 
 _wait_option = click.option(
     "--wait", is_flag=True, help="Show its progress and its answer. Exits 1 unless it completes."
@@ -35,19 +35,24 @@ _wait_option = click.option(
 @_wait_option
 @click.option("--dry-run", is_flag=True, help="Show the final prompt, command and rules; start nothing.")
 @click.option("--keep", is_flag=True, help="Leave the next slot alone, even that of a one-time task.")
+@click.option("--input", "text", metavar="TEXT", help="Try an event, with this as {{input}}; - reads stdin.")
+@click.option("--event", metavar="NAME", help="The name of that event, as {{event}}.")
 @json_option
-def run_command(name: str, wait: bool, dry_run: bool, keep: bool, as_json: bool) -> None:
+def run_command(
+    name: str, wait: bool, dry_run: bool, keep: bool, text: str | None, event: str | None, as_json: bool
+) -> None:
     """Run a task now."""
-    from runbell.app.requests import run_control
+    from runbell.app.requests import queues, run_control
 
     app = open_app()
+    given = queues.given_by_hand(text and _or_stdin(text), event)
     if dry_run:
-        _print_dry_run(app, name, as_json)
+        _print_dry_run(app, name, given, as_json)
         return
     run_control.runnable_row(app, name, time.time())
     if wait:
         _require_daemon(app)
-    _see_it_off(app, run_control.run_now(app, name, time.time(), keep=keep), wait, as_json)
+    _see_it_off(app, run_control.run_now(app, name, time.time(), keep=keep, given=given), wait, as_json)
 
 
 @click.command("reply")
@@ -77,13 +82,16 @@ def reply_command(run: str, text: str, allow: bool, deny: bool, wait: bool, as_j
             click.confirm("Allow it?", abort=True, err=True)
     if wait:
         _require_daemon(app)
-    if text == "-":
-        text = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
+    text = _or_stdin(text)
     decision = replies.Decision.ALLOW if allow else replies.Decision.DENY if deny else None
     added = replies.reply(app, found, time.time(), text=text, decision=decision)
     if added.reply_to != found.id:
         hint(f"It goes on from run {added.reply_to}, the latest turn of that conversation.")
     _see_it_off(app, added, wait, as_json)
+
+
+def _or_stdin(text: str) -> str:
+    return sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape") if text == "-" else text
 
 
 def _require_daemon(app: "App") -> None:
@@ -123,10 +131,10 @@ def _see_it_off(app: "App", run: "Run", wait: bool, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _print_dry_run(app: "App", name: str, as_json: bool) -> None:
+def _print_dry_run(app: "App", name: str, given: "Input | None", as_json: bool) -> None:
     from runbell.app.requests import dry_runs
 
-    plan = dry_runs.dry_run(app, name, time.time())
+    plan = dry_runs.dry_run(app, name, time.time(), given)
     if as_json:
         print_json(plan)
         return
@@ -145,13 +153,25 @@ def _print_dry_run(app: "App", name: str, as_json: bool) -> None:
 
 @click.command("cancel")
 @run_argument
+@click.option("--queued", is_flag=True, help="RUN is a task: cancel all that waits in its queue instead.")
 @json_option
-def cancel_command(run: str, as_json: bool) -> None:
+def cancel_command(run: str, queued: bool, as_json: bool) -> None:
     """Stop a run, and every process that it started."""
-    from runbell.app.requests import run_control
+    from runbell.app.requests import queues, run_control
     from runbell.app.views import run_views
 
     app = open_app()
+    if queued:
+        cancelled = queues.clear(app, run, time.time())
+        if as_json:
+            print_json({"cancelled": cancelled})
+        else:
+            say(
+                f"Cleared the queue of {run}: {len(cancelled):,} cancelled"
+                if cancelled
+                else f"Nothing is queued for {run}."
+            )
+        return
     ended = run_control.cancel_and_wait(app, run, time.time())
     if as_json:
         print_json(run_views.run_record(app, ended))

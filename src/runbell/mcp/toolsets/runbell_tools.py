@@ -9,7 +9,7 @@ from msgspec import Meta
 from runbell.app.agents import catalog, installed, library
 from runbell.app.context import App, View
 from runbell.app.edits import task_edits
-from runbell.app.requests import inputs, replies, run_control
+from runbell.app.requests import inputs, queues, replies, run_control
 from runbell.app.runs import progress
 from runbell.app.views import explanations, run_views, status_views, task_views
 from runbell.base import clock
@@ -116,9 +116,12 @@ def schedule_run(
     app: App,
     name: Name,
     wait_seconds: WaitSeconds = 0,
+    input: Annotated[str | None, about("Try an event, with this as {{input}}.")] = None,  # noqa: A002
+    event: Annotated[str | None, about("Its name, as {{event}}.")] = None,
 ) -> View:
     """Run a task now. `prompt_sent` is null while unknown. Call it again only if `retry_safe`."""
-    answer, now = answers.started_run(app, name, wait_seconds), time.time()
+    answer = answers.started_run(app, name, wait_seconds, queues.given_by_hand(input, event))
+    now = time.time()
     try:
         row = task_views.rows_to_show(app, name, now)[0]
     except NotFound:  # `when_done: delete`
@@ -147,8 +150,13 @@ def schedule_cancel(
     app: App,
     name: Annotated[str | None, about("A task, for its current run.")] = None,
     run_id: int | None = None,
+    queued: Annotated[bool, about("Cancel all that waits in the task's queue instead.")] = False,
 ) -> View:
     """Stop a run that is going or waiting. The task's schedule stays."""
+    if queued:
+        if run_id or not name:
+            raise BadInput("`queued` goes with `name` alone.")
+        return {"cancelled": len(queues.clear(app, name, time.time()))}
     if not (reference := run_id or name):
         raise BadInput("Give `name` or `run_id`.")
     return answers.whole_run(app, run_control.cancel_and_wait(app, str(reference), time.time()))

@@ -7,7 +7,7 @@ from typing import Literal
 from starlette.responses import PlainTextResponse, Response
 
 from runbell.app.context import App, View
-from runbell.app.requests import follow_ups, merges, replies, run_control, undo
+from runbell.app.requests import follow_ups, merges, queues, replies, run_control, undo
 from runbell.app.runs import changes, progress, records
 from runbell.app.views import run_views
 from runbell.app.views.run_record import RunRecord
@@ -23,9 +23,22 @@ route = api_routes()
 
 
 @route("POST /tasks/{name}/run", 202)
-def run_task(app: App, name: Name, keep: bool = False) -> RunRecord:
-    """Run it now. `keep` leaves its next slot alone."""
-    return run_views.run_record(app, run_control.run_now(app, name, time.time(), keep=keep))
+def run_task(
+    app: App,
+    name: Name,
+    keep: bool = False,
+    input: str | None = None,  # noqa: A002
+    event: str | None = None,
+) -> RunRecord:
+    """Run it now. `keep` leaves its next slot alone. `input` tries an event, and `event` names that."""
+    given = queues.given_by_hand(input, event)
+    return run_views.run_record(app, run_control.run_now(app, name, time.time(), keep=keep, given=given))
+
+
+@route("DELETE /tasks/{name}/queue")
+def clear_queue(app: App, name: Name) -> View:
+    """Cancel all that waits in its queue."""
+    return {"cancelled": queues.clear(app, name, time.time())}
 
 
 @route("DELETE /tasks/{name}/runs")
