@@ -4,6 +4,8 @@ from collections import Counter
 
 from runbell.app.context import App
 from runbell.app.runs.announcements import LONGEST_BODY, post, recipients
+from runbell.app.runs.followers import follow_round
+from runbell.base.paragraphs import joined_within
 from runbell.base.vocabulary import GOOD, Reason
 from runbell.store import history, round_runs, task_rows
 from runbell.store.database import transaction
@@ -39,6 +41,7 @@ def end_if_over(app: App, this: Round, now: float) -> None:
         round_runs.release(app.db, this)
     if not waits:
         round_runs.remove(app.db, this)
+        follow_round(app, this.task, ended, now)
         if plan.ping and all(run.status in GOOD for run in ended):
             post(app, Notify((plan.ping,)), this.task, "ping", "ping", "", now)
 
@@ -52,10 +55,5 @@ def _announce(
         return
     counts = Counter(str(run.status) for run in ended) + Counter(waiting=waiting)
     title = f"{this.task}: " + ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    share = LONGEST_BODY // len(held)  # one long answer must not crowd out the others
-    parts = [f"{each.title}\n{_cut(each.body, share - len(each.title) - 20)}".strip() for each in held]
-    post(app, plan, this.task, worst.kind, title, "\n\n".join(parts), now)
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: max(length, 0)]}… [cut]"
+    body = joined_within([f"{each.title}\n{each.body}".strip() for each in held], LONGEST_BODY)
+    post(app, plan, this.task, worst.kind, title, body, now)
