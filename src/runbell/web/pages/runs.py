@@ -35,28 +35,33 @@ def run_list(
     status: str | None = None,
     trigger: str | None = None,
     before: Position = 0,
+    search: str | None = None,
 ) -> Response:
     now = time.time()
     run_views.take_in_results(app, now)
-    found = history.page(app.db, history.Filter(task, status, trigger), _PAGE + 1, before)
+    found = history.page(app.db, history.Filter(task, status, trigger, search), _PAGE + 1, before)
     days = spending.by_day(app, now, _CHARTED_DAYS)
     return page(
         app,
         request,
         "runs.html",
-        runs=[run_views.run_record(app, run) for run in found[:_PAGE]],
+        runs=[run_views.run_record(app, run, search=search) for run in found[:_PAGE]],
         has_more=len(found) > _PAGE,
         days=[(day, spending.usage_view(totals)) for day, totals in days.items()],
         total=spending.usage_view(spending.added(days.values())),
-        chosen={"task": task, "status": status, "trigger": trigger, "before": before},
+        chosen={"task": task, "status": status, "trigger": trigger, "before": before, "search": search},
     )
 
 
 @route("DELETE /runs")
 def clear_history(
-    app: App, task: str | None = None, status: str | None = None, trigger: str | None = None
+    app: App,
+    task: str | None = None,
+    status: str | None = None,
+    trigger: str | None = None,
+    search: str | None = None,
 ) -> View:
-    run_control.clear_history(app, history.Filter(task, status, trigger))
+    run_control.clear_history(app, history.Filter(task, status, trigger, search))
     return {}
 
 
