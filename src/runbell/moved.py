@@ -101,7 +101,7 @@ MODULES: dict[str, str] = {
     "app.sources": "app.tasks.sources",
     "app.sourcing": "app.requests.source_changes",
     "app.specs": "app.scheduler.specs app.agents.installed app.tasks.index app.runs.retry_rules",
-    "app.spending": "app.runs.spending",
+    "app.spending": "app.runs.spending app.runs.budgets",
     "app.status_views": "app.views.status_views",
     "app.task_views": "app.views.task_views app.views.rules",
     "app.tick": "app.scheduler.rounds",

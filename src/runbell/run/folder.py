@@ -26,6 +26,7 @@ class RunFolder:
         self.lock = path / "lock"
         self.started = path / "started"
         self.cancel = path / "cancel"
+        self.out_of_budget = path / "out-of-budget"
         self.result = path / "result.json"
         self.events = path / "events.jsonl"
         self.stdout = path / "stdout.log"

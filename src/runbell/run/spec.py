@@ -1,6 +1,6 @@
 """What goes into an attempt, and what comes out. Both outlive an upgrade, so they carry a format."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -34,6 +34,14 @@ class EarlierWork(msgspec.Struct, frozen=True, kw_only=True):
     folder: _Folder | None = None  # among the home's worktrees: some agents know a session by its path
     marker: _Marker | None = None  # of the attempt that may have kept its worktree there
     caution: str | None = None
+
+
+class Allowance(msgspec.Struct, frozen=True):
+    """Of a budget that spans runs."""
+
+    unit: Literal["usd", "tokens"]
+    left: float
+    used_up: str  # what to say then
 
 
 class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,6 +80,9 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     earlier_answers: tuple[str, ...] = ()  # of its conversation, for the pull request
     last_revision: str | None = None
     starts_afresh: bool = False  # its named session was full
+    earlier_steps: str = ""
+    last_failure: str = ""
+    allowances: tuple[Allowance, ...] = ()
     has_overall_usd_cap: bool = False
     requested: Choice | None = None  # what the task names first, when this is a fallback
     last_queued: tuple[str, str] | None = None  # the session and the message

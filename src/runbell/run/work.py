@@ -44,6 +44,7 @@ from runbell.run.spec import RunSpec
 from runbell.run.traces import watch_repository
 from runbell.task.engines import EDITORS, speaks_acp
 from runbell.task.parts import Verify
+from runbell.timing.schedule import parse_schedule
 
 _FROM_THE_RECORD = "The session could not be continued, so a new one began from the earlier turns' record."
 _FIX_IT = """Your work was checked with this command, which exited with code {exit_code}:
@@ -121,6 +122,8 @@ class Work:
             verdict = self._verify(task.verify_plan, place, request, for_commands)
         if task.output and verdict.status == Status.COMPLETED:
             verdict = self._save_answer(place, request, began)
+        if verdict.status == Status.COMPLETED:
+            self._end_step(place)
         return verdict
 
     def _make_place(self, scratch: Path) -> Place:
@@ -256,6 +259,14 @@ class Work:
                 self._recorder.note(f"The agent could not fix it: {verdict.error or verdict.status}")
                 break
         return Verdict(Status.FAILED, Reason.VERIFY, ran.told("`verify`"))
+
+    def _end_step(self, place: Place) -> None:
+        """The last step that is allowed may meet the goal, and no later one would find that out."""
+        task = self._spec.task
+        if task.stop_when and parse_schedule(task.schedule_text).is_continuous:
+            with self._not_counting(place):
+                ran = self.driver.run_condition(task.stop_when, place.site)
+            self.details = replace(self.details, goal_met=ran.exit_code == 0)
 
     def _not_counting(self, place: Place) -> AbstractContextManager[None]:
         if not place.checkout:

@@ -41,7 +41,7 @@ def typed_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPath) -> dict[str, Any]:
-    fields = {field.name: field.type for field in struct.fields}
+    fields = {field.encode_name: field.type for field in struct.fields}
     typed: dict[str, Any] = {}
     seen = set()
     for written, value in settings.items():

@@ -26,6 +26,7 @@ class Action(StrEnum):
     DISABLE = "disable a task"
     DELETE = "delete a task"
     RESET = "reset a task"
+    RESET_BUDGET = "reset a task's total budget"
     START = "start a run"
     REPLY = "reply to a run"
     CANCEL = "cancel a run"
@@ -63,6 +64,7 @@ _WHO_MAY = {
         (Action.APPROVE, Action.GRANT, Action.ALLOW, Action.SEE_SECRET, Action.ADMINISTER), _PERSON
     ),
     Action.BACK_UP_SECRETS: _PERSON,
+    Action.RESET_BUDGET: _PERSON,
 }
 _FREE_ON_ITS_OWN_TASK = (Action.DISABLE, Action.DELETE, Action.CANCEL)
 # These reach into a repository, which a run can otherwise do only if it may run any command.

@@ -7,7 +7,7 @@ from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.edits.ceilings import needs_approval
 from runbell.app.requests.run_control import runnable_row
-from runbell.app.runs import progress, results, spending
+from runbell.app.runs import budgets, progress, results
 from runbell.base.errors import BadInput, Forbidden, NotFound, RunbellError
 from runbell.base.vocabulary import Status, Trigger
 from runbell.store import conversations, history, runs, task_rows
@@ -41,7 +41,7 @@ def reply(app: App, run: Run, now: float, *, text: str = "", decision: Decision 
     # Its words become a prompt, so an agent may send them only where it could have written the task.
     if excess := needs_approval(app, row.task, row.base_name):
         raise Forbidden(f"Only a person may reply to `{row.name}`, since {'; '.join(excess)}.")
-    if spent := spending.spent_budget(app, row, now):
+    if spent := budgets.spent_budget(app, row, now):
         raise RunbellError(f"{spent} A reply counts against it too, so nothing was started.")
     authority.admit(app, Action.REPLY, row.name, row.task)
     results.collect(app, now)

@@ -1,4 +1,4 @@
-"""What has been spent: against the daily budgets, and for people to read."""
+"""What has been spent, for people to read."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,27 +9,10 @@ from zoneinfo import ZoneInfo
 from runbell.app.context import App
 from runbell.store import activity
 from runbell.store.activity import Totals
-from runbell.store.task_rows import TaskRow
 from runbell.task.engines import SCRIPTS
 from runbell.task.names import TaskName
 
 GROUPINGS = ("task", "engine", "day")
-
-
-def spent_budget(app: App, row: TaskRow, now: float) -> str | None:
-    """Names the daily budget that is used up, if one is."""
-    overall = app.settings.config.budget if row.parsed.engine not in SCRIPTS else None
-    for budget, zone, task, whose in (
-        (row.task.budget, row.parsed.zone, row.name, "The task's"),
-        (overall, app.settings.zone, activity.EVERY_TASK, "The overall"),
-    ):
-        if budget and (budget.daily_usd or budget.daily_tokens):
-            today = activity.totals(app.db, _midnight(_day(now, zone), zone), task)
-            if budget.daily_usd and today.cost_usd >= budget.daily_usd:
-                return f"{whose} budget of ${budget.daily_usd:g} a day was used up."
-            if budget.daily_tokens and today.tokens >= budget.daily_tokens:
-                return f"{whose} budget of {budget.daily_tokens:,} tokens a day was used up."
-    return None
 
 
 def usage_report(

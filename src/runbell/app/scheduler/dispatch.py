@@ -4,9 +4,11 @@ import logging
 import os
 from zoneinfo import ZoneInfo
 
+from msgspec.structs import replace
+
 from runbell.app.agents import editors, fallbacks, placements
 from runbell.app.context import App
-from runbell.app.runs import replying, spending
+from runbell.app.runs import budgets, replying
 from runbell.app.runs.runner import LocalRunner, attempt_folder, marker_of
 from runbell.app.scheduler.specs import build_spec
 from runbell.app.tasks import index, pauses
@@ -70,9 +72,9 @@ def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run,
     if admission.action == "wait":
         runs.wait(app.db, run, admission.reason)
     elif admission.action == "skip" and admission.reason:
-        note = _why_withdrawn(app, run, row) if admission.reason == Reason.WITHDRAWN else None
+        note = _why_withdrawn(app, run, row, now) if admission.reason == Reason.WITHDRAWN else None
         if row and admission.reason == Reason.BUDGET:
-            note = spending.spent_budget(app, row, now)
+            note = budgets.spent_budget(app, row, now)
         # What ends the first of a queue ends the others of its kind.
         alike = history.queue_of(app.db, run.task) if run.queued else [run]
         for each in alike:
@@ -87,6 +89,7 @@ def _start(app: App, run: Run, row: TaskRow, now: float) -> tuple[Run, RunSpec]:
     attempt = run.attempt + 1
     choice, marker = fallbacks.choose(app, row.task, run, now).number, marker_of(run, attempt)
     spec = build_spec(app, row, run_id=run.id, marker=marker, scheduled_at=run.scheduled_at, choice=choice)
+    spec = replace(spec, allowances=tuple(budgets.allowances(app, row, now, by_hand=budgets.is_by_hand(run))))
     worker = placements.place(app, row.task, spec.engine, now, run).worker if row.task.worker else None
     # Written before the run is `running`: a folder without `started` then proves that it never began,
     # and a full disk leaves it pending instead of using up its attempts.
@@ -123,8 +126,10 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
         return Admission("wait", Reason.PAUSED)
     if row and run.queued and row.used_up and history.running_of(app.db, run.task):
         return Admission("wait", Reason.OVERLAP)  # the last of `max_runs` may yet turn out not to count
-    if not row or _why_withdrawn(app, run, row):
+    if not row or _why_withdrawn(app, run, row, now):
         return Admission("skip", Reason.WITHDRAWN)
+    if budgets.is_by_hand(run) and row.progress.out_of_budget:
+        return Admission("skip", Reason.BUDGET)
     config, moment = app.settings.config, from_epoch(now)
     policy = policy_of(row.task, row.parsed.zone)
 
@@ -141,7 +146,7 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
         runs_today=started_today(row.parsed.zone, row.name) if policy.max_runs_per_day else 0,
         overall_limit_reached=bool(config.max_runs_per_day)
         and started_today(app.settings.zone) >= config.max_runs_per_day,
-        budget_is_spent=bool(spending.spent_budget(app, row, now)),
+        budget_is_spent=bool(budgets.spent_budget(app, row, now)),
         waits_for=_waits_for(app, run, row, now, task_is_running=task_is_running),
     )
     # An event is due from the first, even if the clock has since been set back.
@@ -158,7 +163,7 @@ def _is_on_hold(app: App, row: TaskRow, now: float) -> bool:
 
 
 def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running: bool) -> Reason | None:
-    if run.reply_to and spending.spent_budget(app, row, now):
+    if run.reply_to and budgets.spent_budget(app, row, now):
         return Reason.BUDGET
     choice = None if row.parsed.engine in SCRIPTS else fallbacks.choose(app, row.task, run, now)
     if choice and choice.held_until:
@@ -172,7 +177,7 @@ def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running:
     return None if placements.place(app, row.task, engine, now, run).worker else Reason.WORKER
 
 
-def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
+def _why_withdrawn(app: App, run: Run, row: TaskRow | None, now: float) -> str | None:
     if not row or not row.parsed.present:
         return "The task's file was gone."
     if row.parsed.error:
@@ -185,6 +190,8 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None) -> str | None:
         return None
     if global_pause.get(app.db):
         return pauses.WHY_WITHDRAWN
+    if row.parsed.continuous and now > (row.progress.until_at or now):
+        return "The task's time was over (`until`)."
     return None if row.armed else f"The task was {'paused' if row.progress.paused else row.state}."
 
 

@@ -7,6 +7,7 @@ from filelock import FileLock, Timeout
 from runbell.app.context import App
 from runbell.app.edits import authority, task_edits
 from runbell.app.edits.authority import Action
+from runbell.app.runs import budgets
 from runbell.app.runs.announcements import announce_loosening, announce_states
 from runbell.app.runs.results import collect
 from runbell.app.runs.round_ends import end_rounds
@@ -26,6 +27,7 @@ def tick(app: App, runner: LocalRunner, now: float, *, up_since: float) -> float
     """Returns when there will next be something to do, if nothing changes."""
     runner.reap()
     collect(app, now, runner)
+    budgets.warn_running(app, now)
     pauses.lift_if_over(app, now)
     claim_due(app, now)
     dispatch(app, runner, now, up_since=up_since)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from runbell.app.agents.installed import engine_of
 from runbell.app.context import App
-from runbell.app.runs import memory, replying
+from runbell.app.runs import memory, replying, steps
 from runbell.app.tasks.index import directory_of
 from runbell.app.tasks.pins import approved_prompts
 from runbell.base.vocabulary import Setback
@@ -52,6 +52,8 @@ def build_spec(
         reply=reply,
         earlier_work=replying.work_before(app, run) if run else None,
         earlier_answers=replying.answers_before(app, run) if run else (),
+        earlier_steps=steps.earlier_steps(app, row) if steps.has_steps(row) else "",
+        last_failure=steps.last_failure(app, row) if steps.has_steps(row) else "",
         last_revision=_last_revision(app, row) if task.only_if else None,
         starts_afresh=bool(task.session_name and not named_session and run and _was_full(app, run)),
         has_overall_usd_cap=bool(app.settings.config.budget.daily_usd),

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from runbell.app import daemon_control
 from runbell.app.agents import fallbacks, placements
 from runbell.app.context import App
-from runbell.app.runs import spending
+from runbell.app.runs import budgets, goals
 from runbell.app.tasks import cursors, index
 from runbell.app.views import run_views, task_views
 from runbell.base.clock import from_epoch
@@ -27,7 +27,7 @@ _SKIPPED: dict[Reason | None, str] = {
     "(see `overlap`)",
     Reason.WINDOW: "skipped because the time to start fell outside `window`",
     Reason.DAILY_LIMIT: "skipped because the limit of runs a day was reached (see `max_runs_per_day`)",
-    Reason.BUDGET: "skipped because a daily budget was used up",
+    Reason.BUDGET: "skipped because a budget was used up",
     Reason.ONLY_IF: "skipped by `only_if`, at no cost",
     Reason.STOP_WHEN: "skipped because `stop_when` succeeded, which ended the task",
     Reason.WITHDRAWN: "withdrawn before starting",
@@ -149,6 +149,8 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
             return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {app.settings.host}."]
         case State.DISABLED:
             return [f"Nothing: it is disabled. `runbell enable {name}` switches it on."]
+        case State.DONE if row.parsed.continuous and (goal := goals.goal_of(app, row)):
+            return [f"Nothing: it is done. {goal.why or 'Its last step is under way.'}"]
         case State.PAUSED:
             return [
                 f"Nothing: it was paused after {row.progress.failures} failures in a row. "
@@ -169,8 +171,10 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
         lines.append("It starts when its webhook is called.")
     if row.parsed.manual and not (plan or row.parsed.has_webhook):
         lines.append(f"It has no schedule, and runs only with `runbell run {name}`.")
-    if spent := spending.spent_budget(app, row, now):
-        lines.append(f"{spent} Its slots are skipped until midnight.")
+    if spent := budgets.spent_budget(app, row, now):
+        lines.append(spent if row.progress.out_of_budget else f"{spent} It starts no run until midnight.")
+    if row.parsed.continuous and history.unfinished_of(app.db, row.name):
+        lines.append("Its next step follows when this one has ended.")
     # The very next slot, even one that a limit will skip.
     if (coming := cursors.prospect(app, row, now)) and (slot := coming.timetable.next_after(coming.after)):
         lines.append(_next_slot(app, row, slot.timestamp(), now))

@@ -108,6 +108,7 @@ def _requested(app: App, name: str, now: float) -> list[TaskRow]:
 
 def task_view(app: App, row: TaskRow, now: float) -> View:
     """With the prompt, every key, the rules in effect and the next three times."""
+    from runbell.app.runs.goals import goal_of
     from runbell.app.tasks.cursors import upcoming
     from runbell.app.views.rules import rules_in_effect
 
@@ -115,6 +116,8 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
     view["next_runs"] = [iso(slot, row.parsed.zone) for slot in upcoming(app, row, now, 3)]
     if row.parsed.error:
         return view | {"prompt": None}
+    view["goal"] = msgspec.to_builtins(goal_of(app, row))
+    view["spent"] = {"usd": round(row.progress.spent_usd, 8), "tokens": row.progress.spent_tokens}
     if row.parsed.has_webhook:
         from runbell.app.tasks.webhooks import url_of
 
@@ -164,7 +167,7 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
     views = []
     for row, outline in zip(rows, outlines, strict=True):
         parsed, run, next_run = row.parsed, last_runs.get(row.name), row.next_slot
-        if pause and not pause.until:
+        if (pause and not pause.until) or (parsed.continuous and run and run.finished_at is None):
             next_run = None
         elif next_run and (pause or (row.name in limited and next_run > now)):
             next_run = _first_to_start(app, row.name, now)

@@ -46,7 +46,7 @@ class Driver:
         self, spec: RunSpec, recorder: Recorder, watchdog: Watchdog, start: Start | None = None
     ) -> None:
         self.spec = spec
-        self.meter = Meter(spec, recorder.tally)
+        self.meter = Meter(spec, recorder.tally, recorder.folder)
         self.sessions: Sessions | None = None  # set where the run is confined
         self._recorder = recorder
         self._watchdog = watchdog

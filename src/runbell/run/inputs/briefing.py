@@ -21,7 +21,7 @@ from runbell.library.markdown import EDITOR_MODES, custom_agent_of, first_of, re
 from runbell.library.skills import find_skills, skill_folders
 from runbell.run.confinement.view import leads_out
 from runbell.run.details import PromptSource
-from runbell.run.inputs import memory
+from runbell.run.inputs import memory, steps
 from runbell.run.inputs.prompt import QUESTION_MARK, fenced, fill
 from runbell.run.spec import RunSpec
 from runbell.task.engines import EDITORS
@@ -104,6 +104,7 @@ def brief(
     sections = [
         *([spec.reply.prompt] if spec.reply else request),
         memory.as_section(spec.memory, memory_file) if memory_file else "",
+        steps.as_section(spec),
         _CONFINED.format(", ".join(task.rules.allow_hosts) or "none") if task.rules.is_confined else "",
         _QUESTIONS if task.rules.questions else "",
     ]

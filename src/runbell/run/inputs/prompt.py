@@ -10,6 +10,7 @@ from runbell.run.spec import RunSpec
 
 # Linux starts no program with a variable of more than 128 KB.
 MAX_VARIABLE_BYTES = 100_000
+NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 QUESTION_MARK = "QUESTION:"
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
@@ -29,6 +30,7 @@ def placeholder_values(spec: RunSpec, cwd: Path) -> dict[str, str]:
         "task": spec.name,
         "last_run_at": local(spec.last_run_at).isoformat() if spec.last_run_at else "",
         "last_output": spec.last_output,
+        "last_failure": spec.last_failure,
         "input": spec.input,
         "event": spec.event,
     }

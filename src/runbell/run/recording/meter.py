@@ -4,6 +4,7 @@ from runbell.base.home import Home
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Usage, Verdict
 from runbell.engines.shared.prices import Rates, rates_of
+from runbell.run.folder import RunFolder
 from runbell.run.recording.tally import Tally
 from runbell.run.spec import RunSpec
 from runbell.task.parts import Budget
@@ -16,10 +17,11 @@ def unmeasurable(model: str) -> str:
 
 
 class Meter:
-    def __init__(self, spec: RunSpec, tally: Tally) -> None:
+    def __init__(self, spec: RunSpec, tally: Tally, folder: RunFolder | None = None) -> None:
         self._tally, self._prices = tally, Home(spec.home).prices
         self._budget = spec.task.budget or Budget()
-        self._needs_price = bool(self._budget.usd or self._budget.daily_usd or spec.has_overall_usd_cap)
+        self._needs_price = self._budget.is_in_dollars or spec.has_overall_usd_cap
+        self._allowances, self._folder, self._calls_seen = spec.allowances, folder, 0
         self._rates: dict[str, Rates | None] = {}
 
     @property
@@ -45,7 +47,20 @@ class Meter:
                 return _stopped(f"{used.tokens:,} tokens", f"{budget.tokens:,}", "tokens")
             if budget.usd and (used.cost_usd or 0) > budget.usd:
                 return _stopped(f"${used.cost_usd:.4f}", f"${budget.usd:g}", "usd")
+        if used_up := self._shared_budget_used_up():
+            return Verdict(Status.FAILED, Reason.BUDGET, f"Stopped before it was done. {used_up}")
         return self.objection(self._tally.model)
+
+    def _shared_budget_used_up(self) -> str | None:
+        """Only at a tool call, which means more replies to pay for: an answer is not thrown away."""
+        if self._calls_seen == self._tally.tool_calls:
+            return None
+        self._calls_seen = self._tally.tool_calls
+        if self._folder and self._folder.out_of_budget.exists():
+            return self._folder.out_of_budget.read_text()
+        used = (self._allowances and self.usage) or Usage()
+        spent = {"usd": used.cost_usd or 0, "tokens": used.tokens}
+        return next((each.used_up for each in self._allowances if spent[each.unit] >= each.left), None)
 
     def _rates_of(self, model: str | None) -> Rates | None:
         if model and model not in self._rates:

@@ -14,11 +14,11 @@ class Recorder:
     def __init__(self, folder: RunFolder) -> None:
         self.tally = Tally()
         self.secrets = Secrets()
-        self._folder = folder
+        self.folder = folder
         self._logs: RunLogs | None = None
 
     def open(self) -> None:
-        self._logs = RunLogs(self._folder)
+        self._logs = RunLogs(self.folder)
 
     def close(self) -> None:
         logs, self._logs = self._logs, None

@@ -1,0 +1,27 @@
+"""What an agent is told when its run is one step of many."""
+
+from runbell.run.inputs.prompt import NOTHING_TO_REPORT, fenced
+from runbell.run.spec import RunSpec
+from runbell.timing.schedule import parse_schedule
+
+_ONE_STEP = (
+    "This run is one step towards that goal, and another follows when it ends. Do one small piece of the "
+    "work that is left, and finish it. Begin your answer with one line that says what you did. If no "
+    f"work is left, change nothing and answer {NOTHING_TO_REPORT}."
+)
+_ON_A_BRANCH = (
+    "The files here already hold the work of the earlier good steps. What you change is committed for you, "
+    "and the next step begins from it."
+)
+
+
+def as_section(spec: RunSpec) -> str:
+    task = spec.task
+    parts = [
+        _ONE_STEP if parse_schedule(task.schedule_text).is_continuous else "",
+        _ON_A_BRANCH if task.continues_branch else "",
+        fenced(spec.earlier_steps, "the answers of the latest good steps"),
+        "The last step went wrong. Avoid the cause this time." if spec.last_failure else "",
+        fenced(spec.last_failure, "the record of that step"),
+    ]
+    return "\n".join(filter(None, parts))
