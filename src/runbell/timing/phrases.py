@@ -15,7 +15,7 @@ from runbell.timing.daytime import (
     weekday_named,
 )
 from runbell.timing.durations import parse_duration
-from runbell.timing.forms import LAST_DAY, At, Form, Interval, Once, TimesOfDay
+from runbell.timing.forms import LAST_DAY, At, Continuously, Form, Interval, Once, TimesOfDay
 from runbell.timing.moments import read_moment, refuse_ambiguous_date, starts_with_date
 from runbell.timing.wallclock import SECOND
 from runbell.timing.wording import quoted
@@ -30,6 +30,7 @@ _NAMED_DAYS = {
 }
 _VOCABULARY = [
     *["every", "hourly", "daily", "weekly", "monthly", "weekdays", "weekends", "once", "manual"],
+    "continuously",
     *map(str.lower, WEEKDAY_NAMES),
 ]
 _AND = r" ?, ?(?:and )?| and | ?& ?"
@@ -42,6 +43,8 @@ def parse_phrase(written: str) -> Form | None:
     text = written.lower().replace("–", "-")
     if text in ("once", "now"):
         return Once()
+    if text == "continuously":
+        return Continuously()
     if re.fullmatch(rf"(?:at )?{TIME_OF_DAY}", text) and not text.isdigit():
         clock = text.removeprefix("at ")
         raise BadInput(

@@ -9,13 +9,15 @@ from msgspec.structs import replace
 
 from runbell.app import restrictions
 from runbell.app.context import App
+from runbell.app.runs import budgets, goals
 from runbell.base.config import parse_config, read_config_text
 from runbell.base.errors import BadInput
-from runbell.base.vocabulary import GOOD, TROUBLE, Reason, State, Status
+from runbell.base.vocabulary import GOOD, TROUBLE, Reason, State, Status, Trigger
 from runbell.notify.addresses import PHONE, service_of
 from runbell.notify.phones.link import is_linked
+from runbell.run.inputs.prompt import NOTHING_TO_REPORT
 from runbell.run.spec import Result
-from runbell.store import history, notices, round_runs, task_rows
+from runbell.store import history, notices, round_runs, runs, task_rows
 from runbell.store.database import get_meta, set_meta, transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
@@ -23,7 +25,6 @@ from runbell.task.model import Task
 from runbell.task.parts import Notify
 from runbell.task.validate import checked_defaults
 
-NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 LONGEST_BODY = 30_000
 _LOOSENING_STANDS_AFTER_SECONDS = 86400
 
@@ -49,6 +50,13 @@ def _plan_of(app: App, row: TaskRow | None) -> Notify:
     return Notify()
 
 
+def is_left_to_report(row: TaskRow, run: Run, result: Result) -> bool:
+    """A step of `continuously` is told of at the end, unless it needs a person or one asked for it."""
+    return (
+        bool(row.parsed.continuous) and run.trigger == Trigger.SCHEDULE and result.reason != Reason.QUESTION
+    )
+
+
 def announce_run(
     app: App, row: TaskRow, run: Run, result: Result, now: float, *, last_answer: str | None, has_paused: bool
 ) -> None:
@@ -62,7 +70,12 @@ def announce_run(
         else:
             post(app, plan, name, kind, title, body, now, run.id)
 
-    if result.reason == Reason.QUESTION:
+    if is_left_to_report(row, run, result):
+        if has_paused and row.state != State.DONE:
+            _report(app, row, "pause", now)
+        elif plan.ping and result.status in GOOD:
+            post(app, Notify((plan.ping,)), name, "ping", "ping", "", now, run.id)
+    elif result.reason == Reason.QUESTION:
         how = "--allow, or --deny" if result.details.asks else "TEXT"
         why = result.output.strip() if result.details.asks else None
         tell(
@@ -107,13 +120,28 @@ def announce_run(
         if (
             row.state == State.DONE
             and row.progress.runs_started <= 1
-            and not row.progress.stopped
+            and not (row.progress.stopped or row.parsed.continuous)
             and (is_wanted or is_quiet)
         ):
             row.progress.told = State.DONE  # its one run has said all there is
         row.progress.alerted = None
         if plan.ping and not is_of_round:
             post(app, Notify((plan.ping,)), name, "ping", "ping", "", now, run.id)
+
+
+def announce_budget(app: App, row: TaskRow, now: float) -> None:
+    title = f"{row.name} has used up its budget"
+    post(app, recipients(app, row), row.name, "block", title, budgets.spent_total(row) or "", now)
+
+
+def _report(app: App, row: TaskRow, kind: str, now: float) -> None:
+    """All that `continuously` says. Its last run stands for it in the inbox."""
+    last = history.latest_started(app.db, row.name) or history.latest(app.db, row.name)
+    if last and (goal := goals.goal_of(app, row)):
+        body = "\n\n".join(f"{label}: {text}" for label, text in goals.report(row.name, goal))
+        title = f"{row.name}: goal {goals.headline(goal)}"
+        post(app, recipients(app, row), row.name, kind, title, body, now, last.id)
+        runs.put_in_inbox(app.db, last)
 
 
 def _cause_of(result: Result) -> str:
@@ -138,10 +166,12 @@ def announce_states(app: App, now: float) -> None:
                 waiting[plan].append(name)
             elif state == State.INVALID and row.armed:
                 post(app, plan, name, "block", f"{name} cannot run", str(row.parsed.error), now)
-            elif state == State.DONE and last and _is_done_everywhere(app, row):
+            elif state == State.DONE and last and not row.parsed.continuous and _is_done_everywhere(app, row):
                 how = "`stop_when` succeeded." if row.progress.stopped else f"Its last run: {last.status}."
                 post(app, plan, name, "end", f"{name} is done", how, now, last.id)
         for row in untold:
+            if row.state == State.DONE and row.parsed.continuous:
+                _report(app, row, "end", now)
             row.progress.told = row.state
             task_rows.save(app.db, row)
         for plan, names in waiting.items():

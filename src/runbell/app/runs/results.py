@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from runbell.app import daemon_control
 from runbell.app.agents import fallbacks
 from runbell.app.context import App
-from runbell.app.runs import memory, retention, retries, round_ends, snapshots
-from runbell.app.runs.announcements import announce_run, says_nothing
+from runbell.app.runs import budgets, memory, retention, retries, round_ends, snapshots, steps
+from runbell.app.runs.announcements import announce_budget, announce_run, is_left_to_report, says_nothing
 from runbell.app.runs.followers import start_followers
 from runbell.app.runs.retry_rules import SESSION_FULL
 from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_folder
@@ -89,7 +89,9 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
     last = history.latest_completed(app.db, run.task)
     if last and _is_repeated_by(app, last, result):
         runs.mark_read(app.db, [last])
-    runs.finish(app.db, run, result, unread=_is_worth_reading(app, run, result))
+    row = task_rows.get(app.db, run.task)
+    is_unread = not (row and is_left_to_report(row, run, result)) and _is_worth_reading(app, run, result)
+    runs.finish(app.db, run, result, unread=is_unread)
     log.info("run %d of %r: %s %s", run.id, run.task, result.status, result.reason or "")
     if result.session_id and run.engine and run.session_name and not (result.retry or result.was_full):
         sessions.remember(app.db, run.engine, run.session_name, result.session_id)
@@ -105,11 +107,18 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
     its_round = round_runs.Round.of(run)
     if its_round and result.status != Status.SKIPPED:
         round_runs.add(app.db, its_round, run)
-    if (row := task_rows.get(app.db, run.task)) and row.parsed.definition:
+    if row and row.parsed.definition:
         before = row.copy()
         _count_failure(row, run, result)
-        row.progress.stopped = row.progress.stopped or result.reason == Reason.STOP_WHEN
-        answer = history.texts(app.db, last.id).output if last and row.task.notify else None
+        budgets.charge(row, result.usage or Usage())
+        if result.reason == Reason.STOP_WHEN or result.details.goal_met:
+            row.progress.stopped = True
+        is_compared = row.task.notify or row.parsed.continuous
+        answer = history.texts(app.db, last.id).output if last and is_compared else None
+        if row.parsed.continuous:
+            steps.count_idle(row, run, result, answer)
+        elif row.progress.out_of_budget and not before.progress.out_of_budget:
+            announce_budget(app, row, now)
         announce_run(
             app,
             row,

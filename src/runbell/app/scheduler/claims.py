@@ -5,12 +5,15 @@ import random
 from runbell.app.context import App
 from runbell.app.tasks import cursors, index
 from runbell.base.clock import from_epoch
-from runbell.base.vocabulary import Reason, Trigger
+from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store import global_pause, history, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.timing import policy_of
 from runbell.timing.decide import GRACE, UNJUDGED, decide
+
+# Without it, an `only_if` that says no would be asked without pause, and a cancel would seem to do nothing.
+_REST_SECONDS = 60
 
 
 def claim_due(app: App, now: float) -> None:
@@ -20,7 +23,21 @@ def claim_due(app: App, now: float) -> None:
     index.refresh(app, now, {row.file for row in due})
     with transaction(app.db):
         for row in task_rows.due(app.db, now) if not global_pause.get(app.db) else ():
-            _claim(app, row, now)
+            (_claim_step if row.parsed.continuous else _claim)(app, row, now)
+
+
+def _claim_step(app: App, row: TaskRow, now: float) -> None:
+    """It is queued, so that it waits out a daily limit or a pause, and is never missed."""
+    last = history.latest(app.db, row.name)
+    rests = last and (last.status == Status.CANCELLED or last.reason == Reason.ONLY_IF)
+    ended = min(last.finished_at or now, now) if last else now
+    cursors.move_to_first_from(row, max(now, ended + _REST_SECONDS) if rests else now, now)
+    if row.progress.next_at and row.progress.next_at <= now:
+        delay = policy_of(row.task, row.parsed.zone).jitter.total_seconds() * random.random()
+        runs.add_pending(
+            app.db, row.name, trigger=Trigger.SCHEDULE, scheduled_at=now, not_before=now + delay, queued=True
+        )
+    task_rows.save(app.db, row)
 
 
 def _claim(app: App, row: TaskRow, now: float) -> None:
