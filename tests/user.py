@@ -107,7 +107,8 @@ class User:
         for name in programs:
             if not (found := shutil.which(name, path=os.defpath) or shutil.which(name)):
                 missing_program(name, f"apt install {package or name}")
-            (self.bin / name).symlink_to(found)
+            if not (self.bin / name).exists():
+                (self.bin / name).symlink_to(found)
 
     def appeared(self, filename):
         path = self.project / filename

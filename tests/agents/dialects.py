@@ -3,7 +3,7 @@
 import json
 
 from runbell.engines.scripted.chat_wire import chat_reply
-from runbell.engines.scripted.steps import Dialect, put
+from runbell.engines.scripted.steps import Call, Dialect, Use, put
 
 
 class Qwen(Dialect):
@@ -32,7 +32,7 @@ class Qwen(Dialect):
 
 class Vibe(Dialect):
     model, other_model = "scripted", "second"
-    run_tool, mcp_tool = "bash", "{server}_{tool}"
+    run_tool, path_argument = "bash", "path"
 
     def point_at(self, url, home):
         settings = f"""active_model = "{self.model}"
@@ -55,6 +55,12 @@ auto_compact_threshold = 1000000
 """
         put(home / ".vibe/config.toml", settings)
         return {"LOOPBACK_KEY": "scripted"}
+
+    def call_for(self, step):
+        if not isinstance(step, Use):
+            return super().call_for(step)
+        call = f"tools.mcp_{step.server.replace('-', '_')}.{step.tool}({json.dumps(step.arguments)})"
+        return Call("run_typescript", {"code": f"async function main() {{ return await {call} }}"})
 
     def reply(self, path, request, step):
         return chat_reply(request, step)

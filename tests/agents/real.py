@@ -10,6 +10,7 @@ import pytest
 
 from runbell.engines.scripted import ScriptedModel
 from runbell.engines.scripted.agents.builtin import BuiltinDialect
+from tests.agents.dialects import DIALECTS
 from tests.support import is_alive, missing_program
 
 MODULES = Path(__file__).with_name("node_modules")
@@ -21,6 +22,8 @@ PROGRAMS = {
     "gemini": ".bin/gemini",
     "claude": "@anthropic-ai/claude-code-*-*/claude",
 }
+# These have no engine of their own.
+ACP = {"qwen": MODULES / ".bin/qwen", "vibe": Path(__file__).parents[2] / ".tools/vibe/bin/vibe-acp"}
 # The built-in agent, through each provider's own SDK.
 BUILTIN = {
     "builtin-google": "google/gemini-2.5-flash",
@@ -37,6 +40,12 @@ def program(agent):
     if not found or not shutil.which("node"):
         missing_program(agent, "install Node 20 or later, then run `scripts/test`")
     return found
+
+
+def acp_program(agent):
+    if not ACP[agent].exists():
+        missing_program(agent, "install Node 20 or later and micromamba, then run `scripts/test`")
+    return ACP[agent]
 
 
 def ripgrep():
@@ -61,12 +70,15 @@ class Agent:
         self.user, self.name, self.project = user, name.partition("-")[0], user.project
         self.outside = user.user_home / "outside"
         self.outside.mkdir()
-        self.model = ScriptedModel(self.name)
+        self.model = ScriptedModel(self.name, dialect=DIALECTS.get(name))
         if name in BUILTIN:
             self.model.dialect = BuiltinDialect(BUILTIN[name])
         else:
-            (user.bin / name).symlink_to(program(name))
+            found = acp_program(name) if name in ACP else program(name)
+            (user.bin / (found.name if name in ACP else name)).symlink_to(found)
             (user.bin / "node").symlink_to(shutil.which("node"))
+        if name in ACP:
+            user.install("bwrap", package="bubblewrap")  # for `read_only`
         user.env |= self.model.environment(user.user_home)
         if name == "opencode":
             user.env |= SHORT_RUN
@@ -96,14 +108,16 @@ class Agent:
         return self.user.json("reply", run["id"], words, "--wait", expect=None)
 
     def leftovers(self):
-        """Processes that a run of this user's started, and that still live."""
-        found = []
-        for process in psutil.process_iter(["environ", "cmdline"]):
-            if (process.info["environ"] or {}).get("RUNBELL_HOME") == str(self.user.home) and is_alive(
-                process.pid
-            ):
-                found.append(process.info["cmdline"])
-        return found
+        return leftovers(self.user)
+
+
+def leftovers(user):
+    """Processes that a run of this user's started, and that still live."""
+    found = []
+    for process in psutil.process_iter(["environ", "cmdline"]):
+        if (process.info["environ"] or {}).get("RUNBELL_HOME") == str(user.home) and is_alive(process.pid):
+            found.append(process.info["cmdline"])
+    return found
 
 
 def on(*names):

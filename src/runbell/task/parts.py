@@ -1,16 +1,14 @@
 """The values of keys that have keys of their own."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from runbell.task.engines import ENGINE_NAMES
+from runbell.task.engines import ENGINE_NAMES, NAME_PATTERN
 
-if TYPE_CHECKING:
-    EngineName = str
-else:
-    EngineName = Literal[ENGINE_NAMES]
+# Which names there are depends on the settings, so `engines/registry.py` checks that.
+EngineName = Annotated[str, Meta(pattern=NAME_PATTERN, examples=list(ENGINE_NAMES))]
 Text = Annotated[str, Meta(min_length=1)]
 
 

@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from runbell.app.context import App
@@ -12,6 +13,7 @@ from runbell.app.tasks.pins import Shown, digest_of, pin_of, shown_of, shown_of_
 from runbell.app.tasks.sources import source_of
 from runbell.app.tasks.stamps import file_key, is_current, stamp_of, stamps_beside
 from runbell.base.errors import BadInput
+from runbell.engines.registry import check_engines_of
 from runbell.store import task_rows
 from runbell.store.database import to_json, transaction
 from runbell.store.task_rows import TaskRow
@@ -87,7 +89,8 @@ def _read(app: App, file: str) -> _Reading:
         beside = dialect.depends_on
         reading.stamp = stamps_beside(beside, reading.stamp)
         overrides = app.settings.overrides_of(reading.name)
-        task = parse_task(text, path, app.settings.defaults, dialect=dialect, overrides=overrides)
+        check = partial(check_engines_of, app.settings.config)
+        task = parse_task(text, path, app.settings.defaults, check, dialect, overrides)
         if dialect.is_foreign and not any(
             row.parsed.definition for row in task_rows.of_file(app.db, file_key(file))
         ):

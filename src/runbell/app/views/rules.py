@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import msgspec
 
 from runbell.base.home import expand_path
+from runbell.engines.acp.rules import describe_limits
 from runbell.engines.guard.describe import describe_rules, describe_sandbox
 from runbell.notify.addresses import service_of
-from runbell.task.engines import EDITORS, SCRIPTS, is_guarded
+from runbell.task.engines import EDITORS, SCRIPTS, is_guarded, speaks_acp
 from runbell.task.model import Task
 from runbell.task.servers import named_servers
 
@@ -39,6 +40,7 @@ def agents_rules(task: Task) -> list[str]:
     if not _has_own_rules(task):
         return describe_sandbox(task.rules)
     rules = describe_rules(task.rules)
+    rules += [describe_limits(name, task.rules) for name in _engines(task) if name and speaks_acp(name)]
     if servers := ", ".join(named_servers(task.mcp)):
         rules.append(f"MCP servers: {servers}" + ("" if task.rules.may_run_any_command else ", and no other"))
     if task.opencode_permission:
@@ -47,8 +49,11 @@ def agents_rules(task: Task) -> list[str]:
 
 
 def _has_own_rules(task: Task) -> bool:
-    engines = (task.engine, *(each.engine or task.engine for each in task.fallbacks))
-    return any(map(is_guarded, engines)) and task.deliver != "queue"
+    return any(is_guarded(name) or speaks_acp(name) for name in _engines(task)) and task.deliver != "queue"
+
+
+def _engines(task: Task) -> list[str | None]:
+    return list(dict.fromkeys((task.engine, *(each.engine or task.engine for each in task.fallbacks))))
 
 
 def _outside_the_agent(task: Task) -> Iterator[str]:

@@ -12,9 +12,11 @@ from runbell.engines.scripted.steps import Call, Cut, Dialect, Fail, Hang, Say, 
 class ScriptedModel(ThreadingHTTPServer):
     """Each turn takes the next step, and the last step repeats. `turns` holds what the agent sent."""
 
-    def __init__(self, agent: str, steps: Iterable[Step] = ()) -> None:
+    def __init__(self, agent: str, steps: Iterable[Step] = (), dialect: Dialect | None = None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.dialect: Dialect = importlib.import_module(f"runbell.engines.scripted.agents.{agent}").DIALECT
+        self.dialect: Dialect = (
+            dialect or importlib.import_module(f"runbell.engines.scripted.agents.{agent}").DIALECT
+        )
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.closing = threading.Event()
         self._lock = threading.Lock()

@@ -13,7 +13,7 @@ from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Image, Queued, Request, Site
-from runbell.engines.registry import find_program_for, get_engine, objections
+from runbell.engines.registry import check_arguments, find_program_for, get_engine, objections
 from runbell.run.inputs import memory
 from runbell.run.inputs.briefing import Briefing, brief
 from runbell.run.inputs.prompt import as_variables, placeholder_values
@@ -61,8 +61,9 @@ def run_environment(
 
 def find_site(spec: RunSpec, cwd: Path, env: dict[str, str]) -> Site:
     check_objections(spec.engine, spec.task)
+    check_arguments(spec.engine, spec.arguments)
     program = find_program_for(spec.task, get_engine(spec.engine), spec.program, env.get("PATH", os.defpath))
-    return Site(program=program, cwd=cwd, env=env | {"PWD": str(cwd)}, url=spec.url)
+    return Site(program=program, arguments=spec.arguments, cwd=cwd, env=env | {"PWD": str(cwd)}, url=spec.url)
 
 
 def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) -> tuple[Request, Briefing]:
@@ -80,6 +81,7 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
     env = env | ({memory.VARIABLE: str(memory_file)} if memory_file else {})
     request = Request(
         program=site.program,
+        arguments=site.arguments,
         cwd=site.cwd,
         env=env if engine.is_agent else env | as_variables(values),
         wrapper=site.wrapper,
