@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import confinement, footprint, history, lateness, overhead, snapshots
+from bench import confinement, footprint, history, lateness, overhead, snapshots, watches
 
 MEASURES = {
     measure.__name__: measure
@@ -14,6 +14,7 @@ MEASURES = {
         overhead.codex,
         confinement.confinement,
         footprint.idle,
+        watches.watches,
         footprint.restart,
         footprint.listing,
         history.history,

@@ -61,6 +61,9 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
             "Webhook",
             f"`runbell webhook {task['name']}` shows its URL and secret" if task.get("webhook") else None,
         ),
+        ("Watches", task["watches"]),
+        ("Looked", when(task["watch_looked_at"])),
+        ("Look failed", "\n".join(filter(None, (when(task["watch_failed_at"]), task["watch_error"])))),
         ("File", task["path"] and short_path(task["path"])),
         ("Asked for", task["requested"] and f"waits for `runbell approve`: {'; '.join(task['requested'])}"),
     ]

@@ -15,7 +15,7 @@ from runbell.app.views import run_views, task_views
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
 from runbell.base.vocabulary import BY_HAND, Reason, State, Status
-from runbell.store import global_pause, history, starts, task_rows, workers
+from runbell.store import global_pause, history, starts, task_rows, watches, workers
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
 from runbell.timing.decide import GRACE, start_of_day
@@ -67,6 +67,14 @@ def why(app: App, row: TaskRow, now: float) -> Answer:
     }
     last = [_describe(app, run, row.parsed.zone) for _, run in sorted(runs.items())]
     return Answer(row.name, row.state, last or ["It has no runs yet."], _outlook(app, row, now))
+
+
+def failed_look(app: App, name: str) -> str | None:
+    """While the task's `watch` fails."""
+    row = task_rows.get(app.db, name)
+    if not (row and row.parsed.watches and (look := watches.last_look(app.db, row.id)).error):
+        return None
+    return f"Its watch failed at {_time(look.failed_at or 0, row.parsed.zone)}: {look.error}"
 
 
 def waiting_for(app: App, run: Run) -> str:
@@ -151,6 +159,8 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
             return [f"Nothing: it is disabled. `runbell enable {name}` switches it on."]
         case State.DONE if row.parsed.continuous and (goal := goals.goal_of(app, row)):
             return [f"Nothing: it is done. {goal.why or 'Its last step is under way.'}"]
+        case State.PAUSED if not row.progress.failures:
+            return [f"Nothing: it is paused. {watches.last_look(app.db, row.id).error}"]
         case State.PAUSED:
             return [
                 f"Nothing: it was paused after {row.progress.failures} failures in a row. "
@@ -169,7 +179,11 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
             lines.append("There is no such task. Correct `after`.")
     if row.parsed.has_webhook:
         lines.append("It starts when its webhook is called.")
-    if row.parsed.manual and not (plan or row.parsed.has_webhook):
+    if watch := row.task.watch:
+        what = "new or changed file of" if watch.files else f"new line, looking every {watch.every}, of"
+        lines.append(f"It starts for each {what} {row.parsed.watches}")
+        lines += filter(None, [failed_look(app, row.name)])
+    if row.parsed.manual and not (plan or row.parsed.has_webhook or watch):
         lines.append(f"It has no schedule, and runs only with `runbell run {name}`.")
     if spent := budgets.spent_budget(app, row, now):
         lines.append(spent if row.progress.out_of_budget else f"{spent} It starts no run until midnight.")

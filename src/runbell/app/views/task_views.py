@@ -12,8 +12,9 @@ from runbell.app.views.run_views import take_in_results
 from runbell.base.clock import iso
 from runbell.base.home import expand_path
 from runbell.base.vocabulary import State
-from runbell.store import approvals, global_pause, history, task_rows
+from runbell.store import approvals, global_pause, history, task_rows, watches
 from runbell.store.task_rows import TaskRow
+from runbell.store.watches import Look
 from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.names import TaskName
 
@@ -173,6 +174,8 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
             next_run = _first_to_start(app, row.name, now)
         request, lines = requests.get(row.base_name), (parsed.schedule or "").split("\n")
         last_run = (run.started_at or run.last_scheduled_at or run.scheduled_at) if run else None
+        look = watches.last_look(app.db, row.id) if parsed.watches else Look()
+        starts = {"after": parsed.follows, "webhook": parsed.has_webhook, "watch": parsed.watches}
         rest = {
             "schedule": lines if lines[1:] else parsed.schedule,
             "timezone": parsed.zone if parsed.schedule else None,
@@ -186,7 +189,11 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
             "last_reason": run.reason if run else None,
             "version": parsed.version,
             "path": os.path.join(home_tasks, row.file) if row.file else None,
-            "triggers": (["after"] if parsed.follows else []) + (["webhook"] if parsed.has_webhook else []),
+            "triggers": [name for name, is_set in starts.items() if is_set],
+            "watches": parsed.watches,
+            "watch_looked_at": iso(look.at, parsed.zone),
+            "watch_failed_at": iso(look.failed_at, parsed.zone),
+            "watch_error": look.error,
             "source": TaskName.of(row.name).source or None,
             "requested": request.reasons if request else None,
         }

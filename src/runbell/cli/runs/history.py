@@ -97,6 +97,8 @@ def show_command(run: str, as_json: bool) -> None:
     from runbell.store import history
 
     app = open_app()
+    if failed := explanations.failed_look(app, run):  # first, since it may be why there is no run
+        warn(failed)
     found = progress.find_run(app, run, time.time())
     view = run_views.run_record(app, found, with_texts=True)
     if as_json:

@@ -46,7 +46,10 @@ def create_command(name: str, template: str | None, project: bool, as_json: bool
     changes = changes_from(flags, defaults.get("timezone", app.settings.zone), now)
     if template:
         changes, prompt = inputs.from_template(app, template, changes, prompt)
-    if not {key[0] for key in changes} & {"schedule", "after", "webhook"} and "schedule" not in defaults:
+    if (
+        not {key[0] for key in changes} & {"schedule", "after", "webhook", "watch"}
+        and "schedule" not in defaults
+    ):
         raise BadInput("Say when it runs, with --schedule, --cron, --every, --at or --in.")
     if not (prompt or "").strip() and not changes.get(("prompt_file",)):
         raise BadInput("Say what it does, with --prompt, --prompt-file or --template.")

@@ -8,7 +8,7 @@ import click
 
 from runbell.base.vocabulary import Reason, State, Status
 from runbell.cli.common import json_option, mention_pause, mention_service, open_app, optional_name_argument
-from runbell.cli.output import complain, hint, outcome, print_json, print_table, relative, say, warn
+from runbell.cli.output import complain, hint, one_line, outcome, print_json, print_table, relative, say, warn
 
 
 @click.command("list")
@@ -38,6 +38,10 @@ def list_command(name: str | None, as_json: bool) -> None:
     print_table(("NAME", "STATE", "SCHEDULE", "NEXT", "LAST", "ENGINE"), rows, states=(1, 3, 4))
     for error in dict.fromkeys(task["error"] for task in tasks if task["error"]):
         complain(error)
+    for task in tasks:
+        if task["watch_error"] and task["state"] in (State.ACTIVE, State.PAUSED):
+            failed = relative(task["watch_failed_at"], now)
+            warn(f"The watch of {task['name']} failed {failed}: {one_line(task['watch_error'], 300)}")
     if any(task["state"] == State.ACTIVE for task in tasks) and not daemon_control.running_daemon(app.home):
         warn(daemon_control.NOT_RUNNING)
     if any(task["next_run"] for task in tasks):
@@ -60,6 +64,8 @@ def _row(task: dict[str, Any], zone: str, now: float) -> tuple[object, ...]:
     summary = task["summary"]
     if summary and task["timezone"] != zone:
         summary += f" ({task['timezone']})"
+    if task["watches"] and task["schedule"] != "manual":
+        summary += f"; watches {task['watches']}"
     upcoming = task["next_run"] and relative(task["next_run"], now)
     if upcoming and upcoming.endswith("ago"):
         upcoming = "due"

@@ -11,6 +11,7 @@ from runbell.app.context import App
 from runbell.app.runs import progress
 from runbell.app.setup.doctor.finding import Finding
 from runbell.app.tasks import cursors
+from runbell.app.views.explanations import failed_look
 from runbell.base.errors import RunbellError
 from runbell.base.vocabulary import State, Status
 from runbell.engines.registry import get_engine
@@ -57,7 +58,9 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
         yield error(f"Invalid: {row.parsed.error}", fix)
     if row.state == State.NEEDS_APPROVAL:
         yield error("It is new or changed, and waits for approval.", f"See it with `runbell approve {name}`.")
-    if row.state == State.PAUSED:
+    if row.state in (State.ACTIVE, State.PAUSED) and (failed := failed_look(app, row.name)):
+        yield error(failed, "Nothing is forgotten: the next good look finds what has appeared.")
+    if row.state == State.PAUSED and failures:
         yield error(
             f"Paused after {failures} failed {'run' if failures == 1 else 'runs in a row'}.",
             f"See why with `runbell show {name}`, then `runbell reset {name}`.",
