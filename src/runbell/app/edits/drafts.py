@@ -23,6 +23,7 @@ from runbell.library.markdown import custom_agent_of, read_markdown
 from runbell.store import approvals, task_rows
 from runbell.store.approvals import Request
 from runbell.store.task_rows import ParsedFile, TaskRow
+from runbell.task.directories import remarks_on
 from runbell.task.edit import EMPTY_FILE, Changes, rewrite
 from runbell.task.engines import SCRIPTS
 from runbell.task.file import MAX_TASK_BYTES
@@ -112,6 +113,7 @@ def must_wait(
         approvals.put_request(app.db, request)
         doorbell.ring(app.home.doorbell)
         return True
+    app.remarks += remarks_on(task.cwd)
     # Only now: this starts the engine's program in the task's directory, with the task's variables.
     if may_ask_engine and (is_new or any(key[0] in _CHOICES for key in changes)):
         app.remarks += vet(app, task, name=name)

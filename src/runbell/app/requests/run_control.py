@@ -16,6 +16,7 @@ from runbell.store import conversations, history, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.history import Input, Run
 from runbell.store.task_rows import TaskRow
+from runbell.task.names import normal_name
 
 
 def runnable_row(app: App, name: str, now: float) -> TaskRow:
@@ -118,7 +119,18 @@ def settle_missed(app: App, reference: str | None, now: float, *, run_it: bool) 
     return chosen
 
 
+def cancel_round(app: App, name: str, now: float) -> list[Run]:
+    """What is under way in all the directories of a task. Empty if `name` has none, or nothing is."""
+    results.collect(app, now)
+    unfinished = (*history.pending(app.db), *history.running(app.db))  # or one that waits would get the room
+    of_round = [run for run in unfinished if run.task.startswith(f"{normal_name(name)}@")]
+    return [wait_for_end(app, run) for run in [run for run in of_round if cancel(app, run.id, now)]]
+
+
 def cancel_and_wait(app: App, reference: str, now: float) -> Run:
+    """Returns the last run, where the task has many directories."""
+    if cancelled := cancel_round(app, reference, now):
+        return cancelled[-1]
     found = find_run(app, reference, now, prefer_started=True)
     if not cancel(app, found.id, now):
         lost_runs.cancel_if_lost(app, found)

@@ -49,10 +49,14 @@ def run_command(
     if dry_run:
         _print_dry_run(app, name, given, as_json)
         return
-    run_control.runnable_row(app, name, time.time())
+    run_control.runnable_rows(app, name, time.time())
     if wait:
         _require_daemon(app)
-    _see_it_off(app, run_control.run_now(app, name, time.time(), keep=keep, given=given), wait, as_json)
+    started = run_control.run_everywhere(app, name, time.time(), keep=keep, given=given)
+    if started[1:]:
+        _see_round_off(app, name, started, wait, as_json)
+    else:
+        _see_it_off(app, started[0], wait, as_json)
 
 
 @click.command("reply")
@@ -131,6 +135,36 @@ def _see_it_off(app: "App", run: "Run", wait: bool, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
+def _see_round_off(app: "App", name: str, started: "list[Run]", wait: bool, as_json: bool) -> None:
+    from runbell.app.views import run_views
+
+    wake_daemon(app)
+    typed = shlex.quote(name)
+    if not wait:
+        if as_json:
+            print_json([run_views.run_record(app, run) for run in started])
+        else:
+            say(f"{len(started):,} runs of {name} are on their way.")
+        hint(f"Follow them with `runbell list {typed}`.")
+        return
+    views = []
+    try:
+        for run in started:
+            ended = watch_run(app, run, err=True)
+            views.append(run_views.run_record(app, ended, with_texts=True))
+            if not as_json:
+                print_run(views[-1], just_watched=True)
+                say()
+                mark_seen(app, ended)
+    except KeyboardInterrupt:
+        hint(f"\nThe round goes on. `runbell cancel {typed}` stops it.")
+        raise click.exceptions.Exit(130) from None
+    if as_json:
+        print_json(views)
+    if any(view.status not in GOOD for view in views):
+        raise click.exceptions.Exit(1)
+
+
 def _print_dry_run(app: "App", name: str, given: "Input | None", as_json: bool) -> None:
     from runbell.app.requests import dry_runs
 
@@ -158,7 +192,7 @@ def _print_dry_run(app: "App", name: str, given: "Input | None", as_json: bool) 
 def cancel_command(run: str, queued: bool, as_json: bool) -> None:
     """Stop a run, and every process that it started."""
     from runbell.app.requests import queues, run_control
-    from runbell.app.views import run_views
+    from runbell.app.views import groups, run_views
 
     app = open_app()
     if queued:
@@ -171,6 +205,9 @@ def cancel_command(run: str, queued: bool, as_json: bool) -> None:
                 if cancelled
                 else f"Nothing is queued for {run}."
             )
+        return
+    if not as_json and (of_round := run_control.cancel_round(app, run, time.time())):
+        say(f"Stopped the round of {run}: {groups.in_words(groups.tally(each.status for each in of_round))}")
         return
     ended = run_control.cancel_and_wait(app, run, time.time())
     if as_json:
