@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.agents.real import BUILTIN, PROGRAMS, Agent, unpack_copilot
+from tests.agents.real import ACP, BUILTIN, PROGRAMS, Agent, unpack_copilot
 from tests.clockwork import Clockwork
 from tests.user import User
 
@@ -35,7 +35,7 @@ def clock(offline_user):
         os.environ.update(original)
 
 
-@pytest.fixture(params=[*PROGRAMS, *BUILTIN])
+@pytest.fixture(params=[*PROGRAMS, *ACP, *BUILTIN])
 def agent(request, user, tmp_path_factory):
     """Each agent in turn. A module about one of them parametrizes it indirectly."""
     real = Agent(user, request.param)

@@ -8,13 +8,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from runbell.engines.scripted import Fail, Hang, Read, Run, Say, Use, Write
-from tests.agents.real import PROGRAMS, on
+from runbell.task.engines import is_guarded
+from tests.agents.real import ACP, PROGRAMS, on
 from tests.engines.mcp_server import RemoteServer, digest, local_server
 from tests.support import outcome, wait_for
 
 pytestmark = pytest.mark.agents
 # For what the built-in agent does the same way whichever provider it talks to.
-each_engine = on(*PROGRAMS, "builtin-google")
+ENGINES = (*PROGRAMS, *ACP, "builtin-google")
+each_engine = on(*ENGINES)
+with_guard = on(*(name for name in ENGINES if is_guarded(name.partition("-")[0])))
+without_guard = on(*(name for name in ENGINES if not is_guarded(name.partition("-")[0])))
 
 # One red pixel.
 PNG = base64.b64decode(
@@ -50,7 +54,7 @@ def test_the_daemon_starts_the_agent_at_its_slot_and_show_prints_the_answer(agen
     assert not agent.leftovers()
 
 
-@each_engine
+@with_guard
 def test_read_only_reads_files_and_history_and_runs_only_allowed_commands(agent):
     gh = agent.stand_in("gh")
     (agent.outside / "secret.txt").write_text("a line outside")
@@ -78,7 +82,7 @@ def test_read_only_reads_files_and_history_and_runs_only_allowed_commands(agent)
     assert 'allow_commands: ["gh pr list*", "= gh pr merge 1"]' in agent.user("show", "job").stdout
 
 
-@each_engine
+@with_guard
 def test_edit_changes_files_only_in_its_directories(agent):
     allowed = agent.outside / "allowed"
     allowed.mkdir()
@@ -97,7 +101,7 @@ def test_edit_changes_files_only_in_its_directories(agent):
     assert (list(agent.outside.iterdir()), (agent.project / "commanded").exists()) == ([allowed], False)
 
 
-@each_engine
+@with_guard
 def test_workspace_runs_any_command_but_the_denied_ones(agent):
     sudo, dd, deploy = map(agent.stand_in, ("sudo", "dd", "deploy"))
     agent.git("init", "-q", "--bare", str(agent.outside / "remote.git"))
@@ -119,7 +123,7 @@ def test_workspace_runs_any_command_but_the_denied_ones(agent):
     assert not (agent.outside / "direct").exists()
 
 
-@each_engine
+@with_guard
 def test_full_lets_file_tools_leave_and_a_denied_tool_stays_denied(agent):
     steps = Write(agent.outside / "direct", "x"), Run("touch commanded"), Say("Done.")
     run = agent.run(*steps, permissions="{preset: full, tools: {shell: deny}}")
@@ -127,11 +131,33 @@ def test_full_lets_file_tools_leave_and_a_denied_tool_stays_denied(agent):
     assert ((agent.outside / "direct").exists(), (agent.project / "commanded").exists()) == (True, False)
 
 
-@each_engine
+@with_guard
 def test_a_run_whose_every_call_was_refused_has_failed(agent):
     run = agent.run(Write(agent.project / "written", "x"), Say("All done!"), permissions="read_only")
     line = 'permissions: {preset: read_only, tools: {"edit = ./written": "allow"}}'
     assert (outcome(run), run["denials"][0]["allow_with"]) == (("failed", "denied"), line)
+
+
+@without_guard
+def test_without_a_guard_read_only_is_confined_and_a_denied_command_is_refused_when_asked_about(agent):
+    (agent.outside / "secret.txt").write_text("a line outside")
+    sudo = agent.stand_in("sudo")
+    run = agent.run(
+        Read(agent.project / "notes.txt"),
+        Run("git log --format=subject:%s"),
+        Run(f"cat {agent.outside}/secret.txt"),
+        Write(agent.project / "written", "x"),
+        Run("touch commanded"),
+        Say("Looked."),
+        permissions="read_only",
+    )
+    assert (outcome(run), run["output"]) == (("completed", None), "Looked."), run["error"]
+    heard = map(agent.model.heard, ("a line in the notes", "subject:the first commit", "a line outside"))
+    assert (list(heard), agent.git("status", "--porcelain")) == ([True, True, False], "")
+
+    run = agent.run(Run("sudo true"), Say("All done!"))
+    assert (outcome(run), run["output"], sudo.exists()) == (("failed", "denied"), "All done!", False)
+    assert '"!= sudo true"' in run["denials"][0]["allow_with"]
 
 
 def test_an_empty_answer_is_no_success(agent):

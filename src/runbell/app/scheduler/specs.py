@@ -36,6 +36,7 @@ def build_spec(
         task=replace(task, session_id=None) if reply else task,
         engine=engine,
         program=app.settings.config.program(engine),
+        arguments=app.settings.config.arguments(engine),
         cwd=str(directory_of(app, row)),
         cwd_is_private=row.parsed.cwd is None,
         zone=row.parsed.zone,
