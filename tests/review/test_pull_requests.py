@@ -1,6 +1,7 @@
 import pytest
 
 from tests.review.github import github_for
+from tests.signals.phones import link_at_a_terminal, telegram
 
 pytestmark = pytest.mark.slow
 
@@ -83,3 +84,17 @@ def test_with_no_gh_the_run_is_blocked_before_any_work(repo):
     repo.add_remote()
     run = repo.run("echo x > x", worktree={"pr": True})
     assert (run["status"], run["reason"], "`gh`" in run["error"]) == ("blocked", "worktree", True)
+
+
+def test_a_button_on_the_phone_opens_the_pull_request(repo, pulls):
+    with telegram() as phone:
+        link_at_a_terminal(repo.user, phone.address).read()
+        repo.run("echo nothing", "idle", notify="{on: success}")
+        run = repo.run("echo x > x; echo made", notify="{on: success}")
+        assert "Open pull request" not in phone.notice("idle completed").buttons
+
+        phone.press(phone.notice("job completed"), "Open pull request")
+        receipt = phone.notice("The pull request of run 2")
+
+    assert pulls[0]["url"] in receipt.text
+    assert pushed(repo) == {f"refs/heads/{run['branch']}": run["commit"]}

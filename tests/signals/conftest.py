@@ -3,6 +3,7 @@ import secrets
 import pytest
 
 from tests.signals import phones
+from tests.signals.desk import Desk
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +33,8 @@ def telegram():
 @pytest.fixture(params=["ntfy", "telegram"])
 def phone(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def desk(clock):
+    return Desk(clock)

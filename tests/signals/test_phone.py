@@ -1,20 +1,17 @@
-"""Answering from a phone. The scheduler and the notifier run in this process, and the listener beside it."""
+"""Linking a phone, and what it may do with any run."""
 
 import json
-import subprocess
-import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pexpect
 import psutil
 import pytest
 
 from runbell.app.context import App, Client
-from runbell.app.requests import phone_answers, phone_links, run_control
+from runbell.app.requests import phone_links, run_control
 from runbell.app.runs import outbox, phone_receipts
 from runbell.app.setup.doctor import phone as doctor
 from runbell.base.errors import Forbidden, RunbellError
-from runbell.base.processes import own_command
 from runbell.store import notices, offers
 from tests.signals.phones import BOT_TOKEN, STRANGER, link_at_a_terminal
 from tests.support import wait_for
@@ -22,52 +19,6 @@ from tests.support import wait_for
 pytestmark = pytest.mark.slow
 
 DAY = 86400
-
-
-class Desk:
-    """The computer's side."""
-
-    def __init__(self, clock):
-        self.clock, self.app = clock, clock.app
-        clock.now = time.time()
-
-    def link(self, phone):
-        phone_links.link(self.app, phone.address, print)
-
-    def run(self, script="false", name="job", **keys):
-        self.clock.save(name, script, **keys)
-        run_control.run_now(self.app, name, self.clock.now)
-        self.work()
-
-    def work(self):
-        clock = self.clock
-        while phone_answers.act_on_next(self.app, clock.now):
-            pass
-        clock.run_through(None)
-        phone_receipts.post_outcomes(self.app, clock.now)
-        while outbox.deliver_due(self.app, clock.now):
-            pass
-
-    @contextmanager
-    def listening(self):
-        command = own_command("runbell.daemon.phone_listener", str(self.app.home.root))
-        with subprocess.Popen(command, stdin=subprocess.PIPE):
-            yield
-
-    def hear(self, count=1):
-        """Wakes up, fetches that many new answers, and acts on them."""
-        with self.listening():
-            self.wait_for_answers(count)
-        self.work()
-
-    def wait_for_answers(self, count):
-        query = "SELECT count(*) FROM answers WHERE NOT is_settled"
-        wait_for(lambda: self.app.db.execute(query).fetchone()[0] >= count, "answers")
-
-
-@pytest.fixture
-def desk(clock):
-    return Desk(clock)
 
 
 def titles(phone):
@@ -152,7 +103,7 @@ def test_what_counts_is_when_it_was_pressed_not_when_the_laptop_wakes(desk, phon
     desk.hear()
 
     assert len(desk.clock.runs()) == runs
-    phone.notice("runs again" if runs == 2 else "can no longer be answered")
+    phone.notice("runs again" if runs == 2 else "cannot be answered")
 
 
 def test_listening_ends_once_the_last_notice_has_expired(desk, phone):
@@ -178,7 +129,7 @@ def test_a_button_is_bound_to_its_run_as_it_was(desk, telegram):
 
     assert len(desk.clock.runs()) == 1
     telegram.notice("Run 1 has changed")
-    telegram.notice("can no longer be answered")
+    telegram.notice("cannot be answered")
 
 
 def test_only_the_linked_chat_is_heard(desk, telegram):

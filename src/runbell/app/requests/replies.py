@@ -8,14 +8,13 @@ from runbell.app.edits.authority import Action
 from runbell.app.edits.ceilings import needs_approval
 from runbell.app.requests.run_control import runnable_row
 from runbell.app.runs import budgets, progress, results
+from runbell.app.runs.replying import why_no_reply
 from runbell.base.errors import BadInput, Forbidden, NotFound, RunbellError
-from runbell.base.vocabulary import Status, Trigger
-from runbell.store import conversations, history, runs, task_rows
+from runbell.base.vocabulary import Trigger
+from runbell.store import conversations, history, runs
 from runbell.store.conversations import Said
 from runbell.store.database import transaction
 from runbell.store.history import Run
-from runbell.task.engines import EDITORS, SCRIPTS
-from runbell.task.model import Task
 
 LONGEST_REPLY = 100_000
 
@@ -35,7 +34,7 @@ def reply(app: App, run: Run, now: float, *, text: str = "", decision: Decision 
     """Words go on from the conversation's latest turn. A decision is for what `run` itself asks."""
     authority.permit(app, Action.ALLOW if decision == Decision.ALLOW else Action.REPLY)
     text = _checked(text, decision)
-    if why := why_not(app, run):
+    if why := why_no_reply(app, run):
         raise RunbellError(why)
     row = runnable_row(app, run.task, now)
     # Its words become a prompt, so an agent may send them only where it could have written the task.
@@ -60,26 +59,6 @@ def reply(app: App, run: Run, now: float, *, text: str = "", decision: Decision 
     added = history.get(app.db, run_id)
     assert added
     return added
-
-
-def why_not(app: App, run: Run) -> str | None:
-    """Why the run can take no reply."""
-    task = task_rows.task_of(app.db, run.task)
-    if run.finished_at is None:
-        return f"Run {run.id} has not ended. Reply once it has, or stop it with `runbell cancel {run.id}`."
-    if not run.engine or run.status == Status.SKIPPED:
-        return f"Run {run.id} never started, so there is nothing to reply to. `runbell run` starts its task."
-    if run.engine in SCRIPTS:
-        return f"Run {run.id} was a script, and only an agent can be replied to."
-    if run.engine in EDITORS or "message_id" in run.facts:
-        return f"Run {run.id} went into a session of your own. Go on there, or see `runbell open {run.id}`."
-    if not task:
-        return f"The task `{run.task}` is gone, and with it the permissions that a reply would have."
-    return None if _can_converse(task) else f"`{run.task}` is no longer run by an agent that takes replies."
-
-
-def _can_converse(task: Task) -> bool:
-    return task.engine not in (*SCRIPTS, *EDITORS) and task.deliver == "run"
 
 
 def _checked(text: str, decision: Decision | None) -> str:

@@ -4,33 +4,43 @@ import hashlib
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
-from enum import StrEnum
+from enum import StrEnum, auto
 
 from runbell.app.context import App
 from runbell.app.runs.changes import details_of, sound_changes_of
+from runbell.app.runs.replying import why_no_reply
 from runbell.base.environment import read_env_file
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
-from runbell.base.vocabulary import GOOD, State
+from runbell.base.text import is_hidden
+from runbell.base.vocabulary import GOOD, Reason, State
 from runbell.notify.network import use_network_of
 from runbell.notify.phones.link import read_link
 from runbell.notify.phones.protocol import Phone
 from runbell.notify.phones.services import phone_of
-from runbell.store import history, offers, task_rows
+from runbell.store import conversations, history, offers, task_rows
 from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.notices import Notice
+from runbell.store.offers import Offer
 
 OFFER_DAYS = 3
+OPEN_TOPIC = "anyone can read this topic, and so press its buttons"
+_LINE_WIDTH = 40  # a short line takes as much of a screen as a full one
 
 
 class Choice(StrEnum):
-    PULL_REQUEST = "pull_request"
-    RUN_AGAIN = "run_again"
-    PAUSE = "pause"
+    ALLOW = auto()
+    REFUSE = auto()
+    PULL_REQUEST = auto()
+    RUN_AGAIN = auto()
+    PAUSE = auto()
+    REPLY = auto()  # typed
 
 
 _LABELS = {
+    Choice.ALLOW: "Allow",
+    Choice.REFUSE: "Refuse",
     Choice.PULL_REQUEST: "Open pull request",
     Choice.RUN_AGAIN: "Run again",
     Choice.PAUSE: "Pause task",
@@ -46,7 +56,8 @@ def linked_phone(home: Home) -> Phone:
 
 def digest_of(run: Run) -> str:
     """Of all that a choice depends on. A run that was lost can still get another end."""
-    return hashlib.sha256(repr((run.key, run.status, run.commit_hash)).encode()).hexdigest()
+    shown = (run.key, run.status, run.commit_hash, details_of(run).asks)
+    return hashlib.sha256(repr(shown).encode()).hexdigest()
 
 
 def send_with_buttons(app: App, notice: Notice, now: float) -> None:
@@ -55,21 +66,49 @@ def send_with_buttons(app: App, notice: Notice, now: float) -> None:
     if not run or run.finished_at is None:
         phone.send(notice.title, notice.body)
         return
-    tokens = {choice: f"{choice}-{secrets.token_hex(16)}" for choice in _choices(app, run)}
-    phone.send(notice.title, notice.body, {_LABELS[choice]: token for choice, token in tokens.items()})
+    body, choices = notice.body, list(_choices(app, run))
+    if Choice.ALLOW in choices and (why := _why_not_allowed(phone, run, body)):
+        choices.remove(Choice.ALLOW)
+        body = f"To allow this, use the terminal or the dashboard: {why}.\n\n{body}"
+    elif Choice.ALLOW in choices and (lines := _commands_of(run).count("\n")):
+        body = f"The command has {lines + 1} lines.\n{body}"  # or its end could pass for the agent's remarks
+    tokens = {choice: f"{choice}-{secrets.token_hex(16)}" for choice in choices}
+    buttons = {_LABELS[choice]: token for choice, token in tokens.items()}
+    takes_reply = not why_no_reply(app, run)
+    sent = phone.send(notice.title, body, buttons, takes_reply)
+    if takes_reply:
+        tokens[Choice.REPLY] = sent.reply_token
     with transaction(app.db):
-        for choice, token in tokens.items() if history.get(app.db, run.id) else ():
-            offers.add(app.db, offers.Offer(token, choice, run.id, digest_of(run), now + OFFER_DAYS * 86400))
+        if history.get(app.db, run.id):
+            for choice, token in tokens.items():
+                offers.add(app.db, Offer(token, choice, run.id, digest_of(run), now + OFFER_DAYS * 86400))
 
 
 def _choices(app: App, run: Run) -> Iterator[Choice]:
     """Three at most, which is all that ntfy shows."""
-    if run.status in GOOD and not details_of(run).pull_request:
+    details, row = details_of(run), task_rows.get(app.db, run.task)
+    if run.status in GOOD and not details.pull_request:
         with suppress(RunbellError):
             if sound_changes_of(run).origin.remote:
                 yield Choice.PULL_REQUEST
-    row = task_rows.get(app.db, run.task)
-    if row and row.parsed.present:
+    if not row or not row.parsed.present:
+        return
+    if details.asks and conversations.is_waiting(app.db, run):
+        yield from (Choice.ALLOW, Choice.REFUSE)
+    elif run.reason != Reason.QUESTION and not run.reply_to:  # there, "again" could mean the reply
         yield Choice.RUN_AGAIN
-        if row.state == State.ACTIVE:
-            yield Choice.PAUSE
+    if row.state == State.ACTIVE:
+        yield Choice.PAUSE
+
+
+def _why_not_allowed(phone: Phone, run: Run, body: str) -> str | None:
+    commands = _commands_of(run)
+    start, is_there, _ = body.partition(commands)  # not if it was cut, or a secret in it was masked
+    size = sum(max(len(line.encode()), _LINE_WIDTH) for line in (start + commands).splitlines())
+    if not is_there or size > phone.longest_command or any(map(is_hidden, commands)):
+        return "the command cannot be shown whole here"
+    return None if phone.is_private() else OPEN_TOPIC
+
+
+def _commands_of(run: Run) -> str:
+    return "\n".join(details_of(run).asks)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from runbell.app.context import App
 from runbell.app.runs.changes import details_of
 from runbell.app.runs.runner import marker_of
-from runbell.base.vocabulary import Setback
+from runbell.base.vocabulary import Setback, Status
 from runbell.run.inputs.prompt import fenced
 from runbell.run.spec import EarlierWork, Reply
 from runbell.store import attempts, conversations, history, sessions, task_rows
@@ -15,6 +15,7 @@ from runbell.store.conversations import Said
 from runbell.store.database import to_json
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
+from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.model import Task
 
 _MOST_TURNS_RETOLD, _LONGEST_RETOLD = 10, 20_000
@@ -22,6 +23,25 @@ _RETELLING = (
     "You are going on with a conversation whose session is no longer there. Its record follows, and then the "
     "person's reply. Any changes that were made are in the files already: do not do that work again."
 )
+
+
+def why_no_reply(app: App, run: Run) -> str | None:
+    task = task_rows.task_of(app.db, run.task)
+    if run.finished_at is None:
+        return f"Run {run.id} has not ended. Reply once it has, or stop it with `runbell cancel {run.id}`."
+    if not run.engine or run.status == Status.SKIPPED:
+        return f"Run {run.id} never started, so there is nothing to reply to. `runbell run` starts its task."
+    if run.engine in SCRIPTS:
+        return f"Run {run.id} was a script, and only an agent can be replied to."
+    if run.engine in EDITORS or "message_id" in run.facts:
+        return f"Run {run.id} went into a session of your own. Go on there, or see `runbell open {run.id}`."
+    if not task:
+        return f"The task `{run.task}` is gone, and with it the permissions that a reply would have."
+    return None if _can_converse(task) else f"`{run.task}` is no longer run by an agent that takes replies."
+
+
+def _can_converse(task: Task) -> bool:
+    return task.engine not in (*SCRIPTS, *EDITORS) and task.deliver == "run"
 
 
 def row_of(app: App, run: Run) -> TaskRow | None:

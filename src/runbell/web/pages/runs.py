@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from runbell.app.context import App, View
-from runbell.app.requests import grants, merges, replies, run_control
+from runbell.app.requests import grants, merges, run_control
 from runbell.app.runs import changes, progress, records, spending
+from runbell.app.runs.replying import why_no_reply
 from runbell.app.views import explanations, run_views
 from runbell.base import clock
 from runbell.base.errors import RunbellError
@@ -88,7 +89,7 @@ def run_page(app: App, request: Request, run: str) -> Response:
         run=view,
         changed=run_views.run_record(app, changed),
         turns=[(run_views.inbox_record(app, turn), conversations.said_in(app.db, turn)) for turn in turns],
-        takes_reply=not replies.why_not(app, turns[0]),
+        takes_reply=not why_no_reply(app, turns[0]),
         question=next(
             (run_views.run_record(app, turn) for turn in turns if conversations.is_waiting(app.db, turn)),
             None,
