@@ -6,8 +6,9 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from runbell.engines.scripted import Run, Say
+from runbell.engines.scripted import Run, Say, Write
 from tests.agents.real import on
+from tests.review.github import github_for
 from tests.support import outcome, wait_for, write
 
 pytestmark = [pytest.mark.agents, on("claude")]
@@ -94,3 +95,54 @@ def test_triage_issue(agent, user):
     run = send("opened")
     wait_for(lambda: user.json("show", run)["output"] == "It is real.", "the answer")
     assert agent.model.heard("It crashes")
+
+
+def take_baseline(user, name):
+    """`gh` is told the repository, so that git has no remote to fetch from."""
+    user.env["GH_REPO"] = "acme/app"
+    save(user, name)
+    user("update", name, "--set", "watch.every=1s")
+    wait_for(lambda: user.json("get", name)["watch_looked_at"], "the first look")
+    assert (user.json("get", name)["watch_error"], user.json("runs", name)) == (None, [])
+
+
+def test_triage_new_issues(agent, user):
+    issues = [{"number": 1, "title": "Old news", "body": ""}]
+    agent.model.play([Say("It is real.")])
+    with github_for(user, issues=issues):
+        take_baseline(user, "triage-new-issues")
+        issues.append({"number": 2, "title": "It crashes", "body": "On an empty file."})
+        assert user.finished("triage-new-issues")["output"] == "It is real."
+    assert agent.model.heard("On an empty file.")
+    assert len(user.json("runs", "triage-new-issues")) == 1
+
+
+def test_repair_ci(agent, user):
+    user.install("tail")
+    user.commit("tests", {"Makefile": "test:\n\tcat fixed\n"})
+    user.git("branch", "-M", "main")
+    ci_runs = [{"id": 20_000_000_001, "conclusion": "success"}]
+    agent.model.play([Run("echo yes > fixed"), Say("It was missing.")])
+    with github_for(user, ci_runs=ci_runs):
+        take_baseline(user, "repair-ci")
+        ci_runs.append({"id": 20_000_000_002, "conclusion": "failure", "log": "fixed: No such file\n"})
+        run = user.finished("repair-ci")
+    assert outcome(run) == ("completed", None)
+    assert agent.model.heard("fixed: No such file")
+    assert user.git("show", f"{run['branch']}:fixed") == "yes"
+
+
+def test_file_inbox(agent, user):
+    user.install("mv")
+    (inbox := user.user_home / "Documents/Inbox").mkdir(parents=True)
+    (bills := inbox.with_name("Bills")).mkdir()
+    filing = Run("mv 'Inbox/Scan 1.txt' 'Bills/2030-01-07 gas.txt'")
+    agent.model.play([filing, Write(inbox / "filed.txt", "The gas bill.\n"), Say("It is in Bills.")])
+    save(user, "file-inbox")
+    user("start")
+    scan = write(inbox / "Scan 1.txt", "Gas: 40")
+    assert user.finished("file-inbox")["output"] == "It is in Bills."
+    assert agent.model.heard(str(scan))
+    assert (bills / "2030-01-07 gas.txt").read_text() == "Gas: 40"
+    wait_for(lambda: "Inbox/filed.txt" in str(user.json("show", "file-inbox")["notes"]), "its own write")
+    assert len(user.json("runs", "file-inbox")) == 1

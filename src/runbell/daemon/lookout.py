@@ -22,7 +22,6 @@ from runbell.daemon.watcher import FoldersWatcher
 
 _MOST_COMMANDS = 8  # at once
 _NOTICE_EDITS_SECONDS = 2.0
-_BETWEEN_SCANS_SECONDS = 1.0  # however busy a folder is
 
 log = logging.getLogger("runbell.lookout")
 
@@ -104,7 +103,7 @@ class _Lookout:
         now = time.time()
         if isinstance(news, Path):
             for watch in (each for each in self._due if each.pattern and each.pattern.folder == news):
-                self._due[watch] = min(self._due[watch], now + _BETWEEN_SCANS_SECONDS)
+                self._due[watch] = now
         elif news:
             self._looking.remove(news)
             if news in self._due and not self._is_stopping:

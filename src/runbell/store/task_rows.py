@@ -213,10 +213,10 @@ def names(db: Database) -> list[str]:
 
 
 def outlines(db: Database) -> dict[str, tuple[Any, ...]]:
-    """By name: the state, the version and the next slot."""
-    return {
-        row[0]: row[1:] for row in db.execute("SELECT name, state, version, next_at FROM tasks WHERE present")
-    }
+    """By name: the state, the version, the next slot and what is wrong with its watch."""
+    tables = "tasks LEFT JOIN looks ON task_id = id"
+    rows = db.execute(f"SELECT name, state, version, next_at, looks.error FROM {tables} WHERE present")
+    return {row[0]: row[1:] for row in rows}
 
 
 def stamps(db: Database, files: list[str] | None = None) -> dict[str, str]:

@@ -181,7 +181,7 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
         task.after_plan and f"after {' and '.join(task.after_plan.names)}",
         task.webhook and "from its webhook",
     ]
-    parsed.watches = (task.watch.files or task.watch.command) if task.watch else None
+    parsed.watches = (task.watch.files or task.watch.command or "").strip() if task.watch else None
     events.append(parsed.watches and f"watches {parsed.watches}")
     if schedule.is_manual and (starts := " or ".join(each for each in events if each)):
         parsed.summary = starts[0].upper() + starts[1:]

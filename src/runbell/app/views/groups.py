@@ -36,8 +36,10 @@ def folded(tasks: list[View]) -> View:
     states = tally(task["state"] for task in tasks)
     soonest = min(tasks, key=lambda task: (not task["next_run"], task["next_run"]))
     latest = max(tasks, key=lambda task: task["last_run_id"] or 0)
+    unseeing = next((task for task in tasks if task["watch_error"]), soonest)
     return (
         soonest
+        | {key: value for key, value in unseeing.items() if key.startswith("watch_")}
         | {key: value for key, value in latest.items() if key.startswith("last_")}
         | {
             "name": TaskName.of(soonest["name"]).base,

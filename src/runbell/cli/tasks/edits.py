@@ -63,7 +63,7 @@ def create_command(name: str, template: str | None, project: bool, as_json: bool
     report_saved(app, "Created", rows, as_json)
     if remark := confining.remark_on(app, rows[0].task):
         hint(remark)
-    if any(row.state == State.ACTIVE and row.progress.next_at for row in rows):
+    if any(row.state == State.ACTIVE and (row.progress.next_at or row.parsed.watches) for row in rows):
         mention_service(app)
 
 
