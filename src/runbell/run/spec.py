@@ -82,6 +82,7 @@ class RunSpec(msgspec.Struct, frozen=True, kw_only=True):
     starts_afresh: bool = False  # its named session was full
     earlier_steps: str = ""
     last_failure: str = ""
+    conflicts: tuple[str, ...] = ()  # known once its worktree is made
     allowances: tuple[Allowance, ...] = ()
     has_overall_usd_cap: bool = False
     requested: Choice | None = None  # what the task names first, when this is a fallback

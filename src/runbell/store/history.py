@@ -118,6 +118,13 @@ def latest_completed(db: Database, task: str) -> Run | None:
     return _first(db, f"INDEXED BY runs_by_task WHERE {condition} ORDER BY id DESC", task)
 
 
+def latest_good_step(db: Database, task: str) -> Run | None:
+    condition = (
+        "task = ? AND branch NOT NULL AND commit_hash NOT NULL AND json_extract(details, '$.step.is_good')"
+    )
+    return _first(db, f"INDEXED BY runs_with_branch WHERE {condition} ORDER BY id DESC", task)
+
+
 def steps_since(db: Database, task: str, moment: float, limit: int = -1) -> list[Run]:
     """Those that were started, newest first."""
     condition = "task = ? AND scheduled_at >= ? AND started_at NOT NULL AND finished_at NOT NULL"
@@ -324,9 +331,14 @@ def with_trigger_key(db: Database, key: str) -> Run | None:
 
 
 def beyond(db: Database, task: str, keep: int) -> list[Run]:
-    """The finished runs past a task's newest `keep`. One that kept a branch stays."""
+    """The finished runs past a task's newest `keep`. One with a branch or a commit stays."""
     older = f"SELECT id FROM runs WHERE task = ? AND {_NOT_IN_QUEUE} ORDER BY id DESC LIMIT -1 OFFSET ?"
-    return _select(db, f"WHERE id IN ({older}) AND finished_at NOT NULL AND branch IS NULL", task, keep)
+    return _select(
+        db,
+        f"WHERE id IN ({older}) AND finished_at NOT NULL AND coalesce(branch, commit_hash) IS NULL",
+        task,
+        keep,
+    )
 
 
 def delete(db: Database, runs: list[Run]) -> None:

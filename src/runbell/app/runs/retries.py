@@ -47,7 +47,8 @@ def _tell_of_block(app: App, row: TaskRow, run: Run, result: Result, now: float)
     """Once for each cause, however often it is tried."""
     if row.progress.alerted == (cause := f"{Status.BLOCKED}: {result.reason}"):
         return
-    body = f"{result.error}\n\nIts events wait. To try again at once: runbell reset {row.name}"
+    meanwhile = "It goes on once that is fixed." if row.parsed.continuous else "Its events wait."
+    body = f"{result.error}\n\n{meanwhile} To try again at once: runbell reset {row.name}"
     post(
         app,
         recipients(app, row),

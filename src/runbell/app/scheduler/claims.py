@@ -27,15 +27,18 @@ def claim_due(app: App, now: float) -> None:
 
 
 def _claim_step(app: App, row: TaskRow, now: float) -> None:
-    """It is queued, so that it waits out a daily limit or a pause, and is never missed."""
-    last = history.latest(app.db, row.name)
-    rests = last and (last.status == Status.CANCELLED or last.reason == Reason.ONLY_IF)
-    ended = min(last.finished_at or now, now) if last else now
-    cursors.move_to_first_from(row, max(now, ended + _REST_SECONDS) if rests else now, now)
+    """It is queued, so that it waits out a daily limit, a pause or a block, and is never missed."""
+    earliest = now
+    if (last := history.latest(app.db, row.name)) and last.finished_at:
+        rest = _REST_SECONDS if last.status == Status.CANCELLED or last.reason == Reason.ONLY_IF else 0
+        jitter = (
+            policy_of(row.task, row.parsed.zone).jitter.total_seconds() * random.Random(last.key).random()
+        )
+        earliest = max(now, min(last.finished_at, now) + rest + jitter)
+    cursors.move_to_first_from(row, earliest, now)
     if row.progress.next_at and row.progress.next_at <= now:
-        delay = policy_of(row.task, row.parsed.zone).jitter.total_seconds() * random.random()
         runs.add_pending(
-            app.db, row.name, trigger=Trigger.SCHEDULE, scheduled_at=now, not_before=now + delay, queued=True
+            app.db, row.name, trigger=Trigger.SCHEDULE, scheduled_at=now, not_before=now, queued=True
         )
     task_rows.save(app.db, row)
 

@@ -45,7 +45,7 @@ def prospect(app: App, row: TaskRow, now: float) -> Prospect | None:
     if most := row.task.max_runs_per_day:
         today = start_of_day(from_epoch(now), slots.zone)
         daily = DailyLimit(most, today, starts.count_since(app.db, today.timestamp(), row.name))
-    return Prospect(slots, from_epoch(after), row.runs_left, daily)
+    return Prospect(slots, from_epoch(after), 1 if row.parsed.continuous else row.runs_left, daily)
 
 
 def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:

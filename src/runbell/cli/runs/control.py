@@ -193,6 +193,7 @@ def cancel_command(run: str, queued: bool, as_json: bool) -> None:
     """Stop a run, and every process that it started."""
     from runbell.app.requests import queues, run_control
     from runbell.app.views import groups, run_views
+    from runbell.store import task_rows
 
     app = open_app()
     if queued:
@@ -214,6 +215,8 @@ def cancel_command(run: str, queued: bool, as_json: bool) -> None:
         print_json(run_views.run_record(app, ended))
     elif ended.status == Status.CANCELLED:
         say(f"Cancelled run {ended.id} of {ended.task}")
+        if (row := task_rows.get(app.db, ended.task)) and row.parsed.continuous and row.next_slot:
+            hint(f"Its next step starts in a minute, unless you `runbell disable {shlex.quote(row.name)}`.")
     else:
         say(f"Run {ended.id} of {ended.task} is {outcome(ended.status, ended.reason)}.")
 

@@ -13,13 +13,18 @@ _ON_A_BRANCH = (
     "The files here already hold the work of the earlier good steps. What you change is committed for you, "
     "and the next step begins from it."
 )
+_CONFLICTS = (
+    "Before anything else, settle the conflict in these files, between that work and other people's. Edit "
+    "them so that the intent of both sides is kept and none of git's markers is left."
+)
 
 
 def as_section(spec: RunSpec) -> str:
     task = spec.task
     parts = [
-        _ONE_STEP if parse_schedule(task.schedule_text).is_continuous else "",
+        _ONE_STEP if parse_schedule(task.schedule_text).is_continuous and not spec.reply else "",
         _ON_A_BRANCH if task.continues_branch else "",
+        _CONFLICTS + fenced("\n".join(spec.conflicts), "git") if spec.conflicts else "",
         fenced(spec.earlier_steps, "the answers of the latest good steps"),
         "The last step went wrong. Avoid the cause this time." if spec.last_failure else "",
         fenced(spec.last_failure, "the record of that step"),
