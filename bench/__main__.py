@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import confinement, footprint, history, lateness, overhead, snapshots, watches
+from bench import confinement, footprint, history, lateness, overhead, search, snapshots, watches
 
 MEASURES = {
     measure.__name__: measure
@@ -18,6 +18,7 @@ MEASURES = {
         footprint.restart,
         footprint.listing,
         history.history,
+        search.search,
         footprint.flood,
         snapshots.snapshot,
     )

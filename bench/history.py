@@ -39,13 +39,13 @@ def history() -> Iterator[str]:
                     browser.get(root + path).raise_for_status()
 
                 for size in (100_000, 1_000_000):
-                    _grow(scene, size)
+                    grow(scene, size)
                     took = {" ".join(each): median_ms(partial(scene.run, *each)) for each in _COMMANDS}
                     took |= {path: median_ms(partial(fetch, path)) for path in _PAGES}
                     yield f"{size:,} runs: " + ", ".join(f"`{name}` {ms:.0f} ms" for name, ms in took.items())
 
 
-def _grow(scene: Stage, size: int) -> None:
+def grow(scene: Stage, size: int) -> None:
     """Unread copies of the one real run, spread over the tasks and a year. One in twenty failed."""
     with closing(sqlite3.connect(scene.home / "runbell.db", timeout=60)) as db, db:
         moment = f"{time.time() - 365 * 86400} + n * 30"
