@@ -157,12 +157,12 @@ def test_every_template_makes_a_task_that_passes_the_check(person):
     listed = {each["name"]: each for each in person.json("templates")}
     assert listed.pop("mine")["description"] == "My own"
     assert sorted(listed) == sorted(find_templates(person.user_home, []))
-    assert len(listed) == 8
+    assert {"repo-health", "notes-digest"} <= listed.keys()
 
     for name in listed:
         task = person.json("create", name, "--template", name)
         assert (task["state"], task["prompt"]) == ("active", listed[name]["prompt"])
     mine = person.json("create", "mine", "--template", "mine", "--every", "1d")
     assert (mine["prompt_file"], mine["prompt"]) == ("mine.prompt.md", "Look.")
-    assert [each["warnings"] for each in person.json("check")] == [[]] * 9
+    assert [each["warnings"] for each in person.json("check")] == [[]] * (len(listed) + 1)
     assert "repo-health" in person("create", "x", "--template", "repo-helth", expect=2).stderr

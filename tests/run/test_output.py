@@ -1,5 +1,7 @@
 """`output`, which is the same on every engine."""
 
+import os
+import re
 from datetime import datetime
 
 import pytest
@@ -41,3 +43,50 @@ def test_a_failed_write_keeps_the_answer_and_says_so(user, obstacle):
     assert (run["status"], run["output"]) == ("failed", "the answer\n")
     assert "`output` could not be written" in run["error"]
     assert not (user.user_home / "b.md").exists()
+
+
+def journal_run(clock, script, path="log.md", **keys):
+    keys = {"schedule": "every 1h", "cwd": clock.user.project} | keys
+    clock.save("a", script, output=f"{{path: '{path}', append: true}}", **keys)
+    clock.now += 3600
+    clock.tick()
+    clock.settle()
+    return clock.runs("a")[-1]
+
+
+def without_times(file):
+    return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "TIME", file.read_bytes().decode())
+
+
+@pytest.mark.parametrize(
+    ("before", "kept", "newline"),
+    [(None, "", "\n"), ("mine", "mine\n\n", "\n"), ("\ufeffmine\r\n\r\n", "\ufeffmine\r\n\r\n", "\r\n")],
+)
+def test_append_adds_each_answer_that_says_something_to_one_file(clock, before, kept, newline):
+    log = clock.user.project / "log.md"
+    if before:
+        log.write_bytes(before.encode())
+    for script in ("echo 一", "echo NOTHING_TO_REPORT", "echo lost; exit 1", "echo two"):
+        journal_run(clock, script)
+    assert without_times(log) == kept + "## TIME a\n\n一\n\n## TIME a\n\ntwo\n".replace("\n", newline)
+
+
+def test_runs_in_worktrees_append_to_the_one_file_in_the_checkout(clock):
+    clock.user.git("init")
+    clock.user.commit("first", {"log.md": "mine\n"})
+    made = [journal_run(clock, f"echo {word}", worktree="true") for word in ("one", "two")]
+    assert [(run.status, run.branch) for run in made] == [("completed", None)] * 2
+    assert without_times(clock.user.project / "log.md") == "mine\n\n## TIME a\n\none\n\n## TIME a\n\ntwo\n"
+
+
+def test_append_follows_no_link_out_and_spoils_no_other_kind_of_file(clock):
+    (outside := clock.user.user_home / ".profile").write_text("mine\n")
+    assert journal_run(clock, "/bin/ln -s ~/.profile log.md; echo planted").status == "failed"
+    assert journal_run(clock, "echo planted").status == "blocked"
+    assert outside.read_text() == "mine\n"
+
+    (wide := clock.user.project / "wide.md").write_text("mine\n", encoding="utf-16")
+    assert "as UTF-8" in journal_run(clock, "echo more", "wide.md").error
+    assert wide.read_text(encoding="utf-16") == "mine\n"
+    os.mkfifo(clock.user.project / "pipe")
+    assert "not a regular file" in journal_run(clock, "echo more", "pipe").error

@@ -95,6 +95,8 @@ def _excess(spec: RunSpec, rules: WorkerConfig) -> Iterator[str]:
         return
     if task.deliver == "queue":
         yield "a queued prompt runs under its session's own settings"
+    if most == "read_only" and task.output_plan and task.output_plan.append:
+        yield "`output.append` changes a file"
     keys, asked = [*_FREE_KEYS, "deliver"], replace(task.rules, allow_dirs=())
     if most == "workspace":
         keys, asked = [*keys, *_COMMAND_KEYS], replace(asked, allow_hosts=())

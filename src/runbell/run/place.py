@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from runbell.base.home import Home, expand_path
-from runbell.engines.protocol import Site
+from runbell.engines.protocol import Request, Site
 from runbell.engines.registry import get_engine
 from runbell.run.folder import make_private_folder
 from runbell.run.spec import RunSpec
@@ -50,6 +50,13 @@ class Place:
         env |= Git(checkout.cwd, env).missing_identity() | {"PWD": str(checkout.cwd)}
         site = replace(self.site, cwd=checkout.cwd, env=env)
         return replace(self, site=site, allow_dirs=tuple(map(moved, self.allow_dirs)), checkout=checkout)
+
+    def for_output(self, spec: RunSpec, request: Request) -> Request:
+        """A log is one file, so it is in the task's own directory and not on each run's branch."""
+        if not (spec.task.output_plan and spec.task.output_plan.append):
+            return request
+        own = self.plain(spec, replace(self.site, cwd=self.origin))
+        return replace(request, cwd=self.origin, allow_dirs=own.allow_dirs)
 
     def is_taken_elsewhere(self, file: Path) -> bool:
         """Whether that name in a worktree would clash with the checkout, or with another run of the task."""

@@ -29,7 +29,7 @@ from runbell.run.execution.driver import Driver
 from runbell.run.execution.start import Start, Underway
 from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
-from runbell.run.inputs.prompt import placeholder_values
+from runbell.run.inputs.prompt import placeholder_values, says_nothing
 from runbell.run.inputs.request import (
     build_request,
     find_site,
@@ -278,8 +278,12 @@ class Work:
     def _save_answer(self, place: Place, request: Request, began: datetime) -> Verdict:
         date = placeholder_values(self._spec, request.cwd)["date"]
         answer = self._recorder.secrets.hide_text(self.driver.output)
+        if (plan := request.task.output_plan) and plan.append and says_nothing(answer):
+            return Verdict(Status.COMPLETED)
         try:
-            path = write_output(request, date, began, answer, place.is_taken_elsewhere)
+            path = write_output(
+                place.for_output(self._spec, request), date, began, answer, place.is_taken_elsewhere
+            )
         except (RunbellError, OSError) as error:
             return Verdict(
                 Status.FAILED,

@@ -14,7 +14,7 @@ Changes = Mapping[KeyPath, Any]  # None removes the key
 
 EMPTY_FILE = "---\n---\n"
 # The key that a plain value stands for, where it may be a mapping too.
-SHORT_FOR = {"permissions": "preset", "verify": "command", "after": "task", "notify": "to"}
+SHORT_FOR = {"permissions": "preset", "verify": "command", "after": "task", "notify": "to", "output": "path"}
 
 
 def rewrite(text: str, changes: Changes, prompt: str | None = None) -> str:

@@ -12,6 +12,7 @@ from runbell.task.parts import (
     EngineName,
     Fallback,
     Notify,
+    Output,
     TaskNames,
     Text,
     Verify,
@@ -225,7 +226,11 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
         key("A command that must pass afterwards, or `{command, retries}`.", "make test"),
     ] = None
     output: Annotated[
-        Text | None, key("Also write the answer here; takes `{slug}` and `{date}`.", "reports/{date}.md")
+        Text | Output | None,
+        key(
+            "Also write the answer here, or `{path, append}`; takes `{slug}` and `{date}`.",
+            "reports/{date}.md",
+        ),
     ] = None
     timeout: Annotated[Duration, key("Longest a run may take, in time awake.", "30m", harmless=True)] = "1h"
     idle_timeout: Annotated[
@@ -285,6 +290,10 @@ class Task(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def after_plan(self) -> After | None:
         return After(self.after) if isinstance(self.after, str | tuple) else self.after
+
+    @property
+    def output_plan(self) -> Output | None:
+        return Output(self.output) if isinstance(self.output, str) else self.output
 
     @property
     def notify_plan(self) -> Notify:

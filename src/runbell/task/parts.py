@@ -30,6 +30,11 @@ class Verify(_Part, frozen=True):
     retries: Annotated[int, Meta(ge=0, le=100)] = 0
 
 
+class Output(_Part, frozen=True):
+    path: Text
+    append: bool = False
+
+
 Dollars = Annotated[float, Meta(gt=0, le=1_000_000_000)]
 Tokens = Annotated[int, Meta(ge=1, le=10**15)]
 

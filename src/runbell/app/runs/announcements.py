@@ -15,7 +15,8 @@ from runbell.base.errors import BadInput
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, State, Status, Trigger
 from runbell.notify.addresses import PHONE, service_of
 from runbell.notify.phones.link import is_linked
-from runbell.run.inputs.prompt import NOTHING_TO_REPORT
+from runbell.run.inputs.prompt import NOTHING_TO_REPORT as NOTHING_TO_REPORT
+from runbell.run.inputs.prompt import says_nothing as says_nothing
 from runbell.run.spec import Result
 from runbell.store import history, notices, round_runs, runs, task_rows
 from runbell.store.database import get_meta, set_meta, transaction
@@ -27,10 +28,6 @@ from runbell.task.validate import checked_defaults
 
 LONGEST_BODY = 30_000
 _LOOSENING_STANDS_AFTER_SECONDS = 86400
-
-
-def says_nothing(output: str) -> bool:
-    return output.strip(" \t\r\n*`.") in ("", NOTHING_TO_REPORT)
 
 
 def recipients(app: App, row: TaskRow | None) -> Notify:

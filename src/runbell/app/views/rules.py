@@ -78,8 +78,8 @@ def _outside_the_agent(task: Task) -> Iterator[str]:
     yield from (f"{what} runs {running}: {command}" for what, command in commands.items() if command)
     if task.watch and task.watch.command:
         yield f"`watch` runs without limits, every {task.watch.every}: {task.watch.command}"
-    if task.output and (os.path.isabs(expand_path(task.output)) or ".." in task.output):
-        yield f"It writes its answer outside its directory: {task.output}"
+    if (output := task.output_plan) and (os.path.isabs(expand_path(output.path)) or ".." in output.path):
+        yield f"It writes its answer outside its directory: {output.path}"
     if task.env:
         yield f"`env` sets {', '.join(task.env)}. A variable can make any program run, {limits}."
 
@@ -98,6 +98,7 @@ def _exceptions(task: Task) -> Iterator[str]:
 def _reach(task: Task) -> Iterator[str]:
     """What touches more than its own directory."""
     rules, plan, told = task.rules, task.worktree_plan, task.notify_plan
+    output = task.output_plan
     lifted = [each.strip().removeprefix("!") for each in rules.deny_commands if each.strip().startswith("!")]
     facts = {
         "The agent may run these, which are usually denied": ", ".join(lifted),
@@ -111,7 +112,7 @@ def _reach(task: Task) -> Iterator[str]:
         "It runs on another machine": task.worker and " ".join(filter(None, (task.worker, task.repo))),
         "It continues a session, and sees all that was said there": task.session_id or task.session_name,
         "It uses a custom agent": task.agent,
-        "It writes its answer to": task.output,
+        f"It {'adds' if output and output.append else 'writes'} its answer to": output and output.path,
         "It sends results or errors to": ", ".join(map(service_of, filter(None, (*told.to, told.ping)))),
         "Whoever can write these files can start it": task.watch and task.watch.files,
         "Whoever has its secret can start it": task.webhook and "`webhook`",

@@ -105,7 +105,7 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
     )
     if task.output:
         try:
-            output_path(request, values["date"])
+            output_path(place.for_output(spec, request), values["date"])
         except RunbellError as error:
             raise Blocked(Reason.PERMISSIONS, f"`output`: {error}") from None
     return request, briefing
