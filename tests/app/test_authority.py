@@ -86,8 +86,10 @@ class Scene:
         clock.save("talks")
         run_control.run_now(self.app, "talks", clock.now)
         clock.run_through(None)
-        clock.save("talks", engine="codex", cwd=self.user.project)
-        as_question = "engine = 'codex', status = 'failed', reason = 'question', details = ?"
+        clock.save("talks", engine="codex")
+        as_question = (
+            "engine = 'codex', status = 'failed', reason = 'question', error = 'May I?', details = ?"
+        )
         self.user.execute(f"UPDATE runs SET {as_question} WHERE id = 3", '{"asks": ["git push"]}')
         denial = {"tool": "bash", "target": "ls", "allow_with": "permissions: full"}
         self.user.execute("UPDATE runs SET denials = ?", json.dumps([denial]))

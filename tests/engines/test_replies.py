@@ -52,7 +52,7 @@ def test_a_command_waits_for_a_person_who_allows_it_once_or_refuses_it(agent):
     file = (agent.user.tasks / "job.md").read_text()
     assert (outcome(asked), asked["asks"], asked["denials"]) == (("failed", "question"), [deploy.command], [])
     assert [path.name for path in agent.project.glob("[abd]*")] == ["before"]
-    assert not [line for line in agent.leftovers() if "serve" not in line and "runbell" not in " ".join(line)]
+    assert not agent.leftovers()
 
     again = agent.reply(asked, "--allow", deploy, deploy, Say("Once more, please."))
     assert agent.model.heard("It is ready to go out.")
@@ -68,7 +68,7 @@ def test_a_command_waits_for_a_person_who_allows_it_once_or_refuses_it(agent):
 
 @on("claude", "builtin-anthropic")
 def test_an_agent_that_goes_on_after_asking_is_ended_and_can_still_be_answered_when_confined(agent):
-    agent.user.install("mkdir")
+    agent.user.install("mkdir", "bwrap")
     rules = '{preset: confined, ask_commands: ["mkdir *"]}'
     asked = agent.run(Run("mkdir made"), prompt="Make the folder.", permissions=rules, worktree="true")
     assert (outcome(asked), asked["asks"]) == (("failed", "question"), ["mkdir made"])
