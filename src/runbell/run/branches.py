@@ -13,7 +13,8 @@ from runbell.run.pushes import Push
 from runbell.run.repository import Repository
 
 _LOCAL, _REMOTE, _PUSHED_BY_RUNBELL = "refs/heads/", "refs/remotes/", "refs/runbell/pushed/"
-_OF_A_RUN = re.compile(r"schedule/[^/]+/run-\d+(-\d+)?")
+_OF_A_RUN = re.compile(r"schedule/[^/]+/(step/)?run-\d+(-\d+)?")
+_CONTINUED = re.compile(r"(schedule/[^/]+/)(latest|next)")
 
 
 class Branches(msgspec.Struct):
@@ -47,7 +48,9 @@ class Branches(msgspec.Struct):
                 name = next((each for each in push.targets if each not in tracking), str(push))
                 told[name] = f"it pushed with `{push}`"
         for ref in (ref for ref in moved if ref.startswith(_LOCAL)):
-            if not _OF_A_RUN.fullmatch(name := ref.removeprefix(_LOCAL)):
+            continued = _CONTINUED.fullmatch(name := ref.removeprefix(_LOCAL))
+            is_another_tasks = continued and not (self.own or "").startswith(_LOCAL + continued[1])
+            if not (_OF_A_RUN.fullmatch(name) or is_another_tasks):
                 told[name] = _change(git, name, self.tips.get(ref), later.tips.get(ref))
         return {name: f"While it ran, {what}." for name, what in told.items() if what}
 

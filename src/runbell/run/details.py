@@ -36,10 +36,10 @@ class Verification(msgspec.Struct, frozen=True):
 class Step(msgspec.Struct, frozen=True):
     """A run's part in a continued branch."""
 
-    start: str  # the commit that it began from
+    start: str  # the commit from which its own changes count
+    own_branch: str  # where it worked, which goes with its worktree
     is_good: bool  # or else its work is left out
-    branch: str | None = None  # the one that holds all good steps
-    changes: str | None = None  # all of theirs
+    all_changes: str | None = None  # with those of the earlier steps
 
 
 class Details(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -14,6 +14,7 @@ from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
 from runbell.base.vocabulary import Reason, Status
 from runbell.run.details import Origin, Verification
 from runbell.run.spec import Result, RunSpec
+from runbell.run.worktree.continued import ContinuedBranch
 from runbell.run.worktree.state import branch_folder, commit_subject
 
 BETWEEN_ANSWERS = "\n\n--- After a reply ---\n\n"
@@ -59,17 +60,30 @@ def propose_if_asked(spec: RunSpec, env: Mapping[str, str], result: Result) -> R
     ):
         return result
     answers = BETWEEN_ANSWERS.join((*spec.earlier_answers, result.output))
+    if spec.earlier_steps and result.details.step:
+        answers = f"{answers}\n\n--- Earlier steps ---\n\n{spec.earlier_steps}"
     title, body = describe(spec.name, spec.run_id, answers, result.details.verify)
     head = f"{branch_folder(spec.name)}/latest"
     try:
         if result.details.caution:
             raise RunbellError(result.details.caution)
-        url, remarks = publish(Proposal(origin, result.commit, head, title, body, plan.pr == "draft"), env)
+        commit = _whole_branch(spec.name, origin, env) if result.details.step else result.commit
+        url, remarks = publish(
+            Proposal(origin, commit or result.commit, head, title, body, plan.pr == "draft"), env
+        )
     except RunbellError as error:
         told = f"The changes are on {result.branch}, but in no pull request. {error}"
         return replace(result, status=Status.FAILED, reason=Reason.ERROR, error=told)
     notes = [*result.notes, *remarks]
     return replace(result, notes=notes, details=replace(result.details, pull_request=url))
+
+
+def _whole_branch(task: str, origin: Origin, env: Mapping[str, str]) -> str | None:
+    """With what people have added while the step ran."""
+    branch = ContinuedBranch(Git(Path(origin.repository), env).with_identity(), task)
+    if (whole := branch.gather(origin.base_commit, origin.remote)) and whole.conflicts:
+        raise RunbellError("They conflict with what a person has added, which the next step is to settle.")
+    return whole.commit if whole else None
 
 
 def describe(task: str, run_id: int, answer: str, verification: Verification | None) -> tuple[str, str]:
@@ -122,7 +136,7 @@ def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]
 def _push(git: Git, remote: str, proposal: Proposal, open_url: str | None) -> list[str]:
     ref, record = f"refs/heads/{proposal.head}", f"refs/runbell/pushed/{proposal.head}"
     there = git("ls-remote", remote, ref, seconds=NETWORK_SECONDS).partition("\t")[0]
-    is_anothers = there not in ("", proposal.commit, git.commit_of(record))
+    is_anothers = there not in ("", git.commit_of(record)) and not git.is_ancestor(there, proposal.commit)
     if is_anothers and open_url:
         raise RunbellError(f"Someone else has pushed to {open_url}, so it is left alone. Merge or close it.")
     # With the person's hooks, which may scan for secrets or upload large files.

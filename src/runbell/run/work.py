@@ -96,6 +96,9 @@ class Work:
                     self.details = replace(self.details, revision=revision_of(place.origin, self.env))
 
     def _do_in(self, agents: Place, place: Place, outside: Place, scratch: Path) -> Verdict:
+        if place.checkout and place.checkout.continued:
+            self._spec = replace(self._spec, conflicts=tuple(place.checkout.conflicts))
+            self._set_up(place, place.site)
         spec, task = self._spec, self._spec.task
         request, briefing = build_request(spec, agents, scratch, self._recorder.secrets)
         self.prompt, self.memory_file = request.prompt, request.memory_file
@@ -135,7 +138,10 @@ class Work:
         self.env = run_environment(spec, os.environ, input_file=scratch / "input")
         self._take_input(spec.input, spec.input_from)
         place = Place.plain(spec, find_site(spec, cwd, self.env))
-        self._check_conditions(place, scratch)
+        if any(self._conditions()) and not spec.task.continues_branch:
+            # They may run scripts that an earlier run of the agent has changed.
+            with self._enclosed(place, scratch) as inside:
+                self._check_conditions(inside.site)
         if plan := spec.task.worktree_plan:
             from runbell.run.worktree.creating import create
 
@@ -180,17 +186,19 @@ class Work:
             finally:
                 self.driver.end_tree()
 
-    def _check_conditions(self, place: Place, scratch: Path) -> None:
+    def _conditions(self) -> tuple[str | None, str | None]:
         task, checks = self._spec.task, self._spec.checks
-        stop_when = "stop_when" in checks and task.stop_when
-        only_if = "only_if" in checks and task.only_if != CHANGED and task.only_if
-        # They may run scripts that an earlier run of the agent has changed.
-        with self._enclosed(place, scratch) if stop_when or only_if else nullcontext(place) as inside:
-            if stop_when:
-                judge_stop_when(self.driver.run_condition(stop_when, inside.site))
-            ran = self.driver.run_condition(only_if, inside.site) if only_if else None
-        if ran:
-            judge_only_if(ran)
+        return (
+            task.stop_when if "stop_when" in checks else None,
+            task.only_if if "only_if" in checks and task.only_if != CHANGED else None,
+        )
+
+    def _check_conditions(self, site: Site) -> None:
+        stop_when, only_if = self._conditions()
+        if stop_when:
+            judge_stop_when(self.driver.run_condition(stop_when, site))
+        if only_if:
+            judge_only_if(ran := self.driver.run_condition(only_if, site))
             printed, origin = ran.output.rstrip("\n"), "the task's `only_if` command"
             if printed and self._spec.input:  # what started the run must not be lost to it
                 printed, origin = (
@@ -202,7 +210,9 @@ class Work:
 
     def _check_changed(self, place: Place) -> None:
         """In a worktree it is the base that must have moved, which has just been fetched."""
-        revision = revision_of(place.site.cwd, place.site.env)
+        revision = (
+            place.checkout.base_commit if place.checkout else revision_of(place.site.cwd, place.site.env)
+        )
         self.details = replace(self.details, revision=revision)
         if "only_if" in self._spec.checks:
             commits = commits_since(self._spec.last_revision, revision, place.site.cwd, place.site.env)
@@ -221,13 +231,18 @@ class Work:
         self._spec = self.driver.spec = replace(self._spec, input=text, input_from=origin)
 
     def _set_up(self, place: Place, site: Site) -> None:
-        if not place.checkout or not (plan := self._spec.task.worktree_plan):
+        if not place.checkout or place.checkout.is_prepared or not (plan := self._spec.task.worktree_plan):
             return
         if plan.setup:
             with self._not_counting(place):
                 ran = self.driver.run_command(plan.setup, site)
             if ran.exit_code != 0:
                 raise Blocked(Reason.WORKTREE, ran.told("`worktree.setup`"))
+        if (
+            plan.continues and not place.checkout.conflicts
+        ):  # a continued branch has its conditions judged here
+            with self._not_counting(place):
+                self._check_conditions(site)
         self._recorder.tally.worked = False  # all that it did goes with the worktree
         place.checkout.is_prepared = True
         place.checkout.save(self._folder)
@@ -261,8 +276,11 @@ class Work:
         return Verdict(Status.FAILED, Reason.VERIFY, ran.told("`verify`"))
 
     def _end_step(self, place: Place) -> None:
-        """The last step that is allowed may meet the goal, and no later one would find that out."""
         task = self._spec.task
+        if place.checkout and task.continues_branch:
+            place.checkout.has_passed = True
+            place.checkout.save(self._folder)
+        # The last step that is allowed may meet the goal, and no later one would find that out.
         if task.stop_when and parse_schedule(task.schedule_text).is_continuous:
             with self._not_counting(place):
                 ran = self.driver.run_condition(task.stop_when, place.site)

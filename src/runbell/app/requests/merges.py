@@ -12,12 +12,15 @@ from runbell.app.context import App
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.runs.changes import Changes, details_of, in_a_checkout, sound_changes_of, turns_with_changes
+from runbell.app.runs.continued import known_base, whole_branch
 from runbell.app.runs.replying import answers_before
 from runbell.base.environment import read_env_file
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed, listed
 from runbell.run import pull_request
 from runbell.run.worktree.base import choose_base
+from runbell.run.worktree.continued import ContinuedBranch
+from runbell.run.worktree.merging import is_taken, join
 from runbell.run.worktree.state import commit_subject
 from runbell.store import conversations, history, runs
 from runbell.store.history import Run
@@ -48,6 +51,8 @@ def apply(run: Run, earlier_turns: Sequence[Run] = ()) -> Applied:
         changes = _without_those_taken(changes, earlier_turns, head) if head else changes
         if head and git.is_ancestor(changes.commit, head):
             tip = head
+        elif head and details_of(run).step:
+            tip = _with_steps(run, changes._replace(git=git), head, branch)
         elif head in (None, changes.origin.base_commit):
             tip = changes.commit
         else:
@@ -69,6 +74,26 @@ def _without_those_taken(changes: Changes, earlier_turns: Sequence[Run], head: s
         if commit and is_taken and changes.git.is_ancestor(commit, changes.commit):
             return changes._replace(origin=replace(changes.origin, base_commit=commit))
     return changes
+
+
+def _with_steps(run: Run, changes: Changes, head: str, branch: str) -> str:
+    """All up to this one, since each rests on those before it."""
+    git, origin, commit = changes
+    if is_taken(git, commit, head):
+        return head
+    start = ContinuedBranch(git, run.task).untaken_from(commit, known_base(git, origin))
+    # Merges cannot be replayed, and one commit for all would lose the steps and their authors.
+    has_merges = git("rev-list", "--merges", "-1", f"{start}..{commit}")
+    if git.is_ancestor(origin.base_commit, head) and (has_merges or git.is_ancestor(head, commit)):
+        merged = join(git, commit, head, f"Merge the steps of {run.task}")
+        if merged.commit == commit:
+            return commit
+        if not merged.conflicts:
+            parents = (f"-p{head}", f"-p{commit}")  # the person's own line comes first
+            return git(
+                "commit-tree", f"{merged.commit}^{{tree}}", *parents, "-m", f"Merge the steps of {run.task}"
+            )
+    return _replayed(run, changes._replace(origin=replace(origin, base_commit=start)), head, branch)
 
 
 def _clean_branch(git: Git) -> str:
@@ -119,6 +144,12 @@ def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, list[str]]:
     """Push the run's branch and open a pull request. Returns its URL, and any remarks."""
     authority.admit(app, Action.APPLY)
     run = turns_with_changes(app, run)[-1]
+    if step := details_of(run).step:
+        if not step.is_good:
+            raise RunbellError(
+                f"Run {run.id} was left out of its branch. Give the task's name for the others."
+            )
+        run = whole_branch(app, run.task) or run
     git, origin, commit = in_a_checkout(run, sound_changes_of(run))
     if run.worker and origin.remote:  # the worker may have begun from a commit newer than any known here
         choose_base(git, f"{origin.remote}/{origin.base}", lambda _: None)

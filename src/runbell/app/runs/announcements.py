@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from runbell.app import restrictions
 from runbell.app.context import App
-from runbell.app.runs import budgets, goals
+from runbell.app.runs import budgets, goals, reports
 from runbell.base.config import parse_config, read_config_text
 from runbell.base.errors import BadInput
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, State, Status, Trigger
@@ -72,6 +72,7 @@ def announce_run(
             _report(app, row, "pause", now)
         elif plan.ping and result.status in GOOD:
             post(app, Notify((plan.ping,)), name, "ping", "ping", "", now, run.id)
+        row.progress.alerted = None
     elif result.reason == Reason.QUESTION:
         how = "--allow, or --deny" if result.details.asks else "TEXT"
         why = result.output.strip() if result.details.asks else None
@@ -135,8 +136,8 @@ def _report(app: App, row: TaskRow, kind: str, now: float) -> None:
     """All that `continuously` says. Its last run stands for it in the inbox."""
     last = history.latest_started(app.db, row.name) or history.latest(app.db, row.name)
     if last and (goal := goals.goal_of(app, row)):
-        body = "\n\n".join(f"{label}: {text}" for label, text in goals.report(row.name, goal))
-        title = f"{row.name}: goal {goals.headline(goal)}"
+        body = "\n\n".join(f"{label}: {text}" for label, text in reports.report(row.name, goal))
+        title = f"{row.name}: goal {reports.headline(goal)}"
         post(app, recipients(app, row), row.name, kind, title, body, now, last.id)
         runs.put_in_inbox(app.db, last)
 

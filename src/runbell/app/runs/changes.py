@@ -17,6 +17,7 @@ from runbell.base.home import Home
 from runbell.cluster import commits
 from runbell.run.details import Details, Origin
 from runbell.run.worktree.finishing import discard_kept
+from runbell.run.worktree.steps import left_out_ref
 from runbell.store import conversations
 from runbell.store.history import Run
 
@@ -59,8 +60,9 @@ def sound_changes_of(run: Run) -> Changes:
     """Those that may be applied or pushed."""
     changes = changes_of(run)
     if caution := details_of(run).caution:
+        place = run.branch or changes.commit[:12]
         raise RunbellError(
-            f"{caution} See `runbell diff {run.id}`, and take what you want from {run.branch} with git."
+            f"{caution} See `runbell diff {run.id}`, and take what you want from {place} with git."
         )
     return changes
 
@@ -81,9 +83,9 @@ def in_a_checkout(run: Run, changes: Changes) -> Changes:
 
 
 def diff(run: Run, *options: str, home: Home | None = None) -> str:
-    if details_of(run).origin:
+    if (details := details_of(run)).origin:
         git, origin, after = changes_of(run)
-        before = origin.base_commit
+        before = details.step.start if details.step else origin.base_commit
     else:
         git, before, after = snapshots.trees_of(home or Home(), run)
     plain = ("--no-color", "--no-ext-diff", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
@@ -97,6 +99,8 @@ def diff_view(run: Run, *options: str, home: Home | None = None) -> dict[str, An
 
 def turns_with_changes(app: App, run: Run) -> list[Run]:
     """Those that together hold all that its conversation changed. On a branch, the latest alone does."""
+    if "step" in run.facts:  # other steps may lie between its turns
+        return [run]
     ended = [turn for turn in conversations.standing(app.db, run) if turn.finished_at is not None]
     on_a_branch = [turn for turn in ended if turn.commit_hash]
     in_place = [turn for turn in ended if "changes" in turn.facts and not turn.facts.get("undone")]
@@ -123,13 +127,15 @@ def is_unchanged(run: Run) -> bool:
 def remove_branch(app: App, run: Run) -> Iterator[str]:
     """With any worktree that it kept. What a person has gone on working in stays, and is told."""
     details = details_of(run)
-    if not run.branch or not details.origin or not os.path.isdir(details.origin.repository):
+    if not details.origin or not os.path.isdir(details.origin.repository):
         return
-    git = Git(Path(details.origin.repository), os.environ)
-    if not (tip := git.commit_of(f"refs/heads/{run.branch}")):
+    git, step, branch = Git(Path(details.origin.repository), os.environ), details.step, run.branch
+    if step:  # the continued branch is not its own, and stays
+        git.maybe("update-ref", "-d", left_out_ref(branch := step.own_branch))
+    if not branch or not (tip := git.commit_of(f"refs/heads/{branch}")):
         return
-    if tip != (run.commit_hash or details.origin.base_commit):
-        yield f"Kept {run.branch}, which has had commits since the run."
+    if tip != (run.commit_hash or (step.start if step else details.origin.base_commit)):
+        yield f"Kept {branch}, which has had commits since the run."
         return
     try:
         if details.worktree:
@@ -141,7 +147,7 @@ def remove_branch(app: App, run: Run) -> Iterator[str]:
             remove("worktree", "remove", details.worktree)
             with suppress(OSError):
                 Path(details.worktree).parent.rmdir()
-        git("branch", "--delete", "--force", run.branch)
+        git("branch", "--delete", "--force", branch)
     except ToolFailed as error:
         place = f" and {details.worktree}" if details.worktree else ""
-        yield f"Kept {run.branch}{place}, for you to remove with git. {error}"
+        yield f"Kept {branch}{place}, for you to remove with git. {error}"

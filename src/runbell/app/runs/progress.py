@@ -44,6 +44,21 @@ def find_run(app: App, reference: str, now: float, *, prefer_started: bool = Fal
     )
 
 
+def find_changes(app: App, reference: str, now: float) -> Run:
+    """As `find_run`, but the name of a task with `worktree.continue` stands for its whole branch."""
+    found = find_run(app, reference, now, prefer_started=True)
+    task = task_rows.task_of(app.db, found.task)
+    if reference == str(found.id) or (task and not task.continues_branch):
+        return found
+    from runbell.app.runs.continued import whole_branch
+
+    if whole := whole_branch(app, found.task):
+        return whole
+    if task:
+        raise NotFound(f"`{found.task}` has no good step with changes yet. `runbell runs` shows its steps.")
+    return found
+
+
 def wait_for_end(app: App, run: Run, seconds: float = _STOP_TIMEOUT_SECONDS) -> Run:
     """Returns it unfinished when the time is up."""
     deadline = time.monotonic() + seconds

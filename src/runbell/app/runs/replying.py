@@ -69,13 +69,14 @@ def work_before(app: App, run: Run) -> EarlierWork | None:
     for turn in reversed(_earlier(app, run)):
         if origin := (details := details_of(turn)).origin:
             top = PurePath(details.cwd or "").parts[: -len(PurePath(origin.subdirectory).parts) or None]
+            is_on_the_branch = details.step and details.step.is_good  # or a person has taken it off
             return EarlierWork(
                 origin=origin,
-                commit=turn.commit_hash or origin.base_commit,
+                commit=(None if is_on_the_branch else turn.commit_hash) or origin.base_commit,
                 branch=turn.branch,
                 folder=top[-2] if details.cwd else None,
                 marker=marker_of(turn),
-                caution=details.caution if turn.branch else None,
+                caution=details.caution if turn.branch or details.step else None,
             )
     return None
 

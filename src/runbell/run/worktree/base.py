@@ -22,7 +22,7 @@ def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Bas
     remote, name = _remote_and_branch(git, asked)
     if remote:
         try:
-            if fetched := _fetch(git, remote, name):
+            if fetched := fetch_branch(git, remote, name):
                 return fetched
             if name and git("ls-remote", remote, f"refs/tags/{name}", seconds=NETWORK_SECONDS):
                 own = f"refs/runbell/tags/{name}"  # the person's own tags stay as they are
@@ -60,12 +60,12 @@ def _remote_and_branch(git: Git, asked: str | None) -> tuple[str | None, str | N
     return "origin" if "origin" in remotes else next(iter(remotes), None), asked
 
 
-def _fetch(git: Git, remote: str, name: str | None) -> Base | None:
+def fetch_branch(git: Git, remote: str, name: str | None) -> Base | None:
     """None when the remote has no such branch."""
     wanted = f"refs/heads/{name}" if name else "HEAD"
     if not (listing := git("ls-remote", "--symref", remote, wanted, seconds=NETWORK_SECONDS)):
         # Its HEAD may name a branch that nobody ever pushed.
-        usual = (_fetch(git, remote, each) for each in (() if name else _usual_names(git)))
+        usual = (fetch_branch(git, remote, each) for each in (() if name else _usual_names(git)))
         return next(filter(None, usual), None)
     default = re.search(r"^ref: refs/heads/(\S+)\tHEAD$", listing, re.M)
     name = name or (default[1] if default else _known_default(git, remote))

@@ -22,6 +22,7 @@ from runbell.run.worktree.finishing import discard_kept
 from runbell.run.worktree.inspecting import Inspector
 from runbell.run.worktree.resuming import resume
 from runbell.run.worktree.state import Checkout, branch_names, commit_subject
+from runbell.run.worktree.steps import begin_step
 from runbell.task.parts import Worktree
 
 Note = Callable[[str], None]
@@ -88,13 +89,13 @@ def taking_turns(home: Home, common_dir: Path, should_stop: Callable[[], bool]) 
 
 
 def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, note: Note) -> Checkout:
-    if earlier := spec.earlier_work:
+    if (earlier := spec.earlier_work) and not plan.continues:
         base = Base(earlier.origin.remote, earlier.origin.base, earlier.origin.base_commit)
     else:
         base = choose_base(git, plan.base, note)
     if plan.pr and (fault := unshared_base(git, base.remote, base.name, base.commit)):
         raise Blocked(Reason.WORKTREE, f"`worktree.pr`: {fault}")
-    names = branch_names(spec.name, spec.run_id)
+    names = branch_names(spec.name, spec.run_id, is_step=plan.continues)
     root = Home(spec.home).worktrees.resolve()
     path = kept_path = root / f"run-{spec.run_id}-{short_hash(spec.marker)}" / git.cwd.name
     if spec.task.session_name:
@@ -120,7 +121,9 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
         keep=plan.keep,
         message=commit_subject(spec.name, spec.run_id),
     )
-    if earlier:
+    if plan.continues:
+        begin_step(checkout, spec, git, note)
+    elif earlier:
         resume(checkout, earlier, git, note)
     return checkout
 

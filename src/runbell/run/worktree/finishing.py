@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runbell.base.files import remove_tree
-from runbell.base.git import Git, ToolFailed
+from runbell.base.git import Git, ToolFailed, listed
 from runbell.base.vocabulary import Reason, Status
 from runbell.run.details import Origin
 from runbell.run.folder import RunFolder
@@ -16,6 +16,7 @@ from runbell.run.spec import Result
 from runbell.run.worktree.committing import commit_work
 from runbell.run.worktree.inspecting import Inspector
 from runbell.run.worktree.state import Checkout, Outcome, load
+from runbell.run.worktree.steps import end_step
 
 
 def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -> Result:
@@ -25,6 +26,11 @@ def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -
     git = Git(Path(checkout.repository), env).with_identity()
     if not (outcome := checkout.outcome):
         outcome = checkout.outcome = commit_work(checkout, git) if checkout.is_prepared else Outcome()
+        if checkout.continued and checkout.is_prepared:
+            try:
+                outcome.step = end_step(checkout, outcome, git)
+            except (ToolFailed, OSError) as error:
+                outcome.trouble, outcome.is_kept = str(error), os.path.isdir(checkout.path)
         if result.retry or result.status == Status.BLOCKED:  # an untouched one is not worth keeping
             outcome.is_kept &= outcome.commit not in (None, checkout.start) or bool(outcome.trouble)
     if not outcome.is_tidied:
@@ -59,7 +65,8 @@ def _tidy(checkout: Checkout, outcome: Outcome, git: Git) -> None:
             git("worktree", "repair", checkout.kept_path)
         return
     _remove(checkout)
-    if not outcome.commit and checkout.start == checkout.base_commit:
+    is_empty = not outcome.commit and (checkout.continued or checkout.start == checkout.base_commit)
+    if is_empty or outcome.step:
         git("update-ref", "--no-deref", "-d", f"refs/heads/{checkout.branch}")
 
 
@@ -78,8 +85,7 @@ def _remove(checkout: Checkout) -> None:
 def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
     kept = next(filter(os.path.isdir, (checkout.kept_path, checkout.path)), None) if outcome.is_kept else None
     notes = [*result.notes, *outcome.notes, *filter(None, [outcome.caution])]
-    if outcome.trouble:
-        told = f"Not all work could be committed, since {outcome.trouble} It is kept in {kept}."
+    if told := _fault(outcome, kept):
         if result.status == Status.COMPLETED:
             result = replace(result, status=Status.FAILED, reason=Reason.ERROR, error=told)
         else:
@@ -87,11 +93,11 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
     origin = Origin(
         checkout.repository, checkout.subdirectory, checkout.remote, checkout.base, checkout.base_commit
     )
-    has_branch = bool(outcome.commit or kept)
+    has_own_branch = kept or (outcome.commit and not outcome.step)
     return replace(
         result,
         notes=notes,
-        branch=checkout.branch if has_branch else None,
+        branch=outcome.branch or (checkout.branch if has_own_branch else None),
         commit=outcome.commit,
         details=replace(
             result.details,
@@ -100,5 +106,13 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
             worktree=kept,
             changes=outcome.changes,
             caution=outcome.caution,
+            step=outcome.step,
+            goal_met=result.details.goal_met and not (told or outcome.caution),
         ),
     )
+
+
+def _fault(outcome: Outcome, kept: str | None) -> str | None:
+    if outcome.trouble:
+        return f"Not all work could be committed, since {outcome.trouble} It is kept in {kept}."
+    return f"The conflict in {listed(outcome.unsettled)} was not settled." if outcome.unsettled else None

@@ -10,6 +10,7 @@ import msgspec
 
 from runbell.base.files import write_atomically
 from runbell.base.git import Git
+from runbell.run.details import Step
 from runbell.run.folder import RunFolder
 
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\/]+|\.{2,}|@\{|^\.|\.$|\.(?=lock$)")
@@ -23,6 +24,10 @@ class Outcome(msgspec.Struct):
     caution: str | None = None  # why the commit must not be applied or pushed as it is
     notes: list[str] = []
     is_tidied: bool = False
+    # Of a continued branch.
+    step: Step | None = None
+    branch: str | None = None  # the one that took the commit
+    unsettled: list[str] = []  # the files that still hold a conflict
 
 
 class Checkout(msgspec.Struct, kw_only=True):
@@ -39,6 +44,10 @@ class Checkout(msgspec.Struct, kw_only=True):
     message: str
     start_commit: str | None = None  # where it goes on from earlier work
     earlier_caution: str | None = None
+    continued: str | None = None  # the task of whose branch it is a step
+    step_start: str | None = None
+    conflicts: list[str] = []  # for the agent to settle
+    has_passed: bool = False  # its checks, which recovery could not know
     git_dir: str | None = None
     local_tips: list[str] = []  # of the person's branches, when it was made
     submodules: list[str] = []  # those that Runbell filled
@@ -73,16 +82,19 @@ def load(folder: RunFolder) -> Checkout | None:
         stored = json.loads(folder.worktree.read_bytes())
     except FileNotFoundError:
         return None
-    return Checkout(**stored | {"outcome": stored["outcome"] and Outcome(**stored["outcome"])})
+    if outcome := stored["outcome"]:
+        outcome = Outcome(**outcome | {"step": outcome.get("step") and Step(**outcome["step"])})
+    return Checkout(**stored | {"outcome": outcome})
 
 
 def branch_folder(task: str) -> str:
     return f"schedule/{_NOT_IN_A_REF.sub('-', task)}"
 
 
-def branch_names(task: str, run_id: int) -> Iterator[str]:
+def branch_names(task: str, run_id: int, *, is_step: bool = False) -> Iterator[str]:
     """Ids start again with a new database, and an earlier run's branch is never reused."""
-    first = f"{branch_folder(task)}/run-{run_id}"
+    # A confined run can move the branches beside its own, and the continued one must not be among them.
+    first = f"{branch_folder(task)}/{'step/' if is_step else ''}run-{run_id}"
     return (f"{first}-{number}" if number > 1 else first for number in count(1))
 
 

@@ -117,13 +117,15 @@ def reply_to_run(
 @route("GET /runs/{run}/diff")
 def get_run_diff(app: App, run: RunReference, stat: bool = False) -> View:
     """What it changed in its worktree or the checkout."""
-    return changes.whole_diff_view(app, _started(app, run), *(["--stat"] if stat else []))
+    return changes.whole_diff_view(
+        app, progress.find_changes(app, run, time.time()), *(["--stat"] if stat else [])
+    )
 
 
 @route("POST /runs/{run}/apply")
 def apply_run(app: App, run: RunReference, pr: bool = False, draft: bool = False) -> View:
     """Bring its changes into the repository's current branch, or open a pull request."""
-    found = _started(app, run)
+    found = progress.find_changes(app, run, time.time())
     if pr or draft:
         url, remarks = merges.propose(app, found, is_draft=draft)
         return {"id": found.id, "pull_request": url, "warnings": remarks}

@@ -114,7 +114,7 @@ def run_page(app: App, request: Request, run: str) -> Response:
 @route("POST /runs/{run}/apply")
 def apply(app: App, request: Request, run: str) -> View:
     _ = language_of(app, request).gettext
-    applied = merges.apply_and_record(app, progress.find_run(app, run, time.time()))
+    applied = merges.apply_and_record(app, progress.find_changes(app, run, time.time()))
     facts = {
         "branch": applied.branch,
         "folder": short_path(applied.repository),

@@ -1,0 +1,63 @@
+"""A continued branch as a whole, for `diff`, `apply` and `move`."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from runbell.app.context import App
+from runbell.app.runs.changes import details_of
+from runbell.base.errors import RunbellError
+from runbell.base.git import Git, listed
+from runbell.run.details import Origin
+from runbell.run.worktree.continued import ContinuedBranch
+from runbell.store import history
+from runbell.store.database import to_json
+from runbell.store.history import Run
+
+
+def whole_branch(app: App, task: str) -> Run | None:
+    """The last good step, as if it had made all that is not yet taken. None if there has been none."""
+    if not (last := history.latest_good_step(app.db, task)):
+        return None
+    details = details_of(last)
+    assert details.origin
+    assert details.step
+    git = _git(details.origin)
+    branch, base = ContinuedBranch(git, task), known_base(git, details.origin)
+    if not (whole := branch.gather(base, details.origin.remote)):
+        return replace(last, commit_hash=None)
+    if whole.conflicts:
+        raise RunbellError(
+            f"What a person added to {branch.name} conflicts with its steps in {listed(whole.conflicts)}. "
+            f"`runbell run` has the agent settle that, or merge {branch.waiting} or its pull request into it."
+        )
+    step = replace(details.step, start=branch.untaken_from(whole.commit, base))
+    origin = replace(details.origin, base_commit=git.maybe("merge-base", whole.commit, base) or base)
+    details = replace(details, step=step, origin=origin)
+    return replace(last, branch=branch.name, commit_hash=whole.commit, details=to_json(details))
+
+
+def known_base(git: Git, origin: Origin) -> str:
+    """Where it stands now, without a fetch."""
+    ref = f"refs/remotes/{origin.remote}/{origin.base}" if origin.remote else f"refs/heads/{origin.base}"
+    return git.commit_of(ref) or origin.base_commit
+
+
+def rename(app: App, task: str, new_name: str) -> None:
+    """The branch is named for its task."""
+    if history.running_of(app.db, task):
+        raise RunbellError(
+            f"A step of `{task}` is running. Disable the task, and move it once that has ended."
+        )
+    last = history.latest_good_step(app.db, task)
+    if last and (origin := details_of(last).origin) and os.path.isdir(origin.repository):
+        git = _git(origin)
+        old, new = ContinuedBranch(git, task), ContinuedBranch(git, new_name)
+        for before, after in ((old.name, new.name), (old.waiting, new.waiting)):
+            if git.commit_of(f"refs/heads/{before}"):
+                git("branch", "--move", before, after)
+
+
+def _git(origin: Origin) -> Git:
+    return Git(Path(origin.repository), os.environ).with_identity()
