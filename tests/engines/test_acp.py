@@ -122,6 +122,12 @@ def test_an_agent_that_stops_at_a_refusal_is_told_why_but_not_for_ever(mine):
     assert (outcome(run), len(prompts), "`sudo" in prompts[1]) == (("failed", "denied"), 21, True)
 
 
+def test_max_turns_counts_calls_that_begin_together_once_and_goes_on_past_one_that_stays_open(mine):
+    steps = call("server"), call("a"), call("b"), ended("a"), ended("b"), ended("a"), call("c"), ended("c")
+    runs = [mine.run(*steps, {"say": "Done."}, END, max_turns=most) for most in (2, 1)]
+    assert list(map(outcome, runs)) == [("completed", None), ("failed", "turns")]
+
+
 @pytest.mark.parametrize("method", ["session/load", "session/resume"])
 def test_a_reply_goes_on_in_the_session_without_its_history_or_its_cost(mine, method):
     able = greeting(loadSession=method == "session/load", sessionCapabilities={"resume": {}})

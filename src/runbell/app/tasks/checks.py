@@ -20,7 +20,13 @@ from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import expand_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
-from runbell.engines.registry import fallback_objections, find_program_for, get_engine, objections
+from runbell.engines.registry import (
+    check_engines_of,
+    fallback_objections,
+    find_program_for,
+    get_engine,
+    objections,
+)
 from runbell.engines.shared.prices import rates_of
 from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
@@ -31,6 +37,7 @@ from runbell.store import history, task_rows
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import PROJECT_TASKS, Dialect, ProjectDialect
 from runbell.task.directories import Glob, labelled, remarks_on
+from runbell.task.engines import OWN_AGENT
 from runbell.task.file import fan_out, parse_task, read_task_text
 from runbell.task.frontmatter import parse_document
 from runbell.task.model import Task
@@ -124,6 +131,7 @@ def _check_file(app: App, path: Path, now: float) -> Report:
 
 def vet(app: App, task: Task, *, with_choices: bool = True, name: str | None = None) -> list[str]:
     """Raises for what the engine cannot do. `with_choices` asks its program, and may give warnings."""
+    check_engines_of(app.settings.config, task)
     engine = engine_of(app, task)
     for key, objection in (objections(engine, task) or fallback_objections(engine, task)).items():
         raise Problem(objection, tuple(key.split(".")))
@@ -222,7 +230,7 @@ def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]
     elif task.prompt_file or task.attachments or task.skills:
         with suppress(BadInput):  # a broken env file
             found += _missing_files(app, task)
-    if task.worktree or task.rules.is_enclosed:
+    if task.worktree or task.rules.sandbox or engine.confines(task.rules):
         try:
             check_isolation(task, _directory(app, task), environment(app, task.env))
         except (Blocked, BadInput) as error:
@@ -272,7 +280,7 @@ def check_isolation(task: Task, cwd: Path, env: dict[str, str]) -> None:
 
     if task.worktree_plan:
         find_repository(task.worktree_plan, cwd, env)
-    if task.rules.is_confined:
+    if get_engine(task.engine or OWN_AGENT).confines(task.rules):
         from runbell.run.confinement.availability import why_unavailable
         from runbell.run.confinement.enclosure import check_folders
 

@@ -16,6 +16,7 @@ from runbell.engines.protocol import Request
 _LONGEST_MESSAGE = 10_000_000
 _MOST_OPEN_CALLS = 1000
 _KEPT_OF_A_CALL = 4000
+_ENDS = ("completed", "failed")
 
 
 class Endless(Exception):
@@ -33,7 +34,9 @@ class Turn:
         self._text = StringIO()
         self._message_id: str | None = None
         self._open: dict[str, Update] = {}
-        self._refused: set[str] = set()
+        self._ended: set[str] = set()
+        self._refused: dict[str, Update] = {}
+        self._is_counted = False
         self._last_refusal: str | None = None  # its reason, while nothing has followed it
 
     def read(self, notification: Notification) -> Iterator[Event]:
@@ -53,11 +56,11 @@ class Turn:
                 if self._text.tell() > _LONGEST_MESSAGE:
                     self._text.truncate(_KEPT_OF_A_CALL)
                     raise Endless(f"one message went on past {_LONGEST_MESSAGE:,} characters")
-            case "tool_call" | "tool_call_update" if update.tool_call_id not in self._refused:
+            case "tool_call" | "tool_call_update" if not self._is_late(update):
                 yield from self.end_message()
-                if (call := self._follow(update)).status in ("completed", "failed"):
-                    del self._open[call.tool_call_id]
-                    yield self._ended(call)
+                if (call := self._follow(update)).status in _ENDS:
+                    self._close(call)
+                    yield self._as_event(call)
             case "config_option_update" if is_main:
                 yield Session(model=Offer.of(Opened(config_options=update.config_options)).current)
 
@@ -72,8 +75,8 @@ class Turn:
         if not refusal and "allow_once" in offered:
             return {"outcome": "selected", "optionId": offered["allow_once"]}, []
         refusal = refusal or Refusal(tool, self._target(call), "it could not be allowed just once")
-        del self._open[call.tool_call_id]
-        self._refused.add(call.tool_call_id)
+        self._close(call)
+        self._refused[call.tool_call_id] = call
         self._last_refusal = refusal.why
         # Under `read_only` the operating system would still refuse what the line allows.
         denied = Denied(
@@ -86,7 +89,6 @@ class Turn:
     def end(self, ending: Ending) -> Iterator[Event]:
         used = list(self._usage.at_the_end(ending.usage))
         self.has_worked |= bool(used)
-        self._open.clear()
         yield from used
 
     def end_message(self) -> Iterator[Message]:
@@ -106,18 +108,30 @@ class Turn:
         self._text = StringIO()
         return text.strip()
 
-    def _follow(self, update: Update) -> Update:
-        if update.tool_call_id not in self._open:
-            self.has_worked, self._last_refusal = True, None
-            if not self._open:  # the protocol does not mark replies, so calls that overlap count as one
-                self._count_turn()
-            elif len(self._open) >= _MOST_OPEN_CALLS:
-                raise Endless(f"it began {_MOST_OPEN_CALLS:,} tool calls and ended none")
-        call = calls.merged(self._open.get(update.tool_call_id, update), update)
-        self._open[update.tool_call_id] = call
-        return call
+    def _is_late(self, update: Update) -> bool:
+        """About a call that is over, and not a new one with the same id."""
+        is_refused = update.tool_call_id in self._refused and update.status in _ENDS
+        return update.tool_call_id in self._ended and (is_refused or update.session_update != "tool_call")
 
-    def _ended(self, call: Update) -> Tool:
+    def _follow(self, update: Update) -> Update:
+        if (call_id := update.tool_call_id) not in self._open:
+            if len(self._open) >= _MOST_OPEN_CALLS:
+                raise Endless(f"it began {_MOST_OPEN_CALLS:,} tool calls and ended none")
+            self.has_worked, self._last_refusal = True, None
+            self._ended.discard(call_id)
+            self._open[call_id] = self._refused.pop(call_id, update)
+            if not self._is_counted:  # the protocol marks no replies, so calls that begin together are one
+                self._is_counted = True
+                self._count_turn()
+        self._open[call_id] = calls.merged(self._open[call_id], update)
+        return self._open[call_id]
+
+    def _close(self, call: Update) -> None:
+        del self._open[call.tool_call_id]
+        self._ended.add(call.tool_call_id)
+        self._is_counted = False
+
+    def _as_event(self, call: Update) -> Tool:
         tool, output = calls.for_the_guard(call)[0], calls.output_of(call)[:_KEPT_OF_A_CALL]
         return Tool(tool, self._target(call), call.status == "completed", output)
 
