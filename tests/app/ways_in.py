@@ -119,6 +119,7 @@ EDITOR_ROUTES = {
 PERSONS_ROUTES = {
     "POST /approvals/NAME": {"digest": "DIGEST"},
     "DELETE /approvals/NAME": {},
+    "POST /editor/save": {"name": "made", "changed": {"prompt": "true", "schedule": ["manual"]}},
     "POST /editor/webhook": {"name": "NAME"},
     "DELETE /runs": {},
     "POST /runs/1/apply": {},

@@ -99,6 +99,7 @@ def test_a_save_over_a_newer_edit_shows_the_conflict(page, user):
     save(page)  # its own switch is no conflict
     assert user.json("get", "job")["verify"]["command"] == "make lint\nmake test"
 
+    page.get_by_text("More options").click()
     page.locator("#description").fill("Mine")
     user("update", "job", "--timeout", "7m")
     page.locator("footer button").click()
@@ -172,3 +173,69 @@ def test_a_new_task_is_confined_where_that_works(page, user):
 
     rules = user.json("get", "job")["permissions"]
     assert (rules["preset"], rules["allow_hosts"]) == ("confined", ["packages"])
+
+
+def test_every_error_shows_at_once_beside_its_field(page, user):
+    user.save("Taken")
+    page.goto("/new")
+    for key, value in {"name": "taken", "cwd": "~/nowhere", "schedule": "sometimes"}.items():
+        page.locator(f"#{key}").fill(value)
+    page.locator("footer button").click()
+
+    for key, words in {
+        "name": "one file",
+        "cwd": "~/nowhere",
+        "schedule": "sometimes",
+        "prompt": "missing",
+    }.items():
+        expect(page.locator(f"#{key}-note .error")).to_contain_text(words)
+    assert [path.name for path in user.tasks.iterdir()] == ["Taken.md"]
+
+
+def test_a_template_keeps_what_was_typed_and_leaves_nothing_behind(page, user):
+    page.goto("/new")
+    page.locator("#schedule").fill("daily at 6:00")
+    page.locator("#engine").select_option("codex")
+    page.locator("#template").select_option("test-stability")
+    expect(page.locator("#toast")).to_contain_text("Yours were kept")
+    page.locator("footer button").click()
+    expect(page.locator("#cwd-note .error")).to_contain_text("git repository")
+
+    page.locator("#template").select_option("docs-drift")
+    save(page)
+
+    task = user.json("get", "docs-drift")
+    assert (task["schedule"], task["permissions"]) == ("daily at 6:00", "read_only")
+    assert (task["worktree"], task["timeout"]) == (False, "1h")
+
+
+def test_another_task_under_the_same_name_or_another_order_of_keys_is_a_conflict(page, user):
+    user.save("job", "echo old", timeout="5m")
+    page.goto("/tasks/job")
+    page.locator("#prompt").fill("echo mine")
+    user("delete", "job")
+    text = "---\ntimeout: 5m\nschedule: manual\nengine: shell\n---\necho old\n"
+    path = write(user.tasks / "job.md", text)
+    page.locator("footer button").click()
+
+    expect(page.locator("#conflict :is(.added, .removed)")).to_have_text(["+timeout: 5m", "-timeout: 5m"])
+    assert path.read_text() == text
+
+
+def test_a_draft_outlives_signing_out_and_is_saved_before_it_runs(page, user):
+    user.save("job", "echo old")
+    page.goto("/tasks/job")
+    page.locator("#prompt").fill("echo new")
+    user("ui", "--sign-out")
+    page.locator("footer button").click()
+    expect(page.locator("#form-error")).to_contain_text("Run runbell ui")
+
+    other = page.context.new_page()
+    other.goto(page.link)
+    expect(other.locator("main")).to_contain_text("This link has been used")
+    other.goto(user.json("ui")["url"])
+    other.close()
+    page.get_by_role("button", name="Run now").click()
+    page.get_by_role("button", name="Save first").click()
+
+    expect(page.locator("#answer")).to_have_text("new")

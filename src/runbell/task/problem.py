@@ -8,5 +8,6 @@ class Problem(BadInput):
 
     def __init__(self, message: str, key: KeyPath = (), *, line: int | None = None) -> None:
         super().__init__(f"`{'.'.join(key)}`: {message}" if key else message)
+        self.message = message
         self.key = key
         self.line = line

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from msgspec.structs import replace
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -11,7 +12,7 @@ from runbell.app.context import App
 from runbell.base import doorbell
 from runbell.base.home import Home
 from runbell.web import api, gate, pages
-from runbell.web.pages.rendering import page
+from runbell.web.pages.rendering import language_of, page
 from runbell.web.replies import body_of, error_reply, failure_of, json_reply
 from runbell.web.routing import Paged, find_route
 
@@ -36,7 +37,7 @@ def build(home: Home) -> ASGIApp:
 
 
 def _answer(home: Home, request: Request, body: bytes) -> Response:
-    app = App(home)
+    app, is_from_a_page = App(home), "x-csrf-token" in request.headers
     with closing(app.db):
         gate.check_address(app, request)
         request.state.session = session = gate.session_of(app, request)
@@ -45,10 +46,17 @@ def _answer(home: Home, request: Request, body: bytes) -> Response:
             gate.admit(app, request, route.access, session)
             answer = route.function(app, **route.arguments(request, body))
         except Exception as error:
-            if "text/html" not in request.headers.get("accept", "") or request.url.path.startswith("/api/"):
+            is_visit = "text/html" in request.headers.get("accept", "") and not request.url.path.startswith(
+                "/api/"
+            )
+            if not (is_visit or is_from_a_page):
                 raise
             status, failure = failure_of(error, home)
-            return page(app, request, "error.html", status, failure=failure)
+            if is_visit:
+                return page(app, request, "error.html", status, failure=failure)
+            return json_reply(replace(failure, error=language_of(app, request).said(failure.error)), status)
+    if is_from_a_page and isinstance(answer, dict) and answer.get("warnings"):
+        answer["warnings"] = list(map(language_of(app, request).said, answer["warnings"]))
     if route.method != "GET":
         doorbell.ring(home.doorbell)
     if isinstance(answer, Paged):

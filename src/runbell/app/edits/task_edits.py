@@ -45,8 +45,7 @@ def create(app: App, name: str, changes: Changes, prompt: str, now: float) -> li
             engine := app.settings.defaults.get("engine") or agent_for_new_task(app)
         ):
             changes = {**changes, ("engine",): engine}
-    index.refresh(app, now)
-    task_files.vacant_file(app, source, name)
+    task_files.check_vacant(app, source, name, now)
     text, task = drafts.draft(app, source, EMPTY_FILE, changes, prompt)
     if drafts.must_wait(app, name, task, changes, prompt, now, is_new=True):
         return [drafts.requested_row(app, approvals.requests(app.db)[name], now)]

@@ -140,6 +140,17 @@ def check_version(rows: list[TaskRow], expected: int | None) -> None:
         )
 
 
+def check_vacant(app: App, source: Source, name: str, now: float) -> None:
+    """For a new name. Most laptops keep `Standup` and `standup` as one file."""
+    index.refresh(app, now)
+    vacant_file(app, source, name)
+    taken = (each.partition("@")[0] for each in task_rows.names(app.db))
+    if alike := next((each for each in taken if each.casefold() == name.casefold()), None):
+        raise AlreadyExists(
+            f"`{alike}` exists, and most computers take the two for one file. Choose another name."
+        )
+
+
 def vacant_file(app: App, source: Source, name: str) -> str:
     file = source.file(f"{TaskName.of(name).stem}.md")
     if os.path.lexists(app.home.tasks / file) or task_rows.exists(app.db, name):

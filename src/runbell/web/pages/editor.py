@@ -13,12 +13,14 @@ from starlette.responses import RedirectResponse, Response
 
 from runbell.app.agents import catalog, confining, installed, library
 from runbell.app.context import App, View
-from runbell.app.requests import credentials, inputs
+from runbell.app.requests import credentials, rehearsals
 from runbell.app.tasks.sources import added_sources, source_of
 from runbell.app.views import explanations, task_views
 from runbell.base.errors import BadInput
 from runbell.engines.registry import engine_names
 from runbell.store import history
+from runbell.store.task_rows import TaskRow
+from runbell.task.edit import SHORT_FOR
 from runbell.task.engines import EDITORS, OWN_SHELL
 from runbell.task.file import read_task_text
 from runbell.task.frontmatter import parse_document
@@ -35,7 +37,7 @@ route = page_routes()
 
 @route("GET /new")
 def new_task(app: App, request: Request, template: str = "", cwd: str = "", engine: str = "") -> Response:
-    values = form_values(_usual_task(app), Task(schedule=""), set()) | {"cwd": cwd, "engine": engine}
+    values = form_of(app, None, "")[0] | {"cwd": cwd, "engine": engine}
     if "permissions" not in app.settings.defaults and engine not in EDITORS and confining.works_here(app):
         values["permissions.preset"] = "confined"
     return _editor(app, request, values, task=None, template=template, sources=added_sources(app))
@@ -47,16 +49,9 @@ def edit_task(app: App, request: Request, name: str) -> Response:
     row = task_views.rows_to_show(app, name, now)[0]
     if not row.file:
         return RedirectResponse(f"/approvals/{quote(row.name, safe='')}", 303)
-    text, values, source = read_task_text(app.home.tasks / row.file), None, source_of(app, row.file)
+    text, values = read_task_text(app.home.tasks / row.file), None
     with suppress(BadInput):  # only the file's text can then be edited
-        document = parse_document(text)
-        settings = source.dialect.read(document.settings) if source else document.settings
-        effective, stated = (
-            build_task(settings, document.body, app.settings.defaults),
-            typed_settings(settings),
-        )
-        own = msgspec.convert({"schedule": ""} | stated | {"prompt": document.body}, Task)
-        values = form_values(effective, own, set(stated))
+        values = form_of(app, row, text)[0]
     return _editor(
         app,
         request,
@@ -69,10 +64,26 @@ def edit_task(app: App, request: Request, name: str) -> Response:
 
 
 @route("GET /editor/preview")
-def preview(app: App, request: Request, schedule: str = "", timezone: str | None = None) -> View:
-    language, now = language_of(app, request), time.time()
-    text = inputs.pinned_down(schedule, timezone or app.settings.zone, now)
-    coming = inputs.preview(app, text, timezone, now, count=5)
+def preview(
+    app: App,
+    request: Request,
+    schedule: str = "",
+    timezone: str | None = None,
+    name: str = "",
+    window: str = "",
+    until: str = "",
+    max_runs: str = "",
+    max_runs_per_day: str = "",
+) -> View:
+    """`name` is the task that is being edited."""
+    language = language_of(app, request)
+    limits = {"window": window, "until": until, "max_runs": max_runs, "max_runs_per_day": max_runs_per_day}
+    keys = {
+        "schedule": schedule.splitlines() if "\n" in schedule else schedule,
+        "timezone": timezone,
+    } | limits
+    task, coming = rehearsals.forecast(app, name, keys, time.time(), 5)
+    text = task.schedule_text
     days = (day for form in parse_schedule(text).forms for day in getattr(form, "month_days", None) or ())
     warning = language.gettext("Some months do not have that day, and are skipped. “Last” is in every month.")
     return {
@@ -95,7 +106,7 @@ def files(app: App, cwd: str = "~") -> View:
     skills = [skill["id"] for skill in library.skill_list(app, folder)]
     return library.attachable_files(folder) | {
         "skills": skills,
-        "templates": library.template_list(app, folder),
+        "templates": [each | {"values": _values_of(each)} for each in library.template_list(app, folder)],
     }
 
 
@@ -103,6 +114,33 @@ def files(app: App, cwd: str = "~") -> View:
 def webhook(app: App, name: str) -> View:
     hook = credentials.reveal(app, name, time.time())
     return {"line": f"{hook['url']}\nAuthorization: Bearer {hook['secret']}"}
+
+
+def form_of(app: App, row: TaskRow | None, text: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the controls show of a task's file, or of a new task; and the file's own keys."""
+    if not row:
+        return form_values(_usual_task(app), Task(schedule=""), set()), {}
+    document, source = parse_document(text), source_of(app, row.file)
+    settings = source.dialect.read(document.settings) if source else document.settings
+    effective, stated = build_task(settings, document.body, app.settings.defaults), typed_settings(settings)
+    own = msgspec.convert({"schedule": ""} | stated | {"prompt": document.body}, Task)
+    return form_values(effective, own, set(stated)), settings
+
+
+def _values_of(template: View) -> dict[str, Any]:
+    """By control, and by dotted key where there is none."""
+    values = {"name": template["name"], "prompt": template["prompt"]}
+    for key, value in typed_settings(template["keys"]).items():
+        if key == "worktree":
+            value = {"on": bool(value)} | (value if isinstance(value, dict) else {})
+        elif key in SHORT_FOR and not isinstance(value, dict):
+            value = {SHORT_FOR[key]: value}
+        values |= (
+            {f"{key}.{part}": each for part, each in value.items()}
+            if isinstance(value, dict)
+            else {key: value}
+        )
+    return values
 
 
 def _editor(app: App, request: Request, values: dict[str, Any] | None, **rest: Any) -> Response:

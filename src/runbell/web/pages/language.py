@@ -11,6 +11,7 @@ from typing import Any
 from babel import Locale, dates, lists
 
 from runbell.timing.durations import brief_duration
+from runbell.web.pages.sentences import Sentences
 
 LANGUAGES = ("en", "ja")
 CATALOGS = Path(__file__).with_name("locale")
@@ -53,6 +54,7 @@ class Language:
         self.code, self.locale = code, Locale.parse(code)
         self.catalog = _catalog(code)
         self.gettext = self.catalog.gettext
+        self.said = Sentences(CATALOGS / f"{code}-scheduler.po").translated
 
     def word(self, name: str) -> str:
         return self.gettext(WORDS.get(name, name))

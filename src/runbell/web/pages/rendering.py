@@ -60,6 +60,12 @@ def page(app: App, request: Request, template: str, status: int = 200, /, **valu
     return HTMLResponse(renderer.render(values, session=session, here=here, zone=app.settings.zone), status)
 
 
+def part(app: App, request: Request, macro: str, *arguments: Any) -> str:
+    """One of `parts.html`, for a script to put into a page."""
+    parts = _environment(language_of(app, request)).get_template("parts.html").module
+    return str(getattr(parts, macro)(*arguments))
+
+
 @cache
 def _environment(language: Language) -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -82,7 +88,8 @@ def _environment(language: Language) -> jinja2.Environment:
             schedule if isinstance(schedule, str) else "\n".join(schedule), language
         ),
         "markdown": markup.markdown,
-        "with_code": markup.with_code,
+        "said": language.said,
+        "with_code": lambda message: markup.with_code(language.said(message)),
         "excerpt": markup.excerpt,
         "fault": lambda task: task["error"].replace(task["path"], Path(task["path"]).name),
         "changed_files": changed_files,

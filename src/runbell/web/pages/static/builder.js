@@ -1,6 +1,6 @@
 // The schedule builder. It only writes the `schedule` field, which is what is saved.
 
-import { afterAPause, byId, call, element } from "./talk.js"
+import { afterAPause, byId, call, element, say } from "./talk.js"
 
 const part = (name) => byId("builder").querySelector(`[name=${name}]`)
 const weekdays = () => [...byId("builder").querySelectorAll("[name=weekday]")]
@@ -37,19 +37,23 @@ export function followText() {
   preview()
 }
 
+const TIMING = ["schedule", "timezone", "window", "until", "max_runs", "max_runs_per_day"]
+let taskName = ""
 let asked = 0
 const preview = afterAPause(async () => {
   const [summary, times, warning] = byId("preview").children
-  const query = new URLSearchParams({ schedule: byId("schedule").value, timezone: byId("timezone").value })
+  const query = new URLSearchParams([["name", taskName], ...TIMING.map((key) => [key, byId(key).value.trim()])])
   const mine = ++asked
   const answer = await call(`GET /editor/preview?${query}`).catch((error) => ({ times: [], warning: error.message }))
   if (mine !== asked) return
   summary.textContent = answer.summary ?? ""
   times.replaceChildren(...answer.times.map((time) => element("li", time)))
-  Object.assign(warning, { textContent: answer.warning, hidden: !answer.warning })
+  say(warning, answer.warning ?? "")
+  warning.hidden = !answer.warning
 }, 120)
 
-export function startBuilder() {
+export function startBuilder(name = "") {
+  taskName = name
   part("moment").value = `${new Date(Date.now() + 86_400_000).toLocaleDateString("sv")}T09:00`
   byId("builder").addEventListener("input", () => {
     byId("schedule").value = KINDS[part("kind").value]?.[1]() ?? "0 9 * * 1-5"
@@ -57,6 +61,6 @@ export function startBuilder() {
     preview()
   })
   byId("schedule").addEventListener("input", followText)
-  byId("timezone").addEventListener("input", preview)
+  for (const key of TIMING) byId(key).addEventListener("input", preview)
   followText()
 }

@@ -1,4 +1,4 @@
-// Between the form's controls and a task's keys.
+// The form's controls, by their dotted keys.
 
 import { byId } from "./talk.js"
 
@@ -6,8 +6,9 @@ const controls = [...document.querySelectorAll("[data-key]")]
 const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean)
 const pairs = (text) => Object.fromEntries(lines(text).map((line) => [line.split("=")[0].trim(), line.split("=").slice(1).join("=").trim()]))
 const asLines = (record) => Object.entries(record ?? {}).map((pair) => pair.join("=")).join("\n")
-const isEmpty = (value) => !value || (typeof value === "object" && !Object.keys(value).length)
-const oneOrMany = (list) => (list.length === 1 ? list[0] : list)
+
+export const isEmpty = (value) => !value || (typeof value === "object" && !Object.keys(value).length)
+export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other)
 
 export function addServer({ name = "", address, pairs: record } = {}) {
   const row = byId("server").content.firstElementChild.cloneNode(true)
@@ -20,9 +21,7 @@ export function addServer({ name = "", address, pairs: record } = {}) {
 
 function server(row) {
   const [name, address, rest] = [...row.querySelectorAll("input, textarea")].map((each) => each.value.trim())
-  if (!address) return [name, true]
-  const [where, extras] = /^(https?:|\{)/.test(address) ? ["url", "headers"] : ["command", "env"]
-  return [name, { [where]: address, ...(rest && { [extras]: pairs(rest) }) }]
+  return { name, address: address || null, pairs: pairs(rest) }
 }
 
 export function fill(values) {
@@ -32,6 +31,8 @@ export function fill(values) {
     if (kind === "switch") control.checked = !!value
     else if (kind === "servers") value.forEach(addServer)
     else control.value = kind === "pairs" ? asLines(value) : [value ?? ""].flat().join("\n")
+    // A list must not show its default for a value that it lacks.
+    if (control.selectedIndex === -1) control.add(new Option(value, value, false, true))
   }
 }
 
@@ -40,39 +41,16 @@ function valueOf(control) {
     case "switch": return control.checked
     case "lines": return lines(control.value)
     case "pairs": return pairs(control.value)
-    case "servers": return Object.fromEntries([...control.children].map(server).filter(([name, kind]) => name || kind !== true))
+    case "servers": return [...control.children].map(server).filter((row) => !Object.values(row).every(isEmpty))
     case "long": return control.value
     default: return control.value.trim()
   }
 }
 
-// Keys whose file form is not simply their controls' values.
-const SHAPES = {
-  schedule: oneOrMany,
-  cwd: oneOrMany,
-  permissions: (rules) => (Object.keys(rules).join() === "preset" ? rules.preset : rules),
-  worktree: ({ on, ...plan }) => !!on && (isEmpty(plan) || plan),
-  verify: (plan) => plan.command && (plan.retries ? plan : plan.command),
-  after: (plan) => plan.task && plan,
-  fallback: (rows) => rows.map((row) => {
-    const [engine, model, effort] = row.split(/\s+/).map((word) => (word === "-" ? undefined : word))
-    return { engine, model, effort }
-  }),
-}
+export const read = () => Object.fromEntries(controls.map((control) => [control.id, valueOf(control)]))
 
-// Null stands for a key that is not set.
-export function read() {
-  const keys = {}
-  for (const control of controls) {
-    const [key, inner] = control.id.split(".")
-    const value = valueOf(control)
-    keys[key] = inner ? { ...keys[key], ...(!isEmpty(value) && { [inner]: value }) } : value
-  }
-  for (const [key, value] of Object.entries(keys)) {
-    const shaped = SHAPES[key] ? SHAPES[key](value) : value
-    keys[key] = shaped !== false && isEmpty(shaped) ? null : shaped
-  }
-  return keys
+// The nearest to a key, which may lie inside a control's value or stand for a group of controls.
+export function controlFor(key) {
+  const [group, part] = key.split(".")
+  return controls.find(({ id }) => id === `${group}.${part}`) ?? controls.find(({ id }) => id.split(".")[0] === group)
 }
-
-export const controlFor = (key) => byId(key) ?? controls.find((each) => each.id.split(".")[0] === key?.split(".")[0])

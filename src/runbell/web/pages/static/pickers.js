@@ -34,7 +34,7 @@ async function loadFiles() {
   for (const group of ["recommended", "others"]) byId(group).replaceChildren(...options(found[group]))
   byId("files").replaceChildren(...options([...found.recommended, ...found.others].filter((name) => name.endsWith(".md"))))
   keepFirst(byId("skill-list"), found.skills)
-  for (const template of found.templates) templates.set(template.name, template)
+  for (const template of found.templates) templates.set(template.name, template.values)
   keepFirst(byId("template"), found.templates.map((template) => template.name))
 }
 

@@ -58,10 +58,11 @@ export function toast(text) {
   toastTimer = setTimeout(() => (byId("toast").textContent = ""), 3000 + 50 * text.length)
 }
 
-// A warning stays until it is closed.
-export function tell({ done, warnings }) {
+// Warnings stay until the next action.
+export function tell({ done, warnings = [] }) {
   if (done) toast(done)
-  if (warnings?.length) ask(warnings.join("\n"))
+  say(byId("warnings"), warnings.join("\n"))
+  if (warnings.length) byId("warnings").scrollIntoView({ block: "nearest" })
 }
 
 export function goAndTell(address, news) {
