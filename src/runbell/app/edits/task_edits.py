@@ -14,6 +14,7 @@ from runbell.app.edits import authority, ceilings, drafts, task_files
 from runbell.app.edits.authority import Action
 from runbell.app.edits.callers import is_agent_or_run
 from runbell.app.edits.task_files import file_rows
+from runbell.app.runs import budgets, continued
 from runbell.app.tasks import cursors, index
 from runbell.app.tasks.checks import vet
 from runbell.app.tasks.cursors import is_stranded
@@ -146,6 +147,8 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
             row.name, row.file = str(TaskName.of(new_name)._replace(directory=directory)), file
             if history.unfinished_of(app.db, row.name):
                 raise RunbellError(f"A deleted task named `{row.name}` is still running. Wait, or cancel it.")
+            if row.parsed.definition and row.task.continues_branch:
+                continued.rename(app, old_name, row.name)
             task_rows.save(app.db, row)
             history.rename(app.db, old_name, row.name)
             if os.path.lexists(notes := app.home.memory_of(old_name)):
@@ -243,8 +246,10 @@ def _carried(app: App, row: TaskRow, target: Source, new_name: str) -> str:
         return rewrite(text, target.dialect.write({("cwd",): cwd}))
 
 
-def reset(app: App, name: str, now: float) -> list[TaskRow]:
+def reset(app: App, name: str, now: float, *, budget: bool = False) -> list[TaskRow]:
     """Clear its failures, pause and usage limits, and pull back a cursor that a wrong clock left ahead."""
+    if budget:
+        authority.permit(app, Action.RESET_BUDGET)
     found = index.find_rows(app, name, now)
     authority.admit(app, Action.RESET, name, found[0].task if found[0].parsed.definition else None)
     names = [row.name for row in found]
@@ -254,6 +259,11 @@ def reset(app: App, name: str, now: float) -> list[TaskRow]:
             progress, is_defined = row.progress, bool(row.parsed.definition)
             was_paused = progress.paused or progress.stopped
             progress.paused, progress.stopped, progress.failures = False, False, 0
+            progress.idle_steps = 0
+            if budget:
+                progress.spent_usd, progress.spent_tokens, progress.out_of_budget = 0, 0, False
+            elif is_defined and (spent := budgets.spent_total(row)):
+                app.remarks.append(spent)
             for option in fallbacks.options(app, row.task, now) if is_defined and not app.client else ():
                 limits.lift(app.db, fallbacks.limited_name(option.engine, row.task.worker))
             runs.hurry_blocked(app.db, row.name, now=now)

@@ -3,7 +3,7 @@
 from runbell.app.context import App
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
-from runbell.app.runs import lost_runs, results, triggers
+from runbell.app.runs import budgets, lost_runs, results, triggers
 from runbell.app.runs.changes import remove_branch
 from runbell.app.runs.progress import asking, find_run, wait_for_end
 from runbell.app.runs.retention import forget
@@ -57,6 +57,8 @@ def run_everywhere(
     """One run, or a round over the task's directories, less those where it is running."""
     authority.permit(app, Action.START)
     asked = runnable_rows(app, name, now)
+    if all(row.progress.out_of_budget for row in asked):
+        raise RunbellError(budgets.spent_total(asked[0]))
     for row in asked:
         authority.admit(app, Action.START, row.name, row.task)
     results.collect(app, now)
@@ -154,9 +156,11 @@ def forget_with_branches(app: App, chosen: list[Run]) -> tuple[list[Run], list[s
         run.branch: run
         for run in sorted(finished, key=lambda run: run.id)
         if run.branch
+        and "step" not in run.facts
         and all(turn.id in ids or turn.branch != run.branch for turn in conversations.turns(app.db, run))
     }
-    remarks = [remark for run in owners.values() for remark in remove_branch(app, run)]
+    steps = (run for run in finished if "step" in run.facts)
+    remarks = [remark for run in (*owners.values(), *steps) for remark in remove_branch(app, run)]
     forget(app, finished)
     return finished, remarks
 
@@ -166,7 +170,9 @@ def clear_history(app: App, chosen: history.Filter) -> None:
     authority.admit(app, Action.FORGET)
     before = None
     while batch := history.page(app.db, chosen, 2000, before):
-        forget(app, [run for run in batch if run.finished_at is not None and not run.branch])
+        forget(
+            app, [run for run in batch if run.finished_at is not None and not (run.branch or run.commit_hash)]
+        )
         before = batch[-1].id
 
 

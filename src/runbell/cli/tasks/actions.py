@@ -47,8 +47,9 @@ def disable_command(name: str, if_version: int | None, as_json: bool) -> None:
 @click.command("reset")
 @name_argument
 @click.option("--session", is_flag=True, help="Also forget its named session, so that it starts afresh.")
+@click.option("--budget", is_flag=True, help="Also count its total budget from nothing again.")
 @json_option
-def reset_command(name: str, session: bool, as_json: bool) -> None:
+def reset_command(name: str, session: bool, budget: bool, as_json: bool) -> None:
     """Clear a task's failures, its pause and any usage limit on it."""
     from runbell.app.edits import task_edits
     from runbell.app.requests import follow_ups
@@ -56,7 +57,7 @@ def reset_command(name: str, session: bool, as_json: bool) -> None:
     app = open_app()
     for forgotten in follow_ups.forget_named(app, name, time.time()) if session else ():
         hint(f"Forgot the session `{forgotten}`.")
-    report_saved(app, "Reset", task_edits.reset(app, name, time.time()), as_json)
+    report_saved(app, "Reset", task_edits.reset(app, name, time.time(), budget=budget), as_json)
 
 
 @click.command("copy")

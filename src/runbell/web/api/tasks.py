@@ -89,11 +89,11 @@ def disable_task(app: App, name: Name, if_version: Version = None) -> TaskView:
 
 
 @route("POST /tasks/{name}/reset")
-def reset_task(app: App, name: Name, session: bool = False) -> TaskView:
-    """Clear its failures and its pause; with `session`, its named session too."""
+def reset_task(app: App, name: Name, session: bool = False, budget: bool = False) -> TaskView:
+    """Clear its failures and its pause; with `session`, its named session; with `budget`, its total."""
     if session:
         follow_ups.forget_named(app, name, time.time())
-    return _saved(app, task_edits.reset(app, name, time.time()))
+    return _saved(app, task_edits.reset(app, name, time.time(), budget=budget))
 
 
 @route("POST /tasks/{name}/copy", 201)
