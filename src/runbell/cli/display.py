@@ -42,7 +42,7 @@ def print_tasks_json(app: "App", rows: "list[TaskRow]", now: float) -> None:
 
 
 def task_fields(task: View, now: float) -> list[tuple[str, object]]:
-    permissions = task.get("permissions")
+    permissions, leaders = task.get("permissions"), _short_form(task.get("after"), "task")
     if isinstance(permissions, dict):
         permissions = f"{permissions['preset']}, with rules"
     return [
@@ -56,7 +56,8 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("Worktree", "a fresh one for each run" if task.get("worktree") else None),
         ("Memory", task.get("memory_path") and short_path(task["memory_path"])),
         ("Verify", _short_form(task.get("verify"), "command")),
-        ("After", _short_form(task.get("after"), "task")),
+        ("After", leaders if isinstance(leaders, str) else leaders and ", ".join(leaders)),
+        ("Queued", (task["queued"] and f"{task['queued']:,}") or None),
         (
             "Webhook",
             f"`runbell webhook {task['name']}` shows its URL and secret" if task.get("webhook") else None,
@@ -69,7 +70,7 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
     ]
 
 
-def _short_form(value: str | View | None, key: str) -> object:
+def _short_form(value: str | View | None, key: str) -> Any:
     return value[key] if isinstance(value, dict) else value
 
 
@@ -86,7 +87,8 @@ def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
     """After `watch_run` a terminal already shows the answer, while a pipe has seen nothing."""
     slots = when(run.scheduled_at)
     if run.count > 1:
-        slots = f"{run.count:,} slots, {slots} to {when(run.last_scheduled_at)}"
+        counted = "slots" if run.trigger == Trigger.SCHEDULE else "events"
+        slots = f"{run.count:,} {counted}, {slots} to {when(run.last_scheduled_at)}"
     denials = [
         f"{denial.tool}: {one_line(denial.target)}"
         + (f"\n  to allow it: {denial.allow_with}" if denial.allow_with else "")
@@ -104,6 +106,7 @@ def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
                 "In place of",
                 run.requested and ", ".join(filter(None, (run.requested.engine, run.requested.model))),
             ),
+            ("Input", run.input and one_line(run.input)),
             ("Worker", run.worker),
             ("Session", run.session_id),
             ("Prompt", _prompt_source(run.prompt_source)),

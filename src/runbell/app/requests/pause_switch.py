@@ -23,6 +23,11 @@ def pause_all(app: App, now: float, until: float | None) -> None:
         global_pause.put(app.db, global_pause.Pause(earlier.since if earlier else now, until))
 
 
+def still_going(app: App) -> list[history.Run]:
+    """The runs that a pause does not hold."""
+    return [*(run for run in history.pending(app.db) if run.forced), *history.running(app.db)]
+
+
 def resume_all(app: App, now: float) -> bool:
     """False when nothing was paused."""
     authority.permit(app, Action.RESUME)

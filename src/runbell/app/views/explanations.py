@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo
 from runbell.app import daemon_control
 from runbell.app.agents import fallbacks, placements
 from runbell.app.context import App
-from runbell.app.runs import budgets, goals
+from runbell.app.runs import budgets, followers, goals
 from runbell.app.tasks import cursors, index
 from runbell.app.views import run_views, task_views
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
-from runbell.base.vocabulary import BY_HAND, Reason, State, Status
+from runbell.base.vocabulary import BY_HAND, Reason, State, Status, Trigger
 from runbell.store import global_pause, history, starts, task_rows, watches, workers
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
@@ -31,6 +31,7 @@ _SKIPPED: dict[Reason | None, str] = {
     Reason.ONLY_IF: "skipped by `only_if`, at no cost",
     Reason.STOP_WHEN: "skipped because `stop_when` succeeded, which ended the task",
     Reason.WITHDRAWN: "withdrawn before starting",
+    Reason.QUEUE_FULL: "refused",
 }
 _ENDED = {
     Status.COMPLETED: "completed",
@@ -59,14 +60,21 @@ def rows_of(app: App, name: str, now: float) -> list[TaskRow]:
 
 
 def why(app: App, row: TaskRow, now: float) -> Answer:
-    latest = history.latest(app.db, row.name)
+    latest = history.first_in_queue(app.db, row.name) or history.latest(app.db, row.name)
     runs = {
         run.id: run
         for run in (history.latest_started(app.db, row.name), history.pending_of(app.db, row.name), latest)
         if run
     }
     last = [_describe(app, run, row.parsed.zone) for _, run in sorted(runs.items())]
-    return Answer(row.name, row.state, last or ["It has no runs yet."], _outlook(app, row, now))
+    coming = _outlook(app, row, now)
+    if length := history.queue_length(app.db, row.name):
+        name = shlex.quote(row.name)
+        coming.append(
+            f"Its queue holds {length:,}. `runbell runs {name} --status pending` shows it, "
+            f"and `runbell cancel {name} --queued` clears it."
+        )
+    return Answer(row.name, row.state, last or ["It has no runs yet."], coming)
 
 
 def failed_look(app: App, name: str) -> str | None:
@@ -80,7 +88,22 @@ def failed_look(app: App, name: str) -> str | None:
 def waiting_for(app: App, run: Run) -> str:
     """Completes "It waits ..."."""
     start = _time(run.not_before or run.scheduled_at, app.settings.zone)
+    if run.queued and not run.reason and (ahead := history.count_ahead(app.db, run)):
+        return f"in the task's queue, behind {ahead:,} more"
     match run.reason:
+        case Reason.PAUSED if global_pause.get(app.db):
+            return "for the pause to end: `runbell resume`"
+        case Reason.PAUSED:
+            return "for its task to be active again"
+        case Reason.WINDOW:
+            return "for the task's `window` to open"
+        case Reason.DAILY_LIMIT:
+            return "for tomorrow, since the day's runs are used up (`max_runs_per_day`)"
+        case Reason.BUDGET:
+            return "for room in a budget that is used up"
+        case Reason.BLOCKED:
+            fix = f"`runbell reset {shlex.quote(run.task)}` tries at once"
+            return f"until {start} to try again; {fix}. It was blocked: {str(run.error).rstrip('.')}"
         case Reason.JITTER:
             return f"until {start}, its random delay (`jitter`)"
         case Reason.USAGE_LIMIT:
@@ -124,7 +147,10 @@ def _describe(app: App, run: Run, zone: str) -> str:
     remarks = " ".join(filter(None, (run.error, *run.note_list)))
     if run.status == Status.SKIPPED:
         last = _time(run.last_scheduled_at or run.scheduled_at, zone)
-        slots = f"The slot of {due} was" if run.count == 1 else f"{run.count:,} slots, {due} to {last}, were"
+        noun = "slot" if run.trigger == Trigger.SCHEDULE else "event"
+        slots = (
+            f"The {noun} of {due} was" if run.count == 1 else f"{run.count:,} {noun}s, {due} to {last}, were"
+        )
         return f"{slots} {_SKIPPED.get(run.reason, f'skipped ({run.reason})')}. {remarks}".rstrip()
     subject = f"Run {run.id}, {'started by hand at' if run.trigger in BY_HAND else 'due at'} {due},"
     if run.status == Status.PENDING:
@@ -174,9 +200,11 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
         end = _time(pause.until, row.parsed.zone) if pause.until else "you `runbell resume`"
         lines.append(f"Everything is paused until {end}.")
     if plan := row.task.after_plan:
-        lines.append(f"It starts after `{row.parsed.follows}` ({plan.on}).")
-        if not task_rows.exists(app.db, row.parsed.follows or ""):
-            lines.append("There is no such task. Correct `after`.")
+        lines.append(f"It starts after `{'` and `'.join(row.leaders)}` ({plan.on}).")
+        if (awaited := followers.awaited(app, row)) != row.leaders:
+            lines.append(f"It still waits for `{'` and `'.join(awaited)}`.")
+        unknown = (leader for leader in row.leaders if not task_rows.exists(app.db, leader))
+        lines += [f"There is no such task as `{leader}`. Correct `after`." for leader in unknown]
     if row.parsed.has_webhook:
         lines.append("It starts when its webhook is called.")
     if watch := row.task.watch:

@@ -39,6 +39,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     unread: Annotated[bool, _is("Whether it is in the inbox")]
     reply_to: Annotated[int | None, _is("The turn that a reply goes on from", in_brief=True)]
     waiting: Annotated[bool, _is("Whether it is a question that no reply has settled", in_brief=True)]
+    input: Annotated[str | None, _is("How its event's text begins, until it has run", in_brief=True)]
     # From its result's `Details`.
     asks: Annotated[tuple[str, ...], _is("The commands that it asks a person to allow")] = ()
     attachments: Annotated[tuple[str, ...], _is("The files sent with the prompt")] = ()

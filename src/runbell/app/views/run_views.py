@@ -7,7 +7,7 @@ import msgspec
 from runbell.app.context import App, View
 from runbell.app.views.run_record import RunRecord
 from runbell.base.clock import iso
-from runbell.base.vocabulary import Reason, Status
+from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store import conversations, history, notices, task_rows, words
 from runbell.store.history import Run
 
@@ -34,6 +34,7 @@ def run_record(app: App, run: Run, *, with_texts: bool = False, search: str | No
     fields |= {"attempts": run.attempt, "commit": run.commit_hash, "unread": bool(run.unread)}
     memory_diff = fields.pop("memory_diff", None)
     fields["waiting"] = conversations.is_waiting(app.db, run)
+    fields["input"] = history.start_of_input(app.db, run.id) if run.trigger != Trigger.SCHEDULE else None
     if with_texts:
         fields["memory_diff"] = memory_diff
         fields |= history.texts(app.db, run.id)._asdict()

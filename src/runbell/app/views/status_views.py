@@ -7,7 +7,7 @@ from runbell.app.context import App, View
 from runbell.app.service.record import service_state
 from runbell.app.views.task_views import catch_up
 from runbell.base.clock import iso
-from runbell.base.vocabulary import Reason
+from runbell.base.vocabulary import Reason, Status
 from runbell.store import approvals, global_pause, history, limits, task_rows, workers
 
 
@@ -32,7 +32,7 @@ def status_view(app: App, now: float) -> View:
         "tasks": sum(states.values()),
         "tasks_by_state": states,
         "runs_running": len(history.running(app.db)),
-        "runs_pending": len(pending),
+        "runs_pending": history.count(app.db, history.Filter(status=Status.PENDING)),
         "runs_missed": sum(run.reason == Reason.MISSED for run in pending),
         "awaiting_approval": states.get("needs_approval", 0) + len(approvals.requests(app.db)),
         "usage_limits": [

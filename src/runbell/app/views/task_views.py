@@ -165,6 +165,7 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
     home_tasks = str(app.home.tasks)
     last_runs = history.headline_runs(app.db, [row.name for row in rows])
     limited = task_rows.with_daily_limit(app.db, list(last_runs))
+    queue_lengths = history.queue_lengths(app.db)
     views = []
     for row, outline in zip(rows, outlines, strict=True):
         parsed, run, next_run = row.parsed, last_runs.get(row.name), row.next_slot
@@ -187,6 +188,7 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
             "last_run_id": run.id if run else None,
             "last_status": run.status if run else None,
             "last_reason": run.reason if run else None,
+            "queued": queue_lengths.get(row.name, 0),
             "version": parsed.version,
             "path": os.path.join(home_tasks, row.file) if row.file else None,
             "triggers": [name for name, is_set in starts.items() if is_set],

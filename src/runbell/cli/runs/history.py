@@ -37,9 +37,14 @@ if TYPE_CHECKING:
 @click.command("runs")
 @optional_name_argument
 @click.option("--search", metavar="WORDS", help="Only runs whose answer or error has all of these.")
+@click.option(
+    "--status",
+    type=click.Choice([each.value for each in Status]),
+    help="Only these; `pending` shows the queue.",
+)
 @limit_option
 @json_option
-def runs_command(name: str | None, search: str | None, limit: int, as_json: bool) -> None:
+def runs_command(name: str | None, search: str | None, status: str | None, limit: int, as_json: bool) -> None:
     """Show the history, newest first."""
     from runbell.app.views import run_views
     from runbell.store import history
@@ -47,7 +52,7 @@ def runs_command(name: str | None, search: str | None, limit: int, as_json: bool
 
     app, now = open_app(), time.time()
     run_views.take_in_results(app, now)
-    found = history.page(app.db, history.Filter(name and normal_name(name), words=search), limit)
+    found = history.page(app.db, history.Filter(name and normal_name(name), status, words=search), limit)
     runs = [run_views.run_record(app, run, search=search) for run in found]
     if name and not runs and not history.recent(app.db, normal_name(name), 1):
         from runbell.app.tasks.index import find_rows
@@ -61,20 +66,22 @@ def runs_command(name: str | None, search: str | None, limit: int, as_json: bool
             map(_row, runs),
             states=(2,),
         )
+    elif search:
+        say("No run's answer or error has those words.")
     else:
-        say("No run's answer or error has those words." if search else "No runs yet.")
+        say(f"No run is {status}." if status else "No runs yet.")
 
 
 def _row(run: "RunRecord") -> tuple[object, ...]:
-    status = f"{outcome(run.status, run.reason, run.waiting)}" + (
-        f" ({run.count:,} slots)" if run.count > 1 else ""
-    )
+    count = f" ({run.count:,} {'slots' if run.trigger == Trigger.SCHEDULE else 'events'})"
+    status = f"{outcome(run.status, run.reason, run.waiting)}{count if run.count > 1 else ''}"
     denied = run.denials and f"{len(run.denials)} denied"
     note = (
         run.error
         or denied
         or run.changes
         or next(iter(run.notes), None)
+        or run.input
         or (run.trigger != Trigger.SCHEDULE and run.trigger)
     )
     return (

@@ -139,14 +139,13 @@ def pause_command(until: str | None, cancel_running: bool, as_json: bool) -> Non
     from runbell.app.tasks import pauses
     from runbell.app.views import run_views, status_views
     from runbell.base import clock, doorbell
-    from runbell.store import history
 
     app, now = open_app(), time.time()
     end = pauses.end_of_pause(until, app.settings.zone, now) if until else None
     pause_switch.pause_all(app, now, end)
     doorbell.ring(app.home.doorbell)
     run_views.take_in_results(app, now)
-    going = [*history.pending(app.db), *history.running(app.db)]
+    going = pause_switch.still_going(app)
     if cancel_running:
         going = [run for run in going if run_control.cancel(app, run.id, now)]
         going = [progress.wait_for_end(app, run) for run in going]

@@ -69,6 +69,8 @@ def _row(task: dict[str, Any], zone: str, now: float) -> tuple[object, ...]:
     upcoming = task["next_run"] and relative(task["next_run"], now)
     if upcoming and upcoming.endswith("ago"):
         upcoming = "due"
+    if task["queued"]:
+        upcoming = f"{task['queued']:,} queued"
     name, state, last = task["name"], task["state"], outcome(task["last_status"], task["last_reason"])
     if "directories" in task:
         name, last = f"{name} ({len(task['directories']):,} directories)", groups.in_words(task["outcomes"])

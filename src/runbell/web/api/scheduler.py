@@ -12,7 +12,7 @@ from runbell.app.tasks import index, pauses, sources
 from runbell.app.views import run_views, status_views
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
-from runbell.store import history, notices
+from runbell.store import notices
 from runbell.web.api.shapes import Limit, Name, api_routes
 
 route = api_routes()
@@ -29,7 +29,7 @@ def pause(app: App, until: str | None = None, cancel_running: bool = False) -> V
     """Hold every automatic run, `until` a time or for a duration."""
     now = time.time()
     pause_switch.pause_all(app, now, pauses.end_of_pause(until, app.settings.zone, now) if until else None)
-    for run in (*history.pending(app.db), *history.running(app.db)) if cancel_running else ():
+    for run in pause_switch.still_going(app) if cancel_running else ():
         run_control.cancel(app, run.id, now)
     return status_views.status_view(app, now)
 

@@ -38,6 +38,7 @@ class ListedTask(Struct):
     last_run_id: int | None
     last_status: Status | None
     last_reason: Reason | None
+    queued: int
     engine: str | None
     cwd: str | None
     version: int

@@ -103,7 +103,7 @@ TABS = {
             Field(
                 "missed", N_("When a slot is missed"), "choice", "", ("run", "skip", "ask", "skip_if_stopped")
             ),
-            Field("overlap", N_("When still running"), "choice", "", ("skip", "wait")),
+            Field("overlap", N_("When still running"), "choice", "", ("skip", "wait", "queue")),
             Field("when_done", N_("When done"), "choice", "", ("disable", "delete")),
             Field("worker", N_("Worker label")),
             Field(
@@ -119,7 +119,9 @@ TABS = {
         [
             Field("only_if", N_("Only if"), "script", N_("A command; exit 1 skips the run. Or: changed")),
             Field("stop_when", N_("Stop when"), "script", N_("A command; success ends the task.")),
-            Field("after.task", N_("After another task")),
+            Field(
+                "after.task", N_("After another task"), "lines", N_("One a line; it waits for all of them.")
+            ),
             Field("after.on", N_("When that task has"), "choice", "", ("completed", "failed", "any")),
             Field("webhook", N_("Also start from a webhook"), "switch"),
             Field("notify.to", N_("Notify"), "lines", N_("URLs, or: desktop. Trouble is always told.")),

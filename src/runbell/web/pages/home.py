@@ -43,7 +43,7 @@ def home(app: App, request: Request) -> Response:
     troubled.sort(key=lambda task: task["last_run_id"] or 2**62, reverse=True)
     unfinished = [
         *history.running(app.db),
-        *(run for run in history.pending(app.db) if run.reason != Reason.MISSED),
+        *(run for run in history.pending(app.db) if run.reason != Reason.MISSED and not run.queued),
     ]
     approvals = groups.one_row_each(
         task for task in tasks if task["state"] == State.NEEDS_APPROVAL or task["requested"]
@@ -60,6 +60,10 @@ def home(app: App, request: Request) -> Response:
         questions=[run_views.run_record(app, run) for run in conversations.waiting(app.db)[:_MOST_LISTED]],
         asking=[run_views.run_record(app, run) for run in progress.asking(app)[:_MOST_LISTED]],
         inbox=[_inbox_entry(app, runs) for runs in unread],
+        queues=[
+            (history.first_in_queue(app.db, name), length)
+            for name, length in Counter(history.queue_lengths(app.db)).most_common(2 * _MOST_LISTED)
+        ],
         workers=status_views.worker_views(app, now),
         unfinished=[run_views.run_record(app, run) for run in unfinished[: 2 * _MOST_LISTED]],
     )
