@@ -50,10 +50,11 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("Error", task["error"]),
         ("Schedule", task["summary"] and f"{task['summary']} ({task['timezone']})"),
         ("Next", "\n".join(f"{when(moment)} ({relative(moment, now)})" for moment in task["next_runs"])),
+        ("Ends", "\n".join(_ends(task))),
         ("Directory", task["cwd"] and short_path(task["cwd"])),
         ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
         ("Permissions", permissions),
-        ("Worktree", "a fresh one for each run" if task.get("worktree") else None),
+        ("Worktree", _worktree(task.get("worktree"))),
         ("Memory", task.get("memory_path") and short_path(task["memory_path"])),
         ("Verify", _short_form(task.get("verify"), "command")),
         ("After", leaders if isinstance(leaders, str) else leaders and ", ".join(leaders)),
@@ -68,6 +69,24 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("File", task["path"] and short_path(task["path"])),
         ("Asked for", task["requested"] and f"waits for `runbell approve`: {'; '.join(task['requested'])}"),
     ]
+
+
+def _worktree(plan: bool | View | None) -> str | None:
+    if isinstance(plan, dict) and plan["continue"]:
+        return f"from {plan['base'] or 'the default branch'}, then each run from the last good one"
+    return "a fresh one for each run" if plan else None
+
+
+def _ends(task: View) -> list[str]:
+    budget, spent = task.get("budget") or {}, task.get("spent", {})
+    ends = [
+        task.get("stop_when") and f"once this succeeds: {one_line(task['stop_when'])}",
+        task.get("ends_at") and f"at {when(task['ends_at'])}",
+        task.get("max_runs") and f"after {task['max_runs']:,} runs",
+        budget.get("total_usd") and f"at ${budget['total_usd']:g} (${spent['usd']:.2f} spent)",
+        budget.get("total_tokens") and f"at {budget['total_tokens']:,} tokens ({spent['tokens']:,} spent)",
+    ]
+    return list(filter(None, ends))
 
 
 def _short_form(value: str | View | None, key: str) -> Any:

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from runbell.app.runs.reports import Goal
 from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.engines.events import Denial, Usage
-from runbell.run.details import Choice, Origin, PromptSource, Verification
+from runbell.run.details import Choice, Origin, PromptSource, Step, Verification
 
 
 def _is(description: str, *, in_brief: bool = False) -> Meta:
@@ -63,7 +64,12 @@ class RunRecord(Struct, frozen=True, kw_only=True):
         tuple[str, ...], _is("Branches pushed to, or changed besides its own, while it ran")
     ] = ()
     excerpt: Annotated[str, _is("Where the words are; only in the results of a search")] | UnsetType = UNSET
+    step: Annotated[Step | None, _is("Its part in a continued branch")] = None
     # Left out of lists.
+    goal: (
+        Annotated[Goal | None, _is("How far its task has got; only of one run on its own, and in the inbox")]
+        | UnsetType
+    ) = UNSET
     prompt: Annotated[str | None, _is("As it was sent; only of one run on its own")] | UnsetType = UNSET
     output: (
         Annotated[str | None, _is("The answer; only of one run on its own, and in the inbox")] | UnsetType

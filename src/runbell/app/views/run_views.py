@@ -5,6 +5,7 @@ import time
 import msgspec
 
 from runbell.app.context import App, View
+from runbell.app.runs.reports import Goal
 from runbell.app.views.run_record import RunRecord
 from runbell.base.clock import iso
 from runbell.base.vocabulary import Reason, Status, Trigger
@@ -36,7 +37,7 @@ def run_record(app: App, run: Run, *, with_texts: bool = False, search: str | No
     fields["waiting"] = conversations.is_waiting(app.db, run)
     fields["input"] = history.start_of_input(app.db, run.id) if run.trigger != Trigger.SCHEDULE else None
     if with_texts:
-        fields["memory_diff"] = memory_diff
+        fields["memory_diff"], fields["goal"] = memory_diff, _goal(app, task_rows.get(app.db, run.task))
         fields |= history.texts(app.db, run.id)._asdict()
         fields["notifications"] = [notice_view(app, notice) for notice in notices.of_run(app.db, run.id)]
     if search:
@@ -62,4 +63,16 @@ def notice_view(app: App, notice: notices.Notice) -> View:
 
 
 def inbox_record(app: App, run: Run) -> RunRecord:
-    return msgspec.structs.replace(run_record(app, run), output=history.texts(app.db, run.id).output)
+    """The last step of `continuously` comes with the report."""
+    row = task_rows.get(app.db, run.task)
+    is_last = row and row.parsed.continuous and run == history.latest_started(app.db, run.task)
+    goal = _goal(app, row) if is_last else None
+    return msgspec.structs.replace(
+        run_record(app, run), output=history.texts(app.db, run.id).output, goal=goal
+    )
+
+
+def _goal(app: App, row: task_rows.TaskRow | None) -> Goal | None:
+    from runbell.app.runs.goals import goal_of
+
+    return goal_of(app, row) if row else None

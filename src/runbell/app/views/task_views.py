@@ -118,6 +118,7 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
     if row.parsed.error:
         return view | {"prompt": None}
     view["goal"] = msgspec.to_builtins(goal_of(app, row))
+    view["ends_at"] = iso(row.progress.until_at, row.parsed.zone)
     view["spent"] = {"usd": round(row.progress.spent_usd, 8), "tokens": row.progress.spent_tokens}
     if row.parsed.has_webhook:
         from runbell.app.tasks.webhooks import url_of

@@ -100,6 +100,7 @@ def _row(run: "RunRecord") -> tuple[object, ...]:
 def show_command(run: str, as_json: bool) -> None:
     """Show a run's answer. RUN is an id, or a task for its latest."""
     from runbell.app.runs import progress
+    from runbell.app.runs.reports import report
     from runbell.app.views import explanations, override_views, run_views
     from runbell.store import history
 
@@ -112,6 +113,9 @@ def show_command(run: str, as_json: bool) -> None:
         print_json(view)
         return
     print_run(view)
+    if view.goal:
+        say()
+        print_fields(report(view.task, view.goal))
     if overridden := override_views.overridden_lines(app, found.task):
         say()
         print_fields([("Overridden", overridden)])
@@ -180,7 +184,7 @@ def forget_command(run: str, every: bool, yes: bool, as_json: bool) -> None:
     run_views.take_in_results(app, now)
     chosen = history.recent(app.db, normal_name(run), -1) if every else []
     chosen = chosen or [progress.find_run(app, run, now)]
-    branched = [each for each in chosen if each.branch and each.finished_at is not None]
+    branched = [each for each in chosen if each.branch and each.finished_at and "step" not in each.facts]
     _confirm_removal(branched, ask=not yes and sys.stdin.isatty())
     finished, remarks = run_control.forget_with_branches(app, chosen)
     for remark in remarks:

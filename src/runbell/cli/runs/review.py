@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
-from runbell.base.vocabulary import TROUBLE, Status
+from runbell.base.vocabulary import TROUBLE
 from runbell.cli.common import json_option, open_app, optional_name_argument, run_argument
 from runbell.cli.display import how_to_answer
 from runbell.cli.output import (
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _ANSWER_LINES = 3
 _RUNS_LOOKED_AT = 100
+_ALL_TAKEN = "No step of {} is left to take: they are applied or merged, or their branch is gone."
 
 
 @click.command("inbox")
@@ -93,13 +95,24 @@ def _print_entry(run: "RunRecord", now: float) -> None:
     heading = click.style(clean(f"{run.id} {run.task}"), bold=True)
     status = coloured(str(outcome(run.status, run.reason, run.waiting)))
     click.echo(f"{heading}  {status}, {relative(run.finished_at or run.scheduled_at, now)}")
+    if run.goal and run.goal.outcome != "under_way":  # it stands for the report
+        from runbell.app.runs.reports import report
+
+        say(
+            "".join(
+                f"  {line}\n"
+                for label, text in report(run.task, run.goal)
+                for line in f"{label}: {text}".split("\n")
+            )
+        )
+        return
     answer = [line for line in (run.output or "").splitlines() if line.strip()]
     more = len(answer) - _ANSWER_LINES
     lines = [
         run.error,
         *answer[:_ANSWER_LINES],
         more > 0 and f"({more:,} more {'line' if more == 1 else 'lines'})",
-        run.commit and f"{run.changes or 'Commits'} on {run.branch}",
+        run.commit and f"{run.changes or 'Commits'} {f'on {run.branch}' if run.branch else 'left out'}",
         run.checkout and run.changes and f"{run.changes} in {short_path(run.checkout)}",
         *(run.notes if run.other_branches else ()),
         run.verify and run.verify.passed and f"Passed: {run.verify.command}",
@@ -126,9 +139,8 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
     if as_json:
         print_json(changes.whole_diff_view(app, found, *options))
     elif not (text := changes.whole_diff(app, found, *options)):
-        hint(
-            f"Run {found.id} {'changed no file' if found.facts.get('checkout') else 'committed no changes'}."
-        )
+        nothing = "changed no file" if found.facts.get("checkout") else "committed no changes"
+        hint(_ALL_TAKEN.format(run) if _is_whole(found, run) else f"Run {found.id} {nothing}.")
     elif is_piped:  # byte for byte, as `git apply` needs it
         sys.stdout.buffer.write(os.fsencode(text) + b"\n")
     else:
@@ -144,10 +156,14 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
     """Bring a run's changes into its repository's current branch."""
     from runbell.app.requests import merges
     from runbell.app.runs.changes import turns_with_changes
+    from runbell.app.runs.steps import is_good
 
     app = open_app()
     found = turns_with_changes(app, _find_with_changes(app, run))[-1]
-    if found.status != Status.COMPLETED and found.commit_hash:
+    what = f"the steps up to run {found.id}" if "step" in found.facts else f"run {found.id}"
+    if _is_whole(found, run) and not found.commit_hash:
+        raise RunbellError(_ALL_TAKEN.format(run))
+    if found.commit_hash and not is_good(found):
         warn(f"Run {found.id} ended as {outcome(found.status, found.reason)}, so its work may not be whole.")
         if sys.stdin.isatty() and not as_json:
             click.confirm("Go on?", abort=True, err=True)
@@ -165,9 +181,9 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
         if as_json:
             print_json({"id": found.id} | applied._asdict())
         elif applied.was_there_already:
-            say(f"The changes of run {found.id} are on {place} already.")
+            say(f"The changes of {what} are on {place} already.")
         else:
-            say(f"Applied run {found.id} to {place}, which is now at {applied.commit[:12]}.")
+            say(f"Applied {what} to {place}, which is now at {applied.commit[:12]}.")
 
 
 @click.command("undo")
@@ -195,12 +211,18 @@ def undo_command(run: str, as_json: bool) -> None:
         hint(remark)
 
 
+def _is_whole(found: "Run", reference: str) -> bool:
+    return "step" in found.facts and reference != str(found.id)
+
+
 def _find_with_changes(app: "App", reference: str) -> "Run":
     """Points to the work of an earlier night, which a run that changed nothing would hide."""
     from runbell.app.runs import progress
     from runbell.store import conversations, history
 
-    found = progress.find_run(app, reference, time.time(), prefer_started=True)
+    found = progress.find_changes(app, reference, time.time())
+    if "step" in found.facts:
+        return found
     if any(turn.commit_hash or turn.facts.get("changes") for turn in conversations.turns(app.db, found)):
         return found
     in_place = (

@@ -14,6 +14,7 @@ from starlette.responses import RedirectResponse, Response
 from runbell.app.agents import catalog, confining, installed, library
 from runbell.app.context import App, View
 from runbell.app.requests import credentials, rehearsals
+from runbell.app.runs import goals, reports
 from runbell.app.tasks.sources import added_sources, source_of
 from runbell.app.views import explanations, task_views
 from runbell.base.errors import BadInput
@@ -52,12 +53,14 @@ def edit_task(app: App, request: Request, name: str) -> Response:
     text, values = read_task_text(app.home.tasks / row.file), None
     with suppress(BadInput):  # only the file's text can then be edited
         values = form_of(app, row, text)[0]
+    goal = goals.goal_of(app, row)
     return _editor(
         app,
         request,
         values,
         task=task_views.task_view(app, row, now),
         text=text,
+        cost=goal and goal.usage and reports.cost_of(goal.usage, goal.runs_of_unknown_cost),
         why=explanations.why(app, row, now),
         outcomes=history.outcomes(app.db, row.name, 20),
     )
