@@ -49,7 +49,7 @@ class Glob(NamedTuple):
                 else:
                     found.append(path)
                     _check_count(len(found))
-        return sorted(found), left_out
+        return sorted(found, key=str), left_out
 
 
 def _directories_in(parent: Path, step: str) -> Iterator[Path]:

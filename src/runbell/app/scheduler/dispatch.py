@@ -24,6 +24,7 @@ from runbell.store.database import transaction
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
 from runbell.task.engines import EDITORS, SCRIPTS
+from runbell.task.names import TaskName
 from runbell.task.timing import policy_of
 from runbell.timing.decide import Admission, Pending, Situation, admit, start_of_day
 
@@ -39,7 +40,7 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
     if not (pending := history.pending(app.db)):
         return
     in_line = {} if global_pause.get(app.db) else workers.in_line(app.db)
-    full = placements.full_labels(app, now)
+    full, read = placements.full_labels(app, now), set[str]()
     by_hand = {run.task for run in pending if run.forced and not run.is_tried_event}
     # What a person asked for goes before the other runs of its task. An event passes only those held back.
     for queued in sorted(pending, key=lambda run: run.task in by_hand and not run.forced):
@@ -50,7 +51,8 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
         # Most ticks change nothing, and should not take the write lock to find that out.
         if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
             continue
-        if row:
+        if row and row.file not in read:  # once, since a file can make a thousand tasks
+            read.add(row.file)
             index.refresh(app, now, [row.file])
         with transaction(app.db):
             started = _take_turn(app, queued.id, now, up_since)
@@ -179,7 +181,7 @@ def _waits_for(app: App, run: Run, row: TaskRow, now: float, *, task_is_running:
 
 def _why_withdrawn(app: App, run: Run, row: TaskRow | None, now: float) -> str | None:
     if not row or not row.parsed.present:
-        return "The task's file was gone."
+        return f"The task's {'file or directory' if TaskName.of(run.task).directory else 'file'} was gone."
     if row.parsed.error:
         return f"The task's file was invalid: {row.parsed.error}"
     if row.parsed.needs_approval:
