@@ -7,8 +7,11 @@ from pathlib import PurePath
 import psutil
 import pytest
 
+from runbell.app.context import App
 from runbell.app.watches import looks
-from runbell.app.watches.own_writes import names
+from runbell.app.watches.own_writes import Writer, names
+from runbell.base.home import Home
+from runbell.engines.scripted import Read, Run, Say, Write
 from runbell.store import history
 from tests.support import write
 
@@ -291,6 +294,26 @@ def test_a_runs_own_writes_start_nothing_and_what_arrives_meanwhile_does(clock):
 )
 def test_what_a_script_names(script, is_new, is_named):
     assert names(script, PurePath("/project/in/my b.txt"), is_new=is_new) == is_named
+
+
+def test_a_file_that_is_changed_while_a_script_only_reads_it_gets_another_run(clock):
+    w = Watched(clock, "{files: in/*}", 'cat "$RUNBELL_INPUT" > read\nuntil [ -e go ]; do sleep 0.02; done')
+    w.drop("in/a.txt")
+    w.settle()
+    w.start()
+    clock.user.appeared("read")
+    w.drop("in/a.txt", "go")
+    clock.settle()
+    assert w.settle() == ["in/a.txt"]
+
+
+@pytest.mark.agents
+def test_what_each_agent_wrote_is_told_from_what_it_read(agent):
+    paths = [agent.project / name for name in ("notes.txt", "by tool.txt", "by shell.txt")]
+    run = agent.run(Read(paths[0]), Write(paths[1], "x\n"), Run("date > 'by shell.txt'"), Say("Done."))
+    app = App(Home(agent.user.home))
+    writer = Writer(app, history.get(app.db, run["id"]))
+    assert [writer.wrote(str(path), is_new=False) for path in paths] == [False, True, True]
 
 
 def test_a_task_that_keeps_starting_itself_is_paused_with_nothing_lost(clock, monkeypatch):

@@ -51,17 +51,15 @@ def _struct(settings: Mapping[str, Any], struct: inspect.StructType, path: KeyPa
             raise Problem("the prompt goes below the frontmatter, after the second `---`.", key)
         if name not in fields and value is None and path and (listed := _cut_list(settings, written, fields)):
             raise Problem(f"a list needs brackets. Write `{listed}`.", (*path, written))
-        is_after_text = isinstance(next(reversed(typed.values()), None), str)
-        if name not in fields and value is None and path and is_after_text:
-            raise Problem(
-                "unknown key. If it is part of the text before the comma, quote that.", (*path, written)
-            )
         if name not in fields:
             listing = (
                 f" The keys are {', '.join(fields)}." if path else " The manual's Tasks page lists them."
             )
             meant = "schedule" if name in ("cron", "every", "at", "when", "interval") else name
-            raise Problem(f"unknown key.{did_you_mean(meant, fields) or listing}", (*path, written))
+            advice = did_you_mean(meant, fields) or listing
+            if value is None and path and isinstance(next(reversed(typed.values()), None), str):
+                advice += " If it is part of the text before a comma, quote that."
+            raise Problem(f"unknown key.{advice}", (*path, written))
         if name in seen:
             raise Problem("set twice. Keep one.", (*path, written))
         seen.add(name)

@@ -20,6 +20,10 @@ from runbell.store.history import Run
 from runbell.task.engines import SCRIPTS
 
 _READING_TOOL = re.compile("read|view|grep|glob|list|search|fetch", re.IGNORECASE)
+_READING_COMMAND = re.compile(
+    r"\s*((if|then|else|while|until|do|!)\s+)*(cat|head|tail|nl|sed -n|grep|rg|wc|ls|stat|file|diff|cmp"
+    r"|echo|printf|basename|dirname|date|sleep|cd|set|test|\[+|true|exit|done|fi|#.*|$)(\s|$)"
+)
 _EXPANSION = re.compile(r"\$\((?:[^()]|\([^()]*\))*\)|\$\{[^}]*\}|\$[\w$]+")
 
 
@@ -35,9 +39,12 @@ class Writer:
             task, self.input = spec.task, spec.input
             calls = (each for each in records.events_of(app, run) if isinstance(each, Tool))
             texts = [each.target for each in calls if not _READING_TOOL.search(each.name)]
-            texts += [task.prompt, spec.input] if spec.engine in SCRIPTS else []
-            commands = (task.only_if, task.verify_plan.command if task.verify_plan else None)
-            self._text = "\n".join([*texts, *filter(None, commands)])
+            texts += [task.only_if or "", task.verify_plan.command if task.verify_plan else ""]
+            script = writing_parts(task.prompt) if spec.engine in SCRIPTS else []
+            # Any program that a script starts is told the input.
+            if any(part[0] != ">" or "RUNBELL_INPUT" in part for part in script):
+                script.append(spec.input)
+            self._text = "\n".join([*script, *writing_parts("\n".join(texts))])
 
     def could_write(self, path: str) -> bool:
         if not (spec := self._spec):
@@ -49,6 +56,15 @@ class Writer:
         if os.path.realpath(path) == self.run.facts.get("output_path"):
             return True
         return self.could_write(path) and names(self._text, PurePath(path), is_new=is_new)
+
+
+def writing_parts(script: str) -> list[str]:
+    """Its commands, but of one that only reads, such as `cat`, just where its output goes."""
+    parts = (
+        "".join(command.partition(">")[1:]) if _READING_COMMAND.match(command) else command
+        for command in re.split(r"[\n;|]|&&", script)
+    )
+    return [part.strip() for part in parts if part.strip()]
 
 
 def names(script: str, path: PurePath, *, is_new: bool) -> bool:
