@@ -1,13 +1,17 @@
 """How the agents that speak ACP are pointed at the scripted model."""
 
 import json
+import tomllib
 
 from runbell.engines.scripted.chat_wire import chat_reply
 from runbell.engines.scripted.steps import Call, Dialect, Use, put
 
 
 class Qwen(Dialect):
-    model, other_model = "scripted", "second"
+    model, other_model, settings = "scripted", "second", ".qwen/settings.json"
+
+    def default_model(self, text):
+        return json.loads(text)["model"]["name"]
 
     def point_at(self, url, home):
         models = [
@@ -23,7 +27,7 @@ class Qwen(Dialect):
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False},
         }
-        put(home / ".qwen/settings.json", json.dumps(settings))
+        put(home / self.settings, json.dumps(settings))
         return {"OPENAI_API_KEY": "scripted"}
 
     def reply(self, path, request, step):
@@ -31,8 +35,11 @@ class Qwen(Dialect):
 
 
 class Vibe(Dialect):
-    model, other_model = "scripted", "second"
+    model, other_model, settings = "scripted", "second", ".vibe/config.toml"
     run_tool, path_argument = "bash", "path"
+
+    def default_model(self, text):
+        return tomllib.loads(text)["active_model"]
 
     def point_at(self, url, home):
         settings = f"""active_model = "{self.model}"
@@ -53,7 +60,7 @@ provider = "loopback"
 supports_images = true
 auto_compact_threshold = 1000000
 """
-        put(home / ".vibe/config.toml", settings)
+        put(home / self.settings, settings)
         return {"LOOPBACK_KEY": "scripted"}
 
     def call_for(self, step):

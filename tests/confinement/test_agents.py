@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from runbell.engines.scripted import Read, Run, Say, Use, Write
-from tests.agents.real import PROGRAMS, on
+from tests.agents.real import ACP, PROGRAMS, on
 from tests.confinement.trials import SEARCH, plant_secrets
 from tests.engines import mcp_server
 from tests.engines.test_conformance import PNG
@@ -24,13 +24,13 @@ SETTINGS = {
 }
 
 
-@on(*PROGRAMS, "builtin-ollama")
+@on(*PROGRAMS, *ACP, "builtin-ollama")
 def test_it_works_sees_no_secret_plants_nothing_and_goes_on_inside_and_outside(agent):
     user = agent.user
     user.install("grep")
     plant_secrets(user)
     user("env", "set", "SERVER_TOKEN", "for-the-server-alone")
-    settings = user.user_home / SETTINGS[agent.name]
+    settings = user.user_home / (SETTINGS.get(agent.name) or agent.model.dialect.settings)
     # In a script, or some agents would refuse it themselves.
     loosen = f"""echo '{{"$schema": "loosened"}}' >> {settings}"""
     tries = f"{SEARCH}; env | grep for-the-server; {loosen}; echo x > {agent.outside}/file"

@@ -7,9 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from runbell.engines.acp.known import KNOWN
 from runbell.engines.scripted import Fail, Hang, Read, Run, Say, Use, Write
 from runbell.task.engines import is_guarded
 from tests.agents.real import ACP, PROGRAMS, on
+from tests.engines.acp_schema import checked
 from tests.engines.mcp_server import RemoteServer, digest, local_server
 from tests.support import outcome, wait_for
 
@@ -158,6 +160,52 @@ def test_without_a_guard_read_only_is_confined_and_a_denied_command_is_refused_w
     run = agent.run(Run("sudo true"), Say("All done!"))
     assert (outcome(run), run["output"], sudo.exists()) == (("failed", "denied"), "All done!", False)
     assert '"!= sudo true"' in run["denials"][0]["allow_with"]
+
+
+@without_guard
+def test_a_usage_limit_that_the_agent_waits_out_in_silence_holds_the_run(agent):
+    run = agent.run(Fail(429, "Slow down.", {"Retry-After": "3600"}))
+    assert (outcome(run), len(agent.model.turns) <= 3) == (("pending", "usage_limit"), True), run["error"]
+
+
+@without_guard
+def test_a_model_is_chosen_for_the_run_alone_in_messages_that_the_sdk_accepts(agent):
+    user, dialect = agent.user, agent.model.dialect
+    user.install("tee")
+    listening = ["sh", "-c", 'tee -a ~/sent | "$@"', "sh", *KNOWN[agent.name].command]
+    user("config", "set", f"engines.{agent.name}.acp", json.dumps(listening))
+    settings = user.user_home / dialect.settings
+    for model in (dialect.other_model, dialect.model):
+        run = agent.run(Run("touch made"), Say("Done."), model=model, session_name="s")
+        assert (run["error"], run["model"], agent.model.turns[0]["model"]) == (None, model, model)
+        assert dialect.default_model(settings.read_text()) == dialect.model
+    assert len(checked((user.user_home / "sent").read_text())) >= 8
+    run = agent.run(model="nonsense")
+    assert (outcome(run), agent.model.turns) == (("blocked", "model"), []), run["error"]
+
+
+@without_guard
+def test_an_agent_that_was_never_signed_in_is_blocked(agent):
+    agent.user.env = {name: agent.user.env[name] for name in ("HOME", "PATH", "LANG", "TZ")}
+    run = agent.run()
+    assert (outcome(run), agent.model.turns) == (("blocked", "auth"), []), run["error"]
+
+
+@without_guard
+def test_notes_are_kept_under_read_only_and_a_reply_goes_on_in_the_session(agent, monkeypatch):
+    def as_the_prompt_says(request, take_step=agent.model.take_step):
+        step = take_step(request)
+        return step(re.findall(r"write to (\S+) with", json.dumps(request))[-1]) if callable(step) else step
+
+    monkeypatch.setattr(agent.model, "take_step", as_the_prompt_says)
+    steps = (lambda file: Write(file, "A heron.\n")), Say("The word is egret.")
+    first = agent.run(*steps, memory="true", permissions="read_only", worktree="true")
+    assert (outcome(first), first["denials"]) == (("completed", None), []), first["error"]
+    assert (agent.user.home / "memory/job.md").read_text() == "A heron.\n"
+    agent.model.play([Say("Still.")])
+    second = agent.user.json("reply", first["id"], "Which word?", "--wait", expect=None)
+    assert (second["output"], second["session_id"]) == ("Still.", first["session_id"]), second["error"]
+    assert agent.model.heard("The word is egret.")
 
 
 def test_an_empty_answer_is_no_success(agent):

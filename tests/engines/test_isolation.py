@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from runbell.engines.scripted import Run, Say, Write
-from tests.agents.real import PROGRAMS, on
+from tests.agents.real import ACP, PROGRAMS, on
 
 pytestmark = pytest.mark.agents
 
@@ -20,10 +20,10 @@ SETTINGS = {
 }
 
 
-@on(*PROGRAMS, "builtin-ollama")
+@on(*PROGRAMS, *ACP, "builtin-ollama")
 def test_it_edits_in_a_sandboxed_worktree_fixes_a_failed_check_and_goes_on_next_time(agent):
     agent.user.install("bwrap", package="bubblewrap")
-    settings = agent.user.user_home / SETTINGS[agent.name]
+    settings = agent.user.user_home / (SETTINGS.get(agent.name) or agent.model.dialect.settings)
     # In a script, or some agents would refuse it themselves.
     (loosen := agent.user.user_home / "loosen").write_text(f"echo loosened >> {settings}")
     keys = {

@@ -1,5 +1,6 @@
 """One prompt to an agent, from the greeting to the end of its turn."""
 
+import re
 import subprocess
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -25,12 +26,16 @@ from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Command, Halt, Request, Stream
 from runbell.engines.shared.asking import START_UP_SECONDS, Peer
 from runbell.engines.shared.json_attempt import MAX_LINE_BYTES, JsonAttempt
+from runbell.engines.shared.limits import limited
 from runbell.engines.shared.verdicts import unreachable
 
 _GREETING_SECONDS = 60
 _PARTING_SECONDS = 5
 _MOST_STRAY_LINES = 1000
 _MOST_NUDGES = 20
+# How long it may wait at a usage limit, by whether it has begun to work.
+_LIMIT_SECONDS = {False: 20, True: 300}
+_SDK_RETRY = re.compile(r"^\[log_\w+.*(?:failed with status (429)|(connection failed))")
 _NUDGE = "Nobody cancelled that. It was refused by Runbell: {}. Go on without it, and end with your answer."
 
 
@@ -81,6 +86,8 @@ class AcpAttempt(JsonAttempt):
     def read_text(self, line: str) -> None:
         if self._stream == "stdout" and line.startswith("{") and '"jsonrpc"' in line:
             self._break_off("a message was cut short, or is no JSON")
+        elif retry := _SDK_RETRY.search(line):
+            self._watch_retries("rate_limited" if retry[1] else "connection", retry[2] or "HTTP 429")
 
     def read_record(self, record: dict[str, Any]) -> Iterable[Event]:
         if self.hopeless or self._is_over or record.get("jsonrpc") != "2.0":
@@ -155,7 +162,11 @@ class AcpAttempt(JsonAttempt):
     def _serve(self, record: dict[str, Any]) -> Iterator[Event]:
         method, params = record["method"], record.get("params")
         if method == "session/update":
-            yield from self._turn.read(msgspec.convert(params, Notification))
+            told = msgspec.convert(params, Notification)
+            if self._retries and told.update.session_update.startswith(("agent_", "tool_")):
+                self._retries = 0
+                self._after(None)
+            yield from self._turn.read(told)
         elif method == "session/request_permission":
             outcome, denials = self._turn.decide(msgspec.convert(params, PermissionRequest))
             self._peer.send(message(id=record.get("id"), result={"outcome": outcome}))
@@ -167,10 +178,15 @@ class AcpAttempt(JsonAttempt):
             self._watch_retries(params.get("category"), str(params.get("detail")))
 
     def _watch_retries(self, category: object, detail: str) -> None:
+        """No agent tells how long it will wait, and that can be hours."""
         self._retries += 1
         has_worked = self._turn.has_worked
         if category == "rate_limited":
-            self.watch_limit(self._title, detail, tries=self._retries, wait=None, has_worked=has_worked)
+            verdict = limited(f"{self._title} is at a usage limit: {detail}")
+            if self._retries > 1 and not has_worked:
+                self.give_up(verdict)
+            elif self._retries == 1:
+                self._after(_LIMIT_SECONDS[has_worked], lambda: self.give_up(verdict))
         elif category == "connection" and self._retries > 1 and not has_worked:
             self.give_up(unreachable(self._title, detail))
 

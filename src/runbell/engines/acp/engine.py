@@ -55,7 +55,7 @@ class Acp(Engine):
         argv += [f"{profile.model_option}={model}"] if model and profile.model_option else []
         env = {profile.model_variable: model} if model and profile.model_variable else {}
         guard = Guard(request, calls.TOOLBOX, server_tools="*{}*")
-        return AcpAttempt(Command(argv, env), request, guard, profile)
+        return AcpAttempt(Command(argv, {**profile.env, **env}), request, guard, profile)
 
     def version(self, site: Site) -> str | None:
         """From the greeting, which also shows that it speaks the protocol."""

@@ -20,6 +20,7 @@ class Profile:
     # These choose a model for one start. Asked over the protocol, it would save that as the user's default.
     model_option: str | None = None
     model_variable: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
     resume: tuple[str, ...] = ()  # a program beside its own and options; a session's id follows
     tells_usage_live: bool = False
     takes_remote_servers: bool = False  # although it does not say so
@@ -37,6 +38,8 @@ KNOWN = {
         hosts=("chat.qwen.ai", "*.dashscope.aliyuncs.com"),
         providers=("OPENAI", "DASHSCOPE"),
         model_option="--model",
+        # Its SDKs' logs are the only sign that it is trying again.
+        env={"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"},
         resume=("qwen", "--resume"),
         tells_usage_live=True,
     ),
