@@ -94,6 +94,7 @@ def test_what_is_not_allowed_is_refused_with_its_setting(admitted, keys, setting
         {"verify": "make"},
         {"only_if": "make"},
         {"stop_when": "make"},
+        {"output": "{path: Makefile, append: true}"},
         {"worktree": "{setup: make}"},
         {"env": "{NODE_OPTIONS: --require=./a.js}"},
         {"mcp": "{a: {command: make}}"},

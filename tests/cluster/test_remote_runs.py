@@ -44,6 +44,14 @@ def test_a_run_waits_for_a_worker_and_a_slot_but_not_for_room_here(site):
     site.reaches("unknown", name="b")
 
 
+def test_memory_stays_with_the_owner_and_goes_to_the_worker_with_each_run(site):
+    worker = site.add_worker("one")
+    script = 'cat "$RUNBELL_MEMORY_FILE"; echo "run $RUNBELL_RUN" >> "$RUNBELL_MEMORY_FILE"'
+    assert [site.run(script, memory="true")["output"] for _ in range(2)] == ["", "run 1\n"]
+    assert (site.owner.home / "memory/job.md").read_text() == "run 1\nrun 2\n"
+    assert not list(worker.home.glob("memory/*"))
+
+
 def test_two_homes_share_the_slots_of_a_worker(site):
     worker, other = site.add_worker("one", slots=1), site.add_owner("other")
     other("start")

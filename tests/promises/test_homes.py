@@ -49,6 +49,7 @@ def test_a_stored_home_answers_as_it_did_and_goes_on(user, stored):
         assert outcome(user.json("show", "running")) == ("running", None)
 
     assert outcome(user.json("show", "running")) == ("unknown", None)
+    assert [run["task"] for run in user.json("runs", "--search", "hello")] == ["greet"]
     assert user.json("run", "greet", "--wait")["output"] == "héllo\n"
     assert {path: path.read_bytes() for path in files} == files
 

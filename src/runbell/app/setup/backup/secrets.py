@@ -1,5 +1,6 @@
 """Taking secrets out of what a backup holds. A key that can name a variable names one in their place."""
 
+import os
 import re
 from collections.abc import Mapping, MutableMapping
 from typing import Any
@@ -80,9 +81,8 @@ class Remover:
         is_address = path[0] == "notify" and canonical(name) != "on" and value != DESKTOP
         is_servers = path[0] == "mcp" and _is_secret(name, value)
         if is_address or is_servers or (path[0], canonical(name)) == ("webhook", "secret"):
-            variable = self._variables.setdefault(
-                value, f"{path[0].upper()}_SECRET_{len(self._variables) + 1}"
-            )
+            # Not counted: a home that was itself restored has such names already.
+            variable = self._variables.setdefault(value, f"{path[0].upper()}_{os.urandom(2).hex().upper()}")
             self._tell(where, f"`{key}` needs `runbell env set {variable}`.")
             return f"{{env:{variable}}}"
         if path[0] == "env" and path[1:] and _is_secret(name, value):
