@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from runbell.store.task_rows import TaskRow
 
 View = dict[str, Any]
+_MOST_DIRECTORIES = 10
 
 
 def print_tasks_json(app: "App", rows: "list[TaskRow]", now: float) -> None:
@@ -52,7 +53,9 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
         ("Next", "\n".join(f"{when(moment)} ({relative(moment, now)})" for moment in task["next_runs"])),
         ("Ends", "\n".join(_ends(task))),
         ("Directory", task["cwd"] and short_path(task["cwd"])),
+        ("Directories", _directories(task)),
         ("Engine", ", ".join(filter(None, (task["engine"] or "none found", task.get("model"))))),
+        ("Overridden", overrides_in_words(task.get("overridden", {}))),
         ("Permissions", permissions),
         ("Worktree", _worktree(task.get("worktree"))),
         ("Memory", task.get("memory_path") and short_path(task["memory_path"])),
@@ -87,6 +90,16 @@ def _ends(task: View) -> list[str]:
         budget.get("total_tokens") and f"at {budget['total_tokens']:,} tokens ({spent['tokens']:,} spent)",
     ]
     return list(filter(None, ends))
+
+
+def overrides_in_words(overridden: dict[str, str]) -> str:
+    return "\n".join(f"{key} is your own; to take it back: {undo}" for key, undo in overridden.items())
+
+
+def _directories(task: View) -> str:
+    shown = [short_path(each) for each in task.get("directories", ())[:_MOST_DIRECTORIES] if each]
+    more = len(task.get("directories", ())) - _MOST_DIRECTORIES
+    return "\n".join([*shown, f"and {more:,} more"] if more > 0 else shown)
 
 
 def _short_form(value: str | View | None, key: str) -> Any:

@@ -16,12 +16,6 @@ def overridden(app: App, name: str) -> dict[str, str]:
     }
 
 
-def overridden_lines(app: App, name: str) -> str:
-    return "\n".join(
-        f"{key} is your own; to take it back: {undo}" for key, undo in overridden(app, name).items()
-    )
-
-
 def remarks_on_editing(app: App, name: str, keys: Collection[str]) -> list[str]:
     """For a person who has just changed these keys in the task's file."""
     from runbell.task.overrides import KEYS

@@ -8,6 +8,7 @@ import msgspec
 
 from runbell.app.context import App, View
 from runbell.app.tasks import index
+from runbell.app.views.override_views import overridden
 from runbell.app.views.run_views import take_in_results
 from runbell.base.clock import iso
 from runbell.base.home import expand_path
@@ -115,6 +116,7 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
 
     (view,) = _filled_in(app, [row], _outlines(app, [row], now), now)
     view["next_runs"] = [iso(slot, row.parsed.zone) for slot in upcoming(app, row, now, 3)]
+    view["overridden"] = overridden(app, row.name)
     if row.parsed.error:
         return view | {"prompt": None}
     view["goal"] = msgspec.to_builtins(goal_of(app, row))

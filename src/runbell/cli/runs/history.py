@@ -15,7 +15,7 @@ from runbell.cli.common import (
     optional_name_argument,
     run_argument,
 )
-from runbell.cli.display import duration, print_event, print_run, watch_run
+from runbell.cli.display import duration, overrides_in_words, print_event, print_run, watch_run
 from runbell.cli.output import (
     clean,
     hint,
@@ -116,9 +116,9 @@ def show_command(run: str, as_json: bool) -> None:
     if view.goal:
         say()
         print_fields(report(view.task, view.goal))
-    if overridden := override_views.overridden_lines(app, found.task):
+    if overridden := override_views.overridden(app, found.task):
         say()
-        print_fields([("Overridden", overridden)])
+        print_fields([("Overridden", overrides_in_words(overridden))])
     mark_seen(app, found)
     if found.status == Status.RUNNING:
         hint(f"Follow it with `runbell logs -f {found.id}`.")
