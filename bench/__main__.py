@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import confinement, footprint, history, lateness, overhead, search, snapshots, watches
+from bench import confinement, footprint, history, lateness, overhead, search, snapshots, watches, webhooks
 
 MEASURES = {
     measure.__name__: measure
@@ -15,6 +15,7 @@ MEASURES = {
         confinement.confinement,
         footprint.idle,
         watches.watches,
+        webhooks.webhooks,
         footprint.restart,
         footprint.listing,
         history.history,

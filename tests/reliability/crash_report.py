@@ -23,12 +23,19 @@ def figures(evidence, kills, faults):
     for role in ("daemon", "supervisor"):
         yield f"  {role} at a step", sum(kills[step] for step in STEPS if step.startswith(role))
         yield f"  {role} at random", kills[f"{role} at random"]
+    yield "  webhook listener at a step", sum(kills[step] for step in STEPS if step.startswith("listener"))
     yield f"  fewest at one of the {len(STEPS)} steps", min(kills[step] for step in STEPS)
     yield "slots", by_status.total()
     yield from ((f"  {status}", count) for status, count in by_status.most_common())
     yield "starts in the ledger", len(evidence.entries("start"))
     yield "runs whose supervisor lived", sum(row.marker not in evidence.killed for row in began)
     yield "runs that needed another attempt", sum(not row.marker.endswith("/1") for row in began)
+    yield "webhooks acknowledged", len(evidence.entries("sent"))
+    yield "runs of those and of their follower", len(evidence.events)
+    yield from (
+        (f"  {status}", count)
+        for status, count in Counter(row.status for row in evidence.events).most_common()
+    )
     yield "edits accepted", len(evidence.entries("edit"))
     yield "edits refused as stale", len(evidence.entries("refused"))
     yield from ((kind, sum(found == kind for found, _ in faults)) for kind in KINDS)

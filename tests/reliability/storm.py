@@ -1,4 +1,4 @@
-"""Twenty tasks fire and twenty writers edit while the real daemon and real supervisors get kill -9."""
+"""Tasks fire, writers edit and webhooks queue up while the real daemon and its processes get kill -9."""
 
 import os
 import random
@@ -18,6 +18,7 @@ from runbell.store.database import open_database
 from runbell.task.file import parse_task
 from tests.reliability.faults import Tripwires
 from tests.reliability.judge import Evidence, Row
+from tests.reliability.sender import FOLLOWER, HOOKED, Sender
 from tests.reliability.steps import STEPS
 from tests.reliability.writers import TASKS
 from tests.support import is_alive, wait_for
@@ -56,14 +57,18 @@ class Storm:
         stop = self._user.project / "stop"
         command = [sys.executable, "-m", "tests.reliability.writers", self._ledger, stop, str(self._seed)]
         writers = subprocess.Popen(command, env=self._user.env, cwd=Path(__file__).parents[2])
+        sender = Sender(self._user, self._ledger, self._seed)
+        sender.start()
         self._rage(rounds, kills)
         stop.touch()
+        sender.calm.set()
         calm_since = int(time.time())
-        self._drain(calm_since)
+        self._drain(calm_since, sender)
         assert writers.wait(_TIMEOUT_SECONDS) == 0, "a writer failed"
         return Evidence(
             ledger=self._ledger.read_text().splitlines(),
-            rows=self._rows(),
+            rows=self._rows(TASKS),
+            events=self._rows([HOOKED, FOLLOWER])[::-1],
             slots={name: range(first, calm_since + 1, step) for name, (first, step) in timetables.items()},
             variables={path.stem: parse_task(path.read_text(), path, {}).env for path in self._task_files()},
             killed={victim for _, victim in [*self._tripwires.fired(), *self._random_kills]},
@@ -146,25 +151,28 @@ class Storm:
                     found.append((process, os.path.dirname(log).removeprefix(runs)))
         return found
 
-    def _drain(self, calm_since):
+    def _drain(self, calm_since, sender):
         """Nothing but the daemon recovers anything: the history is only read."""
 
         def every_task_has_run_again():
             self._keep_daemon_up()
-            ended = [row for row in self._rows() if row.began and row.status != "running"]
+            ended = [row for row in self._rows(TASKS) if row.began and row.status != "running"]
             return {row.task for row in ended if row.first > calm_since} == set(TASKS)
 
-        def is_idle():
-            return not [row for row in self._rows() if row.status in ("pending", "running")]
+        def is_idle(tasks):
+            return not [row for row in self._rows(tasks) if row.status in ("pending", "running")]
 
         wait_for(every_task_has_run_again, "every task to run again", _TIMEOUT_SECONDS)
-        self._user("pause")
+        sender.join(_TIMEOUT_SECONDS)
+        assert not sender.is_alive(), "a webhook was never acknowledged"
         with suppress(AssertionError):  # the judge names what is stuck
-            wait_for(is_idle, "the last runs to end")
+            wait_for(lambda: is_idle([HOOKED, FOLLOWER]), "the queues to empty", 5 * _TIMEOUT_SECONDS)
+            self._user("pause")
+            wait_for(lambda: is_idle(TASKS), "the last runs to end")
         self._daemon.terminate()
         self._daemon.wait()
 
-    def _rows(self):
+    def _rows(self, tasks):
         with closing(open_database(self._user.home / "runbell.db")) as db:
             return [
                 Row(
@@ -178,6 +186,7 @@ class Storm:
                     output=history.texts(db, run.id).output,
                 )
                 for run in history.recent(db, None, 10**9)
+                if run.task in tasks
             ]
 
     def _strays(self):

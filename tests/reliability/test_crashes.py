@@ -18,6 +18,7 @@ def test_kills_at_every_step_and_at_random_break_no_promise(user):
     assert set(STEPS) <= set(storm.kills())
     assert {"completed", "failed", "skipped", "unknown"} <= {row.status for row in evidence.rows}
     assert evidence.entries("edit")
+    assert evidence.entries("sent")
 
 
 def slot(seconds):
@@ -37,6 +38,17 @@ def sound():
             "edit a N 1",
             "refused a N 1",
             "edit a N 2",
+            "sent 1 5",
+            "sent 2 6",
+            "took hooked 5 1",
+            "took follower 7 1",
+            "took follower 8 The",
+        ],
+        events=[
+            Row("hooked", 1, 1, 1, "completed", "5-a/1", True, "1"),
+            Row("hooked", 1, 1, 1, "unknown", "6-a/1", True, ""),
+            Row("follower", 2, 2, 1, "completed", "7-a/1", True, "1"),
+            Row("follower", 3, 3, 1, "completed", "8-a/1", True, "The"),
         ],
         rows=[
             Row("a", 10, 10, 1, "completed", "1/1", True, "first"),
@@ -46,7 +58,7 @@ def sound():
         ],
         slots={"a": range(10, 51, 10)},
         variables={"a": {"N": "2"}},
-        killed={"4/1"},
+        killed={"4/1", "6-a/1"},
         strays=[],
     )
 
@@ -79,6 +91,16 @@ HARMS = {
     "a living supervisor's result is lost": ("wrong result", with_row(0, status="unknown")),
     "a skipped slot ran": ("wrong result", with_line(f"start a {slot(30)} 3/1")),
     "a success never began": ("wrong result", with_row(2, status="completed")),
+    "an acknowledged webhook has no run": ("lost event", with_line("sent 3 9")),
+    "a follower was not started": ("lost event", lambda evidence: evidence.events.pop()),
+    "an event's run never began": ("lost event", lambda evidence: evidence.killed.remove("6-a/1")),
+    "a run got another's event": ("lost event", with_line("took hooked 6 1")),
+    "an event is taken twice": ("doubled event", with_line("took follower 8 The")),
+    "a webhook has two runs": ("doubled event", lambda evidence: evidence.ledger.remove("sent 2 6")),
+    "an event jumps the queue": (
+        "event out of order",
+        lambda evidence: evidence.ledger.insert(0, "took hooked 6 2"),
+    ),
 }
 
 

@@ -1,4 +1,4 @@
-"""Makes a daemon or supervisor send itself kill -9 on entering or leaving a named function.
+"""Makes a daemon, supervisor or webhook listener send itself kill -9 on entering or leaving a named function.
 
 A step is written `ROLE enters|leaves MODULE:FUNCTION`. The folder's `steps` file lists them. A file
 `armed/STEP` kills the one process that next gets there, which moves it into `fired/`.
@@ -12,7 +12,8 @@ from importlib.machinery import PathFinder
 
 def install(folder):
     is_supervisor = {"runbell.run", "runbell.run.forking"} & set(sys.orig_argv)
-    role = "supervisor" if is_supervisor else "daemon" if "serve" in sys.orig_argv else None
+    others = {"serve": "daemon", "hooks": "listener"}
+    role = "supervisor" if is_supervisor else next(filter(None, map(others.get, sys.orig_argv)), None)
     with open(f"{folder}/steps") as file:
         steps = [line.split() for line in file]
     sys.meta_path.insert(0, _Wirer(folder, [step for step in steps if step[0] == role]))

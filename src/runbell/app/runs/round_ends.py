@@ -15,6 +15,7 @@ from runbell.task.parts import Notify
 
 # These can last for days, and news of the other directories must not.
 _LONG_WAITS = {Reason.USAGE_LIMIT, Reason.WORKER, Reason.EDITOR, Reason.MISSED, Reason.PAUSED}
+_LONG_WAITS |= {Reason.BLOCKED, Reason.WINDOW, Reason.DAILY_LIMIT, Reason.BUDGET}
 _WORST_FIRST = ("pause", "failure", "block", "recovery", "success")
 
 

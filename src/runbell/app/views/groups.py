@@ -46,6 +46,7 @@ def folded(tasks: list[View]) -> View:
             "state": State.NEEDS_APPROVAL if State.NEEDS_APPROVAL in dict(states) else states[0][0],
             "cwd": None,
             "directories": [task["cwd"] for task in tasks],
+            "queued": sum(task["queued"] for task in tasks),
             "states": states,
             "outcomes": tally(task["last_status"] for task in tasks),
         }
