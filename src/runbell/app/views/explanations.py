@@ -18,6 +18,7 @@ from runbell.base.vocabulary import BY_HAND, Reason, State, Status, Trigger
 from runbell.store import global_pause, history, starts, task_rows, watches, workers
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
+from runbell.task.parts import Watch
 from runbell.timing.decide import GRACE, start_of_day
 from runbell.timing.durations import brief_duration
 
@@ -75,6 +76,12 @@ def why(app: App, row: TaskRow, now: float) -> Answer:
             f"and `runbell cancel {name} --queued` clears it."
         )
     return Answer(row.name, row.state, last or ["It has no runs yet."], coming)
+
+
+def what_starts(watch: Watch) -> str:
+    if watch.command:
+        return f"It looks every {watch.every}, and starts for each new line of: {watch.command.strip()}"
+    return f"It starts for each new or changed file of: {watch.files}"
 
 
 def failed_look(app: App, name: str) -> str | None:
@@ -208,8 +215,7 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
     if row.parsed.has_webhook:
         lines.append("It starts when its webhook is called.")
     if watch := row.task.watch:
-        what = "new or changed file of" if watch.files else f"new line, looking every {watch.every}, of"
-        lines.append(f"It starts for each {what} {row.parsed.watches}")
+        lines.append(what_starts(watch))
         lines += filter(None, [failed_look(app, row.name)])
     if row.parsed.manual and not (plan or row.parsed.has_webhook or watch):
         lines.append(f"It has no schedule, and runs only with `runbell run {name}`.")

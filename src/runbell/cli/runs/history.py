@@ -102,7 +102,7 @@ def show_command(run: str, as_json: bool) -> None:
     from runbell.app.runs import progress
     from runbell.app.runs.reports import report
     from runbell.app.views import explanations, override_views, run_views
-    from runbell.store import history
+    from runbell.store import history, task_rows
 
     app = open_app()
     if failed := explanations.failed_look(app, run):  # first, since it may be why there is no run
@@ -120,6 +120,8 @@ def show_command(run: str, as_json: bool) -> None:
         say()
         print_fields([("Overridden", overrides_in_words(overridden))])
     mark_seen(app, found)
+    if found.trigger == Trigger.WATCH and (task := task_rows.task_of(app.db, found.task)) and task.watch:
+        hint(explanations.what_starts(task.watch))
     if found.status == Status.RUNNING:
         hint(f"Follow it with `runbell logs -f {found.id}`.")
     elif found.status == Status.PENDING:

@@ -44,7 +44,7 @@ def list_command(name: str | None, as_json: bool) -> None:
             warn(f"The watch of {task['name']} failed {failed}: {one_line(task['watch_error'], 300)}")
     if any(task["state"] == State.ACTIVE for task in tasks) and not daemon_control.running_daemon(app.home):
         warn(daemon_control.NOT_RUNNING)
-    if any(task["next_run"] for task in tasks):
+    if any(task["next_run"] or task["watches"] for task in tasks):
         mention_service(app)
     mention_pause(app)
     if app.settings.warning:

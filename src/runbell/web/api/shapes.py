@@ -43,6 +43,10 @@ class ListedTask(Struct):
     cwd: str | None
     version: int
     path: str | None
+    watches: str | None
+    watch_looked_at: str | None
+    watch_failed_at: str | None
+    watch_error: str | None
     source: str | None
     requested: list[str] | None
 

@@ -127,6 +127,16 @@ TABS = {
             ),
             Field("after.on", N_("When that task has"), "choice", "", ("completed", "failed", "any")),
             Field("webhook", N_("Also start from a webhook"), "switch"),
+            Field(
+                "watch.files", N_("Watch files"), hint=N_("A run for each new or changed one: ~/Inbox/*.pdf")
+            ),
+            Field(
+                "watch.command",
+                N_("Or watch a command"),
+                "script",
+                N_("A run for each new line. It is never confined."),
+            ),
+            Field("watch.every", N_("Look every")),
             Field("notify.to", N_("Notify"), "lines", N_("URLs, or: desktop. Trouble is always told.")),
             Field("notify.on", N_("Also send the answer on"), "choice", "", ("success", "change")),
             Field("notify.ping", N_("URL to call after a good run")),
@@ -152,6 +162,7 @@ def form_values(effective: Task, own: Task, stated: set[str]) -> dict[str, Any]:
         "verify": task.verify_plan,
         "budget": task.budget,
         "after": task.after_plan,
+        "watch": task.watch,
         "notify": task.notify_plan,
     }
     for group, part in groups.items():

@@ -137,8 +137,8 @@ def _dots(task: Outlook, end: float) -> list[float]:
 
 
 def _is_in_trouble(task: View) -> bool:
-    is_failing = task["last_status"] in TROUBLE and task["state"] in (State.ACTIVE, State.PAUSED)
-    is_failing = is_failing and task["last_reason"] != Reason.QUESTION
+    is_failing = task["last_status"] in TROUBLE and task["last_reason"] != Reason.QUESTION
+    is_failing = (is_failing or task["watch_error"]) and task["state"] in (State.ACTIVE, State.PAUSED)
     return bool(
         is_failing or task["state"] == State.INVALID or (task["state"] == State.PAUSED and task["failures"])
     )
