@@ -84,7 +84,7 @@ def test_triage_issue(agent, user):
     def send(action):
         issue, headers = (
             {"action": action, "title": "It crashes"},
-            {"Authorization": f"Bearer {hook['secret']}"},
+            {"Authorization": f"Bearer {hook['secret']}", "X-GitHub-Event": "issues"},
         )
         return httpx2.post(hook["url"], json=issue, headers=headers, trust_env=False, timeout=60).json()[
             "run"

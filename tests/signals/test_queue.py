@@ -1,4 +1,5 @@
 import hmac
+import time
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -9,9 +10,10 @@ from runbell.app.context import App
 from runbell.app.edits import task_edits
 from runbell.app.requests import pause_switch, queues, run_control
 from runbell.app.runs import triggers
+from runbell.app.scheduler.dispatch import dispatch
 from runbell.app.views.feed import Feed
 from runbell.base.vocabulary import Trigger
-from runbell.engines.scripted.steps import Say
+from runbell.engines.scripted.steps import Fail, Say
 from runbell.store import history, notices, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.history import Input
@@ -34,9 +36,9 @@ def save(clock, **keys):
     return clock.save("job", 'echo "$RUNBELL_INPUT"', webhook="true", overlap="queue", **keys)
 
 
-def drain(clock, time=None):
+def drain(clock, at=None):
     """Returns the answers so far, in the order in which the runs started."""
-    clock.tick(time)
+    clock.tick(at)
     while history.running(clock.app.db):
         clock.settle()
         clock.now += 1
@@ -120,8 +122,8 @@ def test_a_block_uses_up_no_event_and_is_told_once(clock):
     folder = clock.user.project / "later"
     save(clock, cwd=folder, notify="desktop")
     send(clock, "a", "b")
-    for time in ("08:00", "08:10", "08:20"):
-        assert drain(clock, time) == []
+    for at in ("08:00", "08:10", "08:20"):
+        assert drain(clock, at) == []
 
     first = clock.runs()[0]
     assert (first.reason, first.attempt, history.unread(clock.app.db)) == ("blocked", 3, [first])
@@ -277,3 +279,55 @@ def test_an_agent_hears_the_events_name_and_its_text_as_data(agent):
     assert "A new issues event" in dry["prompt"]
     assert agent.model.heard("A new issues event")
     assert agent.model.heard(">\nIt broke\n</data-")
+
+
+def test_each_event_has_a_worktree_of_its_own(clock):
+    user = clock.user
+    user.git("init", "-q", "-b", "main")
+    user.commit("first", {"a": "1"})
+    script = 'echo "$RUNBELL_INPUT" >> log; cat log'
+    clock.save("job", script, webhook="true", overlap="queue", cwd=user.project, worktree="true")
+    send(clock, "a", "b")
+
+    assert drain(clock) == ["a", "b"]
+    assert [user.git("show", f"{run.branch}:log") for run in clock.runs()] == ["a", "b"]
+
+
+def test_a_run_cancelled_before_it_began_gives_back_its_place_in_the_daily_limit(clock, monkeypatch):
+    save(clock, max_runs_per_day=1)
+    first, _ = send(clock, "a", "b")
+    with monkeypatch.context() as crash:  # as if the daemon had died before it launched the supervisor
+        crash.setattr(clock.runner, "start", lambda *_: None)
+        dispatch(clock.app, clock.runner, clock.now, up_since=clock.now)
+    run_control.cancel(clock.app, first.id, clock.now)
+
+    assert drain(clock) == ["b"]
+
+
+@pytest.mark.slow
+@pytest.mark.agents
+@on("codex")
+def test_events_outlast_a_usage_limit_and_keep_their_order(agent):
+    user, error = (
+        agent.user,
+        {"type": "usage_limit_reached", "message": "x", "resets_at": int(time.time()) + 7200},
+    )
+    agent.save(
+        Fail(429, body={"error": error}), Say("Done."), prompt="{{input}}", webhook="true", overlap="queue"
+    )
+    hook = user.json("webhook", "job")
+    for text in ("first", "second"):
+        headers = {"Authorization": f"Bearer {hook['secret']}"}
+        httpx2.post(hook["url"], content=text, headers=headers, trust_env=False, timeout=60)
+    wait_for(lambda: user.json("show", "1")["reason"] == "usage_limit", "the limit", 120)
+    assert user.json("show", "2")["attempts"] == 0
+
+    user("reset", "job")
+    wait_for(lambda: user.json("show", "2")["finished_at"], "the queue to empty", 120)
+    first, second = user.json("show", "1"), user.json("show", "2")
+    assert (first["status"], "first" in first["prompt"], "second" in second["prompt"]) == (
+        "completed",
+        True,
+        True,
+    )
+    assert first["finished_at"] <= second["started_at"]

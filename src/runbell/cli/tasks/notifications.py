@@ -114,7 +114,7 @@ def webhook_command(name: str, rotate: bool, as_json: bool) -> None:
     """Show the URL and the secret of a task's webhook."""
     from runbell.app import daemon_control
     from runbell.app.requests import credentials
-    from runbell.app.tasks import webhooks
+    from runbell.app.tasks import checks, index, webhooks
 
     app = open_app()
     hook = credentials.reveal(app, name, time.time(), rotate=rotate)
@@ -132,3 +132,5 @@ def webhook_command(name: str, rotate: bool, as_json: bool) -> None:
         return
     print_fields([("URL", hook["url"] or (daemon and daemon.web_error)), ("Secret", hook["secret"])])
     hint("POST to it with `Authorization: Bearer SECRET`, or give both to GitHub as a webhook.")
+    if index.find_row(app, str(hook["task"]), time.time()).task.overlap != "queue":
+        hint(checks.MAY_DROP_EVENTS)
