@@ -68,6 +68,8 @@ def test_words_find_the_runs_that_hold_them_all(app):
     }
     assert {words: found(app, words) for words in expected} == expected
     assert found(app, "refused", task="other") == ["other"]
+    newest, older = (history.page(app.db, history.Filter(words="refused"), 1, before) for before in (None, 2))
+    assert [run.task for run in (*newest, *older)] == ["other", "english"]
     assert found(app, "the", status="failed") == ["broken"]
 
 

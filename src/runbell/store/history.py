@@ -273,6 +273,9 @@ class Filter(NamedTuple):
 def page(db: Database, chosen: Filter, limit: int, before_id: int | None = None) -> list[Run]:
     """Newest first. By id and not by offset, so that a page costs the same however long the history is."""
     condition, values = chosen.condition
+    if values and chosen == Filter(words=chosen.words):  # the index can then stop when it has found enough
+        condition = "id IN (SELECT rowid FROM run_words(?) WHERE rowid < ? ORDER BY rowid DESC LIMIT ?)"
+        values = [*values, before_id or 2**62, limit]
     # Left to itself, SQLite walks the whole history in order of id to find one task's runs.
     index = "INDEXED BY runs_by_task" if chosen.task and not _has_parts(db, chosen.task) else ""
     if index:
