@@ -5,6 +5,7 @@ import json
 import httpx2
 import pytest
 
+from runbell.engines.scripted import Say, ScriptedModel
 from tests.editors.workbench import PATIENCE, Window, sees
 from tests.support import outcome, wait_for, write
 
@@ -35,6 +36,7 @@ def test_a_day_in_the_editor(server, context):
         day.chat_deletes_a_task_only_once_confirmed,
         day.cancelling_stops_chat,
         day.the_commands_change_tasks,
+        day.a_question_is_answered,
         day.task_files_get_help,
         day.the_full_editor_is_the_dashboard,
         day.a_reply_outlives_the_daemon,
@@ -238,6 +240,19 @@ class Day:
         page.get_by_role("button", name="Delete", exact=True).click()
         window.row("chore-copy").wait_for(state="hidden")
         assert "chore-copy" not in self.tasks()
+
+    def a_question_is_answered(self):
+        with ScriptedModel("builtin", [Say("QUESTION: Which colour?"), Say("Green it is.")]) as model:
+            env = json.dumps(model.environment(self.user.user_home))
+            keys = {"engine": "builtin", "model": model.dialect.model, "permissions": "{questions: true}"}
+            asked = self.start("painter", "Paint it.", env=env, **keys)
+            self.when(asked, "waiting")
+            self.window.command("Runbell: Reply to Last Run")
+            self.window.choose("painter")
+            self.window.answer("Which colour?", "Green, please.")
+            self.window.enter()
+            wait_for(lambda: model.heard("Green, please."), "the reply to reach the model", 2 * PATIENCE)
+            assert self.when(asked + 1, "output")["reply_to"] == asked
 
     def task_files_get_help(self):
         window, page = self.window, self.window.page

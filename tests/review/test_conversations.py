@@ -80,7 +80,7 @@ def test_questions_wait_are_each_announced_and_never_pause(agent):
         "active",
     )
     assert [each["kind"] for each in user.json("notify", "log")] == ["question", "question"]
-    for command in ("list", "runs", "inbox", "show job"):
+    for command in ("list", "runs", "inbox", "show job", "why job", "status"):
         shown = user(*command.split()).stdout
         assert ("waiting for you" in shown, "failed" in shown) == (True, False), shown
 

@@ -18,7 +18,13 @@ from runbell.notify.fitting import NTFY_MESSAGE_BYTES, cleaned, fitted
 from runbell.notify.network import TIMEOUT_SECONDS, reaching
 
 _DESKTOP_LENGTH = 500
-_TYPES = {"failure": "failure", "pause": "failure", "block": "failure", "approval": "warning"}
+_TYPES = {
+    "failure": "failure",
+    "pause": "failure",
+    "block": "failure",
+    "approval": "warning",
+    "question": "warning",
+}
 # These carry text as it is. Chat services find mentions and disguised links in it.
 _VERBATIM = re.compile(r"(json|form|xml|mailto|ntfy|tgram)s?")
 _MARKUP = re.compile(r"<(?=[!@#]|\w+:)|(?<!\w)@(?=\w)|\](?=\()")

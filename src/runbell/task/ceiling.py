@@ -103,6 +103,8 @@ def _permissions(ceiling: Ceiling, task: Task) -> Iterator[str]:
     added = asked.deny_commands[len(kept) :]
     if kept != usual.deny_commands or any(each.lstrip().startswith("!") for each in added):
         yield "`permissions.deny_commands` lifts a denial"
+    if set(usual.ask_commands) - set(asked.ask_commands):
+        yield "`permissions.ask_commands` no longer asks"
     tools, count = list(asked.tools.items()), len(usual.tools)
     if tools[:count] != list(usual.tools.items()) or "allow" in dict(tools[count:]).values():
         yield "`permissions.tools` allows more tools"

@@ -19,6 +19,7 @@ from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import expand_path
 from runbell.base.vocabulary import Reason
+from runbell.engines.guard.describe import asked_in_vain
 from runbell.engines.protocol import Blocked
 from runbell.engines.registry import (
     check_engines_of,
@@ -202,6 +203,7 @@ def check_timely(app: App, task: Task, now: float) -> None:
 
 def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]:
     found = [*_loose_ends(app, task, task_name), *doubts_about(task.rules, _directory(app, task))]
+    found += asked_in_vain(task.rules)
     if task.worker:  # all else is that machine's
         if not app.settings.config.cluster.address:
             found.append("Runs will wait until `cluster.address` is set.")

@@ -8,7 +8,7 @@ from runbell.app.service.record import service_state
 from runbell.app.views.task_views import catch_up
 from runbell.base.clock import iso
 from runbell.base.vocabulary import Reason, Status
-from runbell.store import approvals, global_pause, history, limits, task_rows, workers
+from runbell.store import approvals, conversations, global_pause, history, limits, task_rows, workers
 
 
 def status_view(app: App, now: float) -> View:
@@ -34,6 +34,7 @@ def status_view(app: App, now: float) -> View:
         "runs_running": len(history.running(app.db)),
         "runs_pending": history.count(app.db, history.Filter(status=Status.PENDING)),
         "runs_missed": sum(run.reason == Reason.MISSED for run in pending),
+        "runs_waiting": len(conversations.waiting(app.db)),
         "awaiting_approval": states.get("needs_approval", 0) + len(approvals.requests(app.db)),
         "usage_limits": [
             {"engine": each.engine, "model": each.model or None, "until": iso(int(each.until), zone)}

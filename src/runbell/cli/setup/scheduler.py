@@ -54,6 +54,7 @@ def status_command(as_json: bool) -> None:
                 else None,
             ),
             ("Runs", f"{status['runs_running']} running, {status['runs_pending']} pending{missed}"),
+            ("Questions", f"{status['runs_waiting']} waiting for you" if status["runs_waiting"] else None),
             ("Cluster", status["cluster_error"]),
             ("Workers", "\n".join(_worker_line(each) for each in status["workers"])),
             (
