@@ -105,6 +105,7 @@ def test_from_setting_one_to_taking_it_back(agent):
     assert undo in user("get", name).stdout
     assert "your own `engine` still holds" in user("update", name, "--set", "engine=claude").stderr
     assert "no such task" in user("check").stdout
+    assert "Did you mean `model`" in user("config", "set", f"overrides.{name}.modle", "x", expect=2).stderr
     user(*undo.split()[1:])
     assert user.json("get", name)["engine"] == "claude"
 

@@ -44,7 +44,8 @@ def folded(tasks: list[View]) -> View:
         | {
             "name": TaskName.of(soonest["name"]).base,
             "state": State.NEEDS_APPROVAL if State.NEEDS_APPROVAL in dict(states) else states[0][0],
-            "cwd": None,
+            # These are each directory's own.
+            **dict.fromkeys(("cwd", "goal", "memory_path")),
             "directories": [task["cwd"] for task in tasks],
             "queued": sum(task["queued"] for task in tasks),
             "states": states,

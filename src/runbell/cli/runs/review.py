@@ -87,8 +87,10 @@ def _print_group(runs: "list[Run]", now: float) -> None:
     counts = groups.in_words(groups.tally(run.status for run in runs))
     click.echo(f"{click.style(clean(name), bold=True)}  {counts}, {relative(str(iso(latest, 'UTC')), now)}")
     troubled = [f"{run.id} {run.task}: {run.error or run.status}" for run in runs if run.status in TROUBLE]
-    lines = [*troubled[:_ANSWER_LINES], f"Open it with: runbell inbox {shlex.quote(name)}"]
-    say("".join(f"  {one_line(line, 200)}\n" for line in lines))
+    changed = sum(bool(run.commit_hash or run.facts.get("changes")) for run in runs)
+    opener = f"Open it with: runbell inbox {shlex.quote(name)}"
+    lines = [*troubled[:_ANSWER_LINES], changed and f"{changed:,} with changes", opener]
+    say("".join(f"  {one_line(line, 200)}\n" for line in lines if line))
 
 
 def _print_entry(run: "RunRecord", now: float) -> None:

@@ -42,12 +42,11 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 def _key_path(key: str) -> tuple[str, ...]:
     from runbell.task.names import normal_name
-    from runbell.task.overrides import KEYS
 
+    if not (found := re.fullmatch(r"overrides\.(.+?)(?:\.(notify\.\w+|\w+))?", key)):
+        return tuple(key.split("."))
     # A task's name may hold dots.
-    if found := re.fullmatch(rf"overrides\.(.+?)\.((?:{'|'.join(KEYS)})(?:\.\w+)?)", key):
-        return "overrides", normal_name(found[1]), *found[2].split(".")
-    return tuple(key.split("."))
+    return "overrides", normal_name(found[1]), *(found[2].split(".") if found[2] else ())
 
 
 @click.group("config", invoke_without_command=True)

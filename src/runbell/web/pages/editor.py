@@ -16,7 +16,7 @@ from runbell.app.context import App, View
 from runbell.app.requests import credentials, rehearsals
 from runbell.app.runs import goals, reports
 from runbell.app.tasks.sources import added_sources, source_of
-from runbell.app.views import explanations, task_views
+from runbell.app.views import explanations, groups, task_views
 from runbell.base.errors import BadInput
 from runbell.engines.registry import engine_names
 from runbell.store import history
@@ -47,22 +47,22 @@ def new_task(app: App, request: Request, template: str = "", cwd: str = "", engi
 @route("GET /tasks/{name}")
 def edit_task(app: App, request: Request, name: str) -> Response:
     now = time.time()
-    row = task_views.rows_to_show(app, name, now)[0]
+    row, *others = rows = task_views.rows_to_show(app, name, now)
     if not row.file:
         return RedirectResponse(f"/approvals/{quote(row.name, safe='')}", 303)
     text, values = read_task_text(app.home.tasks / row.file), None
     with suppress(BadInput):  # only the file's text can then be edited
         values = form_of(app, row, text)[0]
-    goal = goals.goal_of(app, row)
+    goal = None if others else goals.goal_of(app, row)
     return _editor(
         app,
         request,
         values,
-        task=task_views.task_view(app, row, now),
+        task=groups.folded([task_views.task_view(app, each, now) for each in rows]),
         text=text,
         cost=goal and goal.usage and reports.cost_of(goal.usage, goal.runs_of_unknown_cost),
         why=explanations.why(app, row, now),
-        outcomes=history.outcomes(app.db, row.name, 20),
+        outcomes=[] if others else history.outcomes(app.db, row.name, 20),
     )
 
 
