@@ -8,11 +8,12 @@ import psutil
 import pytest
 
 from runbell.app.context import App
+from runbell.app.tasks import checks
 from runbell.app.watches import looks
 from runbell.app.watches.own_writes import Writer, names
 from runbell.base.home import Home
 from runbell.engines.scripted import Read, Run, Say, Write
-from runbell.store import history
+from runbell.store import history, task_rows
 from tests.support import write
 
 DAY = 86400
@@ -23,7 +24,7 @@ class Watched:
     """A task called `w` in the project, which is watched as the lookout would."""
 
     def __init__(self, clock, watch, body="true", **keys):
-        self.clock, self.project, self._watch = clock, clock.user.project, None
+        self.clock, self.project, self.watch = clock, clock.user.project, None
         clock.now = time.time()  # files have real times
         self.save(watch, body, **keys)
 
@@ -33,14 +34,14 @@ class Watched:
         self.restart()
 
     def restart(self):
-        self._watch = None
+        self.watch = None
 
     def look(self, later=0):
         self.clock.now += later
         for row in looks.to_watch(self.clock.app, self.clock.now):
-            self._watch = self._watch or looks.Watch(self.clock.app, row)
-            self._watch.look()
-            self._watch.record(self.clock.now)
+            self.watch = self.watch or looks.Watch(self.clock.app, row)
+            self.watch.look()
+            self.watch.record(self.clock.now)
         return self.waiting()
 
     def prints(self, text, later=0):
@@ -126,6 +127,16 @@ def test_a_failing_command_is_announced_once_and_forgets_nothing(clock):
     assert w.prints("a\nb\n") == ["b"]
     assert w.told()[1:] == ["Runbell: w is watching again"]
     assert (clock.task("w")["watch_error"], bool(clock.task("w")["watch_failed_at"])) == (None, True)
+
+
+def test_a_machine_that_has_just_woken_gets_a_second_try(clock):
+    w = Watched(clock, LINES)
+    w.prints("")
+    (w.project / "lines").unlink()
+    w.look(DAY)
+    assert (w.told(), w.watch.rest_seconds) == ([], 30)
+    w.look(30)
+    assert (len(w.told()), w.watch.rest_seconds) == (1, 300)
 
 
 @pytest.mark.parametrize(
@@ -329,6 +340,23 @@ def test_a_task_that_keeps_starting_itself_is_paused_with_nothing_lost(clock, mo
     assert "each started by a file" in clock.user("why", "w").stdout
     clock.user("reset", "w")
     assert (w.settle(), clock.task("w")["state"]) == (["in/2.txt"], "active")
+
+
+@pytest.mark.parametrize(
+    ("files", "keys", "said"),
+    [
+        ("~/Inbox/*", {"permissions": "confined"}, "may not open"),
+        ("~/Inbox/*", {"engine": "codex"}, "may not open"),
+        ("in/*", {"permissions": "confined", "worktree": "true"}, "may lack them"),
+        ("~/Inbox/*", {"permissions": "{preset: confined, allow_dirs: [~/Inbox]}"}, ""),
+        ("~/Inbox/*", {}, ""),
+        ("in/*", {"engine": "codex"}, ""),
+    ],
+)
+def test_files_that_runs_cannot_open_get_a_warning(clock, files, keys, said):
+    w = Watched(clock, f"{{files: '{files}'}}", **keys)
+    found = checks.warnings(clock.app, task_rows.get(clock.app.db, "w").task, w.clock.now)
+    assert [said in each for each in found if "`watch.files`" in each] == ([True] if said else [])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import logging
 import os
 import queue
 import signal
-import sqlite3
 import sys
 import threading
 import time
@@ -114,8 +113,8 @@ class _Lookout:
         changes = self._app.db.total_changes
         try:
             watch.record(now)
-        except sqlite3.Error as error:  # as on a full disk; the next look finds the same
-            log.error("a look for %r could not be recorded: %s", watch.row.name, error)
+        except Exception as error:  # as on a full disk; the next look finds the same
+            log.error("a look for %r could not be recorded: %r", watch.row.name, error)
         if self._app.db.total_changes != changes:
             self._data_version = None  # which counts only what others write
             ring(self._app.home.doorbell)

@@ -47,7 +47,7 @@ from runbell.task.problem import Problem
 from runbell.task.rule_spelling import doubts_about
 from runbell.task.timing import timetable_of, until_of
 from runbell.task.values import typed_settings
-from runbell.task.watch import watch_starts_elsewhere
+from runbell.task.watch import watch_is_out_of_reach, watch_starts_elsewhere
 from runbell.timing.timetable import Timetable
 
 MAY_DROP_EVENTS = (
@@ -179,8 +179,9 @@ def _loose_ends(app: App, task: Task, name: str) -> Iterator[str]:
         if not task_rows.exists(app.db, leader):
             advice = f" A list needs brackets: `after: [{leader}]`." if "," in leader else ""
             yield f"`after` names `{leader}`, and there is no such task yet.{advice}"
-    if elsewhere := watch_starts_elsewhere(task):
-        yield elsewhere
+    yield from filter(
+        None, (watch_starts_elsewhere(task), watch_is_out_of_reach(task, _directory(app, task)))
+    )
     plan = task.notify_plan
     if plan.on and not plan.to and not app.home.phone.exists():
         yield "`notify` has no `to`, here or under [defaults], so nobody is told."

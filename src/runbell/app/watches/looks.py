@@ -24,6 +24,7 @@ from runbell.timing.durations import parse_duration
 SETTLE_SECONDS = 5  # for which a file must have stayed the same
 FORGET_AFTER_SECONDS = 90 * 86400
 MOST_ECHOES = 10
+_LONG_GAP_SECONDS, _AWAIT_NETWORK_SECONDS = 300, 30
 _RECORD_SAME_FAILURE_SECONDS = 60
 
 
@@ -40,20 +41,15 @@ class Watch:
         assert row.task.watch
         self.row, self.plan = row, row.task.watch
         self.pattern: Pattern | None = None  # set while its files can be read
-        self.has_failed = False
+        self.rest_seconds = self._every = parse_duration(
+            self.plan.every
+        ).total_seconds()  # until the next look
         self._app, self._cwd = app, directory_of(app, row)
-        self._every = parse_duration(self.plan.every).total_seconds()
         self._subject = f"{self.plan.files} {self.plan.command} {row.parsed.cwd}"
         self._lines: dict[bytes, str] = {}
         self._files: dict[bytes, File] = {}
         self._error: str | None = None
         self._growing: dict[File, float] = {}  # each since when it has been as it is
-
-    @property
-    def rest_seconds(self) -> float:
-        """Until the next look. Events from the folder bring it forward."""
-        is_unsettled = self._growing or (self.plan.files and self.has_failed)
-        return min(self._every, SETTLE_SECONDS) if is_unsettled else self._every
 
     def look(self, is_called_off: Callable[[], bool] = bool) -> None:
         """The slow half, which any thread may do. `record` follows it."""
@@ -69,11 +65,10 @@ class Watch:
                 self._lines = {_key(line): line for line in lines}
         except Exception as error:  # whatever it is, one watch must not stop the others
             self._error, self.pattern = str(error).encode(errors="replace").decode(), None
-        self.has_failed = self._error is not None
 
     def record(self, now: float) -> None:
         """In one transaction, so that nothing counts as seen without its run, and nothing runs twice."""
-        db = self._app.db
+        db, self.rest_seconds = self._app.db, self._every
         before = watches.seen(db, self.row.id)  # which nobody else writes
         with transaction(db):
             row = task_rows.get(db, self.row.name)
@@ -86,8 +81,14 @@ class Watch:
             if (look := look._replace(at=now if self.plan.command else None)) != last:
                 watches.save_look(db, row.id, look)
         self._lines, self._files = {}, {}
+        if self._growing or (self.plan.files and self._error):  # no event would tell of either
+            self.rest_seconds = min(self._every, SETTLE_SECONDS)
 
     def _fail(self, last: Look, now: float) -> Look:
+        if not last.error and last.at and now - last.at > self._every + _LONG_GAP_SECONDS:
+            # A machine that has just woken has no network yet, which is no news.
+            self.rest_seconds = min(self._every, _AWAIT_NETWORK_SECONDS)
+            return last
         if not last.error:
             self._tell("failure", "cannot look at what it watches", str(self._error), now)
         elif last.error == self._error and 0 <= now - (last.failed_at or 0) < _RECORD_SAME_FAILURE_SECONDS:
