@@ -80,7 +80,7 @@ class Storm:
 
     def _add_tasks(self):
         """By task, its first slot and its interval."""
-        (self._user.home / "config.toml").write_text("max_concurrent = 8\nkeep_runs = 1000000\n")
+        (self._user.home / "config.toml").write_text("max_concurrent = 10\nkeep_runs = 1000000\n")
         intervals = {name: self._dice.randint(3, 8) for name in TASKS} | {TASKS[-1]: 1}
         for name, interval in intervals.items():
             self._user.save(

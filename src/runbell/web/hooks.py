@@ -1,5 +1,6 @@
 """`POST /hooks/NAME`, alone on its port, so that exposing it exposes nothing else."""
 
+import asyncio
 import hmac
 import re
 import time
@@ -29,6 +30,9 @@ _DELIVERY_HEADERS = ("x-github-delivery", "x-delivery-id", "idempotency-key", "w
 
 
 def build(home: Home) -> ASGIApp:
+    # First come, first served. Left to SQLite's lock, some of a burst wait longer than GitHub does.
+    turn = asyncio.Lock()
+
     async def site(scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
@@ -36,7 +40,9 @@ def build(home: Home) -> ASGIApp:
                 raise Refusal(404, "not_found", "Only /hooks/NAME is here.")
             if request.method != "POST":
                 raise Refusal(405, "method", "A webhook takes POST.", {"Allow": "POST"})
-            response = await run_in_threadpool(_receive, home, request, await body_of(request))
+            body = await body_of(request)
+            async with turn:
+                response = await run_in_threadpool(_receive, home, request, body)
         except ClientDisconnect:
             return
         except Refusal as refusal:
