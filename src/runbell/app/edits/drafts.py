@@ -51,7 +51,7 @@ def _keeping_defaults(app: App, text: str, changes: Changes) -> Changes:
     """A file's own value replaces the default whole, so setting a part must not drop the default's rest."""
     defaults, own = app.settings.defaults, parse_document(text).root
     parts = {key[0] for key, value in changes.items() if key[1:] and value is not None}
-    inherited = parts & defaults.keys() & {"permissions", "worktree", "verify"}
+    inherited = parts & defaults.keys() & {"permissions", "worktree", "verify", "output"}
     kept: dict[KeyPath, Any] = {(name,): defaults[name] for name in inherited if not own.child(name)}
     kept |= {key: value for key, value in changes.items() if key not in kept or value is not None}
     preset, rules = app.settings.usual_task.rules.preset, kept.get(("permissions",))

@@ -65,7 +65,8 @@ TABS = {
             Field(
                 "session_name", N_("Session name"), hint=N_("Runs with one name continue one conversation.")
             ),
-            Field("output", N_("Also write the answer to")),
+            Field("output.path", N_("Also write the answer to")),
+            Field("output.append", N_("Add it to the end of that file"), "switch"),
             Field("memory", N_("Keep notes from run to run"), "switch"),
             Field("auto_mode", N_("Tell it that nobody is there to ask"), "switch"),
         ],
@@ -160,6 +161,7 @@ def form_values(effective: Task, own: Task, stated: set[str]) -> dict[str, Any]:
         "permissions": task.rules if task.permissions else None,
         "worktree": task.worktree_plan,
         "verify": task.verify_plan,
+        "output": task.output_plan,
         "budget": task.budget,
         "after": task.after_plan,
         "watch": task.watch,
