@@ -15,7 +15,7 @@ from runbell.app.views import run_views, task_views
 from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
 from runbell.base.vocabulary import BY_HAND, Reason, State, Status, Trigger
-from runbell.store import global_pause, history, starts, task_rows, watches, workers
+from runbell.store import conversations, global_pause, history, starts, task_rows, watches, workers
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
 from runbell.task.parts import Watch
@@ -165,6 +165,9 @@ def _describe(app: App, run: Run, zone: str) -> str:
     delay = timedelta(seconds=(run.started_at or run.scheduled_at) - run.scheduled_at)
     began = f" began {brief_duration(delay)} later and" if delay > GRACE else ""
     ending = _ENDED.get(run.status, "is running") + (f" ({run.reason})" if run.reason else "")
+    if run.reason == Reason.QUESTION:
+        is_waiting = conversations.is_waiting(app.db, run)
+        ending = f"is waiting for you (`runbell reply {run.id}`)" if is_waiting else "has had your answer"
     if run.status == Status.RUNNING and (worker := workers.worker_of(app.db, run)):
         ending += f" on {worker.name}" + ("" if worker.is_online(time.time()) else ", which does not answer")
         remarks += " It is cancelled once the worker hears of that." if run.cancel_requested else ""
