@@ -16,11 +16,25 @@ import { moment, plain } from "./words";
 
 type Command = (argument: never) => unknown;
 const run = vscode.commands.executeCommand;
+const isBusy = (task: Task) => ["running", "pending"].includes(task.last_status ?? "");
+/** A `cwd` list makes several tasks of one file, each named FILE@FOLDER. */
+const fileOf = (task: Task) => task.name.replace(/@.*/s, "");
+const foldersOf = (tasks: Task[]) =>
+  tasks.length > 1 ? l10n.t("This goes for all its folders: {0}", tasks.map((task) => task.cwd).join(", ")) : "";
 
 export function registerCommands(daemon: Daemon, presence: Presence, dashboard: Dashboard): vscode.Disposable[] {
   const post = (task: Task, action: string) => daemon.call<Saved>("POST", `${taskPath(task.name)}/${action}`);
   const promptOf = (task: Task) =>
     daemon.call<{ prompt: string; path: string }>("GET", `${taskPath(task.name)}/prompt`);
+  const cancel = (task: Task) => daemon.call("POST", `/runs/${String(task.last_run_id)}/cancel`);
+  const onFile = (task: Task, action: string) => post({ ...task, name: fileOf(task) }, action);
+  const turn = async (task: Task, action: string, all: string) => {
+    const folders = foldersOf(presence.view.tasks.filter((each) => fileOf(each) === fileOf(task)));
+    const options = { modal: true, detail: folders };
+    if (folders && !(await vscode.window.showWarningMessage(plain(fileOf(task)), options, all))) return;
+    const saved = await onFile(task, action);
+    if (action === "enable") warn(saved);
+  };
 
   /** From a row's menu, or else by asking. */
   const onTask =
@@ -42,37 +56,38 @@ export function registerCommands(daemon: Daemon, presence: Presence, dashboard: 
     },
     edit: onTask((task) => dashboard.edit(taskPath(task.name), task.name)),
     delete: onTask(async (task) => {
-      const options = { modal: true, detail: l10n.t("Its file is removed. Its history stays.") };
-      if (
-        await vscode.window.showWarningMessage(
-          l10n.t("Delete the task {0}?", plain(task.name)),
-          options,
-          l10n.t("Delete"),
-        )
-      ) {
-        await daemon.call("DELETE", `${taskPath(task.name)}?if_version=${String(task.version)}`);
-      }
+      const all = presence.view.tasks.filter((each) => fileOf(each) === fileOf(task));
+      const [going, remove, cancelToo] = [all.filter(isBusy), l10n.t("Delete"), l10n.t("Delete and Cancel the Run")];
+      const detail = [l10n.t("Its file is removed. Its history stays."), foldersOf(all), task.path]
+        .filter(Boolean)
+        .join("\n");
+      const chosen = await vscode.window.showWarningMessage(
+        l10n.t("Delete the task {0}?", plain(fileOf(task))),
+        { modal: true, detail },
+        ...(going.length ? [cancelToo, remove] : [remove]),
+      );
+      if (!chosen) return;
+      await daemon.call("DELETE", `${taskPath(fileOf(task))}?if_version=${String(task.version)}`);
+      // One that was pending has gone with its task, and another may have ended meanwhile.
+      if (chosen === cancelToo) await Promise.allSettled(going.map(cancel));
     }),
     enable: onTask(
-      async (task) => warn(await post(task, "enable")),
+      (task) => turn(task, "enable", l10n.t("Enable All")),
       (task) => !task.enabled || task.state === "paused",
     ),
     disable: onTask(
-      (task) => post(task, "disable"),
+      (task) => turn(task, "disable", l10n.t("Disable All")),
       (task) => task.enabled,
     ),
     runNow: onTask((task) => post(task, "run")),
-    cancel: onTask(
-      (task) => daemon.call("POST", `/runs/${String(task.last_run_id)}/cancel`),
-      (task) => ["running", "pending"].includes(task.last_status ?? ""),
-    ),
+    cancel: onTask(cancel, isBusy),
     reply: onTask(
       (task) => reply(daemon, dashboard, task.last_run_id ?? task.name),
       (task) => task.last_run_id !== null,
     ),
     replyToRun: (id: number) => reply(daemon, dashboard, id),
     duplicate: onTask(async (task) => {
-      const { name } = await post(task, "copy");
+      const { name } = await onFile(task, "copy");
       void vscode.window.showInformationMessage(l10n.t("The copy is {0}. It starts disabled.", plain(name)));
     }),
     moveHere: onTask(
@@ -104,6 +119,7 @@ export function registerCommands(daemon: Daemon, presence: Presence, dashboard: 
   const local: Record<string, Command> = {
     start: () => daemon.start(),
     settings: () => run("workbench.action.openSettings", "@ext:runbell.runbell"),
+    locate,
     showLog: () => channel.show(),
   };
 
@@ -159,13 +175,23 @@ async function report(error: unknown): Promise<void> {
     await vscode.window.showErrorMessage(plain(messageOf(error)));
     return;
   }
-  const [copy, locate] = [l10n.t("Copy Command"), l10n.t("Set Its Path")];
+  const [copy, setPath] = [l10n.t("Copy Command"), l10n.t("Set Its Path")];
+  if (error.isFolder) {
+    const text = l10n.t("{0} is a folder. Give the path of the program itself.", plain(error.program));
+    if (await vscode.window.showErrorMessage(text, setPath)) await locate();
+    return;
+  }
   const text = l10n.t(
     "The program {0} was not found. Install it by running `{1}` in Runbell's source folder.",
     plain(error.program),
     INSTALL_COMMAND,
   );
-  const chosen = await vscode.window.showErrorMessage(text, copy, locate);
+  const chosen = await vscode.window.showErrorMessage(text, copy, setPath);
   if (chosen === copy) await vscode.env.clipboard.writeText(INSTALL_COMMAND);
-  if (chosen === locate) await run("workbench.action.openSettings", "runbell.program");
+  if (chosen === setPath) await locate();
+}
+
+/** The setting is the machine's, so a remote window has it only among the remote settings. */
+function locate(): Thenable<unknown> {
+  return run(`workbench.action.open${vscode.env.remoteName ? "Remote" : ""}Settings`, { query: "runbell.program" });
 }

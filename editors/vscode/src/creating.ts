@@ -3,15 +3,15 @@
 import * as vscode from "vscode";
 import { l10n } from "vscode";
 import { chatAgents, chatModels, modelName } from "./chat/offer";
-import { type Daemon, Refusal } from "./daemon";
-import { messageOf } from "./log";
+import type { Daemon } from "./daemon";
 import type { Presence } from "./presence";
 import { folders, setting } from "./settings";
 import type { Saved } from "./shapes";
+import { askChoice, askText, type Choice, type Step, walk } from "./steps";
 import { moment, plain } from "./words";
 
-const STEPS = 6;
-const title = (step: number) => `${l10n.t("New Runbell Task")} (${String(step)}/${String(STEPS)})`;
+const COSTLY_INTERVAL_MS = 5 * 60_000;
+const choice = (name: string): Choice => ({ label: plain(name), name });
 
 /** Null is a global task, and undefined a cancelled choice. */
 export async function folderForNewTask(): Promise<string | null | undefined> {
@@ -27,118 +27,89 @@ export async function chooseFolder(): Promise<string | undefined> {
 export async function askAndCreate(daemon: Daemon, presence: Presence): Promise<Saved | undefined> {
   const cwd = await folderForNewTask();
   if (cwd === undefined) return;
-  const prompt = await askText(1, l10n.t("What should Chat do?"), l10n.t("Summarize yesterday's commits."));
-  if (!prompt) return;
-  const schedule = await askText(
-    2,
-    l10n.t("When? For example: weekdays at 9:00, every 2h, tomorrow at 8, 0 9 * * 1, manual"),
-    "weekdays at 9:00",
-    (text) => preview(daemon, text),
-  );
-  if (!schedule) return;
-  const agents = (await chatAgents()).map((name) => ({ label: plain(name), name }));
-  const agent = await pick(3, l10n.t("Agent or participant"), agents);
-  if (!agent) return;
-  const models = (await chatModels()).map((each) => ({
+  const typed = { prompt: "", schedule: "", name: "" };
+  const [agent, model, attachments] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  const files = cwd ? await attachable(daemon, cwd) : [];
+  let saved: Saved | undefined;
+
+  const text =
+    (key: keyof typeof typed, prompt: string, placeholder: string, accept?: (text: string) => unknown): Step =>
+    (place) =>
+      askText(place, {
+        prompt,
+        placeholder,
+        value: typed[key],
+        typed: (answer) => {
+          typed[key] = answer;
+          return key === "schedule" && answer ? preview(daemon, answer) : undefined;
+        },
+        accept: (answer) => {
+          if (!answer) throw new Error(l10n.t("This cannot be empty. For example: {0}", placeholder));
+          typed[key] = answer;
+          return accept?.(answer);
+        },
+      });
+  const save = async () => {
+    await presence.survey(); // the daemon checks the choices against what it has last heard
+    saved = await daemon.call<Saved>("POST", "/tasks", {
+      ...typed,
+      engine: "vscode",
+      cwd,
+      model: [...model][0],
+      agent: agent.has("agent") ? null : [...agent][0],
+      attachments: attachments.size ? [...attachments] : null,
+    });
+  };
+  const askAttachments: Step = (place) => askChoice(place, l10n.t("Files to attach, if any"), files, attachments, true);
+  await walk(l10n.t("New Runbell Task"), [
+    text("prompt", l10n.t("What should Chat do?"), l10n.t("Summarize yesterday's commits.")),
+    text(
+      "schedule",
+      l10n.t("When? For example: weekdays at 9:00, every 2h, tomorrow at 8, 0 9 * * 1, manual"),
+      "weekdays at 9:00",
+      (schedule) => preview(daemon, schedule),
+    ),
+    async (place) => askChoice(place, l10n.t("Agent or participant"), (await chatAgents()).map(choice), agent),
+    async (place) => askChoice(place, l10n.t("Model"), await models(), model),
+    ...(files.length ? [askAttachments] : []),
+    // Saved from inside the last box, so that a refusal costs none of the answers.
+    text("name", l10n.t("A name for the task"), "daily-summary", save),
+  ]);
+  return saved;
+}
+
+async function models(): Promise<Choice[]> {
+  const offered = (await chatModels()).map((each) => ({
     label: plain(each.name),
     description: plain(modelName(each)),
     name: modelName(each),
   }));
-  const model = await pick(4, l10n.t("Model"), [{ label: l10n.t("Default"), name: "" }, ...models]);
-  if (!model) return;
-  const attachments = cwd ? await askAttachments(daemon, cwd) : [];
-  if (!attachments) return;
-  const keys = {
-    engine: "vscode",
-    prompt,
-    schedule,
-    cwd,
-    model: model.name,
-    agent: agent.name === "agent" ? null : agent.name,
-    attachments: attachments.length ? attachments : null,
-  };
-  await presence.survey(); // the daemon checks the choices against what it has last heard
-  // Saved from inside the last box, so that a refusal costs none of the answers.
-  return askNameAndSave((name) => daemon.call<Saved>("POST", "/tasks", { name, ...keys }));
+  return [{ label: l10n.t("Default"), name: "" }, ...offered];
 }
 
-async function askText(
-  step: number,
-  prompt: string,
-  placeHolder: string,
-  validateInput?: vscode.InputBoxOptions["validateInput"],
-): Promise<string | undefined> {
-  return (
-    await vscode.window.showInputBox({ title: title(step), prompt, placeHolder, validateInput, ignoreFocusOut: true })
-  )?.trim();
-}
-
-async function pick<Item extends vscode.QuickPickItem>(
-  step: number,
-  placeHolder: string,
-  items: Item[],
-): Promise<Item | undefined> {
-  return vscode.window.showQuickPick(items, {
-    title: title(step),
-    placeHolder,
-    matchOnDescription: true,
-    ignoreFocusOut: true,
-  });
-}
-
-async function preview(
-  daemon: Daemon,
-  schedule: string,
-): Promise<vscode.InputBoxValidationMessage | string | undefined> {
-  if (!schedule.trim()) return undefined;
-  try {
-    const query = new URLSearchParams({ schedule, count: "3" }).toString();
-    const { next_runs: times } = await daemon.call<{ next_runs: string[] }>("GET", `/preview?${query}`);
-    const message = times.length ? l10n.t("Next: {0}", times.map(moment).join(" · ")) : l10n.t("No run is scheduled");
-    return { message, severity: vscode.InputBoxValidationSeverity.Info };
-  } catch (error) {
-    return plain(messageOf(error));
-  }
-}
-
-async function askAttachments(daemon: Daemon, cwd: string): Promise<string[] | undefined> {
+async function attachable(daemon: Daemon, cwd: string): Promise<Choice[]> {
   const query = new URLSearchParams({ cwd }).toString();
-  const { recommended, others } = await daemon.call<Record<"recommended" | "others", string[]>>(
-    "GET",
-    `/attachments?${query}`,
-  );
-  const items = [...recommended, ...others].map((path) => ({ label: plain(path), path }));
-  if (!items.length) return [];
-  const options = {
-    title: title(5),
-    placeHolder: l10n.t("Files to attach, if any"),
-    canPickMany: true,
-    ignoreFocusOut: true,
-  } as const;
-  return (await vscode.window.showQuickPick(items, options))?.map(({ path }) => path);
+  const found = await daemon.call<Record<"recommended" | "others", string[]>>("GET", `/attachments?${query}`);
+  return [...found.recommended, ...found.others].map(choice);
 }
 
-function askNameAndSave(save: (name: string) => Promise<Saved>): Promise<Saved | undefined> {
-  const box = vscode.window.createInputBox();
-  Object.assign(box, {
-    title: title(STEPS),
-    prompt: l10n.t("A name for the task"),
-    placeholder: "daily-summary",
-    ignoreFocusOut: true,
-  });
-  return new Promise<Saved | undefined>((resolve) => {
-    box.onDidChangeValue(() => (box.validationMessage = undefined));
-    box.onDidHide(() => resolve(undefined));
-    box.onDidAccept(() => {
-      if (box.busy) return;
-      box.busy = true;
-      save(box.value.trim()).then(resolve, (error: unknown) => {
-        box.busy = false;
-        box.validationMessage = plain(
-          error instanceof Refusal ? error.message : l10n.t("Runbell's daemon is not running."),
-        );
-      });
-    });
-    box.show();
-  }).finally(() => box.dispose());
+/** Throws for a schedule that could not be saved. */
+async function preview(daemon: Daemon, schedule: string): Promise<vscode.InputBoxValidationMessage> {
+  const forecast = (text: string) => {
+    const query = new URLSearchParams({ schedule: text, count: "3" }).toString();
+    return daemon.call<{ summary: string; next_runs: string[] }>("GET", `/preview?${query}`);
+  };
+  const { Info, Warning } = vscode.InputBoxValidationSeverity;
+  const { summary, next_runs: times } = await forecast(schedule);
+  if (!times.length) {
+    if (summary !== (await forecast("manual")).summary)
+      throw new Error(l10n.t("That has passed. Give a time to come."));
+    return { message: l10n.t("No run is scheduled"), severity: Info };
+  }
+  const message = l10n.t("Next: {0}", times.map(moment).join(" · "));
+  const isCostly = times
+    .slice(1)
+    .some((time, at) => Date.parse(time) - Date.parse(times[at] ?? "") < COSTLY_INTERVAL_MS);
+  const warning = l10n.t("Runs are less than 5 minutes apart, which can use up an agent's quota quickly.");
+  return isCostly ? { message: `${warning} ${message}`, severity: Warning } : { message, severity: Info };
 }

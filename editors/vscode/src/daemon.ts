@@ -55,6 +55,10 @@ export class Daemon implements vscode.Disposable {
     return (await (await this.request(method, path, AbortSignal.timeout(120_000), body)).json()) as Answer;
   }
 
+  async text(path: string): Promise<string> {
+    return (await this.request("GET", path, AbortSignal.timeout(120_000))).text();
+  }
+
   dispose(): void {
     this.following.abort();
   }

@@ -12,15 +12,17 @@ import { notifyOfRuns } from "./notifications";
 import { Presence } from "./presence";
 import { onSettingChange } from "./settings";
 import { TaskTree } from "./tree";
+import { Typing } from "./typing";
 
 let leave: (() => Promise<void>) | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const daemon = new Daemon();
   const presence = new Presence(daemon);
-  const chat = new Chat(context);
+  const typing = new Typing();
+  const chat = new Chat(context, typing);
   const asks = new Asks(daemon, presence, chat);
-  const dashboard = new Dashboard(context.extensionUri);
+  const dashboard = new Dashboard(context.extensionUri, daemon);
   const tree = vscode.window.createTreeView("runbell.tasks", { treeDataProvider: new TaskTree(presence) });
   const start = () => void vscode.commands.executeCommand("runbell.start");
   context.subscriptions.push(
@@ -28,6 +30,7 @@ export function activate(context: vscode.ExtensionContext): void {
     daemon,
     dashboard,
     tree,
+    typing,
     ...registerCommands(daemon, presence, dashboard),
     showBadge(daemon, presence, tree),
     notifyOfRuns(daemon, presence),

@@ -1,15 +1,20 @@
 // The `runbell` command, for what the API's token may not do: starting the daemon and signing in.
 
 import { execFile } from "node:child_process";
+import { statSync } from "node:fs";
 import { homedir } from "node:os";
+import { isAbsolute } from "node:path";
 import { promisify } from "node:util";
 import { setting } from "./settings";
 
 export const INSTALL_COMMAND = "uv tool install .";
 
 export class NotInstalled extends Error {
-  constructor(readonly program: string) {
-    super(`The program ${program} was not found.`);
+  constructor(
+    readonly program: string,
+    readonly isFolder: boolean,
+  ) {
+    super(`The program ${program} ${isFolder ? "is a folder" : "was not found"}.`);
   }
 }
 
@@ -30,6 +35,7 @@ export async function runbell<Answer>(...words: string[]): Promise<Answer> {
     return JSON.parse(stdout) as Answer;
   } catch (error) {
     const { code, stderr, message } = error as { code?: unknown; stderr?: string; message: string };
-    throw code === "ENOENT" ? new NotInstalled(program) : new Error(stderr?.trim() || message);
+    const isFolder = isAbsolute(program) && Boolean(statSync(program, { throwIfNoEntry: false })?.isDirectory());
+    throw code === "ENOENT" || isFolder ? new NotInstalled(program, isFolder) : new Error(stderr?.trim() || message);
   }
 }

@@ -69,7 +69,7 @@ export interface Ask {
 
 export interface Outcome {
   status: "completed" | "delivered" | "failed" | "blocked" | "cancelled" | "unknown" | "session_lost";
-  reason?: "error" | "engine" | "auth" | "model" | "agent" | "attachment";
+  reason?: "error" | "engine" | "auth" | "model" | "agent" | "attachment" | "prompt";
   message?: string;
   answer?: string;
   tools?: string[];

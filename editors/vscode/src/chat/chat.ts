@@ -3,13 +3,17 @@
 import * as vscode from "vscode";
 import { log, messageOf } from "../log";
 import type { Outcome, Prompt } from "../shapes";
+import type { Typing } from "../typing";
 import { until } from "../waiting";
 import { Blocked } from "./blocked";
 import { Effort } from "./effort";
 import { chatAgents, chatModels, findModel, modelName } from "./offer";
-import { answerOf, CANCELLED, currentId, openNew, reopen, type Turn, turns } from "./sessions";
+import { answerOf, CANCELLED, currentId, draft, openNew, putBack, reopen, type Turn, turns } from "./sessions";
 
 const MOST_OF_AN_ANSWER = 300_000; // characters, which fit the API's limit of 2 MB
+// Chat does these itself and sends nothing to a model. Some would lift its approvals.
+const OWN_COMMAND =
+  /^\s*(\/(?:clear|help|hooks|models|tools|plugins|debug|agents|skills|instructions|prompts|fork|rename|(?:disable)?(?:autoApprove|yolo)|(?:exit)?autopilot))(?![\w-])/i;
 
 interface Plan {
   query: string;
@@ -27,10 +31,14 @@ export class Chat {
   // Of this window's runs, in case the person turns to one of them before a new turn has been seen.
   private readonly turnsSent = new Set<string>();
   private last: Promise<unknown> = Promise.resolve();
+  private unsent = "";
   private readonly effort: Effort;
   private readonly storage: vscode.Uri;
 
-  constructor(context: vscode.ExtensionContext) {
+  constructor(
+    context: vscode.ExtensionContext,
+    private readonly typing: Typing,
+  ) {
     this.effort = new Effort(context.globalState);
     this.storage = context.globalStorageUri;
   }
@@ -39,6 +47,7 @@ export class Chat {
   send(prompt: Prompt, signal: AbortSignal): Promise<Outcome> {
     const sending = this.last.then(async () => {
       const outcome = await this.attempt(prompt, signal);
+      await this.restoreDraft();
       await this.restoreEffort();
       log(
         ["failed", "blocked", "unknown"].includes(outcome.status) ? "error" : "info",
@@ -58,11 +67,20 @@ export class Chat {
     await this.effort.restore().catch((error: unknown) => log("error", messageOf(error)));
   }
 
+  private async restoreDraft(): Promise<void> {
+    const { unsent } = this;
+    this.unsent = "";
+    if (unsent) await putBack(unsent).catch((error: unknown) => log("error", messageOf(error)));
+  }
+
   private async attempt(prompt: Prompt, signal: AbortSignal): Promise<Outcome> {
     let plan: Plan;
     let earlier: Turn[];
     try {
       plan = await check(prompt);
+      await this.typing.pause(signal); // what follows takes the focus
+      signal.throwIfAborted();
+      this.unsent = await draft();
       await this.effort.restore();
       if (prompt.effort && plan.model) await this.effort.set(plan.model, prompt.effort);
       if (!prompt.session_id) await openNew();
@@ -70,6 +88,7 @@ export class Chat {
       earlier = await turns(this.storage);
       if (earlier.length && !prompt.session_id) throw new Error("the chat that is open stayed so");
     } catch (error) {
+      if (signal.aborted) return { status: "cancelled" };
       if (error instanceof Blocked) return { status: "blocked", reason: error.reason, message: error.message };
       return {
         status: "blocked",
@@ -119,7 +138,9 @@ export class Chat {
     let hasEnded = false;
     const [reply] = await Promise.all([
       Promise.race([replying, stopping]).finally(() => (hasEnded = true)),
-      until(async () => (ownId = ownTurn(await turns(this.storage).catch(() => []))?.requestId) ?? hasEnded, 30),
+      until(async () => (ownId = ownTurn(await turns(this.storage).catch(() => []))?.requestId) ?? hasEnded, 30).then(
+        () => this.restoreDraft(),
+      ),
     ]);
     if (reply === "stop") {
       if (await until(async () => ownTurn((await turns(this.storage)).slice(-1)), 5)) {
@@ -146,6 +167,8 @@ export class Chat {
 /** Chat would pass over an unknown agent or a missing file without a word. */
 async function check(prompt: Prompt): Promise<Plan> {
   if (!vscode.workspace.isTrusted) throw new Blocked("engine", "The workspace is not trusted. Trust it in VS Code.");
+  const command = OWN_COMMAND.exec(prompt.text)?.[1];
+  if (command) throw new Blocked("prompt", `Chat takes \`${command}\` as a command of its own. Put other words first.`);
   // A window that has just opened is still starting its providers, and reading its agents.
   await until(async () => (await chatModels()).length, 60);
   const models = await chatModels();

@@ -5,6 +5,7 @@ import { until } from "../waiting";
 export async function peek(
   command: string,
   isIt: (document: vscode.TextDocument) => boolean,
+  seconds = 20,
 ): Promise<{ uri: vscode.Uri; text: string }> {
   const tabs = () => vscode.window.tabGroups.all.flatMap((group) => group.tabs);
   const uriOf = (tab: vscode.Tab) => (tab.input instanceof vscode.TabInputText ? tab.input.uri.toString() : "");
@@ -13,7 +14,7 @@ export async function peek(
   await vscode.commands.executeCommand(command);
   const document = await until(
     () => vscode.workspace.textDocuments.find((each) => !wereDrafts.has(each) && isIt(each)),
-    20,
+    seconds,
   );
   if (!document) throw new Error(`${command} opened nothing.`);
   const text = document.getText();

@@ -38,6 +38,21 @@ export function answerOf({ response = [] }: Turn): string {
   return texts.join("").trim();
 }
 
+/** What the person has typed into Chat's box and not sent. A prompt takes its place. */
+export async function draft(): Promise<string> {
+  await run("workbench.action.chat.open");
+  const isIt = (document: vscode.TextDocument) => document.isUntitled && document.getText().startsWith("# Chat Model");
+  // A chat that is still starting opens nothing, and has no draft.
+  const { text } = await peek("workbench.action.chat.inspectChatModel", isIt, 2).catch(() => ({ text: "" }));
+  return JSON.parse(
+    /^ {4}"inputText": (".*")/m.exec(text.slice(text.lastIndexOf('\n  "inputState"')))?.[1] ?? '""',
+  ) as string;
+}
+
+export async function putBack(unsent: string): Promise<void> {
+  await run("workbench.action.chat.open", { query: unsent, isPartialQuery: true });
+}
+
 export async function openNew(): Promise<void> {
   await run("workbench.action.chat.open"); // a chat that was never shown cannot be replaced
   await run("workbench.action.chat.newLocalChat");

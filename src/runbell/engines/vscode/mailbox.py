@@ -53,7 +53,7 @@ class Seen(msgspec.Struct, frozen=True, tag="seen", tag_field="kind"):
 
 class Outcome(msgspec.Struct, frozen=True, tag="outcome", tag_field="kind"):
     status: Literal["completed", "delivered", "failed", "blocked", "cancelled", "unknown", "session_lost"]
-    reason: Literal["error", "engine", "auth", "model", "agent", "attachment"] | None = None
+    reason: Literal["error", "engine", "auth", "model", "agent", "attachment", "prompt"] | None = None
     message: str | None = None
     answer: str = ""
     tools: tuple[str, ...] = ()

@@ -65,9 +65,13 @@ class Windows:
         return iter(sorted(found, key=lambda window: (-window.focused_at, window.id)))
 
     def serving(self, directory: Path | None) -> list[Window]:
-        """Those that may take a run there. Any trusted one will do for a task without a directory."""
-        real = directory and os.path.realpath(directory)
-        return [window for window in self if window.is_trusted and (not real or real in window.folders)]
+        """Those that may take a run there, an exact match first. With no directory, any trusted one."""
+        trusted = [window for window in self if window.is_trusted]
+        if not directory:
+            return trusted
+        real = Path(os.path.realpath(directory))
+        able = [window for window in trusted if any(map(real.is_relative_to, window.folders))]
+        return sorted(able, key=lambda window: str(real) not in window.folders)
 
     def save(self, window: Window) -> None:
         self.folder(window.id).mkdir(parents=True, exist_ok=True)
