@@ -71,6 +71,13 @@ class Output(_Event):
     stream: Literal["stdout", "stderr"] = "stdout"
 
 
+class Began(_Event):
+    """A tool call has begun. A `Tool` or a `Denied` follows, unless the run is stopped first."""
+
+    name: str
+    target: str
+
+
 class Tool(_Event):
     """A tool call that was let through and has ended. `target` is its command, path or URL."""
 
@@ -108,7 +115,7 @@ class Note(_Event):
     text: str
 
 
-Event = Session | Message | Output | Tool | Denied | Asked | Step | Spent | Note
+Event = Session | Message | Output | Began | Tool | Denied | Asked | Step | Spent | Note
 
 
 class Verdict(msgspec.Struct, frozen=True):

@@ -80,6 +80,7 @@ class Toolkit:
         arguments = tool.validate(written)
         if refusal := self._rules.refusal(call.tool_name, arguments):
             raise Refused(refusal)
+        self._emit(events.Began(call.tool_name, _target(call)))
         return await tool.run(arguments)
 
 

@@ -135,6 +135,7 @@ class ClaudeAttempt(JsonAttempt):
                 yield Message(block["text"])
             elif block["type"] == "tool_use":
                 self._calls[block["id"]] = block
+                yield self.call_began(block["name"], block["input"])
                 if is_main and self._last_counted != message["id"]:
                     self._last_counted = message["id"]
                     self.count_turn()

@@ -73,6 +73,8 @@ class CodexAttempt(JsonAttempt):
                 yield from self._usage(params, is_main)
             case "model/rerouted" if is_main:
                 yield Session(model=params["toModel"])
+            case "item/started" if params["item"]["type"] == "commandExecution":
+                yield self.call_began("Bash", {"command": _as_asked(params["item"]["command"])})
             case "item/completed":
                 yield from self._item(params["item"], is_main)
             case "error" if is_main and params["willRetry"]:

@@ -55,6 +55,7 @@ class CopilotAttempt(JsonAttempt):
                 yield Step()
             case "tool.execution_start":
                 self._calls[data["toolCallId"]] = data
+                yield self.call_began(data["toolName"], data.get("arguments"))
             case "tool.execution_complete" if call := self._calls.pop(data["toolCallId"], None):
                 error = data.get("error") or {}
                 yield from self.call_ended(

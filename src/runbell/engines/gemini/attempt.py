@@ -65,6 +65,7 @@ class GeminiAttempt(JsonAttempt):
                     self.count_turn()
                     yield Step()
                 self._calls[record["tool_id"]] = record
+                yield self.call_began(record["tool_name"], record["parameters"])
             case "tool_result" if call := self._calls.pop(record["tool_id"], None):
                 error = record.get("error") or {}
                 output = error.get("message") or record.get("output") or ""

@@ -74,6 +74,8 @@ class OpenCodeAttempt(JsonAttempt):
                 self.give_up(dead_server("OpenCode", record["name"], record["cause"]))
             case "runbell.turn":
                 self.count_turn()
+            case "runbell.began":
+                yield self.call_began(record["tool"], record["args"])
             case "runbell.retry":
                 # Once work has begun, a blip is better left to OpenCode's own retries.
                 if (

@@ -104,6 +104,8 @@ export const Runbell = async ({ client, directory, worktree }) => {
       const input = JSON.stringify({ tool_name: tool, tool_input: args })
       const { status, stderr } = spawnSync(program, rest, { input, encoding: "utf8" })
       if (status !== 0) throw new Error(stderr || "Refused by Runbell: the guard could not be started.")
+      // OpenCode prints a call only when it has ended.
+      if (sessionID === mainSession && tool === "bash") report("began", { tool, args })
     },
     event: async ({ event: { type, properties } }) => {
       if (type === "session.status" && properties.status.type === "retry") report("retry", properties.status)

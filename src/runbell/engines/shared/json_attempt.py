@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines.events import Denial, Denied, Event, Tool, Verdict
+from runbell.engines.events import Began, Denial, Denied, Event, Tool, Verdict
 from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.protocol import Attempt, Command, Request, Stream
 from runbell.engines.shared.limits import limited
@@ -74,6 +74,9 @@ class JsonAttempt(Attempt):
         if (limit := self.request.task.max_turns) and self.turns > limit:
             error = f"Stopped after {limit} {'turn' if limit == 1 else 'turns'} of tool calls."
             self.give_up(Verdict(Status.FAILED, Reason.TURNS, f"{error} Raise `max_turns` to allow more."))
+
+    def call_began(self, tool: str, arguments: object) -> Began:
+        return Began(tool, self.guard.target_of(tool, arguments))
 
     def call_ended(
         self, tool: str, arguments: object, output: str, *, ok: bool, refused_by_agent: bool = False

@@ -26,7 +26,7 @@ class Tally:
         self.is_priced = False
 
     def add(self, event: events.Event) -> None:
-        self.worked |= not isinstance(event, events.Session | events.Note | events.Spent)
+        self.worked |= not isinstance(event, events.Session | events.Note | events.Spent | events.Began)
         match event:
             case events.Session():
                 if self.model and event.model and event.model != self.model:
