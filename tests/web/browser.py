@@ -1,5 +1,6 @@
 """Debian's Chromium, signed in to a user's dashboard."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -31,13 +32,14 @@ def signed_in(chromium, user, **options):
     return page
 
 
-def serious_violations(page):
+def violations(page):
     if not AXE.exists():
         missing_program("axe-core", "install Node 20 or later, then run `scripts/test`")
     page.evaluate(AXE.read_text())
     found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
-    return [
-        (page.url, each["id"], each["nodes"][0]["html"])
-        for each in found
-        if each["impact"] in ("serious", "critical")
-    ]
+    return [(page.url, each["id"], each["nodes"][0]["html"]) for each in found]
+
+
+def photograph(page, name):
+    if folder := os.environ.get("RUNBELL_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)

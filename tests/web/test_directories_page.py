@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.mcp.client import connected
 from tests.support import wait_for
-from tests.web.browser import serious_violations
+from tests.web.browser import violations
 
 pytestmark = pytest.mark.slow
 NAMES = ["audit@<i>", "audit@api", "audit@web"]
@@ -61,7 +61,7 @@ def test_the_dashboard_shows_one_row_that_opens(audit, page):
     wait_for(lambda: sum(bool(run["finished_at"]) for run in audit.json("runs")) == 3, "the round")
 
     page.goto("/tasks")
-    assert serious_violations(page) == []
+    assert violations(page) == []
     page.get_by_role("link", name="3 directories").click()
     expect(page.locator("tbody td:nth-child(2) > a")).to_have_text(NAMES)
 
@@ -69,7 +69,7 @@ def test_the_dashboard_shows_one_row_that_opens(audit, page):
     expect(page.locator(".group").get_by_role("link")).to_have_count(0)
     page.locator(".group summary").click()
     expect(page.locator(".group").get_by_role("link").first).to_have_text("audit@web")
-    assert serious_violations(page) == []
+    assert violations(page) == []
 
     audit("config", "set", "overrides.audit.notify", "[]")
     page.goto("/tasks/audit")

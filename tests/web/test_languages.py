@@ -1,8 +1,11 @@
+import ast
 import re
 
 import pytest
 
-from runbell.web.pages.language import language_named, preferred
+from runbell.base.vocabulary import Reason
+from runbell.web.pages.language import CATALOGS, language_named, preferred
+from runbell.web.pages.sentences import Sentences
 from runbell.web.pages.summaries import summary_of
 from tests.web import messages
 
@@ -34,3 +37,40 @@ def test_schedules_are_summed_up_in_japanese(schedule, words):
 @pytest.mark.parametrize(("header", "code"), [("ja-JP,en;q=0.8", "ja"), ("de, ja;q=0.5", "ja"), ("", "en")])
 def test_the_browsers_first_known_language_is_chosen(header, code):
     assert preferred(header) == code
+
+
+def test_every_reason_is_in_japanese_and_no_sentence_has_been_reworded_since():
+    translations = Sentences(CATALOGS / "ja-scheduler.po").translations
+    trees = (ast.parse(file.read_text()) for file in CATALOGS.parents[2].rglob("*.py"))
+    source = "\0".join(
+        str(node.value) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
+    )
+
+    def is_in_source(words):
+        """Whole, or as two texts that a message joins."""
+        cuts = (found.start() for found in re.finditer(" ", words))
+        return words in source or any(
+            f"{words[:cut]} \0" in source and words[cut + 1 :] in source for cut in cuts
+        )
+
+    assert set(Reason) <= translations.keys()
+    for shape in translations.keys() - set(Reason):
+        assert all(is_in_source(words.strip()) for words in shape.split("{}")), shape
+        assert len(set(re.findall(r"\{\d\}", translations[shape]))) == shape.count("{}"), shape
+
+
+@pytest.mark.parametrize(
+    ("message", "japanese"),
+    [
+        (
+            "/a/job.md:3: `timeout`: `soon` is not a length of time. Its own {words}.",
+            "/a/job.md:3: `timeout`: `soon` は時間の長さではありません。 Its own {words}.",
+        ),
+        (
+            "Nothing was changed: /r has uncommitted changes in a.txt.",
+            "何も変更していません: /r の a.txt に未コミットの変更があります。",
+        ),
+    ],
+)
+def test_a_message_is_translated_sentence_by_sentence(message, japanese):
+    assert (language_named("ja").said(message), language_named("en").said(message)) == (japanese, message)

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from runbell.engines.scripted import Read, Run, Say
 from tests.agents.real import on
 from tests.support import wait_for
+from tests.user import task_text
 from tests.web import browser
 
 pytestmark = pytest.mark.slow
@@ -54,7 +55,7 @@ def test_home_settles_what_needs_attention(user, chromium):
     page.get_by_role("button", name="Run all").click()
     expect(page.get_by_role("link", name="1 missed")).to_be_hidden()
     assert user.finished("late")["status"] == "completed"
-    page.get_by_role("button", name="Reset: broken").click()
+    page.get_by_role("button", name="Resume: broken").click()
     wait_for(lambda: user.json("get", "broken")["state"] == "active", "the reset")
     page.get_by_role("button", name="Pause everything").click()
     expect(page.locator("#notices")).to_contain_text("Everything is paused")
@@ -131,14 +132,37 @@ def test_every_page_is_accessible_and_fits(chromium, user, theme, locale, width)
     page = browser.signed_in(
         chromium, user, color_scheme=theme, locale=locale, viewport={"width": width, "height": 800}
     )
-    found = browser.serious_violations(page)
-    user.save("job", "echo no; exit 1", schedule="weekdays at 9:00")
+    found = []
+
+    def look(name):
+        found.extend(browser.violations(page))
+        browser.photograph(page, f"{theme}-{name}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+
+    look("welcome")
+    user.git("init", "-q")
+    files = {"app.py": "# one\nprint('a')\n", ".runbell/tasks/lint.md": task_text("echo linted")}
+    user.commit("first", files)
+    user("source", "add", user.project, "--name", "repo")
+    script = "echo '# two\ndef main(): return 2' > app.py; echo notes > 'read me.txt'; echo done"
+    user.save("job", script, schedule="weekdays at 9:00", cwd=user.project, worktree="true", verify="exit 1")
     user("run", "job", "--wait", expect=None)
-    for path in ("/", "/runs", "/runs/1", "/nowhere", "/tasks/job", "/tasks"):
+    pages = {"home": "/", "history": "/runs", "run": "/runs/1", "error": "/nowhere", "tasks": "/tasks"}
+    for name, path in (
+        pages | {"approval": "/approvals/repo%2Flint", "task": "/tasks/job", "new": "/new"}
+    ).items():
         page.goto(path)
-        found += browser.serious_violations(page)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        expect(page.locator("#outlook:empty, #preview strong:empty")).to_have_count(0)
+        look(name)
+    page.locator("#schedule").fill("sometimes")
+    page.locator("footer button").click()
+    expect(page.locator("#schedule-note .error")).to_contain_text(
+        "読めません" if locale == "ja-JP" else "not a schedule"
+    )
+    page.locator(".more summary").click()
+    # All at once, since each check is slow.
+    page.evaluate("document.querySelectorAll('[role=tabpanel]').forEach((panel) => (panel.hidden = false))")
+    look("form")
 
     assert (found, page.faults) == ([], [])
-    expect(page.locator("tbody")).to_contain_text("平日 09:00" if locale == "ja-JP" else "eekday")
     page.context.close()

@@ -252,6 +252,11 @@ class Filter(NamedTuple):
     status: str | None = None
     trigger: str | None = None
     words: str | None = None  # in its answer or error
+    name_part: str | None = None  # of its task's name; ASCII letters match in either case
+
+    def takes_task(self, name: str) -> bool:
+        is_named = not self.task or self.task in (name, name.partition("@")[0])
+        return is_named and (self.name_part or "").encode().lower() in name.encode().lower()
 
     @property
     def condition(self) -> tuple[str, list[Any]]:
@@ -260,6 +265,7 @@ class Filter(NamedTuple):
         # "A" is the character after "@".
         tests = {
             "(task = ? OR (task > ? || '@' AND task < ? || 'A'))": [self.task] * 3,
+            "instr(lower(task), lower(?))": [self.name_part],
             "status = ?": [self.status],
             f"trigger = ?{of_events}": [self.trigger],
             "id IN (SELECT rowid FROM run_words(?))": [
@@ -292,6 +298,13 @@ def _has_parts(db: Database, task: str) -> bool:
 def count(db: Database, chosen: Filter) -> int:
     condition, values = chosen.condition
     return int(db.execute(f"SELECT count(*) FROM runs WHERE {condition}", values).fetchone()[0])
+
+
+def count_clearable(db: Database, chosen: Filter, most: int) -> int:
+    condition, values = chosen.condition
+    is_free = "finished_at NOT NULL AND branch IS NULL AND commit_hash IS NULL"
+    clearable = f"SELECT 1 FROM runs WHERE {condition} AND {is_free} LIMIT ?"
+    return first_value(db, f"SELECT count(*) FROM ({clearable})", *values, most) or 0
 
 
 def after(db: Database, run_id: int) -> list[Run]:

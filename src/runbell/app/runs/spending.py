@@ -1,7 +1,7 @@
 """What has been spent, for people to read."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -30,9 +30,17 @@ def usage_report(
     ]
 
 
-def by_day(app: App, now: float, days: int) -> dict[date, Totals]:
+def by_day(
+    app: App, now: float, days: int, takes_task: Callable[[str], bool] | None = None
+) -> dict[date, Totals]:
     zone = app.settings.zone
     dates = [_day(now, zone) - timedelta(back) for back in reversed(range(days))]
+    if takes_task:
+        parts = defaultdict(list)
+        for name, _, at, totals in activity.of_tasks(app.db, _midnight(dates[0], zone)):
+            if takes_task(name):
+                parts[_day(at, zone)].append(totals)
+        return {day: added(parts[day]) for day in dates}
     return {
         day: activity.totals(app.db, _midnight(day, zone), until=_midnight(day + timedelta(1), zone))
         for day in dates

@@ -1,7 +1,8 @@
 """The first page, with the picture of what is coming, and approvals."""
 
 import time
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -23,15 +24,16 @@ from runbell.task.engines import AGENT_NAMES
 from runbell.task.names import TaskName
 from runbell.web.pages.rendering import page, page_routes
 
-_MOST_LISTED, _MOST_DOTS = 8, 100
+_MOST_LISTED, _MOST_DOTS, _MOST_NAMED = 8, 100, 6
 _MOST_UNREAD, _MOST_OPENED = 1000, 50
 
 route = page_routes()
 
 
 @route("GET /")
-def home(app: App, request: Request) -> Response:
-    now = time.time()
+def home(app: App, request: Request, everything: bool = False) -> Response:
+    """`everything` lifts the limit on what needs attention."""
+    now, most = time.time(), None if everything else _MOST_LISTED
     tasks = task_views.task_list(app, now)
     if not tasks and not history.recent(app.db, None, 1):
         found = installed.installed_agents(app)
@@ -53,12 +55,12 @@ def home(app: App, request: Request) -> Response:
         app,
         request,
         "home.html",
-        troubled=[(task, history.get(app.db, task["last_run_id"] or 0)) for task in troubled[:_MOST_LISTED]],
-        more_troubled=max(len(troubled) - _MOST_LISTED, 0),
-        approvals=approvals[:_MOST_LISTED],
-        more_approvals=max(len(approvals) - _MOST_LISTED, 0),
-        questions=[run_views.run_record(app, run) for run in conversations.waiting(app.db)[:_MOST_LISTED]],
-        asking=[run_views.run_record(app, run) for run in progress.asking(app)[:_MOST_LISTED]],
+        troubled=[(task, history.get(app.db, task["last_run_id"] or 0)) for task in troubled[:most]],
+        more_troubled=len(troubled) - len(troubled[:most]),
+        approvals=approvals[:most],
+        more_approvals=len(approvals) - len(approvals[:most]),
+        questions=[run_views.run_record(app, run) for run in conversations.waiting(app.db)],
+        asking=[run_views.run_record(app, run) for run in progress.asking(app)[:most]],
         inbox=[_inbox_entry(app, runs) for runs in unread],
         queues=[
             (history.first_in_queue(app.db, name), length)
@@ -87,11 +89,18 @@ def coming(app: App, request: Request) -> Response:
         )
         for each, *others in today[:_MOST_LISTED]
     ]
-    by_hour = Counter(int((slot - start) // HOUR) for each in found for slot in each.slots)
+    by_hour: dict[int, list[Outlook]] = defaultdict(list)
+    for each in found:
+        for slot in each.slots:
+            by_hour[int((slot - start) // HOUR)].append(each)
     cells: Counter[tuple[int, int]] = Counter()
-    for hour, count in by_hour.items():
-        moment = datetime.fromtimestamp(start + hour * HOUR, zone)
-        cells[(moment.date() - local.date()).days, moment.hour] += count
+    firsts: dict[int, dict[str, str]] = defaultdict(dict)  # by day, some tasks and the first time of each
+    for hour, due in sorted(by_hour.items()):
+        moment = datetime.fromtimestamp(begins := start + hour * HOUR, zone)
+        cells[day := (moment.date() - local.date()).days, moment.hour] += len(due)
+        for each in due[: _MOST_NAMED + 1]:
+            first = datetime.fromtimestamp(each.slots[bisect_left(each.slots, begins)], zone)
+            firsts[day].setdefault(TaskName.of(each.name).base, f"{first:%H:%M}")
     return page(
         app,
         request,
@@ -99,7 +108,11 @@ def coming(app: App, request: Request) -> Response:
         lanes=lanes,
         more=len(today) - len(lanes),
         marks=[(hour, datetime.fromtimestamp(start + hour * HOUR, zone).hour) for hour in range(0, 24, 4)],
-        days=[(local + timedelta(day), [cells[day, hour] for hour in range(24)]) for day in range(7)],
+        days=[
+            (local + timedelta(day), [cells[day, hour] for hour in range(24)], firsts[day])
+            for day in range(7)
+        ],
+        most_named=_MOST_NAMED,
         busiest=max(cells.values(), default=1),
     )
 

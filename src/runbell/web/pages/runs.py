@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-from collections import deque
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -16,14 +15,14 @@ from runbell.base import clock
 from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
 from runbell.base.vocabulary import Status
-from runbell.engines.events import Session, Spent, Step
 from runbell.store import conversations, history, task_rows
 from runbell.task.engines import SCRIPTS
 from runbell.web.api.shapes import Position
 from runbell.web.pages import markup
 from runbell.web.pages.rendering import language_of, page, page_routes
+from runbell.web.pages.timeline import steps_of
 
-_PAGE, _CHARTED_DAYS, _MOST_STEPS = 50, 30, 300
+_PAGE, _CHARTED_DAYS, _MOST_STEPS, _MOST_COUNTED = 50, 30, 300, 10_000
 
 route = page_routes()
 
@@ -40,14 +39,17 @@ def run_list(
 ) -> Response:
     now = time.time()
     run_views.take_in_results(app, now)
-    found = history.page(app.db, history.Filter(task, status, trigger, search), _PAGE + 1, before)
-    days = spending.by_day(app, now, _CHARTED_DAYS)
+    wanted = _filter(app, task, status, trigger, search)
+    found = history.page(app.db, wanted, _PAGE + 1, before)
+    days = spending.by_day(app, now, _CHARTED_DAYS, wanted.takes_task if task else None)
     return page(
         app,
         request,
         "runs.html",
         runs=[run_views.run_record(app, run, search=search) for run in found[:_PAGE]],
         has_more=len(found) > _PAGE,
+        clearable=history.count_clearable(app.db, wanted, _MOST_COUNTED),
+        most_counted=_MOST_COUNTED,
         days=[(day, spending.usage_view(totals)) for day, totals in days.items()],
         total=spending.usage_view(spending.added(days.values())),
         chosen={"task": task, "status": status, "trigger": trigger, "before": before, "search": search},
@@ -62,16 +64,23 @@ def clear_history(
     trigger: str | None = None,
     search: str | None = None,
 ) -> View:
-    run_control.clear_history(app, history.Filter(task, status, trigger, search))
+    run_control.clear_history(app, _filter(app, task, status, trigger, search))
     return {}
+
+
+def _filter(
+    app: App, task: str | None, status: str | None, trigger: str | None, search: str | None
+) -> history.Filter:
+    """A task's whole name means that task alone, so that its History link takes in no other."""
+    if task and not (task_rows.exists(app.db, task) or history.latest(app.db, task)):
+        return history.Filter(None, status, trigger, search, name_part=task.strip() or task)
+    return history.Filter(task, status, trigger, search)
 
 
 @route("GET /runs/{run}")
 def run_page(app: App, request: Request, run: str) -> Response:
     found = progress.find_run(app, run, time.time())
-    events = (
-        event for event in records.events_of(app, found) if not isinstance(event, Session | Step | Spent)
-    )
+    events = steps_of(records.events_of(app, found))
     turns = conversations.turns(app.db, found)
     # A branch is reviewed whole. In a checkout each turn has its own changes, and its own undo.
     changed = changes.turns_with_changes(app, found)[-1]
@@ -100,7 +109,7 @@ def run_page(app: App, request: Request, run: str) -> Response:
         waits=explanations.waiting_for(app, found) if found.status == Status.PENDING else None,
         steps=[
             (clock.iso(event.at, app.settings.zone), type(event).__name__.lower(), event)
-            for event in deque(events, _MOST_STEPS)
+            for event in events[-_MOST_STEPS:]
         ],
         most_steps=_MOST_STEPS,
         diff=diff,

@@ -12,10 +12,6 @@ _PLACE = re.compile(r"(?:[^`']+?\.md:\d+: )?(?:`[\w.-]+`: )?")  # a file's line,
 _LONGEST_SENTENCE = 600
 
 
-def sentences_of(message: str) -> list[str]:
-    return _BETWEEN_SENTENCES.split(message)[::2]
-
-
 class Sentences:
     def __init__(self, catalog: Path) -> None:
         self.translations: dict[str, str] = {}
