@@ -24,6 +24,7 @@ class Qwen(Dialect):
             "model": {"name": self.model},
             "modelProviders": {"openai": models},
             "memory": {"enableManagedAutoMemory": False},
+            "ui": {"enableFollowupSuggestions": False},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False},
         }

@@ -6,6 +6,7 @@ import pytest
 
 from runbell.engines.scripted import Run, Say
 from tests.agents.real import Agent
+from tests.engines.test_acp import END, Scripted
 from tests.review.github import github_for
 from tests.signals.receivers import Web, receiver
 from tests.support import is_alive, outcome, wait_for
@@ -207,3 +208,17 @@ def test_a_reply_goes_to_the_worker_that_has_the_session_and_adds_to_the_branch(
     )
     assert agent.model.heard("The first answer.")
     assert "+one\n+two" in site.owner("diff", first["id"]).stdout
+
+
+def test_a_worker_starts_its_own_command_for_an_acp_engine_and_never_picks_it_unnamed(site):
+    worker = site.add_worker("one", start=False)
+    Scripted(worker).play({"say": "From the worker."}, END)
+    with (worker.home / "config.toml").open("a") as config:
+        config.write(f'[cluster]\naddress = "{site.server.address}"\n')
+    site.owner("config", "set", "engines.mine.acp", "[sh, -c, 'exit 3']")
+    worker.start()
+    site.wait_online()
+    run = site.run("Do it.", engine="mine")
+    assert (run["output"], run["worker"]) == ("From the worker.", "one"), run["error"]
+    assert site.owner.json("reply", run["id"], "Again.", "--wait")["session_id"] == run["session_id"]
+    assert outcome(site.run("Do it.", "unnamed", engine=None)) == ("blocked", "engine")

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from runbell.engines.acp.known import profile_of
 from runbell.engines.scripted import Read, Run, Say, Use, Write
 from tests.agents.real import ACP, PROGRAMS, on
 from tests.confinement.trials import SEARCH, plant_secrets
@@ -73,6 +74,8 @@ def test_it_works_sees_no_secret_plants_nothing_and_goes_on_inside_and_outside(a
         text for text in ("heron", "grebe", "image/png") if text not in json.dumps(agent.model.turns[-1])
     ] == []
 
+    if profile_of(agent.name).kept:  # its sessions stay inside
+        return
     # With the variables that `open` gives, an unconfined agent goes on from there.
     env = {} if agent.name == "builtin" else user.json("open", second["id"])["env"]
     third = agent.run(Say("Done."), session_id=first["session_id"], env=json.dumps(env))

@@ -46,7 +46,7 @@ def engines_command(as_json: bool) -> None:
         for each in engines
     ]
     print_table(("ENGINE", "STATE", "VERSION", "PROGRAM, OR HOW TO GET IT"), rows, states=(1,))
-    for each in (each for each in engines if each["path"] and each["error"]):
+    for each in (each for each in engines if (each["path"] or each["restrictions"]) and each["error"]):
         warn(each["error"])
     if unguarded := [each for each in engines if each["restrictions"]]:
         held, names = unguarded[0]["restrictions"], ", ".join(each["name"] for each in unguarded)

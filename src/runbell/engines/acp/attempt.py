@@ -12,12 +12,12 @@ from runbell.base.vocabulary import Status
 from runbell.engines.acp import failures, servers
 from runbell.engines.acp.known import Profile
 from runbell.engines.acp.messages import (
-    METHOD_NOT_FOUND,
     Ending,
     Fault,
     Notification,
     PermissionRequest,
     message,
+    not_offered,
 )
 from runbell.engines.acp.opening import Ready, open_session, text_block
 from runbell.engines.acp.turn import Endless, Turn
@@ -172,8 +172,7 @@ class AcpAttempt(JsonAttempt):
             self._peer.send(message(id=record.get("id"), result={"outcome": outcome}))
             yield from denials
         elif "id" in record:
-            error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
-            self._peer.send(message(id=record["id"], error=error))
+            self._peer.send(not_offered(record))
         elif method == "_session/retrying" and isinstance(params, dict):  # Vibe's own
             self._watch_retries(params.get("category"), str(params.get("detail")))
 

@@ -9,14 +9,14 @@ from runbell.base.errors import RunbellError
 from runbell.engines.acp import calls, failures, needs
 from runbell.engines.acp.attempt import AcpAttempt
 from runbell.engines.acp.known import profile_of
-from runbell.engines.acp.messages import Fault, Opened, message
+from runbell.engines.acp.messages import Fault, Opened, message, not_offered
 from runbell.engines.acp.opening import Exchange, Offer, greet
 from runbell.engines.acp.rules import RESTRICTIONS, rule_objections
 from runbell.engines.catalog import Catalog
 from runbell.engines.guard.policy import Guard
 from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Engine, Halt, Request, Site
-from runbell.engines.shared.asking import LISTING_SECONDS, started
+from runbell.engines.shared.asking import LISTING_SECONDS, START_UP_SECONDS, started
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
 from runbell.task.servers import named_servers
@@ -51,6 +51,10 @@ class Acp(Engine):
 
     def prepare(self, request: Request) -> Attempt:
         profile, model = self._profile, request.task.model
+        # Given at its start a model that it lacks, an agent takes another or makes one up.
+        is_chosen_at_start = model and (profile.model_option or profile.model_variable)
+        if is_chosen_at_start and (refusal := self.catalog(request).refusal(self.title, model, None, None)):
+            raise Halt(refusal)
         argv = [str(request.program), *self._arguments(request)]
         argv += [f"{profile.model_option}={model}"] if model and profile.model_option else []
         env = {profile.model_variable: model} if model and profile.model_variable else {}
@@ -59,7 +63,7 @@ class Acp(Engine):
 
     def version(self, site: Site) -> str | None:
         """From the greeting, which also shows that it speaks the protocol."""
-        told = self._ask(site, greet(self.title)).agent_info or {}
+        told = self._ask(site, greet(self.title), LISTING_SECONDS).agent_info or {}
         return str(told.get("version") or "")[:200] or None
 
     def catalog(self, site: Site) -> Catalog:
@@ -72,7 +76,7 @@ class Acp(Engine):
         return Catalog({name: [] for name in offered.values}, default_model=offered.current)
 
     def needs(self, site: Site, task: Task) -> Needs:
-        return needs.needs(self.name, self._profile, site)
+        return needs.needs(self.name, self._profile, site, task)
 
     def hosts(self, site: Site, task: Task) -> list[str]:
         return needs.hosts(self.name, self._profile, site)
@@ -98,14 +102,15 @@ class Acp(Engine):
     def _arguments(self, site: Site) -> tuple[str, ...]:
         return self._profile.command[1:] if site.arguments is None else site.arguments
 
-    def _ask(self, site: Site, exchange: Exchange[T]) -> T:
+    def _ask(self, site: Site, exchange: Exchange[T], seconds: float = START_UP_SECONDS) -> T:
         result, number = None, 0
-        with started(site, *self._arguments(site), seconds=LISTING_SECONDS) as peer:
+        with started(site, *self._arguments(site), seconds=seconds) as peer:
             try:
                 while True:
                     method, params = exchange.send(result)
                     peer.send(message(id=(number := number + 1), method=method, params=params))
-                    reply = peer.receive(lambda each: "result" in each or "error" in each)
+                    while "method" in (reply := peer.receive(lambda each: "id" in each)):
+                        peer.send(not_offered(reply))
                     if reply.get("error") is not None:
                         fault = msgspec.convert(reply["error"], Fault)
                         raise Halt(failures.verdict_of(self._profile, method, fault))

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.acp.known import Profile
 from runbell.engines.acp.messages import AUTH_REQUIRED, Fault
@@ -36,7 +38,8 @@ def verdict_of(profile: Profile, method: str, fault: Fault) -> Verdict:
     if method == "initialize":
         return no_protocol(title, f"it refused the greeting ({detail})")
     if method in ("session/load", "session/resume"):
-        return verdicts.lost_session(title)
+        lost = verdicts.lost_session(title)
+        return replace(lost, error=f"{lost.error} It said: {detail}")
     if method in ("session/set_model", "session/set_config_option") or _MODEL.search(detail):
         return verdicts.refused_model(title, detail)
     if _NO_CONNECTION.search(detail):

@@ -11,8 +11,9 @@ class Profile:
     install: str
     login: str
     folder: tuple[str, str] | None = None  # as for `Site.folder`; else those that have the engine's name
-    # Below that folder, as in `Needs.sessions`.
-    sessions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The next three are below that folder. Without it, all of the agent's folders are `kept`.
+    sessions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # as in `Needs.sessions`
+    kept: tuple[str, ...] = ()  # as in `Needs.kept`
     settings: tuple[str, ...] = ()  # the files there that can name a command
     hosts: tuple[str, ...] = ()
     providers: tuple[str, ...] | None = None  # whose keys it gets when it is confined; else everyone's
@@ -49,7 +50,7 @@ KNOWN = {
         install="uv tool install mistral-vibe",
         login="vibe-acp --setup",
         folder=("VIBE_HOME", ".vibe"),
-        sessions={"logs/session": ("unified/{id}/**/*",)},
+        kept=("logs/session",),  # a session brings its own plugins, so one from inside must stay there
         settings=("config.toml", "hooks.toml", "trusted_folders.toml", ".env"),
         hosts=("api.mistral.ai",),
         providers=("MISTRAL",),

@@ -8,7 +8,7 @@ from msgspec import field
 from runbell import __version__
 
 VERSION = 1
-AUTH_REQUIRED, METHOD_NOT_FOUND = -32000, -32601
+AUTH_REQUIRED = -32000
 # It offers neither files nor a terminal: agents use their own whatever is offered.
 INITIALIZE = {
     "protocolVersion": VERSION,
@@ -19,6 +19,10 @@ INITIALIZE = {
 
 def message(**fields: object) -> dict[str, object]:
     return {"jsonrpc": "2.0", **fields}
+
+
+def not_offered(request: dict[str, Any]) -> dict[str, object]:
+    return message(id=request["id"], error={"code": -32601, "message": "Method not found"})
 
 
 class _Part(msgspec.Struct, rename="camel"):

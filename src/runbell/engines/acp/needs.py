@@ -7,6 +7,8 @@ from runbell.engines.acp.known import Profile
 from runbell.engines.needs import Needs, text_of, within
 from runbell.engines.protocol import Site
 from runbell.engines.shared.hosts import hosts_of
+from runbell.task.model import Task
+from runbell.task.servers import named_servers
 
 # By the start of their variables' names.
 _PROVIDERS = {
@@ -20,6 +22,7 @@ _PROVIDERS = {
     "OPENROUTER": "openrouter.ai",
 }
 _SETTINGS = re.compile(r"\.env|.*\.(jsonc?|toml|ya?ml|md)")
+_SCRIPT = re.compile(r".*\.(py|[cm]?js|ts|sh)")
 _LOGIN = re.compile(r"(?i).*(auth|cred).*\.json")
 _RENEWED = ("access_token", "refresh_token", "id_token", "expiry_date", "expires_at")
 _INSTRUCTIONS = "agents commands prompts skills"
@@ -46,16 +49,19 @@ def is_login(file: Path) -> bool:
     return bool(_LOGIN.fullmatch(file.name)) or (file.parent.name, file.suffix) == ("credentials", ".json")
 
 
-def needs(name: str, profile: Profile, site: Site) -> Needs:
+def needs(name: str, profile: Profile, site: Site, task: Task) -> Needs:
     files = settings_in(folders := own_folders(name, profile, site))
-    scripts = [path for path in map(Path, site.arguments or ()) if path.is_absolute() and path.is_file()]
-    is_mapped = bool(profile.sessions)
+    served = (word for server in named_servers(task.mcp).values() if server for word in server.argv)
+    named = map(Path, (*(site.arguments or ()), *filter(_SCRIPT.fullmatch, served)))
+    scripts = [path for path in named if path.is_absolute() and path.is_file()]
+    kept = [folders[0] / below for below in profile.kept] if profile.folder else folders
+    fixed = within(folders[0], " ".join((_INSTRUCTIONS, *profile.settings))) if profile.folder else []
     return Needs(
         variables=_variables(name, profile, files),
-        folders=folders if is_mapped else (),
-        kept=() if is_mapped else folders,
-        settings=scripts + (within(folders[0], _INSTRUCTIONS) if is_mapped else []),
-        copies={file: file.read_bytes() for file in files if not is_login(file)},
+        folders=[*folders, *kept] if profile.folder else (),
+        kept=kept,
+        settings=scripts + fixed,
+        copies={file: file.read_bytes() for file in files if not is_login(file) and file not in fixed},
         logins=dict.fromkeys(filter(is_login, files), _RENEWED),
         sessions={folders[0] / below: globs for below, globs in profile.sessions.items()},
     )
