@@ -300,6 +300,18 @@ def test_routes_change_things_for_those_who_may_and_only_approval_lets_a_task_ru
     assert changing == allowed.keys() - {"POST /api/v1/resume"}
 
 
+def test_only_a_person_resets_a_total_budget(scene):
+    def spent():
+        return task_rows.get(scene.app.db, "held").progress.spent_tokens
+
+    scene.user.execute("UPDATE tasks SET spent_tokens = 5")
+    with scene.inside("trusted"):
+        assert "Only a person" in scene.call_command("reset held --budget")
+    for caller, left in (("token", 5), ("person", 0)):
+        scene.call_route(caller, "POST /api/v1/tasks/held/reset", {"budget": True})
+        assert spent() == left
+
+
 def test_reading_routes_change_nothing(scene):
     def filled(path):
         return path.format(name="NAME", run=1, engine="shell", window=ways_in.WINDOW, file="page.js")

@@ -121,11 +121,13 @@ def test_failures_are_told_to_the_next_step_and_in_the_report(clock, goal):
     assert "3 steps in a row failed" in body
 
 
-def test_a_block_is_reported_with_its_cause(clock, goal):
-    goal(cwd="/no/such/folder", max_runs=10)
-    work(clock, 5)
-    ((title, body),) = notices(clock)
-    assert (title, "/no/such/folder" in body.partition("Steps")[0]) == ("Runbell: job: goal given up", True)
+def test_a_block_is_told_once_and_it_goes_on_when_that_is_fixed(clock, goal):
+    goal(cwd=(folder := clock.user.user_home / "later"), max_runs=1)
+    clock.run_through("08:00", "08:10", "08:20")
+    assert [title for title, _ in notices(clock)] == ["Runbell: job is blocked (cwd)"]
+    folder.mkdir()
+    clock.run_through("08:30")
+    assert clock.story() == ["08:00 completed"]
 
 
 def test_it_rests_after_only_if_says_no(clock, goal):

@@ -1,14 +1,17 @@
 """Each recipe as the manual has it, with only its `cwd` made to exist and the model scripted."""
 
+import json
 import re
 from pathlib import Path
 
 import httpx2
+import psutil
 import pytest
 
 from runbell.engines.scripted import Run, Say, Write
 from tests.agents.real import on
 from tests.review.github import github_for
+from tests.signals.receivers import Web, receiver
 from tests.support import outcome, wait_for, write
 
 pytestmark = [pytest.mark.agents, on("claude")]
@@ -61,6 +64,37 @@ def test_fix_tests_and_explain_failure(agent, user):
     assert fall_due(user, "fix-tests")["verify"]["passed"]
     user("apply", "fix-tests")
     assert outcome(fall_due(user, "fix-tests")) == ("skipped", "only_if")
+
+
+def test_clear_todo(agent, user):
+    user.install("sed")
+    items = "".join(f"- [ ] item {number}\n" for number in range(1, 6))
+    user.commit("a list", {"TODO.md": items, "Makefile": "test:\n\t! ls broken\n"})
+    # Whichever item the files show as open, so a step that began from the base would do the first again.
+    do_one = "n=$(grep -m1 -F '[ ]' TODO.md | tr -dc 0-9); touch done-$n; sed -i '0,/\\[ ]/s//[x]/' TODO.md"
+    good, bad = ([Run(do_one + more), Say("Did an item.")] for more in ("", "; touch broken"))
+    agent.model.play([*good, *good, *bad, *good, *good, *good])
+    save(user, "clear-todo")
+    with receiver(Web) as web:
+        user("update", "clear-todo", "--set", f"notify=[json://{web.address}/]")
+        wait_for(lambda: len(agent.model.turns) >= 3, "the second step", 120)
+        psutil.Process(json.loads((user.home / "daemon.json").read_text())["pid"]).kill()
+        wait_for(lambda: len(agent.model.turns) >= 4, "the step to go on without a daemon", 120)
+        user("start")
+        (report,) = wait_for(lambda: web.got, "the report", 240)
+
+    ends = [outcome(run) for run in reversed(user.json("runs", "clear-todo"))]
+    assert ends == [("completed", None)] * 2 + [("failed", "verify")] + [("completed", None)] * 3
+    assert "`make test` exited with code 2" in json.dumps(agent.model.turns[6])
+    assert user.git("branch", "--list", "schedule/*").split() == ["schedule/clear-todo/latest"]
+    assert report["title"] == "Runbell: clear-todo: goal met"
+    for said in ("5 good, 1 not", "6 files changed", "runbell apply clear-todo", "1,320 tokens; $"):
+        assert said in report["message"]
+    assert (len(user.json("notify", "log")), len(user.json("inbox"))) == (1, 1)
+
+    user("apply", "clear-todo")
+    assert (user.project / "TODO.md").read_text() == items.replace("[ ]", "[x]")
+    assert (len(list(user.project.glob("done-*"))), (user.project / "broken").exists()) == (5, False)
 
 
 def test_watch_deploy(agent, user):

@@ -38,7 +38,7 @@ class Continuously:
 
     @property
     def summary(self) -> str:
-        return "Continuously, each run when the last has ended"
+        return "Continuously"
 
     def next_after(self, after: datetime, zone: ZoneInfo, anchor: datetime) -> datetime | None:
         return after.replace(microsecond=0) + SECOND

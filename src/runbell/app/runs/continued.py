@@ -11,6 +11,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.git import Git, listed
 from runbell.run.details import Origin
 from runbell.run.worktree.continued import ContinuedBranch
+from runbell.run.worktree.merging import is_taken
 from runbell.store import history
 from runbell.store.database import to_json
 from runbell.store.history import Run
@@ -26,7 +27,10 @@ def whole_branch(app: App, task: str) -> Run | None:
     git = _git(details.origin)
     branch, base = ContinuedBranch(git, task), known_base(git, details.origin)
     if not (whole := branch.gather(base, details.origin.remote)):
-        return replace(last, commit_hash=None)
+        # Unless it has been taken, a person has deleted it.
+        commit = last.commit_hash if is_taken(git, str(last.commit_hash), base) else None
+        unchanged = replace(details, step=replace(details.step, start=commit or base))
+        return replace(last, commit_hash=commit, details=to_json(unchanged))
     if whole.conflicts:
         raise RunbellError(
             f"What a person added to {branch.name} conflicts with its steps in {listed(whole.conflicts)}. "

@@ -46,7 +46,7 @@ def report(name: str, goal: Goal) -> list[tuple[str, str]]:
     """Labels and texts, without those that have nothing to say."""
     failed, unlisted = goal.step_count - goal.good_count, goal.step_count - len(goal.steps)
     listing = [
-        f"{goal.good_count} good" + (f", {failed} not" if failed else ""),
+        f"{goal.good_count} good" + (f", {failed} not good" if failed else ""),
         *([f"({unlisted} earlier)"] if unlisted else []),
         *(
             f"{each.id} {each.status}{f' ({each.reason})' if each.reason else ''}: {each.summary}".rstrip(

@@ -19,6 +19,8 @@ def begin_step(checkout: Checkout, spec: RunSpec, git: Git, note: Callable[[str]
     if branch.drop_if_taken(base):
         note(f"{checkout.base} now has the earlier steps, so {branch.name} starts afresh.")
     start, other = branch.gather(base, checkout.remote) or Merge(base), "what a person added to it"
+    if start.commit != base and not spec.earlier_steps:  # as after another task of this name
+        note(f"It goes on from what is already on {branch.name}. To start over, delete that branch.")
     if not start.conflicts:
         other = "/".join(filter(None, (checkout.remote, checkout.base)))
         start = join(git, start.commit, base, f"Merge {checkout.base} into {branch.name}")

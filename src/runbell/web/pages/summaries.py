@@ -39,7 +39,7 @@ def _form(form: Form, language: Language) -> str:
             moment = f"{form.moment:%Y-%m-%d %H:%M} {form.moment.tzname() or ''}".strip()
             return _("Once on %(moment)s") % {"moment": moment}
         case Continuously():
-            return _("Continuously, each run when the last has ended")
+            return _("Continuously")
         case Interval():
             seconds = form.length.total_seconds()
             unit, size = next((each for each in _UNITS if not seconds % each[1]), _UNITS[-1])
