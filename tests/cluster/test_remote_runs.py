@@ -45,6 +45,13 @@ def test_a_run_waits_for_a_worker_and_a_slot_but_not_for_room_here(site):
     site.reaches("unknown", name="b")
 
 
+def test_continuously_goes_step_by_step_on_a_worker(site):
+    site.add_worker("one")
+    site.owner.save("job", "echo Did one.", worker="pool", schedule="continuously", max_runs=3)
+    wait_for(lambda: site.owner.json("get", "job")["goal"]["outcome"] == "ended", "the end")
+    assert [run["worker"] for run in site.owner.json("runs", "job")] == ["one"] * 3
+
+
 def test_memory_stays_with_the_owner_and_goes_to_the_worker_with_each_run(site):
     worker = site.add_worker("one")
     script = 'cat "$RUNBELL_MEMORY_FILE"; echo "run $RUNBELL_RUN" >> "$RUNBELL_MEMORY_FILE"'
