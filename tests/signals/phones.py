@@ -123,7 +123,7 @@ class NtfyPhone(Phone):
         self.http.post(self.url, content=text, headers=self.login).raise_for_status()
 
     def reply(self, notice, text):
-        code = re.findall(r"write to this topic: (\w+)", notice.text)[-1]
+        code = re.findall(r"that starts with (\w+)", notice.text)[-1]
         self.write(f"{code.capitalize()} {text}")  # as a phone's keyboard starts a sentence
 
 

@@ -13,6 +13,7 @@ from runbell.app.runs import outbox, phone_receipts
 from runbell.app.setup.doctor import phone as doctor
 from runbell.base.errors import Forbidden, RunbellError
 from runbell.store import notices, offers
+from tests.cluster.site import free_port
 from tests.signals.phones import BOT_TOKEN, STRANGER, link_at_a_terminal
 from tests.support import wait_for
 
@@ -203,6 +204,18 @@ def test_the_listener_outlasts_a_server_that_goes_away_and_doctor_tells(desk, nt
         ntfy.press(ntfy.notice("job failed"), "Run again")
         desk.wait_for_answers(1)
         wait_for(lambda: next(doctor.check(desk.app)).level == "ok", "the fault to pass")
+
+
+def test_the_listener_follows_the_proxy_in_the_env_file_as_it_changes(desk, telegram):
+    desk.link(telegram)
+    desk.run()
+    with desk.listening():
+        telegram.wait_for_another_poll()
+        desk.app.home.env.write_text(f"HTTP_PROXY=http://127.0.0.1:{free_port()}\n")
+        wait_for(lambda: offers.listening_fault(desk.app.db), "the proxy to be tried")
+        desk.app.home.env.write_text("")
+        telegram.write("hello?")
+        desk.wait_for_answers(1)
 
 
 def test_doctor_tells_of_a_bot_that_another_program_uses(desk, telegram):

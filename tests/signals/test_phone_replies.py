@@ -1,5 +1,9 @@
 """Allowing, refusing and replying from a phone, to a real agent."""
 
+import json
+import sys
+from pathlib import Path
+
 import pytest
 
 from runbell.app.requests import replies
@@ -10,6 +14,7 @@ from tests.support import wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.agents, on("builtin-anthropic")]
 
+MCP_SERVER = Path(__file__).parents[1] / "engines/mcp_server.py"
 ASKS = '{ask_commands: ["deploy*"]}'
 
 
@@ -74,29 +79,21 @@ def test_a_topic_that_is_opened_after_the_notice_may_not_allow(ask, desk, ntfy):
     assert len(desk.clock.runs()) == 1
 
 
-@pytest.mark.parametrize(
-    ("phone", "command"),
-    [
-        ("ntfy", "deploy " + "x" * 500),
-        ("ntfy", "deploy" + "\n" * 20 + "touch more"),
-        ("telegram", "deploy " + "🔔" * 2100),
-        ("telegram", "deploy \u202edorp"),
-    ],
-    indirect=["phone"],
-    ids=["long", "tall", "wide", "reordered"],
-)
-def test_a_command_that_cannot_be_shown_whole_has_no_allow(ask, desk, phone, command):
-    desk.link(phone)
-    ask(command)
+def test_a_command_that_a_notification_cannot_show_whole_has_no_allow(ask, desk, ntfy):
+    desk.link(ntfy)
+    ask("deploy " + "x" * 500)
 
-    assert list(phone.notice("cannot be shown whole").buttons) == ["Refuse", "Pause task"]
+    assert list(ntfy.notice("cannot be shown whole").buttons) == ["Refuse", "Pause task"]
 
 
-def test_a_command_of_several_lines_says_where_it_ends(ask, desk, telegram):
+def test_a_command_with_a_masked_secret_has_no_allow(ask, desk, telegram):
     desk.link(telegram)
-    ask("deploy\n\ntouch more")
+    desk.app.home.env.write_text("KEY=hunter2-hunter2\n")
+    server = {"command": sys.executable, "args": [str(MCP_SERVER)], "env": {"KEY": "{env:KEY}"}}
+    ask("deploy --key hunter2-hunter2", mcp=json.dumps({"tools": server}))
 
-    assert "Allow" in telegram.notice("The command has 3 lines.").buttons
+    question = telegram.notice("cannot be shown whole")
+    assert ("hunter2" in question.text, "Allow" in question.buttons) == (False, False)
 
 
 def test_a_notice_that_was_answered_at_the_terminal_takes_no_reply(ask, agent, desk, telegram):

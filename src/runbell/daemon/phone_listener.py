@@ -4,6 +4,7 @@ It stays for days, so it loads little: it only stores them, and the notifier act
 """
 
 import logging
+import os
 import sqlite3
 import sys
 import time
@@ -27,16 +28,14 @@ log = logging.getLogger("runbell.phone")
 
 
 class _Listener:
-    """It ends when the link or the `env` file changes, and the daemon starts another."""
-
     def __init__(self, home: Home) -> None:
         self._home = home
         self._db = open_database(home.database)
-        self._stamps = self._read_stamps()
+        self._environ = dict(os.environ)
         self._wait = 1
 
     def run(self) -> None:
-        while self._read_stamps() == self._stamps:
+        while True:
             try:
                 self._listen()
             except (RunbellError, sqlite3.Error) as error:
@@ -45,11 +44,15 @@ class _Listener:
             self._wait = min(self._wait * 2, _LONGEST_WAIT_SECONDS)
 
     def _listen(self) -> None:
+        """Until the link or the `env` file changes."""
+        stamps = self._read_stamps()
+        os.environ.clear()
+        os.environ.update(self._environ)
         use_network_of(read_env_file(self._home.env))
         if not (link := read_link(self._home)):
             return
         for heard in phone_of(link).listen():
-            if self._read_stamps() != self._stamps:
+            if self._read_stamps() != stamps:
                 return
             with transaction(self._db):
                 for answer in heard.answers:

@@ -2,6 +2,8 @@
 
 import difflib
 import time
+import unicodedata
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -16,7 +18,6 @@ from runbell.app.tasks.sources import Source, source_named, source_of
 from runbell.app.views.rules import agents_rules, powers_of
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NotFound, VersionConflict
-from runbell.base.text import is_hidden
 from runbell.base.vocabulary import State
 from runbell.store import approvals, task_rows
 from runbell.store.database import transaction
@@ -169,7 +170,7 @@ def _rules(app: App, task: Task, source: Source) -> list[str]:
         folders += f": {later}, and now {', '.join(labelled(task.cwd).values()) or 'none'}"
     lines = [*powers_of(drafts.as_it_would_run(app, task)), f"Directory: {folders}", *agents_rules(task)]
     # One line each, so that a command cannot pass for a line of the card.
-    return [_visible(line).replace("\n", "\\n") for line in lines]
+    return ["".join(_visible(line)).replace("\n", "\\n") for line in lines]
 
 
 def _laid_out(shown: Shown) -> str:
@@ -179,8 +180,12 @@ def _laid_out(shown: Shown) -> str:
         *(["\n".join(["===== outside the repository =====", *shown.outside])] if shown.outside else ()),
     ]
     text = "\n\n".join(part.removeprefix("\ufeff").replace("\r\n", "\n").rstrip() for part in parts)
-    return _visible(text)
+    return "".join(_visible(text))
 
 
-def _visible(text: str) -> str:
-    return "".join(ascii(character)[1:-1] if is_hidden(character) else character for character in text)
+def _visible(text: str) -> Iterator[str]:
+    """A model reads characters that a screen does not show."""
+    for character in text:
+        is_tag_or_selector = "\U000e0000" <= character <= "\U000e0fff"
+        is_hidden = unicodedata.category(character) in ("Cc", "Cf") or is_tag_or_selector
+        yield ascii(character)[1:-1] if is_hidden and character not in "\n\t" else character

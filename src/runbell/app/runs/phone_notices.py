@@ -12,7 +12,6 @@ from runbell.app.runs.replying import why_no_reply
 from runbell.base.environment import read_env_file
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
-from runbell.base.text import is_hidden
 from runbell.base.vocabulary import GOOD, Reason, State
 from runbell.notify.network import use_network_of
 from runbell.notify.phones.link import read_link
@@ -26,7 +25,6 @@ from runbell.store.offers import Offer
 
 OFFER_DAYS = 3
 OPEN_TOPIC = "anyone can read this topic, and so press its buttons"
-_LINE_WIDTH = 40  # a short line takes as much of a screen as a full one
 
 
 class Choice(StrEnum):
@@ -70,8 +68,6 @@ def send_with_buttons(app: App, notice: Notice, now: float) -> None:
     if Choice.ALLOW in choices and (why := _why_not_allowed(phone, run, body)):
         choices.remove(Choice.ALLOW)
         body = f"To allow this, use the terminal or the dashboard: {why}.\n\n{body}"
-    elif Choice.ALLOW in choices and (lines := _commands_of(run).count("\n")):
-        body = f"The command has {lines + 1} lines.\n{body}"  # or its end could pass for the agent's remarks
     tokens = {choice: f"{choice}-{secrets.token_hex(16)}" for choice in choices}
     buttons = {_LABELS[choice]: token for choice, token in tokens.items()}
     takes_reply = not why_no_reply(app, run)
@@ -102,13 +98,8 @@ def _choices(app: App, run: Run) -> Iterator[Choice]:
 
 
 def _why_not_allowed(phone: Phone, run: Run, body: str) -> str | None:
-    commands = _commands_of(run)
-    start, is_there, _ = body.partition(commands)  # not if it was cut, or a secret in it was masked
-    size = sum(max(len(line.encode()), _LINE_WIDTH) for line in (start + commands).splitlines())
-    if not is_there or size > phone.longest_command or any(map(is_hidden, commands)):
+    start = body.encode()[: phone.bytes_in_view]
+    # Nor is one there whose secret has been masked.
+    if not all(command.encode() in start for command in details_of(run).asks):
         return "the command cannot be shown whole here"
     return None if phone.is_private() else OPEN_TOPIC
-
-
-def _commands_of(run: Run) -> str:
-    return "\n".join(details_of(run).asks)

@@ -29,7 +29,7 @@ class _Event(msgspec.Struct):
 
 
 class Ntfy:
-    longest_command = 400  # the buttons are on the notification, which shows only the start of a message
+    bytes_in_view = 400  # the buttons are on the notification, which shows only the start of a message
     is_shared = True
 
     def __init__(self, link: Link) -> None:
@@ -61,7 +61,7 @@ class Ntfy:
     def send(self, title: str, body: str, buttons: Mapping[str, str] = {}, takes_reply: bool = False) -> Sent:
         title, body = cleaned(title, body)
         code = "".join(secrets.choice(_CODE_LETTERS) for _ in range(6))
-        ending = f"\n\nTo reply, write to this topic: {code} and your text" if takes_reply else ""
+        ending = f"\n\nTo reply, send this topic a message that starts with {code}" if takes_reply else ""
         # At the lowest priority, so that a press does not ring the phone.
         press = {"action": "http", "url": self._url, "clear": True}
         press["headers"] = {"Priority": "min"} | (self._buttons_login() if buttons else {})

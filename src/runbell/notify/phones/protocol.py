@@ -26,7 +26,7 @@ class Sent(NamedTuple):
 
 
 class Phone(Protocol):
-    longest_command: int  # that is sure to be seen whole beside its buttons
+    bytes_in_view: int  # how much of a message is seen beside its buttons
     is_shared: bool  # other programs may write there too, so what is not understood gets no word
 
     def is_private(self) -> bool:

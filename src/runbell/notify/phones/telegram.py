@@ -29,7 +29,7 @@ _Message = dict[str, Any]
 
 
 class Telegram:
-    longest_command = 3000
+    bytes_in_view = 3000
     is_shared = False
 
     def __init__(self, link: Link) -> None:
