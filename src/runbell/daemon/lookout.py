@@ -43,21 +43,26 @@ class _Lookout:
         self._news.put(None)
 
     def run(self) -> None:
+        planned_at = idle_until = 0.0
         try:
             while not self._is_stopping:
-                self._follow_tasks()
+                has_changed, now = self._follow_tasks(), time.time()
+                if has_changed or not planned_at <= now < idle_until:
+                    planned_at, idle_until = now, self._start_due_looks(now)
                 with suppress(queue.Empty):
-                    self._take(self._news.get(timeout=self._start_due_looks(time.time())))
+                    self._take(self._news.get(timeout=min(idle_until - now, _NOTICE_EDITS_SECONDS)))
+                    idle_until = 0
                     if self._news.empty():
                         self._follow_folders()
         finally:
             for watcher in self._watchers.values():
                 watcher.close()
 
-    def _follow_tasks(self) -> None:
+    def _follow_tasks(self) -> bool:
+        """False when nothing can have changed."""
         version = self._app.db.execute("PRAGMA data_version").fetchone()
         if self._data_version == version:
-            return
+            return False
         self._data_version = version
         self._app.reload_settings()
         known = {(each.row.id, each.row.name, each.row.parsed.definition): each for each in self._due}
@@ -65,6 +70,7 @@ class _Lookout:
         kept = (known.get((row.id, row.name, row.parsed.definition)) or Watch(self._app, row) for row in rows)
         self._due = {watch: self._due.get(watch, 0) for watch in kept}
         self._follow_folders()
+        return True
 
     def _follow_folders(self) -> None:
         for is_deep in (False, True):
@@ -79,20 +85,20 @@ class _Lookout:
                 self._watchers[is_deep] = FoldersWatcher(folders, self._news.put, is_deep=is_deep)
 
     def _start_due_looks(self, now: float) -> float:
-        """Returns how long there is nothing to start."""
-        rest = _NOTICE_EDITS_SECONDS
+        """Returns when the next is due."""
+        next_due = float("inf")
         room = _MOST_COMMANDS - sum(bool(each.plan.command) for each in self._looking)
         for watch, due in sorted(self._due.items(), key=lambda each: each[1]):
             if watch in self._looking:
                 continue
             if now < due <= now + watch.rest_seconds:  # further off, the clock has been set back
-                rest = min(rest, due - now)
+                next_due = min(next_due, due)
             elif watch.plan.files or (room := room - 1) >= 0:
                 self._looking.add(watch)
                 self._due[watch] = float("inf")
                 # A scan may hang on a lost drive. A command is waited for, until it has been ended.
                 threading.Thread(target=self._look, args=(watch,), daemon=bool(watch.plan.files)).start()
-        return rest
+        return next_due
 
     def _look(self, watch: Watch) -> None:
         watch.look(lambda: self._is_stopping or watch not in self._due)

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 
 from watchfiles import watch
@@ -41,7 +42,7 @@ class FoldersWatcher:
 
     def _watch_until_replaced(self) -> None:
         real = {folder: os.path.realpath(folder) for folder in self.folders}
-        watched = {str(folder): os.stat(folder) for folder in self.folders}
+        in_turn = cycle([(folder, os.stat(folder)) for folder in self.folders])
         batches = watch(
             *set(real.values()),
             watch_filter=None,
@@ -55,12 +56,13 @@ class FoldersWatcher:
         )
         for number, changes in enumerate(batches):
             paths = {path for _, path in changes}
-            for folder, top in real.items():
-                # The first round also covers whatever changed before the watch was in place.
-                if not number or (paths and any(path.startswith(top) for path in paths)):
+            # The first round also covers whatever changed before the watch was in place.
+            for folder, top in real.items() if paths or not number else ():
+                if not number or any(path.startswith(top) for path in paths):
                     self._changed(folder)
-            was_removed = not paths.isdisjoint(real.values())
-            if was_removed or not all(os.path.samestat(old, os.stat(path)) for path, old in watched.items()):
+            folder, watched = next(in_turn)  # one a round, so that many cost no more than one
+            was_removed = paths and not paths.isdisjoint(real.values())
+            if was_removed or not os.path.samestat(watched, os.stat(folder)):
                 return
 
 
