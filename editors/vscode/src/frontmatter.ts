@@ -9,6 +9,8 @@ interface Schema {
   description?: string;
   type?: string;
   enum?: string[];
+  examples?: string[];
+  pattern?: string;
   anyOf?: Schema[];
   properties?: Record<string, Schema | undefined>;
 }
@@ -68,7 +70,8 @@ export function helpInTaskFiles(daemon: Daemon, presence: Presence): vscode.Disp
 }
 
 function valuesOf(schema?: Schema): string[] {
-  return schema?.enum ?? schema?.anyOf?.flatMap(valuesOf) ?? (schema?.type === "boolean" ? ["true", "false"] : []);
+  const listed = schema?.enum ?? schema?.anyOf?.flatMap(valuesOf) ?? (schema?.pattern ? schema.examples : undefined);
+  return listed ?? (schema?.type === "boolean" ? ["true", "false"] : []);
 }
 
 function problem(error: string): vscode.Diagnostic {

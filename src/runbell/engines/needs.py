@@ -10,7 +10,8 @@ from pathlib import Path
 class Needs:
     variables: Sequence[str] = ()  # patterns for whole names
     folders: Sequence[Path] = ()  # it writes there. They are empty for each run, but for the following
-    kept: Sequence[Path] = ()  # as `folders`, but the task's own, and kept from run to run
+    # As `folders`, but the task's own, and kept from run to run. With these, no session is carried back.
+    kept: Sequence[Path] = ()
     settings: Sequence[Path] = ()  # read-only
     copies: Mapping[Path, bytes] = field(default_factory=dict)  # what it does to these is dropped
     logins: Mapping[Path, Sequence[str]] = field(default_factory=dict)  # JSON, and the fields that it renews

@@ -50,6 +50,7 @@ KNOWN = {
         install="uv tool install mistral-vibe",
         login="vibe-acp --setup",
         folder=("VIBE_HOME", ".vibe"),
+        sessions={"logs/session": ("unified/{id}/**/*", "plugins/**/*")},
         kept=("logs/session",),  # a session brings its own plugins, so one from inside must stay there
         settings=("config.toml", "hooks.toml", "trusted_folders.toml", ".env"),
         hosts=("api.mistral.ai",),

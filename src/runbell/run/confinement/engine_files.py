@@ -38,6 +38,8 @@ class Sessions:
 
     def carry_in(self, session_id: str) -> None:
         self._given.add(session_id)
+        if self._needs.kept and self._is_inside(session_id):
+            return
         for folder, glob in self._globs(session_id):
             for file in filter(Path.is_file, folder.glob(glob)):
                 if self._stamps.get(file) != (now := stamp(file)):
@@ -46,7 +48,7 @@ class Sessions:
 
     def carry_out(self, session_id: str) -> None:
         """The run says which session it had, so one that it was not given is never replaced."""
-        for folder, glob in self._globs(session_id):
+        for folder, glob in () if self._needs.kept else self._globs(session_id):
             if not (inside := self._view.behind(folder.resolve())):
                 continue
             for file in inside.glob(glob):
@@ -56,6 +58,10 @@ class Sessions:
                 ) is not None:
                     real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                     write_atomically(real, data)
+
+    def _is_inside(self, session_id: str) -> bool:
+        places = ((self._view.behind(folder.resolve()), glob) for folder, glob in self._globs(session_id))
+        return any(any(inside.glob(glob)) for inside, glob in places if inside and session_id in glob)
 
     def _globs(self, session_id: str) -> Iterator[tuple[Path, str]]:
         if re.fullmatch(r"[\w-]{1,100}", session_id):
