@@ -82,6 +82,14 @@ def test_events_wait_for_the_window_and_for_the_next_day(clock):
     assert drain(clock, "2030-01-08T09:00") == ["a", "b"]
 
 
+def test_a_burst_does_not_keep_another_task_out(clock):
+    clock.configure("max_concurrent = 1")
+    save(clock)
+    send(clock, *"abcd")
+    clock.save("other", "echo other", schedule="daily at 8:01")
+    assert drain(clock, "08:01:30") == ["a", "other", "b", "c", "d"]
+
+
 def test_a_clock_that_is_set_back_holds_no_event(clock):
     save(clock)
     send(clock, "a")

@@ -1,6 +1,6 @@
 """The recent starts of automatic runs, which daily limits count."""
 
-from runbell.store.database import Database
+from runbell.store.database import Database, first_value
 
 _KEEP_SECONDS = 3 * 86400
 
@@ -17,6 +17,10 @@ def count_since(db: Database, moment: float, task: str | None = None) -> int:
     of_task = "task = :task AND" if task else ""
     query = f"SELECT count(*) FROM starts WHERE {of_task} at >= :moment"
     return int(db.execute(query, {"task": task, "moment": moment}).fetchone()[0])
+
+
+def latest(db: Database, task: str) -> float:
+    return first_value(db, "SELECT max(at) FROM starts WHERE task = ?", task) or 0
 
 
 def prune(db: Database, *, now: float) -> None:

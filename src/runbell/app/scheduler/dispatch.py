@@ -41,9 +41,7 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
         return
     in_line = {} if global_pause.get(app.db) else workers.in_line(app.db)
     full, read = placements.full_labels(app, now), set[str]()
-    by_hand = {run.task for run in pending if run.forced and not run.is_tried_event}
-    # What a person asked for goes before the other runs of its task. An event passes only those held back.
-    for queued in sorted(pending, key=lambda run: run.task in by_hand and not run.forced):
+    for queued in _in_turn(app, pending):
         # A long line for the same workers is not judged anew each time that one slot comes free.
         if in_line.get(queued.id) in full:
             continue
@@ -63,6 +61,18 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
                 full = placements.full_labels(app, now)
             else:
                 runner.start(*started)
+
+
+def _in_turn(app: App, pending: list[Run]) -> list[Run]:
+    # What a person asked for goes before the other runs of its task. An event passes only those held back.
+    by_hand = {run.task for run in pending if run.forced and not run.is_tried_event}
+
+    def place(run: Run) -> tuple[bool, float, int]:
+        # After each start a queue goes to the back, or a burst would keep other tasks out until it was over.
+        since = max(run.scheduled_at, starts.latest(app.db, run.task)) if run.queued else run.scheduled_at
+        return run.task in by_hand and not run.forced, since, run.id
+
+    return sorted(pending, key=place)
 
 
 def _take_turn(app: App, run_id: int, now: float, up_since: float) -> tuple[Run, RunSpec] | None:

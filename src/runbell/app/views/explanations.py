@@ -95,7 +95,7 @@ def failed_look(app: App, name: str) -> str | None:
 def waiting_for(app: App, run: Run) -> str:
     """Completes "It waits ..."."""
     start = _time(run.not_before or run.scheduled_at, app.settings.zone)
-    if run.queued and not run.reason and (ahead := history.count_ahead(app.db, run)):
+    if run.queued and (ahead := history.count_ahead(app.db, run)):
         return f"in the task's queue, behind {ahead:,} more"
     match run.reason:
         case Reason.PAUSED if global_pause.get(app.db):
