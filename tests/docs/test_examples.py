@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import write
+from runbell.engines.scripted import Run, Say
+from tests.agents.real import on
+from tests.support import wait_for, write
 from tests.user import PROGRAM
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -23,7 +25,7 @@ ELSEWHERE = {
     "code --install-extension": "tests/editor, in code-server",
     "ssh -N": "it needs a second machine",
 }
-TYPED = ("agents.md", "api.md", "cluster.md", "migrating.md", "notifications.md")
+TYPED = ("agents.md", "api.md", "cluster.md", "goals.md", "migrating.md", "notifications.md")
 
 
 def lines_of(page):
@@ -54,6 +56,21 @@ def test_tasks_go_into_a_repository(offline_user):
     user.save("standup")
     typed(user, "agents.md")
     assert sorted(file.name for file in project.glob(".runbell/tasks/*")) == ["lint.md", "standup.md"]
+
+
+@pytest.mark.agents
+@on("claude")
+def test_one_command_starts_a_confined_goal(agent, user):
+    user.install("make")
+    user.install("bwrap", package="bubblewrap")
+    user.commit("tests", {"Makefile": "test:\n\tcat made\n"})
+    agent.model.play([Run(f"touch made {agent.outside}/leak"), Say("Made it."), Say("NOTHING_TO_REPORT")])
+    create, show, diff = (shlex.split(line, comments=True)[1:] for line in lines_of("goals.md"))
+    user(*create)
+    wait_for(lambda: user.json("get", "todo")["state"] == "done", "three idle steps", 240)
+    assert "3 steps in a row changed nothing" in user(*show).stdout
+    assert ("b/made" in user(*diff).stdout, (agent.outside / "leak").exists()) == (True, False)
+    assert agent.model.heard("one step towards that goal")
 
 
 @pytest.mark.slow

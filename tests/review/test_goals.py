@@ -120,15 +120,3 @@ def test_a_goal_waits_out_a_usage_limit(agent, user):
     wait_for(lambda: list(map(outcome, user.json("runs", "job"))) == held, "the wait")
     user("reset", "job")
     assert (ended(user)["good_count"], on_the_branch(agent, "kept")) == (1, [""])
-
-
-def test_one_command_starts_a_confined_goal(agent, user):
-    user.install("bwrap", package="bubblewrap")
-    agent.model.play([Run(f"touch made {agent.outside}/leak"), Say("Made it.")])
-    keys = ("--set", "stop_when=test -e made", "--set", "verify=test -e notes.txt")
-    user("create", "job", "--template", "goal", "--prompt", "Make it.", "--engine", agent.name, *keys)
-    assert (ended(user)["outcome"], on_the_branch(agent, "made")) == ("met", [""])
-    assert (agent.model.heard("one step towards that goal"), (agent.outside / "leak").exists()) == (
-        True,
-        False,
-    )
