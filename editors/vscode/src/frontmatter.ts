@@ -10,7 +10,6 @@ interface Schema {
   type?: string;
   enum?: string[];
   examples?: string[];
-  pattern?: string;
   anyOf?: Schema[];
   properties?: Record<string, Schema | undefined>;
 }
@@ -70,7 +69,7 @@ export function helpInTaskFiles(daemon: Daemon, presence: Presence): vscode.Disp
 }
 
 function valuesOf(schema?: Schema): string[] {
-  const listed = schema?.enum ?? schema?.anyOf?.flatMap(valuesOf) ?? (schema?.pattern ? schema.examples : undefined);
+  const listed = schema?.enum ?? schema?.anyOf?.flatMap(valuesOf) ?? schema?.examples;
   return listed ?? (schema?.type === "boolean" ? ["true", "false"] : []);
 }
 
