@@ -66,7 +66,7 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
             "Webhook",
             f"`runbell webhook {task['name']}` shows its URL and secret" if task.get("webhook") else None,
         ),
-        ("Watches", task["schedule"] != "manual" and task["watches"]),
+        ("Watches", task["watches"] if task["schedule"] != "manual" else None),
         ("Looked", when(task["watch_looked_at"])),
         ("Look failed", "\n".join(filter(None, (when(task["watch_failed_at"]), task["watch_error"])))),
         ("File", task["path"] and short_path(task["path"])),
