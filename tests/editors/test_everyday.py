@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 def test_nothing_typed_is_lost_in_the_editor(server, context):
     write(server.user.project / "src/notes.txt", "")
-    server.configure(program=str(server.user.bin))
+    server.set_program(server.user.bin)
     day = Everyday(server, Window(context, server, server.user.project))
     for scene in (
         day.a_folder_given_as_the_program_leads_to_its_setting,
@@ -39,7 +39,7 @@ class Everyday(Day):
         sees(window.page.locator(".setting-item"), "Program")
         window.command("View: Close All Editors")
         self.server.install_runbell()
-        self.server.configure()
+        self.server.set_program("runbell")
         window.show_tasks()
         sees(window.sidebar, "A task sends a prompt")
 
@@ -84,7 +84,7 @@ class Everyday(Day):
 
     def a_draft_in_chat_is_put_back(self):
         box = self.window.page.locator(".interactive-input-part .view-lines").first
-        self.window.command("Chat: New Chat")
+        self.window.page.get_by_role("button", name=re.compile("^New Chat")).first.click()
         box.click()
         self.window.page.keyboard.insert_text("half-a-thought")
 

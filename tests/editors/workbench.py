@@ -66,6 +66,10 @@ class Server:
         own = {f"runbell.{name}": value for name, value in settings.items()}
         write(self._data / "User" / "settings.json", json.dumps(SETTINGS | own))
 
+    def set_program(self, program):
+        """The setting is the machine's, and code-server counts as a remote one."""
+        write(self._data / "Machine" / "settings.json", json.dumps({"runbell.program": str(program)}))
+
     def install_runbell(self):
         (self.user.bin / "runbell").symlink_to(PROGRAM)
 

@@ -38,7 +38,9 @@ def problems(app: App, name: str, keys: Mapping[str, Any], now: float, *, is_new
             source, name = task_edits.place_of(app, name)
             task_files.check_vacant(app, source, name, now)
         except BadInput as error:
-            found["name",] = Problem(str(error), ("name",))
+            found["name",] = Problem(
+                str(error) if name else "missing. Try one like `daily-report`.", ("name",)
+            )
     else:
         source, text = _file_of(app, task_files.file_rows(app, name, now)[0])
     changes = {parse_key(key): value for key, value in keys.items() if key != "prompt"}

@@ -96,6 +96,7 @@ form.addEventListener("submit", (event) => {
   event.preventDefault()
   saveAndShow()
 })
+form.addEventListener("input", () => (isLeaving = false)) // a save before an action that failed
 addEventListener("beforeunload", (event) => !isLeaving && isDirty() && event.preventDefault())
 byId("take-theirs").onclick = () => {
   isLeaving = true

@@ -27,11 +27,10 @@ export async function refresh() {
 }
 
 async function show(fresh) {
-  for (const part of document.querySelectorAll("[data-live]")) {
-    const next = fresh.getElementById(part.id)
-    if (!next) return location.reload()
-    morph(part, next)
-  }
+  // A part that is gone means another kind of page, as when the first task replaces the welcome.
+  const parts = [...document.querySelectorAll("[data-live]")]
+  const isAlike = parts.every(({ id }) => fresh.getElementById(id))
+  for (const part of isAlike ? parts : [byId("top"), byId("main")]) morph(part, fresh.getElementById(part.id))
   const unread = document.querySelector("[data-unread]")
   if (unread && !document.hidden) await call("POST /api/v1/inbox/read", { ids: [Number(unread.dataset.unread)] })
   for (const part of document.querySelectorAll("[data-source]")) {
