@@ -24,8 +24,8 @@ def task_list(
     state: str | None = None,
     engine: str | None = None,
     project: str | None = None,
-    task: str | None = None,
     offset: Position = 0,
+    task: str | None = None,
 ) -> Response:
     listing = task_views.Listing(app, time.time())
     every = listing.outlines
