@@ -38,17 +38,17 @@ class ListedTask(Struct):
     last_run_id: int | None
     last_status: Status | None
     last_reason: Reason | None
-    queued: int
     engine: str | None
     cwd: str | None
     version: int
     path: str | None
-    watches: str | None
-    watch_looked_at: str | None
-    watch_failed_at: str | None
-    watch_error: str | None
     source: str | None
     requested: list[str] | None
+    queued: int = 0
+    watches: str | None = None
+    watch_looked_at: str | None = None
+    watch_failed_at: str | None = None
+    watch_error: str | None = None
 
 
 TaskView = Annotated[View, ListedTask]
