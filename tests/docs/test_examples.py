@@ -19,6 +19,8 @@ ELSEWHERE = {
     "runbell connect": "tests/docs/test_readme.py",
     "runbell service": "tests/service",
     "runbell worker": "tests/cluster",
+    "runbell notify link": "tests/signals/test_phone.py",
+    "runbell notify unlink": "tests/signals/test_phone.py",
     "temporal server": "tests/cluster",
     "scripts/crash-test": "tests/reliability",
     "scripts/build-extension": "scripts/test",
