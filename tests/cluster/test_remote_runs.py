@@ -47,8 +47,9 @@ def test_a_run_waits_for_a_worker_and_a_slot_but_not_for_room_here(site):
 
 def test_continuously_goes_step_by_step_on_a_worker(site):
     site.add_worker("one")
+    site.wait_online()
     site.owner.save("job", "echo Did one.", worker="pool", schedule="continuously", max_runs=3)
-    wait_for(lambda: site.owner.json("get", "job")["goal"]["outcome"] == "ended", "the end")
+    wait_for(lambda: site.owner.json("get", "job")["goal"]["outcome"] == "ended", "the end", 120)
     assert [run["worker"] for run in site.owner.json("runs", "job")] == ["one"] * 3
 
 

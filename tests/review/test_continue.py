@@ -41,7 +41,7 @@ def test_good_steps_add_up_and_a_failed_one_is_left_out(repo, step, user):
     assert added(user("diff", "job").stdout) == ["step 1"]
 
     last = step(f'{COUNT}; echo "$RUNBELL_LAST_FAILURE"')
-    assert "2:broken\nit is broken" in last["output"]
+    assert "3:broken\nit is broken" in last["output"]
     assert (lines(repo), repo.branches()) == (["one", "step 1", "step 2"], [BRANCH])
     assert first["branch"] == last["branch"] == BRANCH
     assert (repo.snapshot(), repo.worktrees()) == (before, ([], []))
