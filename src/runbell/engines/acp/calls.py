@@ -12,7 +12,7 @@ from runbell.engines.acp.messages import Update
 from runbell.engines.guard.policy import Toolbox
 
 TOOLBOX: Toolbox = {
-    "shell": ("command", ["command"]),
+    "execute": ("command", ["command"]),
     "read": ("read", ["paths"]),
     "edit": ("write", ["paths"]),
     "web": ("network", ["url", "query"]),
@@ -20,7 +20,7 @@ TOOLBOX: Toolbox = {
     "question": ("question", []),
     "switch_mode": ("never", []),  # another mode may ask less, or wait for a plan to be approved
 }
-_TOOL_OF_KIND = {"execute": "shell", "search": "read", "delete": "edit", "move": "edit", "fetch": "web"}
+_TOOL_OF_KIND = {"search": "read", "delete": "edit", "move": "edit", "fetch": "web"}
 _PATH_FIELDS = ("path", "file_path", "filePath")
 
 
@@ -37,7 +37,7 @@ def for_the_guard(call: Update) -> tuple[str, dict[str, Any]]:
     tool = _TOOL_OF_KIND.get(call.kind or "", call.kind or "")
     if re.match(r"(?i)ask_?user", name):
         return "question", given
-    if tool == "shell":
+    if tool == "execute":
         command = given.get("command") or call.title or ""
         return tool, {"command": shlex.join(map(str, command)) if isinstance(command, list) else str(command)}
     if tool in ("read", "edit"):
