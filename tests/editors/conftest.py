@@ -1,7 +1,7 @@
 import pytest
 
 from tests.editors.workbench import Server
-from tests.web.conftest import api, chromium, playwright  # noqa: F401
+from tests.web.conftest import api, chromium  # noqa: F401
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ class Everyday(Day):
         sees(window.toasts, "is a folder")
         window.toasts.get_by_role("button", name="Set Its Path").click()
         sees(window.page.locator(".setting-item"), "Program")
-        window.command("View: Close All Editors")
+        window.page.locator(".monaco-modal-editor-block").click(position={"x": 5, "y": 400})
         self.server.install_runbell()
         self.server.set_program("runbell")
         window.show_tasks()

@@ -16,15 +16,10 @@ def api(user):
 
 
 @pytest.fixture(scope="module")
-def playwright():
+def chromium():
     expect.set_options(timeout=browser.TIMEOUT_MS)
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def chromium(playwright):
-    return browser.launch(playwright)
+    with sync_playwright() as playwright:
+        yield browser.launch(playwright)
 
 
 @pytest.fixture

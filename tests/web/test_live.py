@@ -53,4 +53,6 @@ def test_a_command_shows_while_it_runs_and_after_it_is_cancelled(agent, page):
 
     expect(page.locator(".under-way code")).to_have_text(["sleep 597"])
     page.get_by_role("button", name="Cancel").click()
-    expect(page.locator(".under-way")).to_contain_text("Not finished")
+    expect(page.locator("h1 .pill")).to_have_text("Cancelled")
+    expect(page.locator(".timeline code")).to_have_text(["echo quick", "sleep 597"])
+    expect(page.locator(".timeline")).not_to_contain_text("Running")

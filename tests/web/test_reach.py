@@ -1,6 +1,5 @@
 """The pages from another browser, through a proxy, and with what agents and workers bring to them."""
 
-import shutil
 import socket
 import subprocess
 
@@ -10,8 +9,8 @@ from playwright.sync_api import expect
 from runbell.engines.scripted import Say, Use
 from tests.agents.real import on
 from tests.cluster.conftest import site  # noqa: F401
-from tests.support import missing_program, wait_for, write
-from tests.web import browser
+from tests.support import wait_for, write
+from tests.web import browser, firefox
 
 pytestmark = pytest.mark.slow
 CADDYFILE = """\
@@ -28,37 +27,25 @@ https://localhost:{port} {{
 """
 
 
-def create_and_watch(page, user):
+def script_held_by(gate):
+    return f"echo began; until [ -e {gate} ]; do sleep 0.1; done"
+
+
+def test_firefox_creates_runs_and_follows_a_task(user):
     gate = user.user_home / "go"
-    page.get_by_role("link", name="New task").click()
-    expect(page.locator("#preview li")).to_have_count(5)
-    page.locator("#prompt").fill(f"echo began; until [ -e {gate} ]; do sleep 0.1; done; echo ended")
-    page.locator("#name").fill("job")
-    page.locator("#engine").select_option("shell")
-    page.get_by_role("tab", name="Permissions").click()
-    page.get_by_label("Preset").select_option("")
-    page.get_by_role("button", name="Create").click()
-    page.get_by_role("button", name="Run now").click()
-    expect(page.locator(".timeline")).to_contain_text("began")
-    page.get_by_role("link", name="Tasks").click()
-    expect(page.locator("tbody")).to_contain_text("Running")
-    gate.touch()
-    expect(page.locator("tbody")).to_contain_text("Completed")
-    assert page.faults == []
-
-
-def test_firefox_creates_runs_and_follows_a_task(playwright, user):
-    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
-        missing_program("firefox", "apt install firefox-esr")
-    # That channel drives a stock Firefox. No name resolves, so that it cannot reach beyond loopback.
-    firefox = playwright.firefox.launch(
-        channel="moz-firefox",
-        executable_path=program,
-        env=user.env | {"PATH": "/usr/bin:/bin"},
-        firefox_user_prefs={"network.dns.disabled": True, "network.proxy.type": 0},
-    )
-    create_and_watch(browser.signed_in(firefox, user), user)
-    firefox.close()
+    with firefox.opened(user) as window:
+        window("Navigate", url=user.json("ui")["url"])
+        window.click("//a[.='New task']")
+        window.find("//*[@id='preview']//li[5]")
+        window.type("//*[@id='prompt']", script_held_by(gate))
+        window.click("//*[@id='engine']/option[.='shell']")
+        window.click("//button[.='Create']")
+        window.type("//*[@id='name'][@aria-invalid]", "job")
+        window.click("//button[.='Create']")
+        window.click("//button[.='Run now']")
+        window.find("//ol[@class='timeline']//pre[.='began']")
+        gate.touch()
+        window.find("//h1/span[.='Completed']")
 
 
 def test_behind_an_https_proxy_the_link_the_cookie_and_live_pages_work(chromium, user):
@@ -76,9 +63,16 @@ def test_behind_an_https_proxy_the_link_the_cookie_and_live_pages_work(chromium,
     wait_for(lambda: "certificate obtained" in log.read_text(), "the proxy's certificate")
 
     page = browser.signed_in(chromium, user, ignore_https_errors=True)
-    create_and_watch(page, user)
+    user.save("job", script_held_by(gate := user.user_home / "go"))
+    page.get_by_role("link", name="Tasks").click()
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator(".timeline")).to_contain_text("began")
+    page.get_by_role("link", name="Tasks").click()
+    expect(page.locator("tbody")).to_contain_text("Running")
+    gate.touch()
+    expect(page.locator("tbody")).to_contain_text("Completed")
 
-    assert page.url == f"https://localhost:{port}/tasks"
+    assert (page.url, page.faults) == (f"https://localhost:{port}/tasks", [])
     assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
     page.context.close()
     proxy.kill()

@@ -16,6 +16,7 @@ let isLeaving = false
 
 if (file) file.value = opened
 if (values) fill(values)
+form.hidden = false // until now, filling it would have replaced what was typed
 const [initialText, initial] = [file?.value, read()]
 
 const isFileChanged = () => file?.value !== initialText
