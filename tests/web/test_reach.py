@@ -42,6 +42,7 @@ def test_firefox_creates_runs_and_follows_a_task(user):
         window.click("//button[.='Create']")
         window.type("//*[@id='name'][@aria-invalid]", "job")
         window.click("//button[.='Create']")
+        window.find("//form[@data-name='job'][not(@hidden)]")  # its scripts have loaded
         window.click("//button[.='Run now']")
         window.find("//ol[@class='timeline']//pre[.='began']")
         gate.touch()
