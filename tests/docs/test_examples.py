@@ -27,7 +27,7 @@ ELSEWHERE = {
     "code --install-extension": "tests/editor, in code-server",
     "ssh -N": "it needs a second machine",
 }
-TYPED = ("agents.md", "api.md", "cluster.md", "goals.md", "migrating.md", "notifications.md")
+TYPED = ("agents.md", "api.md", "cluster.md", "goals.md", "migrating.md", "notifications.md", "replies.md")
 
 
 def lines_of(page):
@@ -73,6 +73,16 @@ def test_one_command_starts_a_confined_goal(agent, user):
     assert "3 steps in a row changed nothing" in user(*show).stdout
     assert ("b/made" in user(*diff).stdout, (agent.outside / "leak").exists()) == (True, False)
     assert agent.model.heard("one step towards that goal")
+
+
+@pytest.mark.agents
+@on("codex")
+def test_a_run_gets_a_reply(agent, user):
+    user("list")
+    user.execute("INSERT INTO sqlite_sequence VALUES ('runs', 11)")
+    agent.run(Say("Renamed."))
+    agent.model.play([Say("It has its old name again.")])
+    assert "It has its old name again." in typed(user, "replies.md")
 
 
 @pytest.mark.slow
