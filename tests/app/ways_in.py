@@ -123,6 +123,7 @@ PERSONS_ROUTES = {
     "POST /editor/webhook": {"name": "NAME"},
     "DELETE /runs": {},
     "POST /runs/1/apply": {},
+    "POST /runs/1/again": {},
     "POST /api/v1/runs/3/reply": {"decision": "allow"},
     "POST /runs/1/allow": {"denial": 0},
 }

@@ -1,4 +1,5 @@
 import hmac
+import shutil
 import time
 from pathlib import Path
 from urllib.parse import urlencode
@@ -9,9 +10,10 @@ import pytest
 from runbell.app.context import App
 from runbell.app.edits import task_edits
 from runbell.app.requests import pause_switch, queues, run_control
-from runbell.app.runs import triggers
+from runbell.app.runs import progress, retention, triggers
 from runbell.app.scheduler.dispatch import dispatch
 from runbell.app.views.feed import Feed
+from runbell.base.errors import NotFound
 from runbell.base.vocabulary import Trigger
 from runbell.engines.scripted.steps import Fail, Say
 from runbell.store import history, notices, runs, task_rows
@@ -339,3 +341,70 @@ def test_events_outlast_a_usage_limit_and_keep_their_order(agent):
         True,
     )
     assert first["finished_at"] <= second["started_at"]
+
+
+def test_a_run_that_overtook_the_queue_is_not_the_latest_for_good(clock):
+    clock.save("job", 'echo "${RUNBELL_INPUT:-by hand}"', webhook="true", overlap="queue")
+    *_, last = send(clock, "a", "b")
+    run_control.run_now(clock.app, "job", clock.now)
+
+    assert drain(clock) == ["by hand", "a", "b"]
+    for latest in (history.latest, history.latest_started, history.latest_completed):
+        assert latest(clock.app.db, "job").id == last.id
+
+
+def test_a_waiting_queue_does_not_hide_the_run_before_it(clock):
+    clock.save("job", "false", webhook="true", overlap="queue", pause_after=1)
+    failed, waiting, _ = send(clock, "a", "b", "c")
+    drain(clock)
+
+    for prefer_started in (False, True):
+        assert progress.find_run(clock.app, "job", clock.now, prefer_started=prefer_started).id == failed.id
+    assert run_control.cancel_and_wait(clock.app, "job", clock.now).id == waiting.id
+
+
+def test_neither_later_runs_nor_a_cleared_queue_push_out_an_events_result(clock):
+    clock.configure("keep_runs = 1")
+    save(clock)
+    send(clock, "a")
+    run_control.run_now(clock.app, "job", clock.now)
+    assert drain(clock) == ["", "a"]
+
+    send(clock, "b", "c")
+    queues.clear(clock.app, "job", clock.now)
+    retention.prune_history(clock.app, "job")
+    assert [run.status for run in clock.runs()] == ["completed", "completed", "cancelled"]
+
+
+def test_a_long_queue_hides_no_run_that_has_just_ended(clock):
+    save(clock, max_runs_per_day=1)
+    first, *_ = send(clock, *map(str, range(1002)))
+    drain(clock)
+    ended = history.get(clock.app.db, first.id)
+    assert history.at_work_between(clock.app.db, ended.started_at - 1, ended.finished_at + 1) == [ended]
+
+    clock.user.execute("UPDATE runs SET status = 'blocked', reason = 'auth' WHERE id = ?", first.id)
+    assert history.signed_out(clock.app.db, "shell").id == first.id
+
+
+def test_run_again_gives_the_same_event(clock):
+    clock.save("job", 'echo "$RUNBELL_EVENT" $RUNBELL_INPUT', webhook="true", only_if="echo more")
+    row = task_rows.get(clock.app.db, "job")
+    triggers.add_run(clock.app, row, Trigger.WEBHOOK, None, Input("a", "a test", event="push"), clock.now)
+    drain(clock)
+    for _ in range(2):
+        run_control.run_again(clock.app, clock.runs()[-1], clock.now)
+        answers = drain(clock)
+    assert answers == ["push a more"] * 3
+
+    shutil.rmtree(clock.app.home.runs)
+    with pytest.raises(NotFound, match="runbell run job --input"):
+        run_control.run_again(clock.app, clock.runs()[0], clock.now)
+
+
+def test_run_again_gives_an_event_that_was_dropped(clock):
+    save(clock)
+    send(clock, "a")
+    queues.clear(clock.app, "job", clock.now)
+    run_control.run_again(clock.app, clock.runs()[0], clock.now)
+    assert drain(clock) == ["a"]

@@ -11,6 +11,8 @@ from runbell.store.words import as_query
 if TYPE_CHECKING:
     from runbell.engines.events import Usage
 
+EVENTS = (Trigger.WEBHOOK, Trigger.AFTER, Trigger.WATCH)
+
 
 class Run(msgspec.Struct, frozen=True):
     id: int
@@ -63,6 +65,11 @@ class Run(msgspec.Struct, frozen=True):
         return bool(self.queued) and self.trigger == Trigger.MANUAL
 
     @property
+    def is_waiting_event(self) -> bool:
+        """In its task's queue, and not asked for by hand."""
+        return bool(self.queued) and self.status == Status.PENDING and self.trigger in EVENTS
+
+    @property
     def used(self) -> "Usage | None":
         from runbell.engines.events import Usage
 
@@ -82,6 +89,8 @@ _COLUMNS = ", ".join(Run.__struct_fields__)
 _UNQUEUED = "INDEXED BY runs_pending WHERE status = 'pending' AND NOT queued"
 _QUEUED = "INDEXED BY runs_queued WHERE status = 'pending' AND queued"
 _NOT_IN_QUEUE = "NOT (queued AND status = 'pending')"
+_FROM_QUEUE = "INDEXED BY runs_from_queue WHERE queued AND NOT forced AND started_at NOT NULL"
+_ENDED = "INDEXED BY runs_by_end WHERE attempt > 0 AND finished_at NOT NULL"
 
 
 def _select(db: Database, rest: str, *values: Any) -> list[Run]:
@@ -96,6 +105,14 @@ def _first(db: Database, rest: str, *values: Any) -> Run | None:
     return next(iter(_select(db, f"{rest} LIMIT 1", *values)), None)
 
 
+def _last_to_start(db: Database, index: str, task: str, condition: str) -> Run | None:
+    """Runs start in the order of their ids, except that others overtake those in the queue."""
+    rest = f"task = ? AND {condition} ORDER BY id DESC"
+    newest = _first(db, f"INDEXED BY {index} WHERE {rest}", task)
+    overtaken = newest and _first(db, f"{_FROM_QUEUE} AND {rest}", task)
+    return max(filter(None, (newest, overtaken)), key=lambda run: run.started_at or 0, default=None)
+
+
 def get(db: Database, run_id: int) -> Run | None:
     return _first(db, "WHERE id = ?", run_id)
 
@@ -105,24 +122,30 @@ def before(db: Database, run: Run) -> Run | None:
 
 
 def latest(db: Database, task: str) -> Run | None:
-    return _first(db, "WHERE task = ? ORDER BY id DESC", task)
+    """Events that wait in its queue count only if it has had nothing else."""
+    newest = _first(db, "WHERE task = ? ORDER BY id DESC", task)
+    if newest and newest.is_waiting_event:
+        newest = _first(db, f"WHERE task = ? AND {_NOT_IN_QUEUE} ORDER BY id DESC", task)
+    overtaken = (
+        newest and newest.finished_at and _first(db, f"{_FROM_QUEUE} AND task = ? ORDER BY id DESC", task)
+    )
+    if newest and overtaken and (overtaken.started_at or 0) > (newest.started_at or newest.finished_at or 0):
+        return overtaken
+    return newest or first_in_queue(db, task)
 
 
 def latest_started(db: Database, task: str) -> Run | None:
-    return _first(db, "WHERE task = ? AND started_at NOT NULL ORDER BY id DESC", task)
+    return _last_to_start(db, "runs_by_task", task, "started_at NOT NULL")
 
 
 def latest_completed(db: Database, task: str) -> Run | None:
     """Not a reply, which would hide from the next run what has happened since the last."""
-    condition = "task = ? AND status = 'completed' AND reply_to IS NULL"
-    return _first(db, f"INDEXED BY runs_by_task WHERE {condition} ORDER BY id DESC", task)
+    return _last_to_start(db, "runs_by_task", task, "status = 'completed' AND reply_to IS NULL")
 
 
 def latest_good_step(db: Database, task: str) -> Run | None:
-    condition = (
-        "task = ? AND branch NOT NULL AND commit_hash NOT NULL AND json_extract(details, '$.step.is_good')"
-    )
-    return _first(db, f"INDEXED BY runs_with_branch WHERE {condition} ORDER BY id DESC", task)
+    condition = "branch NOT NULL AND commit_hash NOT NULL AND json_extract(details, '$.step.is_good')"
+    return _last_to_start(db, "runs_with_branch", task, condition)
 
 
 def steps_since(db: Database, task: str, moment: float, limit: int = -1) -> list[Run]:
@@ -135,21 +158,19 @@ def steps_since(db: Database, task: str, moment: float, limit: int = -1) -> list
 
 def latest_queued(db: Database, task: str) -> Run | None:
     condition = "status IN ('delivered', 'unknown') AND session_id NOT NULL"
-    return _first(db, f"INDEXED BY runs_by_task WHERE task = ? AND {condition} ORDER BY id DESC", task)
+    return _last_to_start(db, "runs_by_task", task, condition)
 
 
 def signed_out(db: Database, engine: str) -> Run | None:
     """The engine's last run here, if it lacked a login. Looks only at recent runs, so it costs little."""
-    recent = "id > (SELECT max(id) - 1000 FROM runs) AND engine = ? AND worker IS NULL"
-    last = _first(
-        db, f"WHERE {recent} AND (+status = 'completed' OR reason = 'auth') ORDER BY id DESC", engine
-    )
+    recent = f"id IN (SELECT id FROM runs {_ENDED} ORDER BY finished_at DESC LIMIT 1000)"
+    telling = "engine = ? AND worker IS NULL AND (+status = 'completed' OR reason = 'auth')"
+    last = _first(db, f"WHERE {recent} AND {telling} ORDER BY finished_at DESC, id DESC", engine)
     return last if last and last.reason == Reason.AUTH else None
 
 
 def latest_with_changes(db: Database, task: str) -> Run | None:
-    condition = "task = ? AND branch NOT NULL AND commit_hash NOT NULL"
-    return _first(db, f"INDEXED BY runs_with_branch WHERE {condition} ORDER BY id DESC", task)
+    return _last_to_start(db, "runs_with_branch", task, "branch NOT NULL AND commit_hash NOT NULL")
 
 
 def pending(db: Database) -> list[Run]:
@@ -200,9 +221,13 @@ def count_running_here(db: Database) -> int:
 
 
 def at_work_between(db: Database, began: float, ended: float) -> list[Run]:
-    """Of those that have ended it looks only at recent runs, so it costs little."""
-    recent = "id > (SELECT max(id) - 1000 FROM runs) AND finished_at > ? AND started_at < ?"
-    return [*_select(db, f"WHERE {recent}", began, ended), *running(db)]
+    overlapping = f"{_ENDED} AND finished_at > ? AND started_at < ? ORDER BY +id"
+    return [*_select(db, overlapping, began, ended), *running(db)]
+
+
+def attempted(db: Database, task: str, limit: int) -> list[Run]:
+    """Newest first, without the queue or anything else that never began."""
+    return _select(db, "WHERE task = ? AND attempt > 0 ORDER BY id DESC LIMIT ?", task, limit)
 
 
 def ended_since(db: Database, task: str, moment: float) -> list[Run]:
@@ -347,14 +372,18 @@ def with_trigger_key(db: Database, key: str) -> Run | None:
 
 
 def beyond(db: Database, task: str, keep: int) -> list[Run]:
-    """The finished runs past a task's newest `keep`. One with a branch or a commit stays."""
-    older = f"SELECT id FROM runs WHERE task = ? AND {_NOT_IN_QUEUE} ORDER BY id DESC LIMIT -1 OFFSET ?"
-    return _select(
-        db,
-        f"WHERE id IN ({older}) AND finished_at NOT NULL AND coalesce(branch, commit_hash) IS NULL",
-        task,
-        keep,
+    """The finished runs past a task's newest `keep`. One with a branch or a commit stays.
+
+    A queue's events are counted apart, or what overtook one would push it out as soon as it ended.
+    So are those dropped from it, or clearing a queue would clear the history.
+    """
+    is_event = "queued AND NOT forced AND trigger != 'schedule'"
+    kinds = (f"NOT ({is_event})", f"{is_event} AND attempt > 0", f"{is_event} AND attempt = 0")
+    older = (
+        f"SELECT id FROM runs WHERE task = ? AND {_NOT_IN_QUEUE} AND {{}} ORDER BY id DESC LIMIT -1 OFFSET ?"
     )
+    rest = f"WHERE id IN ({older}) AND finished_at NOT NULL AND coalesce(branch, commit_hash) IS NULL"
+    return [run for kind in kinds for run in _select(db, rest.format(kind), task, keep)]
 
 
 def delete(db: Database, runs: list[Run]) -> None:

@@ -236,6 +236,9 @@ MIGRATIONS = [
     DROP INDEX runs_pending;
     CREATE UNIQUE INDEX runs_pending ON runs (task) WHERE status = 'pending' AND NOT queued;
     CREATE INDEX runs_queued ON runs (task, forced DESC, id) WHERE status = 'pending' AND queued;
+    -- A queued run can start long after others with higher ids.
+    CREATE INDEX runs_from_queue ON runs (task, id) WHERE queued AND NOT forced AND started_at NOT NULL;
+    CREATE INDEX runs_by_end ON runs (finished_at) WHERE attempt > 0;
 
     -- The ended runs of a round over a task's directories, and their notices, until it is over.
     CREATE TABLE round_runs (

@@ -40,7 +40,7 @@ def allow_and_run(app: App, run: Run, number: int, now: float) -> Run:
     name, before = row.base_name, read_task_text(app.home.tasks / row.file)
     changed = task_edits.update(app, name, changes, None, now, if_version=row.parsed.version)
     try:
-        return run_control.run_now(app, row.name, now, keep=True)
+        return run_control.run_again(app, run, now, keep=True)
     except Exception:
         task_files.change_file(app, name, lambda *_: before, now, changed[0].parsed.version)
         raise

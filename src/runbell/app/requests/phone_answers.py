@@ -83,7 +83,7 @@ def _do(app: App, choice: Choice, run: Run, text: str, now: float) -> tuple[str,
             turn = replies.reply(app, run, now, text=text)
             return f"It goes on with your reply, as run {turn.id}.", turn
         case Choice.RUN_AGAIN:
-            again = run_control.run_now(app, run.task, now)
+            again = run_control.run_again(app, run, now)
             return f"It runs again, as run {again.id}.", again
         case Choice.PULL_REQUEST:
             url, remarks = merges.propose(app, run, is_draft=False)

@@ -1,5 +1,7 @@
 """What people do with runs: start one now, cancel, settle, mark as read and forget."""
 
+import shlex
+
 from runbell.app.context import App
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
@@ -7,7 +9,7 @@ from runbell.app.runs import budgets, lost_runs, results, triggers
 from runbell.app.runs.changes import remove_branch
 from runbell.app.runs.progress import asking, find_run, wait_for_end
 from runbell.app.runs.retention import forget
-from runbell.app.runs.runner import LocalRunner
+from runbell.app.runs.runner import LocalRunner, attempt_folder
 from runbell.app.tasks import cursors, index
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NeedsApproval, NotFound, RunbellError
@@ -49,6 +51,25 @@ def require_idle(app: App, name: str) -> None:
 def run_now(app: App, name: str, now: float, *, keep: bool = False, given: Input | None = None) -> Run:
     """Returns the first run, where the task has many directories."""
     return run_everywhere(app, name, now, keep=keep, given=given)[0]
+
+
+def run_again(app: App, run: Run, now: float, *, keep: bool = False) -> Run:
+    """With the same event, if one started it."""
+    first = history.get(app.db, run.conversation or run.id) or run
+    return run_now(app, run.task, now, keep=keep, given=_event_of(app, first))
+
+
+def _event_of(app: App, run: Run) -> Input | None:
+    if run.trigger not in history.EVENTS and not run.is_tried_event:
+        return None
+    # The first attempt has it as it came, before `only_if` added to it.
+    if (folder := attempt_folder(app.home, run, 1)).spec.exists():
+        spec = folder.read_spec()
+        return Input(spec.input, spec.input_from, event=spec.event)
+    if (given := history.input_of(app.db, run.id)).origin:
+        return given
+    by_hand = f"runbell run {shlex.quote(run.task)} --input TEXT"
+    raise NotFound(f"The event of run {run.id} is not kept. Give it by hand: {by_hand}")
 
 
 def run_everywhere(
@@ -134,6 +155,8 @@ def cancel_and_wait(app: App, reference: str, now: float) -> Run:
     if cancelled := cancel_round(app, reference, now):
         return cancelled[-1]
     found = find_run(app, reference, now, prefer_started=True)
+    if reference != str(found.id):
+        found = history.unfinished_of(app.db, found.task) or found
     if not cancel(app, found.id, now):
         lost_runs.cancel_if_lost(app, found)
         raise RunbellError(f"Run {found.id} of {found.task} has already ended ({found.status}).")

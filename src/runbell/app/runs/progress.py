@@ -28,10 +28,7 @@ def find_run(app: App, reference: str, now: float, *, prefer_started: bool = Fal
     is_id = name.isascii() and name.isdecimal() and len(name) < 18
     if is_id and (run := history.get(app.db, int(name))):
         return run
-    preferred = prefer_started and (
-        history.unfinished_of(app.db, name) or history.latest_started(app.db, name)
-    )
-    if run := preferred or history.latest(app.db, name):
+    if run := (prefer_started and _current(app, name)) or history.latest(app.db, name):
         return run
     if is_id and not task_rows.get(app.db, name):
         raise NotFound(f"There is no run {name}. `runbell runs` shows the runs.")
@@ -42,6 +39,12 @@ def find_run(app: App, reference: str, now: float, *, prefer_started: bool = Fal
     raise NotFound(
         f"`{name}` has not run yet. `runbell run {typed}` starts it; `runbell why {typed}` says when it will."
     )
+
+
+def _current(app: App, name: str) -> Run | None:
+    """A queue may wait for days, and must not hide the run before it."""
+    run = history.unfinished_of(app.db, name)
+    return run if run and not run.is_waiting_event else history.latest_started(app.db, name)
 
 
 def find_changes(app: App, reference: str, now: float) -> Run:

@@ -83,8 +83,8 @@ def prune(app: App, newest: Run) -> None:
     room, kept = MOST_MB_FOR_A_TASK * 1024**2, app.settings.config.keep_runs
     if _size_of(state.folder_of(attempt_folder(app.home, newest))) * kept < room:
         return  # all that are kept could be this large
-    for run in history.recent(app.db, newest.task, kept):
-        if run.task == newest.task and run.finished_at is not None:
+    for run in history.attempted(app.db, newest.task, kept):
+        if run.finished_at is not None:
             folder = state.folder_of(attempt_folder(app.home, run))
             if (room := room - _size_of(folder)) < 0:
                 shutil.rmtree(folder, ignore_errors=True)

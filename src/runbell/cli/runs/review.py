@@ -228,7 +228,7 @@ def _find_with_changes(app: "App", reference: str) -> "Run":
     if any(turn.commit_hash or turn.facts.get("changes") for turn in conversations.turns(app.db, found)):
         return found
     in_place = (
-        each for each in history.recent(app.db, found.task, _RUNS_LOOKED_AT) if "changes" in each.facts
+        each for each in history.attempted(app.db, found.task, _RUNS_LOOKED_AT) if "changes" in each.facts
     )
     earlier = history.latest_with_changes(app.db, found.task) or next(in_place, None)
     if earlier and not any(map(earlier.facts.get, ("applied", "pull_request", "undone"))):

@@ -138,6 +138,12 @@ def apply(app: App, request: Request, run: str) -> View:
     return {"said": _("Applied to %(branch)s in %(folder)s, which is now at %(commit)s.") % facts}
 
 
+@route("POST /runs/{run}/again")
+def run_again(app: App, run: str) -> View:
+    now = time.time()
+    return {"id": run_control.run_again(app, progress.find_run(app, run, now), now).id}
+
+
 @route("POST /runs/{run}/allow")
 def allow(app: App, run: str, denial: Position) -> View:
     now = time.time()
