@@ -29,19 +29,25 @@ def notes(clock):
     return file
 
 
-@pytest.mark.agents
-@on(*PROGRAMS, "builtin-google")
-def test_an_agent_starts_its_notes_and_is_shown_them_and_changes_them(agent, monkeypatch):
+@pytest.fixture
+def note_taker(agent, monkeypatch):
+    """A step may be a function of the path that the latest prompt gives for the notes."""
+
     def as_the_prompt_says(request, take_step=agent.model.take_step):
         step = take_step(request)
-        file = re.search(r"write to (\S+) with", json.dumps(agent.model.turns[0]))[1]
+        file = re.findall(r"write to (\S+) with", json.dumps(agent.model.turns[0]))[-1]
         return step(file) if callable(step) else step
 
+    monkeypatch.setattr(agent.model, "take_step", as_the_prompt_says)
+
+
+@pytest.mark.agents
+@on(*PROGRAMS, "builtin-google")
+def test_an_agent_starts_its_notes_and_is_shown_them_and_changes_them(agent, note_taker):
     def change(file):
         edit = Call("edit", {"path": file, "old_str": "A heron at {{date}}.", "new_str": "鷺 again."})
         return edit if agent.name == "copilot" else Write(file, "鷺 again.\n")
 
-    monkeypatch.setattr(agent.model, "take_step", as_the_prompt_says)
     agent.user.install("bwrap", package="bubblewrap")
     start = partial(Write, text="A heron at {{date}}.\n")
     first = agent.run(start, Say("Noted."), memory="true", permissions="confined", worktree="true")
@@ -57,6 +63,16 @@ def test_an_agent_starts_its_notes_and_is_shown_them_and_changes_them(agent, mon
     assert second["memory_diff"].splitlines()[1:] == ["-A heron at {{date}}.", "+鷺 again."]
 
 
+@pytest.mark.agents
+@on("claude", "qwen")
+def test_notes_made_before_a_question_are_kept_and_the_reply_adds_to_them(agent, note_taker):
+    rules = "{preset: %s, questions: true}" % ("read_only" if agent.name == "qwen" else "edit")
+    asked = agent.run(partial(Write, text="one\n"), Say("QUESTION: Red?"), memory="true", permissions=rules)
+    assert (asked["reason"], (file := agent.user.home / "memory/job.md").read_text()) == ("question", "one\n")
+    answered = agent.reply(asked, "Yes.", Read, partial(Write, text="one\nred\n"), Say("Noted."))
+    assert (answered["status"], file.read_text()) == ("completed", "one\nred\n")
+
+
 def test_each_run_reads_what_the_last_left(clock):
     script = f"cat {FILE}; echo $RUNBELL_RUN >> {FILE}"
     assert [run_once(clock, script).output for _ in range(3)] == ["", "1\n", "1\n2\n"]
@@ -68,8 +84,8 @@ def test_each_run_reads_what_the_last_left(clock):
 @pytest.mark.parametrize(
     ("script", "keys", "why"),
     [
-        (f": > {FILE}; exit 1", {}, "only a completed run's"),
-        (f": > {FILE}", {"verify": "'false'"}, "only a completed run's"),
+        (f": > {FILE}; exit 1", {}, "did not complete"),
+        (f": > {FILE}", {"verify": "'false'"}, "did not complete"),
         (f"printf %20000s x >> {FILE}", {}, "more than the limit of 20,000"),
         (f"/bin/rm {FILE}", {}, "cannot be read"),
         (f"echo key > ~/key; /bin/ln -sf ~/key {FILE}", {}, "a link"),

@@ -47,7 +47,7 @@ def test_a_failed_write_keeps_the_answer_and_says_so(user, obstacle):
 
 def journal_run(clock, script, path="log.md", **keys):
     keys = {"schedule": "every 1h", "cwd": clock.user.project} | keys
-    clock.save("a", script, output=f"{{path: '{path}', append: true}}", **keys)
+    clock.save("a", script, output=f"{{path: '{path}', append: true}}", pause_after=0, **keys)
     clock.now += 3600
     clock.tick()
     clock.settle()
@@ -79,14 +79,19 @@ def test_runs_in_worktrees_append_to_the_one_file_in_the_checkout(clock):
     assert without_times(clock.user.project / "log.md") == "mine\n\n## TIME a\n\none\n\n## TIME a\n\ntwo\n"
 
 
-def test_append_follows_no_link_out_and_spoils_no_other_kind_of_file(clock):
+def test_append_follows_no_link_and_spoils_no_other_kind_of_file(clock):
     (outside := clock.user.user_home / ".profile").write_text("mine\n")
     assert journal_run(clock, "/bin/ln -s ~/.profile log.md; echo planted").status == "failed"
     assert journal_run(clock, "echo planted").status == "blocked"
-    assert outside.read_text() == "mine\n"
+    (settings := clock.user.project / ".mcp.json").write_text("mine\n")
+    assert "is a link" in journal_run(clock, "/bin/ln -s .mcp.json new.md; echo planted", "new.md").error
+    assert outside.read_text() == settings.read_text() == "mine\n"
 
-    (wide := clock.user.project / "wide.md").write_text("mine\n", encoding="utf-16")
-    assert "as UTF-8" in journal_run(clock, "echo more", "wide.md").error
-    assert wide.read_text(encoding="utf-16") == "mine\n"
+    for encoding in ("utf-16-le", "shift_jis"):
+        (other := clock.user.project / "other.md").write_bytes(saved := "日記\n".encode(encoding))
+        assert "as UTF-8" in journal_run(clock, "echo more", "other.md").error
+        assert other.read_bytes() == saved
+    other.write_text("日" * 2000)  # its last 4,096 bytes begin inside a character
+    assert journal_run(clock, "echo more", "other.md").status == "completed"
     os.mkfifo(clock.user.project / "pipe")
     assert "not a regular file" in journal_run(clock, "echo more", "pipe").error

@@ -1,6 +1,7 @@
 """`backup` and `restore`: what is kept, what is left out, and what never runs again."""
 
 import json
+import tomllib
 import zipfile
 
 import pytest
@@ -139,6 +140,43 @@ def test_secrets_are_in_a_backup_only_when_asked_for(clock, file, with_secrets):
         assert all(each in left_out for each in ("API_KEY", "GH_TOKEN", "deploy.pem", "hooked", variable))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'defaults.env.A_KEY = "hush"\ndefaults.env.B = "b"\nkeep_runs = 5\noverrides."s/t".notify.to = TO\n',
+        'overrides."s/t".notify.to = TO\nkeep_runs = 5\ndefaults = {env = {A_KEY = "hush", B = "b"}}\n',
+        'keep_runs = 5\n[defaults.env]\nA_KEY = "hush"\nB = "b"\n[overrides."s/t"]\nnotify.to = TO\n',
+    ],
+)
+def test_settings_lose_only_their_secrets_however_they_are_spelt(clock, file, text):
+    clock.configure(text.replace("TO", '"ntfy://hush"'))
+    back_up(clock.app, file, clock.now)
+    saved = tomllib.loads(members(file)["config.toml"].decode())
+    assert saved["overrides"]["s/t"]["notify"].pop("to").startswith("{env:NOTIFY_")
+    assert saved == {"keep_runs": 5, "defaults": {"env": {"B": "b"}}, "overrides": {"s/t": {"notify": {}}}}
+
+
+def test_a_repair_starts_nothing_in_a_new_directory_and_tells_what_needs_a_look(clock, file):
+    (clock.user.project / "a").mkdir()
+    clock.save("each", schedule="every 1h", start_now="true", cwd=f"'{clock.user.project}/*'")
+    clock.save("goal", schedule="continuously", max_runs="3")
+    clock.save("hooked", webhook="true", env="{A_KEY: hush}")
+    credentials.reveal(clock.app, "hooked", clock.now)
+    clock.run_through("08:00")
+    back_up(clock.app, file, clock.now)
+    (clock.user.project / "b").mkdir()
+    clock.run_through("08:01", "08:02")
+    clock.app.db.close()
+    clock.app.home.database.write_bytes(b"spoilt" * 1000)
+
+    restored = restore(clock.app.home, file, at("08:10"))
+    assert restored.goals == ["goal"]
+    assert restored.left_out == ["hooked: its webhook needs a new secret from `runbell webhook`."]
+    clock.restart("08:10")
+    clock.run_through("08:10")
+    assert clock.story("each@b") == ["08:10 skipped: withdrawn"]
+
+
 def test_a_damaged_or_newer_file_is_refused_whole(clock, file, tmp_path):
     clock.save("job", "echo hello")
     back_up(clock.app, file, clock.now)
@@ -160,6 +198,7 @@ def test_a_damaged_or_newer_file_is_refused_whole(clock, file, tmp_path):
         ("damaged", {"tasks/job.md": None}),
         ("damaged", {"runbell.db": database[: len(database) // 2]}),
         ("damaged", listing(files=["tasks/../../out"]) | {"tasks/../../out": "x"}),
+        ("damaged", listing(files=["tasks/job.md", "tasks/job.md/in"]) | {"tasks/job.md/in": "x"}),
         ("newer", listing(format=2, files=None)),
         ("newer", {"runbell.db": database[:60] + (99).to_bytes(4) + database[64:]}),
     ]

@@ -1,4 +1,4 @@
-"""A task's memory in the home. Only a completed run changes it, and never over a person's edit."""
+"""A task's memory in the home. A run that fails leaves it alone, and none writes over a person's edit."""
 
 import os
 from collections import defaultdict
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from runbell.app.context import App
 from runbell.base.errors import BadInput
 from runbell.base.files import write_atomically
-from runbell.base.vocabulary import Status
+from runbell.base.vocabulary import Reason, Status
 from runbell.run.inputs.memory import MAX_CHARACTERS, read_notes
 from runbell.run.spec import MemoryChange, Result
 from runbell.store import task_rows
@@ -35,15 +35,15 @@ def take_in(app: App, task: str, result: Result) -> Result:
     lines = list(unified_diff(_lines(change.before), _lines(change.after), lineterm="", n=1))[2:]
     details, notes = replace(result.details, memory_diff="\n".join(lines)[:_MOST_OF_A_DIFF]), result.notes
     try:
-        _keep(app, task, result.status, change)
+        if result.status != Status.COMPLETED and result.reason != Reason.QUESTION:
+            raise BadInput("the run did not complete.")
+        _keep(app, task, change)
     except (BadInput, OSError) as error:
         notes = [*notes, f"Its change to the memory was not kept: {error}"]
     return replace(result, details=details, notes=notes)
 
 
-def _keep(app: App, task: str, status: Status, change: MemoryChange) -> None:
-    if status != Status.COMPLETED:
-        raise BadInput("only a completed run's is.")
+def _keep(app: App, task: str, change: MemoryChange) -> None:
     if not task_rows.get(app.db, task):
         raise BadInput("the task has been deleted.")
     current = _read(app, task)

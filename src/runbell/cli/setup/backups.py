@@ -42,9 +42,9 @@ def restore_command(file: Path, as_json: bool) -> None:
     from runbell.base.clock import iso, machine_zone_name
 
     home = current_home()
-    manifest, tasks, runs, damaged = restore(home, file, time.time())
+    manifest, tasks, runs, damaged, goals = restored = restore(home, file, time.time())
     made_at = iso(manifest.made_at, machine_zone_name())
-    left_out = [] if damaged else manifest.left_out
+    left_out = restored.left_out
     if as_json:
         facts = {
             "home": str(home.root),
@@ -52,6 +52,7 @@ def restore_command(file: Path, as_json: bool) -> None:
             "tasks": tasks,
             "runs": runs,
             "left_out": left_out,
+            "goals": goals,
         }
         print_json(facts | {"damaged_database": damaged and str(damaged)})
         return
@@ -61,4 +62,9 @@ def restore_command(file: Path, as_json: bool) -> None:
         say(f"Only the database was replaced. The damaged one is now {short_path(damaged)}.")
     if left_out:
         say("\n  ".join(["The backup has no secrets. To be set again:", *left_out]))
+    for name in goals:
+        warn(
+            f"The goal {name} will go on, without counting any steps or spending since the backup. "
+            f"If it has ended since, use `runbell disable {name}`."
+        )
     hint("Slots up to now are skipped. Once no other copy of this home is running, use `runbell start`.")

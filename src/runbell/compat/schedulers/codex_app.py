@@ -52,7 +52,7 @@ def _fill(file: Path, zone: str, record: Record, job: Job) -> None:
     job.keys = {"schedule": _schedule(record, zone, job), "enabled": is_active, "engine": "codex"}
     if file.with_name("memory.md").exists():
         job.notes.append(
-            "Its memory.md does not carry over. `session_name` or `{{last_output}}` can stand in."
+            "Its memory.md does not carry over. Set `memory: true`, and copy it to where `runbell get` says."
         )
     kind = record.get("kind", str) or "cron"
     if kind == "heartbeat":

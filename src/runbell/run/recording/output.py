@@ -27,15 +27,16 @@ def output_path(request: Request, date: str) -> Path:
     for name, value in {"slug": TaskName.of(request.name).within_source, "date": date}.items():
         written = written.replace(f"{{{{{name}}}}}", value).replace(f"{{{name}}}", value)
     path = request.cwd / expand_path(written)
-    path = Path(os.path.realpath(path)) if plan.append else Path(os.path.realpath(path.parent), path.name)
-    if path.name == ".." or not any(
-        path.parent.is_relative_to(each) for each in (request.cwd, *request.allow_dirs)
-    ):
+    path = Path(os.path.realpath(path.parent), path.name)
+    tops = [each for each in (request.cwd, *request.allow_dirs) if path.parent.is_relative_to(each)]
+    if path.name == ".." or not tops:
         raise RunbellError(
             f"{short_path(path)} is outside `cwd` and `permissions.allow_dirs`. Correct one of them."
         )
-    if ".git" in (part.lower() for part in path.parts[len(request.cwd.parts) :]):
+    if ".git" in (part.lower() for top in tops for part in path.relative_to(top).parts):
         raise RunbellError(f"{short_path(path)} is among git's own files. Choose another place.")
+    if plan.append and path.is_symlink():  # a run could aim one at a file that it may not change itself
+        raise RunbellError(f"{short_path(path)} is a link. Name the file that it leads to, or remove it.")
     return path
 
 
@@ -72,14 +73,22 @@ def _append(path: Path, entry: str) -> None:
     with open(path, "a+b", buffering=0, opener=_following_no_link) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - _LOOKED_AT_BYTES))
-        if b"\0" in (end := file.read()):
-            raise RunbellError(f"{short_path(path)} holds NUL bytes, as UTF-16 files do. Save it as UTF-8.")
+        if not _is_utf8(end := file.read(), is_cut=size > _LOOKED_AT_BYTES):
+            raise RunbellError(f"{short_path(path)} is not UTF-8 text. Save it again as UTF-8.")
         newline, end = "\r\n" if b"\r\n" in end else "\n", end.replace(b"\r\n", b"\n")
         gap = "" if not end or end.endswith(b"\n\n") else "\n" if end.endswith(b"\n") else "\n\n"
         data = (gap + entry.replace("\r\n", "\n")).replace("\n", newline).encode()
         if file.write(data) < len(data):
             file.truncate(size)
             raise RunbellError(f"the disk of {short_path(path)} is full.")
+
+
+def _is_utf8(data: bytes, *, is_cut: bool) -> bool:
+    """A cut may fall inside a character. NUL bytes are valid, but are the mark of UTF-16."""
+    try:
+        return "\0" not in data.lstrip(bytes(range(0x80, 0xC0)) if is_cut else b"").decode()
+    except UnicodeDecodeError:
+        return False
 
 
 def _following_no_link(path: str, flags: int) -> int:

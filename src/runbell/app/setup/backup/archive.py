@@ -14,10 +14,12 @@ from runbell.base.files import sync_folder
 from runbell.base.home import Home
 
 FORMAT = 1
+NEEDS_WEBHOOK_SECRET = "its webhook needs a new secret from `runbell webhook`."
 _MANIFEST = "runbell-backup.json"
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 # What a changed byte can make `zipfile` raise. RuntimeError is for a member that seems to be encrypted.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, msgspec.DecodeError)
+_CLASH = (FileExistsError, IsADirectoryError, NotADirectoryError)
 
 
 class _Format(msgspec.Struct, frozen=True):
@@ -82,6 +84,8 @@ def unpack(file: Path, into: Home) -> Manifest:
             if stray := next((name for name in manifest.files if not _belongs(into, name)), None):
                 raise ValueError(f"it holds {stray!r}")
             archive.extractall(into.root, [into.database.name, *manifest.files])
+    except _CLASH:
+        raise damaged(file, "it holds a file and a folder of one name") from None
     except _DAMAGE as error:
         raise damaged(file, str(error).strip("\"'") or "it is cut short") from None
     return manifest

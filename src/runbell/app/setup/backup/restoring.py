@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from runbell.app.context import App
 from runbell.app.setup.backup import archive
-from runbell.app.setup.backup.archive import Manifest
+from runbell.app.setup.backup.archive import NEEDS_WEBHOOK_SECRET, Manifest
 from runbell.app.tasks import cursors, index
 from runbell.base.errors import RunbellError
 from runbell.base.files import numbered, sync_folder, write_atomically
 from runbell.base.home import Home, short_path
-from runbell.base.vocabulary import Reason, Status
+from runbell.base.vocabulary import Reason, State, Status
 from runbell.run.folder import RunFolder
 from runbell.run.spec import Result
 from runbell.store import copies, database, history, runs, task_rows
@@ -35,6 +35,13 @@ class Restored(NamedTuple):
     tasks: int
     runs: int
     damaged_database: Path | None  # where it was put; the home's own files were then kept
+    goals: list[str]  # those that will go on, though they may have ended since
+
+    @property
+    def left_out(self) -> list[str]:
+        """Of a home that kept its files, only what the database held."""
+        lines = self.manifest.left_out
+        return [each for each in lines if not self.damaged_database or each.endswith(NEEDS_WEBHOOK_SECRET)]
 
 
 def restore(home: Home, file: Path, now: float) -> Restored:
@@ -57,8 +64,9 @@ def restore(home: Home, file: Path, now: float) -> Restored:
             with closing(app.db):
                 index.refresh(app, now)
                 _owe_nothing(app, now)  # again, for files that the backup did not know as they are here
-                counts = len(task_rows.names(app.db)), history.count(app.db, history.Filter())
-    return Restored(manifest, *counts, set_aside)
+                rows, count = task_rows.listing(app.db), history.count(app.db, history.Filter())
+    goals = [row.name for row in rows if row.parsed.continuous and row.state == State.ACTIVE]
+    return Restored(manifest, len(rows), count, set_aside, goals)
 
 
 def _make_ready(unpacked: Home, file: Path, now: float) -> None:
@@ -73,7 +81,6 @@ def _make_ready(unpacked: Home, file: Path, now: float) -> None:
         raise archive.damaged(file, "its database cannot be read") from None
     app = App(unpacked)
     with closing(app.db), transaction(app.db):
-        _end_runs(app.db, now)
         _owe_nothing(app, now)
         copies.forget_stamps(app.db)
 
@@ -89,6 +96,7 @@ def _end_runs(db: Database, now: float) -> None:
 
 def _owe_nothing(app: App, now: float) -> None:
     with transaction(app.db):
+        _end_runs(app.db, now)
         for row in task_rows.owed(app.db, now):
             cursors.write_off(app, row, now, _WHY_NOT_RUN)
             cursors.skip_ahead(row, now)

@@ -140,7 +140,7 @@ def _remove_from_rows(db: Database, remover: Remover) -> None:
     for row in copies.every_task(db):
         if made_up := row.progress.webhook_secret:
             remover.meet_variables({"WEBHOOK_SECRET": made_up})
-            remover.left_out.append(f"{row.name}: its webhook needs a new secret from `runbell webhook`.")
+            remover.left_out.append(f"{row.name}: {archive.NEEDS_WEBHOOK_SECRET}")
         row.progress.webhook_secret = None
         if row.parsed.definition:
             row.parsed.definition = to_json(remover.from_keys(msgspec.json.decode(row.parsed.definition)))

@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import tomlkit
@@ -46,14 +48,13 @@ class Remover:
 
     def from_config(self, text: str, where: str | None) -> str:
         config: Any = tomlkit.parse(text)
-        tables = [
-            config.get("defaults", {}),
-            config.get("engines", {}),
-            *config.get("overrides", {}).values(),
-        ]
-        for table in (each for each in tables if isinstance(each, MutableMapping) and each):
-            cleaned = self.from_keys(stated := table.unwrap(), where)  # type: ignore[attr-defined]
-            table.update({key: value for key, value in cleaned.items() if value != stated[key]})
+        stated: Any = config.unwrap()
+        places: list[KeyPath] = [("defaults",), ("engines",)]
+        if isinstance(stated.get("overrides"), dict):
+            places += [("overrides", task) for task in stated["overrides"]]
+        for place in places:
+            if isinstance(table := reduce(dict.get, place, stated), dict):
+                _change(config, place, table, self.from_keys(table, where))
         return tomlkit.dumps(config)
 
     def from_keys(self, keys: Mapping[str, Any], where: str | None = None) -> dict[str, Any]:
@@ -98,6 +99,17 @@ class Remover:
     def _tell(self, where: str | None, what: str) -> None:
         if where:
             self.left_out.append(f"{where}: {what}")
+
+
+def _change(config: Any, place: KeyPath, stated: dict[str, Any], cleaned: dict[str, Any]) -> None:
+    """Value by value: tomlkit gives a replaced table of dotted keys a heading, which takes in later keys."""
+    for key, value in stated.items():
+        if isinstance(value, dict):
+            _change(config, (*place, key), value, cleaned[key])
+        elif key not in cleaned:
+            del reduce(getitem, place, config)[key]
+        elif cleaned[key] != value:
+            reduce(getitem, place, config)[key] = cleaned[key]
 
 
 def _is_secret(name: str, value: str) -> bool:
