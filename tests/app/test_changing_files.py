@@ -154,3 +154,15 @@ def test_history_and_logs_are_pruned(clock):
     os.utime(newer, (clock.now - 80_000,) * 2)
     retention.prune_logs(clock.app, clock.now)
     assert list(clock.app.home.runs.iterdir()) == [newer]
+
+
+@pytest.mark.parametrize("leaves", ["deleted", "renamed"])
+def test_a_task_that_takes_anothers_name_does_not_take_its_version(clock, leaves):
+    app, now, keys = clock.app, clock.now, {("schedule",): "manual", ("engine",): "shell"}
+    (first,) = task_edits.create(app, "a", keys, "echo first", now)
+    task_edits.delete(app, "a", now) if leaves == "deleted" else task_edits.move(app, "a", "b", now)
+    (second,) = task_edits.create(app, "a", keys, "echo second", now)
+
+    with pytest.raises(VersionConflict):
+        task_edits.delete(app, "a", now, if_version=first.parsed.version)
+    assert task_edits.delete(app, "a", now, if_version=second.parsed.version)

@@ -315,5 +315,16 @@ MIGRATIONS = [
         SELECT total(cost_usd), total(input_tokens + output_tokens + cached_tokens)
         FROM activity WHERE task = name
     );
+
+    -- The version at which a task left its file, so that the next one there does not repeat it.
+    CREATE TABLE last_versions (file TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE TRIGGER task_deleted AFTER DELETE ON tasks BEGIN
+        INSERT INTO last_versions VALUES (old.file, old.version)
+        ON CONFLICT (file) DO UPDATE SET version = max(version, excluded.version);
+    END;
+    CREATE TRIGGER task_moved AFTER UPDATE OF file ON tasks WHEN old.file != new.file BEGIN
+        INSERT INTO last_versions VALUES (old.file, old.version)
+        ON CONFLICT (file) DO UPDATE SET version = max(version, excluded.version);
+    END;
     """,
 ]

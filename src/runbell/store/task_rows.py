@@ -194,6 +194,11 @@ def of_file(db: Database, file: str) -> list[TaskRow]:
     return _select(db, "file = ? ORDER BY name", file)
 
 
+def last_version(db: Database, file: str) -> int:
+    """Of the tasks that were deleted or renamed from that file."""
+    return first_value(db, "SELECT version FROM last_versions WHERE file = ?", file) or 0
+
+
 def due(db: Database, now: float) -> list[TaskRow]:
     return _select(db, f"{_HAS_SLOT} AND next_at <= ? ORDER BY next_at", now)
 

@@ -132,6 +132,7 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
     version = max((row.parsed.version for row in earlier), default=0)
     if not any(row.parsed.version == version and row.parsed.digest == reading.digest for row in earlier):
         version += 1
+    version = max(version, task_rows.last_version(app.db, file) + 1)
     leader = next((row.copy() for row in earlier if row.parsed.present and row.progress.anchor), None)
 
     for row in earlier:

@@ -38,7 +38,6 @@ def save(
     now, said = time.time(), language_of(app, request).said
     row = None if opened is None else task_files.file_rows(app, name, now)[0]
     current = read_task_text(app.home.tasks / row.file) if row else ""
-    # Compared as text: a version starts again at 1 when a task is deleted and another takes its name.
     if (
         opened is not None
         and opened.splitlines() != current.splitlines()
