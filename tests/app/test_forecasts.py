@@ -23,16 +23,19 @@ def told(clock):
 
 
 @pytest.mark.parametrize(
-    ("keys", "count"),
+    ("keys", "overall", "count"),
     [
-        ({"max_runs": 5}, 4),
-        ({"until": "2h"}, 5),
-        ({"max_runs_per_day": 1}, 2),
-        ({"max_runs_per_day": 4, "max_runs": 7}, 6),
-        ({"max_runs_per_day": 2, "window": '"08:00-09:00"'}, 3),
+        ({"max_runs": 5}, 0, 4),
+        ({"until": "2h"}, 0, 5),
+        ({"max_runs_per_day": 1}, 0, 2),
+        ({"max_runs_per_day": 4, "max_runs": 7}, 0, 6),
+        ({"max_runs_per_day": 2, "window": '"08:00-09:00"'}, 0, 3),
+        ({}, 1, 2),
+        ({"max_runs_per_day": 2, "timezone": "Asia/Tokyo"}, 3, 5),
     ],
 )
-def test_every_forecast_names_the_times_at_which_runs_then_start(clock, keys, count):
+def test_every_forecast_names_the_times_at_which_runs_then_start(clock, keys, overall, count):
+    clock.configure(f"max_runs_per_day = {overall}")
     clock.save("job", schedule="every 20m", **keys)
     clock.tick("08:20")
     clock.settle()

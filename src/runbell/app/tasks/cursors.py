@@ -6,6 +6,7 @@ These change the row that they are given. The caller saves it, in the same trans
 import math
 from datetime import datetime
 from itertools import islice
+from zoneinfo import ZoneInfo
 
 from runbell.app.context import App
 from runbell.base.clock import from_epoch
@@ -41,11 +42,22 @@ def prospect(app: App, row: TaskRow, now: float) -> Prospect | None:
     if row.parsed.continuous and history.unfinished_of(app.db, row.name):
         return None
     after = max(row.progress.cursor or now, (pause and pause.last_moment) or now)
-    slots, daily = timetable(row, now), None
-    if most := row.task.max_runs_per_day:
-        today = start_of_day(from_epoch(now), slots.zone)
-        daily = DailyLimit(most, today, starts.count_since(app.db, today.timestamp(), row.name))
-    return Prospect(slots, from_epoch(after), 1 if row.parsed.continuous else row.runs_left, daily)
+    runs_left = 1 if row.parsed.continuous else row.runs_left
+    return Prospect(timetable(row, now), from_epoch(after), runs_left, daily_limits(app, row, now))
+
+
+def daily_limits(app: App, row: TaskRow, now: float) -> tuple[DailyLimit, ...]:
+    """The task's own, and that of all tasks together."""
+    limits = (
+        (row.task.max_runs_per_day, row.parsed.zone, row.name),
+        (app.settings.config.max_runs_per_day, app.settings.zone, None),
+    )
+    return tuple(daily_limit(app, most, zone, task, now) for most, zone, task in limits if most)
+
+
+def daily_limit(app: App, most: int, zone: str, task: str | None, now: float) -> DailyLimit:
+    today = start_of_day(from_epoch(now), ZoneInfo(zone))
+    return DailyLimit(most, ZoneInfo(zone), today, starts.count_since(app.db, today.timestamp(), task))
 
 
 def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:

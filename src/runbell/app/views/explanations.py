@@ -12,14 +12,13 @@ from runbell.app.context import App
 from runbell.app.runs import budgets, followers, goals
 from runbell.app.tasks import cursors, index
 from runbell.app.views import run_views, task_views
-from runbell.base.clock import from_epoch
 from runbell.base.errors import NotFound
 from runbell.base.vocabulary import BY_HAND, Reason, State, Status, Trigger
-from runbell.store import conversations, global_pause, history, starts, task_rows, watches, workers
+from runbell.store import conversations, global_pause, history, task_rows, watches, workers
 from runbell.store.history import Run
 from runbell.store.task_rows import TaskRow
 from runbell.task.parts import Watch
-from runbell.timing.decide import GRACE, start_of_day
+from runbell.timing.decide import GRACE
 from runbell.timing.durations import brief_duration
 
 _SKIPPED: dict[Reason | None, str] = {
@@ -245,16 +244,11 @@ def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
     line = f"It is due at {due}, in {distance}."
     if row.task.jitter:
         line += f" It starts up to {row.task.jitter} after that (`jitter`)."
-    limits = (
-        (row.task.max_runs_per_day, row.parsed.zone, row.name),
-        (app.settings.config.max_runs_per_day, app.settings.zone, None),
-    )
-    for limit, zone, task in limits:
-        day = start_of_day(from_epoch(slot), ZoneInfo(zone)).timestamp()
-        if 0 < limit <= starts.count_since(app.db, day, task):
+    for limit in cursors.daily_limits(app, row, slot):
+        if limit.used >= limit.runs:
             return (
                 f"{line} That slot will be skipped: "
-                f"the day's limit of {limit} is used up (`max_runs_per_day`)."
+                f"the day's limit of {limit.runs} is used up (`max_runs_per_day`)."
             )
     return line
 

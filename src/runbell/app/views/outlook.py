@@ -23,7 +23,7 @@ class Outlook(NamedTuple):
     slots: tuple[float, ...]  # the first of each hour
     timetable: Timetable
     runs_left: int | None
-    daily: DailyLimit | None = None
+    daily: tuple[DailyLimit, ...] = ()
 
     def slots_before(self, end: float, most: int) -> list[float]:
         """All of them, where `slots` has one an hour."""

@@ -168,6 +168,8 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
     home_tasks = str(app.home.tasks)
     last_runs = history.headline_runs(app.db, [row.name for row in rows])
     limited = task_rows.with_daily_limit(app.db, list(last_runs))
+    if _is_day_used_up(app, now):
+        limited = {row.name for row in rows}
     queue_lengths = history.queue_lengths(app.db)
     views = []
     for row, outline in zip(rows, outlines, strict=True):
@@ -204,6 +206,15 @@ def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) 
         }
         views.append(outline | rest)
     return views
+
+
+def _is_day_used_up(app: App, now: float) -> bool:
+    if not (most := app.settings.config.max_runs_per_day):
+        return False
+    from runbell.app.tasks.cursors import daily_limit
+
+    limit = daily_limit(app, most, app.settings.zone, None, now)
+    return limit.used >= limit.runs
 
 
 def _first_to_start(app: App, name: str, now: float) -> float | None:
