@@ -57,6 +57,7 @@ def test_every_reason_is_in_japanese_and_no_sentence_has_been_reworded_since():
     for shape in translations.keys() - set(Reason):
         assert all(is_in_source(words.strip()) for words in shape.split("{}")), shape
         assert len(set(re.findall(r"\{\d\}", translations[shape]))) == shape.count("{}"), shape
+        assert translations[shape].format(*"x" * shape.count("{}")), shape
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,10 @@ def test_every_reason_is_in_japanese_and_no_sentence_has_been_reworded_since():
         (
             "/a/job.md:3: `timeout`: `soon` is not a length of time. Its own {words}.",
             "/a/job.md:3: `timeout`: `soon` は時間の長さではありません。 Its own {words}.",
+        ),
+        (
+            "It waits in the task's queue, behind 2 more.",
+            "待機中: タスクのキューで、前に 2 件。",
         ),
         (
             "Nothing was changed: /r has uncommitted changes in a.txt.",

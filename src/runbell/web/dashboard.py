@@ -14,7 +14,7 @@ from runbell.base.home import Home
 from runbell.web import api, gate, pages
 from runbell.web.pages.rendering import language_of, page
 from runbell.web.replies import body_of, error_reply, failure_of, json_reply
-from runbell.web.routing import Paged, find_route
+from runbell.web.routing import Paged, find_route, is_visit
 
 ROUTES = [*api.ROUTES, *pages.ROUTES]
 
@@ -46,13 +46,10 @@ def _answer(home: Home, request: Request, body: bytes) -> Response:
             gate.admit(app, request, route.access, session)
             answer = route.function(app, **route.arguments(request, body))
         except Exception as error:
-            is_visit = "text/html" in request.headers.get("accept", "") and not request.url.path.startswith(
-                "/api/"
-            )
-            if not (is_visit or is_from_a_page):
+            if not (is_visit(request) or is_from_a_page):
                 raise
             status, failure = failure_of(error, home)
-            if is_visit:
+            if is_visit(request):
                 return page(app, request, "error.html", status, failure=failure)
             return json_reply(replace(failure, error=language_of(app, request).said(failure.error)), status)
     if is_from_a_page and isinstance(answer, dict) and answer.get("warnings"):

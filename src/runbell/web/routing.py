@@ -77,10 +77,17 @@ def raw_path(request: Request) -> str:
     return str(request.scope["raw_path"].decode("latin-1"))
 
 
+def is_visit(request: Request) -> bool:
+    """Whether a browser asks for a page."""
+    return "text/html" in request.headers.get("accept", "") and not raw_path(request).startswith("/api/")
+
+
 def find_route(routes: Iterable[Route], request: Request) -> Route:
     path = raw_path(request)
     by_method = {route.method: route for route in routes if route.pattern.fullmatch(path)}
     if not by_method:
+        if is_visit(request):
+            raise Refusal(404, "not_found", "There is no page at this address.")
         hint = "/api/v1/openapi.json lists the routes. Write a `/` in a task's name as %2F."
         raise Refusal(404, "not_found", f"There is no such route. {hint}")
     if not (route := by_method.get("GET" if request.method == "HEAD" else request.method)):
