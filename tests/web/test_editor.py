@@ -3,6 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from runbell.engines.scripted import Say
+from tests.agents.real import on
 from tests.support import write
 from tests.user import task_text
 
@@ -239,3 +241,17 @@ def test_a_draft_outlives_signing_out_and_is_saved_before_it_runs(page, user):
     page.get_by_role("button", name="Save first").click()
 
     expect(page.locator("#answer")).to_have_text("new")
+
+
+@pytest.mark.agents
+@on("codex")
+def test_what_only_the_agent_can_judge_shows_with_the_other_errors(agent, page):
+    agent.save(Say("Done."))
+    page.goto("/tasks/job")
+    page.locator("#schedule").fill("sometimes")
+    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+    page.locator("#effort").fill("enormous")
+    page.locator("footer button").first.click()
+
+    expect(page.locator("#schedule-note .error")).to_contain_text("not a schedule")
+    expect(page.locator("#effort-note .error")).to_contain_text("enormous")

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from runbell.app.context import App
 from runbell.app.edits import drafts, task_edits, task_files
 from runbell.app.requests.inputs import pinned_down
@@ -30,9 +32,9 @@ _STAND_INS: dict[KeyPath, Any] = {("schedule",): "manual"}
 
 
 def problems(app: App, name: str, keys: Mapping[str, Any], now: float, *, is_new: bool) -> list[Problem]:
-    """`keys` are as for `inputs.create` or `inputs.update`. The engine's program is not asked."""
+    """`keys` are as for `inputs.create` or `inputs.update`."""
     found: dict[KeyPath, Problem] = {}
-    source, text = source_named(app, ""), EMPTY_FILE
+    source, text, may_ask_engine = source_named(app, ""), EMPTY_FILE, True
     if is_new:
         try:
             source, name = task_edits.place_of(app, name)
@@ -42,7 +44,8 @@ def problems(app: App, name: str, keys: Mapping[str, Any], now: float, *, is_new
                 str(error) if name else "missing. Try one like `daily-report`.", ("name",)
             )
     else:
-        source, text = _file_of(app, task_files.file_rows(app, name, now)[0])
+        source, text = _file_of(app, row := task_files.file_rows(app, name, now)[0])
+        may_ask_engine = drafts.is_vouched_for(source, row)
     changes = {parse_key(key): value for key, value in keys.items() if key != "prompt"}
     prompt, task = keys.get("prompt", "" if is_new else None), None
     while True:
@@ -60,7 +63,22 @@ def problems(app: App, name: str, keys: Mapping[str, Any], now: float, *, is_new
         found["prompt",] = Problem("missing. Say what the task should do.", ("prompt",))
     if task and keys.keys() & {"cwd", "worktree"} and (fault := _fault_of_directory(task)):
         found.setdefault(("cwd",), Problem(fault, ("cwd",)))
+    # Asking is slow, and with nothing else wrong, saving asks.
+    if task and found and may_ask_engine and ("engine",) not in found:
+        found = {problem.key: problem for problem in _wrong_choices(app, task)} | found
     return list(found.values())
+
+
+def _wrong_choices(app: App, task: Task) -> list[Problem]:
+    """Of the model, the effort and the agent, which only the engine's program can judge."""
+    try:
+        checks.vet(app, task)
+    except Problem as problem:
+        if problem.key in (("model",), ("effort",), ("agent",)):
+            # Which efforts there are depends on the model.
+            without: dict[str, Any] = {problem.key[0]: None, "effort": None}
+            return [problem, *_wrong_choices(app, replace(task, **without))]
+    return []
 
 
 def _fault_of_directory(task: Task) -> str | None:
