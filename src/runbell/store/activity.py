@@ -5,7 +5,10 @@ Apart from the history, so that pruning it lifts no budget, and so that a long o
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from runbell.store.database import Database
+from runbell.base.vocabulary import TROUBLE
+from runbell.store.database import Database, to_json
+from runbell.store.history import Filter
+from runbell.task.engines import SCRIPTS
 
 if TYPE_CHECKING:
     from runbell.engines.events import Usage
@@ -55,6 +58,30 @@ def of_tasks(db: Database, since: float) -> list[tuple[str, str, int, Totals]]:
     """The task, the engine and the time of each."""
     rows = db.execute("SELECT * FROM activity WHERE task != '' AND bucket >= ?", (since,))
     return [(task, engine, bucket, Totals(*rest)) for task, bucket, engine, *rest in rows]
+
+
+def of_runs(db: Database, since: float, chosen: Filter) -> list[tuple[int, Totals]]:
+    """From the runs that the history still has, for a filter that asks for more than a task."""
+    condition, values = chosen.condition
+    cost = "json_extract(usage, '$.cost_usd')"
+    tokens = (f"json_extract(usage, '$.{kind}_tokens')" for kind in ("input", "output", "cached"))
+    is_of_agent = "engine NOT IN (SELECT value FROM json_each(?))"
+    parts = (
+        "1",
+        "status IN (SELECT value FROM json_each(?))",
+        *tokens,
+        cost,
+        "json_extract(usage, '$.cost_is_estimate')",
+        f"{cost} IS NULL AND {is_of_agent} AND (usage NOT NULL OR status IN ('delivered', 'unknown'))",
+    )
+    rows = db.execute(
+        f"""SELECT CAST(finished_at / {BUCKET_SECONDS} AS INTEGER) * {BUCKET_SECONDS},
+            {", ".join(f"coalesce(sum({part}), 0)" for part in parts)}
+        FROM runs WHERE {condition} AND finished_at >= ? AND started_at NOT NULL AND status != 'skipped'
+        GROUP BY 1""",
+        (to_json(TROUBLE), to_json(list(SCRIPTS)), *values, since),
+    )
+    return [(bucket, Totals(*rest)) for bucket, *rest in rows]
 
 
 def prune(db: Database, *, now: float) -> None:

@@ -1,7 +1,7 @@
 """What has been spent, for people to read."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from runbell.app.context import App
 from runbell.store import activity
 from runbell.store.activity import Totals
+from runbell.store.history import Filter
 from runbell.task.engines import SCRIPTS
 from runbell.task.names import TaskName
 
@@ -30,21 +31,23 @@ def usage_report(
     ]
 
 
-def by_day(
-    app: App, now: float, days: int, takes_task: Callable[[str], bool] | None = None
-) -> dict[date, Totals]:
+def by_day(app: App, now: float, days: int, chosen: Filter | None = None) -> dict[date, Totals]:
     zone = app.settings.zone
     dates = [_day(now, zone) - timedelta(back) for back in reversed(range(days))]
-    if takes_task:
-        parts = defaultdict(list)
-        for name, _, at, totals in activity.of_tasks(app.db, _midnight(dates[0], zone)):
-            if takes_task(name):
-                parts[_day(at, zone)].append(totals)
-        return {day: added(parts[day]) for day in dates}
-    return {
-        day: activity.totals(app.db, _midnight(day, zone), until=_midnight(day + timedelta(1), zone))
-        for day in dates
-    }
+    if not chosen or not any(chosen):
+        return {
+            day: activity.totals(app.db, _midnight(day, zone), until=_midnight(day + timedelta(1), zone))
+            for day in dates
+        }
+    since, parts = _midnight(dates[0], zone), defaultdict(list)
+    if chosen.status or chosen.trigger or chosen.words:
+        found = activity.of_runs(app.db, since, chosen)
+    else:
+        of_tasks = activity.of_tasks(app.db, since)
+        found = [(at, totals) for name, _, at, totals in of_tasks if chosen.takes_task(name)]
+    for at, totals in found:
+        parts[_day(at, zone)].append(totals)
+    return {day: added(parts[day]) for day in dates}
 
 
 def added(parts: Iterable[Totals]) -> Totals:

@@ -41,7 +41,7 @@ def run_list(
     run_views.take_in_results(app, now)
     wanted = _filter(app, task, status, trigger, search)
     found = history.page(app.db, wanted, _PAGE + 1, before)
-    days = spending.by_day(app, now, _CHARTED_DAYS, wanted.takes_task if task else None)
+    days = spending.by_day(app, now, _CHARTED_DAYS, wanted)
     return page(
         app,
         request,
