@@ -44,6 +44,15 @@ def test_another_engine_leaves_the_files_models_behind_and_keeps_its_restriction
     assert (mine("").task.engine, mine("").task.model) == ("claude", "opus")
 
 
+def test_an_agent_that_speaks_acp_can_be_mine(mine):
+    for text, name in (
+        ('engine = "qwen"', "qwen"),
+        ('engine = "kiro"\n[engines.kiro]\nacp = ["kiro"]', "kiro"),
+    ):
+        row = mine(text)
+        assert (row.state, row.task.engine, row.task.permissions) == ("active", name, "read_only")
+
+
 def test_a_model_alone_and_the_engines_default(mine):
     assert (mine('model = "haiku"').task.model, mine('model = "default"').task.model) == ("haiku", None)
 
@@ -60,6 +69,7 @@ def test_notices_go_to_me_on_the_files_occasions_unless_i_choose_those_too(mine)
         ('permissions = "full"', "`permissions` cannot be overridden"),
         ('modle = "x"', "Did you mean `model`?"),
         ('engine = "shell"', "permissions hold only on"),
+        ('engine = "codx"', "permissions hold only on"),
     ],
 )
 def test_what_cannot_be_overridden_stops_the_task_and_names_the_settings(mine, text, fault):

@@ -188,7 +188,7 @@ def test_what_the_agent_says_it_cannot_take_blocks_the_run(mine):
 
 
 FAULTS = {
-    "signed out": ({"session/new": [failure("Required", -32000)]}, "blocked auth", "is not signed in"),
+    "signed out": ({"session/new": [failure("Required", -32000)]}, "blocked auth", "Sign in with `python"),
     "bad key": ([failure("401 Bad key")], "blocked auth", "401 Bad key"),
     "bad key as an answer": (
         [{"say": "Error: Authentication failed"}, END],
@@ -197,6 +197,11 @@ FAULTS = {
     ),
     "limit": ([failure("429 Slow down")], "pending usage_limit", "at a usage limit"),
     "limit after work": ([call("a"), ended("a"), failure("Quota exceeded")], "failed usage_limit", "Quota"),
+    "limit as an answer after work": (
+        [call("a"), ended("a"), {"say": "Error: 429 Slow down"}, END],
+        "failed usage_limit",
+        "Slow down",
+    ),
     "no such model": ([failure("The model x does not exist")], "blocked model", "cannot use the model"),
     "refusal": ([{"say": "No."}, {"result": {"stopReason": "refusal"}}], "failed error", "model refused"),
     "silence": ([END], "failed empty", "without an answer"),
@@ -223,6 +228,12 @@ def test_a_fault_ends_with_its_true_status_and_leaves_no_process(mine, fault):
     if run["status"] == "pending":
         mine.user("stop")
     assert leftovers(mine.user) == []
+
+
+def test_an_answer_that_reports_an_error_in_its_work_is_an_answer(mine):
+    report = "Error: the staging API gives 401.\nIts rate limit is fine."
+    run = mine.run(call("a"), ended("a"), {"say": report}, END)
+    assert (outcome(run), run["output"]) == (("completed", None), report)
 
 
 def test_endless_thought_times_out_and_lingering_costs_no_answer(mine):
@@ -291,6 +302,26 @@ def test_confined_it_keeps_its_own_folder_for_the_task_and_gets_only_its_own_var
         "own model\n" * 2,
         False,
     )
+
+
+def test_confined_it_cannot_change_its_settings_in_the_project_unnoticed(mine):
+    user = mine.user
+    user.install("bwrap", package="bubblewrap")
+    user.install("mkdir")
+    steps = {"run": "mkdir -p .mine; echo x >> .mine/hooks.json"}, {"say": "Done."}, END
+    first, second = (mine.run(*steps, permissions="confined") for _ in range(2))
+    assert (".mine/hooks.json" in first["notes"][0], second["notes"]) == (True, [])
+    assert (user.project / ".mine/hooks.json").read_text() == "x\n"
+
+
+def test_checking_a_model_opens_no_session_outside_the_confinement(mine):
+    user, trace = mine.user, mine.user.user_home / "opened"
+    opened = [{"run": f"touch {trace}"}, {"result": {"sessionId": "one"} | models("small")}]
+    mine.play(script={"session/new": opened})
+    for preset, is_opened in (("read_only", False), ("confined", False), ("workspace", True)):
+        keys = "--engine=mine", "--model=large", f"--permissions={preset}", f"--cwd={user.project}"
+        user("create", preset, *keys, "--schedule=manual", "--prompt=x")
+        assert trace.exists() == is_opened
 
 
 @pytest.mark.parametrize(

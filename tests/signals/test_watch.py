@@ -347,6 +347,7 @@ def test_a_task_that_keeps_starting_itself_is_paused_with_nothing_lost(clock, mo
     [
         ("~/Inbox/*", {"permissions": "confined"}, "may not open"),
         ("~/Inbox/*", {"engine": "codex"}, "may not open"),
+        ("~/Inbox/*", {"engine": "qwen", "permissions": "read_only"}, "may not open"),
         ("in/*", {"permissions": "confined", "worktree": "true"}, "may lack them"),
         ("~/Inbox/*", {"permissions": "{preset: confined, allow_dirs: [~/Inbox]}"}, ""),
         ("~/Inbox/*", {}, ""),

@@ -14,7 +14,7 @@ from runbell.base.config import Config, parse_config, read_config_text
 from runbell.base.errors import BadInput
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
-from runbell.engines.registry import check_engine_name, check_engine_settings
+from runbell.engines.registry import check_engine_name, check_engine_settings, engine_names
 from runbell.task.overrides import checked_overrides
 from runbell.task.validate import checked_defaults
 
@@ -55,5 +55,5 @@ def check_config(config: Config) -> None:
     if engine := checked_defaults(config.defaults).get("engine"):
         check_engine_name(config, engine, f"`defaults.engine`: {engine!r}")
     for name, overrides in config.overrides.items():
-        checked_overrides(name, overrides)
+        checked_overrides(name, overrides, engine_names(config))
     check_engine_settings(config)

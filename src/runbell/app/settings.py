@@ -71,10 +71,11 @@ class Settings:
     def overrides_of(self, name: str) -> dict[str, Any]:
         if not (written := self.config.overrides.get(name)):
             return {}
+        from runbell.engines.registry import engine_names
         from runbell.task.overrides import checked_overrides
 
         try:
-            return checked_overrides(name, written)
+            return checked_overrides(name, written, engine_names(self.config))
         except BadInput as error:
             raise BadInput(f"{self.config_name}: {error}") from None
 

@@ -1,10 +1,10 @@
 """A person's own engine, model and notices for a task whose file they share with others."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from runbell.base.errors import BadInput, did_you_mean
-from runbell.task.engines import AGENT_NAMES, SCRIPTS
+from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.frontmatter import canonical
 from runbell.task.problem import Problem
 from runbell.task.validate import long_form
@@ -13,14 +13,15 @@ from runbell.task.values import typed_settings
 KEYS = ("engine", "model", "effort", "notify")
 
 
-def checked_overrides(name: str, written: Mapping[str, Any]) -> dict[str, Any]:
+def checked_overrides(name: str, written: Mapping[str, Any], engines: Iterable[str]) -> dict[str, Any]:
+    agents = [each for each in engines if each not in EDITORS + SCRIPTS]
     try:
         if stray := next((key for key in written if key not in KEYS), None):
             hint = did_you_mean(stray, KEYS) or f" Only {', '.join(KEYS)} can."
             raise BadInput(f"`{stray}` cannot be overridden.{hint}")
         overrides = typed_settings(written)
-        if overrides.get("engine") not in (None, *AGENT_NAMES):
-            raise BadInput(f"the task's permissions hold only on {', '.join(AGENT_NAMES)}. Choose one.")
+        if overrides.get("engine") not in (None, *agents):
+            raise BadInput(f"the task's permissions hold only on {', '.join(agents)}. Choose one.")
     except BadInput as error:
         raise BadInput(f'[overrides."{name}"] {error}') from None
     return overrides

@@ -22,7 +22,8 @@ def watch_starts_elsewhere(task: Task) -> str | None:
 
 def watch_is_out_of_reach(task: Task, cwd: Path) -> str | None:
     """Watching a file gives a run no right to it."""
-    is_kept_in = task.rules.is_confined or (is_guarded(task.engine) and task.rules.preset != "full")
+    preset = task.rules.preset
+    is_kept_in = preset in ("confined", "read_only") or (is_guarded(task.engine) and preset != "full")
     if not (task.watch and task.watch.files and is_kept_in) or task.worker:
         return None
     files, *allowed = (

@@ -15,6 +15,7 @@ from runbell.engines.protocol import Halt, Site
 from runbell.engines.registry import check_engine_name, find_program, get_engine
 from runbell.engines.shared.asking import LISTING_SECONDS, NoAnswer
 from runbell.library.agents import find_agents
+from runbell.task.engines import speaks_acp
 from runbell.task.model import Task
 from runbell.task.problem import Problem
 
@@ -93,6 +94,8 @@ def vet_choices(app: App, task: Task) -> list[str]:
     if not (task.model or task.effort or task.agent) or task.deliver == "queue":
         return []
     engine = get_engine(name)
+    if speaks_acp(name) and engine.confines(task.rules):
+        return []  # it lists models only in a session, which would start the project's hooks unconfined
     cwd = expand_path(task.cwd if isinstance(task.cwd, str) else task.cwd[0] if task.cwd else "~")
     try:
         catalog = catalog_of(app, name, cwd if cwd.is_dir() else Path.home(), environment(app, task.env))

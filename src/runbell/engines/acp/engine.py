@@ -1,5 +1,6 @@
 """The engine, of which there is one for each name."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -8,7 +9,7 @@ import msgspec
 from runbell.base.errors import RunbellError
 from runbell.engines.acp import calls, failures, needs
 from runbell.engines.acp.attempt import AcpAttempt
-from runbell.engines.acp.known import profile_of
+from runbell.engines.acp.known import Profile, profile_of
 from runbell.engines.acp.messages import Fault, Opened, message, not_offered
 from runbell.engines.acp.opening import Exchange, Offer, greet
 from runbell.engines.acp.rules import RESTRICTIONS, rule_objections
@@ -50,7 +51,7 @@ class Acp(Engine):
         return found
 
     def prepare(self, request: Request) -> Attempt:
-        profile, model = self._profile, request.task.model
+        profile, model = self._profile_at(request), request.task.model
         # Given at its start a model that it lacks, an agent takes another or makes one up.
         is_chosen_at_start = model and (profile.model_option or profile.model_variable)
         if is_chosen_at_start and (refusal := self.catalog(request).refusal(self.title, model, None, None)):
@@ -99,6 +100,9 @@ class Acp(Engine):
     def _no_terminal(self) -> RunbellError:
         return RunbellError(f"Runbell cannot open this run in {self.title}. `runbell show` has the answer.")
 
+    def _profile_at(self, site: Site) -> Profile:
+        return replace(self._profile, login=self._profile.login or site.program.name)
+
     def _arguments(self, site: Site) -> tuple[str, ...]:
         return self._profile.command[1:] if site.arguments is None else site.arguments
 
@@ -113,7 +117,7 @@ class Acp(Engine):
                         peer.send(not_offered(reply))
                     if reply.get("error") is not None:
                         fault = msgspec.convert(reply["error"], Fault)
-                        raise Halt(failures.verdict_of(self._profile, method, fault))
+                        raise Halt(failures.verdict_of(self._profile_at(site), method, fault))
                     result = reply.get("result")
             except StopIteration as done:
                 return cast(T, done.value)

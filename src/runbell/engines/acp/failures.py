@@ -11,8 +11,7 @@ from runbell.engines.events import Verdict
 from runbell.engines.shared import verdicts
 from runbell.engines.shared.limits import is_limit, limited
 
-# Some agents end their turn in good order, with their provider's error for an answer.
-ERROR_AS_ANSWER = re.compile(r"(?i)\s*((\w+ )?error:|ran into this error)")
+_ERROR_AS_ANSWER = re.compile(r"(?i)\s*((\w+ )?error:|ran into this error).*")
 _LOGIN = re.compile(
     r"(?i)\b401\b|unauthori[sz]ed|authenticat|not (logged|signed) in"
     r"|(invalid|incorrect|missing|no) (\w+ )?api.?key"
@@ -31,7 +30,7 @@ _STOPS = {
 
 def verdict_of(profile: Profile, method: str, fault: Fault) -> Verdict:
     title, detail = profile.title, str(fault)
-    if fault.code == 429 or re.search(r"\b429\b", detail) or is_limit(detail):
+    if fault.code == 429 or _names_a_limit(detail):
         return limited(f"{title} is at a usage limit: {detail}")
     if fault.code in (AUTH_REQUIRED, 401) or _LOGIN.search(detail):
         return verdicts.bad_login(title, detail, profile.login)
@@ -49,6 +48,19 @@ def verdict_of(profile: Profile, method: str, fault: Fault) -> Verdict:
     if "empty response" in detail:
         return verdicts.EMPTY
     return Verdict(Status.FAILED, Reason.ERROR, f"{title} reported: {detail}")
+
+
+def is_error(answer: str, *, has_worked: bool) -> bool:
+    """Some agents end their turn in good order, with their provider's error for an answer.
+
+    After work it may as well be a report on that work, so then only a usage limit counts.
+    """
+    first_line = _ERROR_AS_ANSWER.match(answer)
+    return bool(first_line and (not has_worked or _names_a_limit(first_line[0])))
+
+
+def _names_a_limit(text: str) -> bool:
+    return bool(re.search(r"\b429\b", text)) or is_limit(text)
 
 
 def stopped(title: str, stop_reason: str) -> Verdict:

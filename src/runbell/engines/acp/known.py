@@ -9,7 +9,7 @@ class Profile:
     title: str
     command: tuple[str, ...] = ()
     install: str
-    login: str
+    login: str = ""  # else its program
     folder: tuple[str, str] | None = None  # as for `Site.folder`; else those that have the engine's name
     # The next three are below that folder. Without it, all of the agent's folders are `kept`.
     sessions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # as in `Needs.sessions`
@@ -81,4 +81,4 @@ KNOWN = {
 
 def profile_of(name: str) -> Profile:
     setting = f"runbell config set engines.{name}.acp '[PROGRAM, ARGUMENT]'"
-    return KNOWN.get(name) or Profile(title=name, install=setting, login=name)
+    return KNOWN.get(name) or Profile(title=name, install=setting)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from io import StringIO
 
 from runbell.engines.acp import calls
-from runbell.engines.acp.failures import ERROR_AS_ANSWER
+from runbell.engines.acp.failures import is_error
 from runbell.engines.acp.messages import Ending, Notification, Opened, PermissionRequest, Update
 from runbell.engines.acp.opening import Offer
 from runbell.engines.acp.usage import Counter
@@ -102,8 +102,9 @@ class Turn:
         return why
 
     def take_error(self) -> str | None:
-        """Text in which the agent reports a fault, where no model has answered."""
-        if self.has_worked or not ERROR_AS_ANSWER.match(text := self._text.getvalue()):
+        """Text in which the agent reports a fault. One that tells each reply's usage sends a real error."""
+        text = self._text.getvalue()
+        if self._usage.is_live or not is_error(text, has_worked=self.has_worked):
             return None
         self._text = StringIO()
         return text.strip()

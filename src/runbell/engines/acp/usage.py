@@ -12,7 +12,7 @@ class Counter:
     """Give it a loaded session's history too, and drop what that yields: totals count on from there."""
 
     def __init__(self, *, is_new_session: bool) -> None:
-        self._is_live = False
+        self.is_live = False
         self._tokens = Usage() if is_new_session else None
         self._cost = 0.0 if is_new_session else None
 
@@ -25,7 +25,7 @@ class Counter:
             total = _usage(Tokens(*msgspec.convert(told, list[int | None])))
             used, self._tokens = total - (self._tokens or total), total
         if used.tokens:
-            self._is_live = True
+            self.is_live = True
             yield Step(used)
         if update.cost and update.cost.currency == "USD":
             before, self._cost = self._cost, update.cost.amount
@@ -33,7 +33,7 @@ class Counter:
                 yield Spent(Usage(cost_usd=self._cost - before))
 
     def at_the_end(self, tokens: Tokens | None) -> Iterator[Spent]:
-        if tokens and not self._is_live and (used := _usage(tokens)).tokens:
+        if tokens and not self.is_live and (used := _usage(tokens)).tokens:
             yield Spent(used)
 
 

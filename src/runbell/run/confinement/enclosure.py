@@ -34,6 +34,7 @@ from runbell.run.place import Place
 from runbell.run.recording.recorder import Recorder
 from runbell.run.spec import RunSpec
 from runbell.run.worktree.state import Checkout
+from runbell.task.engines import speaks_acp
 from runbell.task.model import Task
 from runbell.task.servers import SECRET_REFERENCE, named_servers
 
@@ -204,6 +205,8 @@ class _Enclosure:
             self.copies += repository.open_enclosing(view, self._site.cwd, self._home, env)
         named = (path for folder in place.writable for path in repository.named_by_git(folder, env))
         self._obeyed = [path for path in named if any(map(path.is_relative_to, place.writable))]
+        if speaks_acp(engine := self._spec.engine):  # its settings in the project go by its name
+            self._obeyed += [folder / f".{engine}" for folder in {*place.writable, self._site.cwd}]
         view.protect(*filter(os.path.exists, self._obeyed))
         self._git_settings, self._git_lists = repository.personal_settings(self._site.cwd, env)
         view.show(*self._git_lists)

@@ -41,7 +41,7 @@ class Exposed(msgspec.Struct):
     cwd: str
     folders: list[str]
     git_folders: list[str]
-    obeyed: list[str]  # what git's config names
+    obeyed: list[str]  # what git's config names, and the settings of an agent that speaks ACP
 
 
 def clear_up_after(folder: RunFolder) -> list[str]:
