@@ -1,5 +1,7 @@
 """A teammate's own engine, model and notices for a repository's task."""
 
+import tomllib
+
 import pytest
 
 from runbell.app.requests import reviews, source_changes
@@ -126,3 +128,16 @@ def test_a_run_may_not_set_one(user):
 
     assert "Only a person" in user.json("run", "job", "--wait", expect=1)["error"]
     assert user.json("config")["overrides"] == {}
+
+
+def test_a_table_set_among_dotted_keys_leaves_the_others_where_they_were(user):
+    write(file := user.home / "config.toml", 'overrides."team/review".model = "m"\nkeep_runs = 5\n')
+    user("config", "set", "overrides.team/review.notify", "{to: desktop}")
+    user("config", "set", "overrides.team/lint.model", "n")
+    assert tomllib.loads(file.read_text()) == {
+        "overrides": {
+            "team/review": {"model": "m", "notify": {"to": "desktop"}},
+            "team/lint": {"model": "n"},
+        },
+        "keep_runs": 5,
+    }

@@ -21,21 +21,12 @@ from runbell.task.validate import checked_defaults
 
 def change_config(home: Home, key: tuple[str, ...], value: Any) -> None:
     """None removes the setting."""
-    try:
-        document = tomlkit.parse(before := read_config_text(home.config))
-    except TOMLKitError as error:
-        raise BadInput(f"{home.config}: not valid TOML: {error}. Correct it by hand.") from None
-    table: MutableMapping[str, Any] = document
-    for name in key[:-1]:
-        table = table.setdefault(name, tomlkit.table())
-        if not isinstance(table, MutableMapping):
-            raise BadInput(f"`{name}` holds a value, not a table. Set it as a whole.")
-    if value is not None:
-        table[key[-1]] = value if key[0] in ("defaults", "engines", "overrides") else _typed(value)
-    elif table.pop(key[-1], None) is None:
-        raise BadInput(f"`{'.'.join(key)}` is not set in {home.config}.")
+    document = _changed(home, before := read_config_text(home.config), key, value)
     text = tomlkit.dumps(document)
     if value is not None:
+        # Among dotted keys, a new table's heading would take in the keys that follow it.
+        if tomlkit.parse(text).unwrap() != document.unwrap():
+            text = tomlkit.dumps(_changed(home, before, key, value, is_inline=True))
         check_config(parse_config(text, home.config))
     # This change is the person's own. An earlier loosening may not be, and stays noticed.
     is_accepted = not restrictions.accept_unless_looser(home, before)
@@ -43,6 +34,28 @@ def change_config(home: Home, key: tuple[str, ...], value: Any) -> None:
     if is_accepted:
         with suppress(BadInput):  # another setting is still wrong
             restrictions.accept(home, text)
+
+
+def _changed(
+    home: Home, text: str, key: tuple[str, ...], value: Any, *, is_inline: bool = False
+) -> tomlkit.TOMLDocument:
+    try:
+        document = tomlkit.parse(text)
+    except TOMLKitError as error:
+        raise BadInput(f"{home.config}: not valid TOML: {error}. Correct it by hand.") from None
+    table: MutableMapping[str, Any] = document
+    for name in key[:-1]:
+        table = table.setdefault(name, tomlkit.inline_table() if is_inline else tomlkit.table())
+        if not isinstance(table, MutableMapping):
+            raise BadInput(f"`{name}` holds a value, not a table. Set it as a whole.")
+    if is_inline and isinstance(value, dict):
+        (inline := tomlkit.inline_table()).update(value)
+        table[key[-1]] = inline
+    elif value is not None:
+        table[key[-1]] = value if key[0] in ("defaults", "engines", "overrides") else _typed(value)
+    elif table.pop(key[-1], None) is None:
+        raise BadInput(f"`{'.'.join(key)}` is not set in {home.config}.")
+    return document
 
 
 def _typed(value: Any) -> Any:
