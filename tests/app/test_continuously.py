@@ -2,8 +2,9 @@
 
 import pytest
 
+from runbell.app.context import Client
 from runbell.app.edits import task_edits
-from runbell.store import history
+from runbell.store import approvals, history, task_rows
 from tests.clockwork import at
 
 
@@ -136,3 +137,41 @@ def test_it_rests_after_only_if_says_no(clock, goal):
     (clock.user.project / "go").touch()
     clock.run_through("08:00:59", "08:01:00")
     assert clock.story() == ["08:00 skipped: only_if", "08:01 completed"]
+
+
+def test_a_night_spent_blocked_is_not_reported_as_going_well(clock, goal):
+    goal(cwd=clock.user.user_home / "nowhere", until="1h")
+    clock.run_through("08:00", "08:30", "09:30", None, None)
+    title, body = notices(clock)[-1]
+    assert (title, "nowhere does not exist" in body) == ("Runbell: job: goal given up", True)
+
+
+@pytest.mark.slow
+def test_steps_that_complete_but_are_left_out_do_not_go_on_all_night(clock, goal):
+    goal("echo step >> log; git commit -qa --amend -m again", until="8h", worktree="{continue: true}")
+    work(clock, 5)
+    ((title, body),) = notices(clock)
+    assert (len(clock.story()), title, "rewrote" in body) == (3, "Runbell: job: goal given up", True)
+
+
+def test_an_agent_may_lower_a_total_but_only_ask_to_lift_it(clock):
+    clock.save("job", engine="codex", schedule="manual", budget="{total_usd: 5, tokens: 900}")
+    clock.app.client = Client("An agent", None, clock.user.project)
+
+    def ask(total):
+        task_edits.update(clock.app, "job", {("budget", "total_usd"): total}, None, clock.now)
+        waiting = approvals.requests(clock.app.db).get("job")
+        approvals.drop_request(clock.app.db, "job")
+        return waiting and waiting.reasons, task_rows.get(clock.app.db, "job").task.budget.total_usd
+
+    assert ask(4) == (None, 4)
+    assert ask(5) == ask(None) == (["it lifts `budget.total_usd`"], 4)
+
+
+def test_a_reset_in_the_morning_gives_it_as_long_again(clock, goal):
+    goal("true", until="1h")
+    work(clock, 4)
+    clock.run_through("10:00")
+    task_edits.reset(clock.app, "job", clock.now)
+    clock.run_through("10:59", "11:01", None)
+    assert (clock.story()[3:], clock.task("job")["state"]) == (["10:59 completed"], "done")

@@ -1,6 +1,7 @@
 """`worktree.continue`: steps on one branch, beside a person who commits, merges and squashes."""
 
 import json
+import shlex
 
 import pytest
 
@@ -119,6 +120,30 @@ def test_a_checked_out_branch_is_never_moved_under_the_person(repo, step, user):
     repo.git("switch", "-q", "main")
     step()
     assert (len(lines(repo)), lines(repo, file="mine.txt"), repo.branches()) == (4, ["more"], [BRANCH])
+
+
+def test_nor_is_the_branch_on_which_steps_wait(repo, step, user):
+    step()
+    repo.git("switch", "-q", BRANCH)
+    repo.git("switch", "-q", step()["branch"])
+    mine = f"git -C {shlex.quote(str(user.project))} commit -q --allow-empty -m mine"
+    run = step(f"{COUNT}; {mine}")
+    assert (run["error"], run["branch"]) == (None, BRANCH)
+    assert (repo.git("log", "-1", "--format=%s"), repo.git("status", "--porcelain")) == ("mine", "")
+    repo.git("merge-base", "--is-ancestor", "HEAD", BRANCH)
+    assert len(lines(repo)) == 4
+
+
+def test_a_step_cannot_send_the_next_out_of_the_worktree_by_a_link(repo, step, user):
+    user.commit("a folder", {"app/a.txt": "one\n"})
+    (outside := user.user_home / "elsewhere").mkdir()
+    user.install("ln")
+    swap = f"cd ..; rm -r app; ln -s {shlex.quote(str(outside))} app; git add -A; git commit -qm swap"
+    first = step(swap, cwd=user.project / "app")
+    assert (first["error"], first["branch"]) == (None, BRANCH)
+    run = step("touch escaped", cwd=user.project / "app")
+    assert (outcome(run), list(outside.iterdir())) == (("blocked", "worktree"), [])
+    assert "app is a link" in run["error"]
 
 
 def test_a_scripts_conflict_goes_to_the_person(repo, step, user):

@@ -1,11 +1,15 @@
 """A real agent at work on a goal: what it is told, its conflicts, replies to it, and what it may spend."""
 
+import json
+
+import psutil
 import pytest
 
 from runbell.engines.scripted import Run, Say
 from runbell.engines.scripted.steps import Fail
 from tests.agents.real import on
 from tests.support import outcome, wait_for
+from tests.user import PROGRAM
 
 pytestmark = [pytest.mark.agents, on("builtin-anthropic")]
 BRANCH, CONTINUE = "schedule/job/latest", "{continue: true}"
@@ -77,6 +81,27 @@ def test_a_total_stops_a_run_midway_and_holds_until_a_person_resets_it(agent, us
 
     assert user.json("reset", "job", "--budget")["spent"] == {"usd": 0, "tokens": 0}
     assert outcome(agent.run(Say("Hi."), **keys)) == ("completed", None)
+
+
+def test_a_run_cannot_lift_a_total(agent, user):
+    user.save("other", "Work.", engine=agent.name, cwd=agent.project, budget="{total_tokens: 500}")
+    remake = "create job --schedule manual --prompt x --set may_schedule=true"
+    tries = ("update other --set budget.total_tokens=600", "delete job", remake)
+    steps = (Run(f"{PROGRAM} {each}") for each in tries)
+    agent.run(*steps, Say("Done."), may_schedule="true", budget="{total_tokens: 9000}")
+    assert agent.model.heard("it lifts `budget.total_tokens`")
+    assert agent.model.heard("would count its total budget afresh")
+    assert user.json("get", "other")["budget"]["total_tokens"] == 500
+
+
+def test_what_a_killed_run_had_cost_counts_towards_the_total(agent, user):
+    agent.save(Run("touch began; sleep 600"), budget="{total_usd: 5}", model="claude-sonnet-4-5")
+    user("run", "job")
+    wait_for((agent.project / "began").exists, "a tool call")
+    (started,) = user.home.glob("runs/*/1/started")
+    psutil.Process(json.loads(started.read_text())["pid"]).kill()
+    assert user.finished("job")["status"] == "unknown"
+    assert user.json("get", "job")["spent"]["usd"] > 0
 
 
 def test_a_total_ends_a_goal_without_throwing_away_its_last_answer(agent, user):

@@ -1,5 +1,6 @@
 """Where an attempt works: the task's directory or a worktree of it, enclosed or not."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from runbell.base.home import Home, expand_path
-from runbell.engines.protocol import Request, Site
+from runbell.base.vocabulary import Reason
+from runbell.engines.protocol import Blocked, Request, Site
 from runbell.engines.registry import get_engine
 from runbell.run.folder import make_private_folder
 from runbell.run.spec import RunSpec
@@ -46,6 +48,12 @@ class Place:
             is_inside = folder.is_relative_to(checkout.repository)
             return checkout.path / folder.relative_to(checkout.repository) if is_inside else folder
 
+        # An earlier step may have committed a link in place of one of these.
+        top = checkout.path
+        for folder in (checkout.cwd, *map(moved, self.allow_dirs)):
+            if folder.is_relative_to(top) and not Path(os.path.realpath(folder)).is_relative_to(top):
+                fault = f"{folder.relative_to(top)} is a link out of the worktree."
+                raise Blocked(Reason.WORKTREE, f"{fault} Remove it from the branch that the run begins from.")
         env = {name: value for name, value in self.site.env.items() if name not in LOCATING_VARIABLES}
         env |= Git(checkout.cwd, env).missing_identity() | {"PWD": str(checkout.cwd)}
         site = replace(self.site, cwd=checkout.cwd, env=env)

@@ -17,6 +17,7 @@ from runbell.run.execution.watchdog import HEARTBEAT_SECONDS
 from runbell.run.folder import RunFolder
 from runbell.run.inputs.request import for_outside
 from runbell.run.recording.logs import EventReader
+from runbell.run.recording.meter import Meter
 from runbell.run.recording.tally import Tally
 from runbell.run.spec import Result
 from runbell.run.traces import with_traces
@@ -59,7 +60,8 @@ def _clean_up(folder: RunFolder, marker: str) -> Result:
     result = replace(tally.result(_UNKNOWN, finished_at=max(began, last_alive)), started_at=began)
     env = dict(os.environ)
     with suppress(OSError, msgspec.DecodeError):  # a power cut may have emptied it
-        env = for_outside(folder.read_spec(), env)
+        env = for_outside(spec := folder.read_spec(), env)
+        result = replace(result, usage=Meter(spec, tally).usage)  # with its price, for the budgets
     result = replace(result, notes=[*result.notes, *clear_up_after(folder)])
     result = with_traces(folder, env, result)
     folder.remove_scratch()

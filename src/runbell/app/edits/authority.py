@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from runbell.app.context import App
 from runbell.app.edits.callers import Caller, Enclosing, callers_of, enclosing_run, run_around
-from runbell.app.edits.ceilings import beyond_run
+from runbell.app.edits.ceilings import beyond_run, lifted_totals
 from runbell.base.environment import RUN_MARKER
 from runbell.base.errors import Forbidden, RunbellError
 from runbell.base.home import Home
@@ -99,7 +99,7 @@ def admit(app: App, action: Action, name: str | None = None, task: Task | None =
     """As `permit`, just before it is done, which counts against a run. `task` is what would then run."""
     if not (inside := permit(app, action, name)):
         return
-    if task and (excess := beyond_run(inside, name, task)):
+    if task and (excess := beyond_run(inside, name, task) + lifted_totals(app, name, task, inside)):
         raise Forbidden(
             f"A run may schedule only up to its own permissions, and {'; '.join(excess)}. Ask for less."
         )

@@ -1,6 +1,7 @@
 """How much an agent or a run may put into a task without a person."""
 
 import dataclasses
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from runbell.store import task_rows
 from runbell.task.ceiling import OPENCODE_WORKSPACE, PRESETS, Ceiling
 from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.model import Task
-from runbell.task.names import TaskName
+from runbell.task.names import TaskName, normal_name
 
 # A run hands these down, since a task without them would be freer than it is.
 _INHERITED = ("permissions", "opencode_permission", "worktree", "budget")
@@ -30,7 +31,23 @@ def needs_approval(app: App, task: Task, name: str = "") -> list[str]:
     ceiling = Ceiling(app.settings.config.mcp.max_permissions, project, usual, app.client.granted)
     sharing = task_rows.with_session(app.db, task.session_name) if task.session_name else []
     above = (row.name for row in sharing if row.base_name != name and ceiling.excess(row.task))
-    return [*ceiling.excess(task), *(f"it joins the session of `{other}`" for other in above)]
+    joined = (f"it joins the session of `{other}`" for other in above)
+    return [*ceiling.excess(task), *lifted_totals(app, name, task, inside), *joined]
+
+
+def lifted_totals(app: App, name: str | None, task: Task, inside: Enclosing | None) -> list[str]:
+    """Raising a task's total is as good as `reset --budget`, which only a person may do."""
+    named = task_rows.named(app.db, normal_name(name or ""))
+    rows = [row for row in named if row.parsed.present and row.parsed.definition]
+    is_remade = not rows and inside and name == TaskName.of(inside.run.task).base
+    if inside and is_remade and any(_totals(inside.spec.task).values()):
+        return ["making its own task anew would count its total budget afresh"]
+    caps, asked = _totals(rows[0].task) if rows else {}, _totals(task)
+    return [f"it lifts `budget.{key}`" for key, cap in caps.items() if cap and (asked[key] or math.inf) > cap]
+
+
+def _totals(task: Task) -> dict[str, float | None]:
+    return {key: getattr(task.budget, key, None) for key in ("total_usd", "total_tokens")}
 
 
 def usual_keys(app: App, given: dict[str, Any]) -> dict[str, Any]:

@@ -274,5 +274,7 @@ def reset(app: App, name: str, now: float, *, budget: bool = False) -> list[Task
                 cursors.withdraw_pending(app, row.name, now, "The clock was set back.")
             elif is_defined and was_paused:
                 cursors.skip_ahead(row, now)
+            if row.parsed.continuous:  # by the morning, when its report is read, its time is over
+                cursors.renew_end(row, now)
             task_rows.save(app.db, row)
     return rows

@@ -56,11 +56,7 @@ def rename(app: App, task: str, new_name: str) -> None:
         )
     last = history.latest_good_step(app.db, task)
     if last and (origin := details_of(last).origin) and os.path.isdir(origin.repository):
-        git = _git(origin)
-        old, new = ContinuedBranch(git, task), ContinuedBranch(git, new_name)
-        for before, after in ((old.name, new.name), (old.waiting, new.waiting)):
-            if git.commit_of(f"refs/heads/{before}"):
-                git("branch", "--move", before, after)
+        ContinuedBranch(_git(origin), task).rename(new_name)
 
 
 def _git(origin: Origin) -> Git:

@@ -5,7 +5,7 @@ import shlex
 from runbell.app.context import App
 from runbell.app.runs import budgets, steps
 from runbell.app.runs.reports import Goal, Outcome, StepRecord
-from runbell.base.vocabulary import TROUBLE, State, Status
+from runbell.base.vocabulary import Reason, State, Status
 from runbell.engines.events import Usage
 from runbell.store import history
 from runbell.store.history import Run
@@ -49,7 +49,8 @@ def _verdict(app: App, row: TaskRow, runs: list[Run]) -> tuple[Outcome, str | No
     if row.state not in (State.DONE, State.PAUSED) or history.unfinished_of(app.db, row.name):
         waiting = history.first_in_queue(app.db, row.name)
         return Outcome.UNDER_WAY, (waiting and waiting.error and f"It waits: {waiting.error}") or None
-    last_error = runs[0].error if runs and runs[0].status in TROUBLE else None
+    is_last_bad = runs and runs[0].status != Status.CANCELLED and not steps.is_good(runs[0])
+    last_error = steps.fault_of(runs[0]) if is_last_bad else None
     the_last = f"The last: {last_error}" if last_error else ""
     if spent := budgets.spent_total(row):
         return Outcome.GIVEN_UP, spent
@@ -61,4 +62,7 @@ def _verdict(app: App, row: TaskRow, runs: list[Run]) -> tuple[Outcome, str | No
         why = f"It has had its {row.parsed.max_runs} steps (`max_runs`)."
     else:
         why = "Its time is over (`until`)." if progress.until_at else "Its schedule has no time left."
+    # A step that was blocked, or at a usage limit, until the end is withdrawn and keeps its error.
+    if (last := history.latest(app.db, row.name)) and last.reason == Reason.WITHDRAWN and last.error:
+        return Outcome.GIVEN_UP, f"{why} The next step could not start: {last.error}"
     return Outcome.GIVEN_UP if row.task.stop_when or last_error else Outcome.ENDED, why

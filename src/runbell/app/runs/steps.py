@@ -28,8 +28,13 @@ def is_good(run: Run) -> bool:
     return bool(step["is_good"]) if step else run.status == Status.COMPLETED
 
 
+def fault_of(run: Run) -> str | None:
+    """Why it is no good step. One that completed may have a caution."""
+    return run.error or run.facts.get("caution")
+
+
 def summary_of(app: App, run: Run) -> str:
-    text = run.error or run.facts.get("caution") or history.texts(app.db, run.id).output or ""
+    text = fault_of(run) or history.texts(app.db, run.id).output or ""
     line = " ".join(text[: 4 * _LONGEST_SUMMARY].split())
     return line if len(line) <= _LONGEST_SUMMARY else f"{line[: _LONGEST_SUMMARY - 1]}…"
 
@@ -45,7 +50,7 @@ def last_failure(app: App, row: TaskRow) -> str:
     if not last or is_good(last):
         return ""
     check = last.facts.get("verify")
-    cause = last.error or last.facts.get("caution")
+    cause = fault_of(last)
     if last.reason == Reason.VERIFY and check:
         cause = f"`{check['command']}` exited with code {check['exit_code']}:\n"
         cause += check["output"][-_MOST_OF_A_CHECK:].strip()
@@ -61,7 +66,9 @@ def count_idle(row: TaskRow, run: Run, result: Result, last_answer: str | None) 
     """Changes the row. A failure that did change something is for `pause_after` to count."""
     if result.status in (Status.SKIPPED, Status.CANCELLED) or result.reason == Reason.USAGE_LIMIT:
         return
-    if result.reason == Reason.QUESTION or not _changed_anything(run, result, last_answer):
+    step = result.details.step
+    is_left_out = step and not step.is_good and result.status != Status.FAILED
+    if is_left_out or result.reason == Reason.QUESTION or not _changed_anything(run, result, last_answer):
         row.progress.idle_steps += not result.slept
     elif result.status not in TROUBLE:
         row.progress.idle_steps = 0

@@ -135,6 +135,14 @@ def move_to_first_from(row: TaskRow, moment: float, now: float) -> None:
     move_cursor(row, math.floor(moment) - _JUST_BEFORE, now)
 
 
+def renew_end(row: TaskRow, now: float) -> None:
+    """Count an `until` that is a duration afresh, if it has passed."""
+    until = until_of(row.task, row.parsed.zone, from_epoch(math.floor(now)))
+    if until and (row.progress.until_at or math.inf) <= now < until.timestamp():
+        row.progress.until_at = until.timestamp()
+        move_to_first_from(row, now, now)
+
+
 def skip_ahead(row: TaskRow, now: float) -> None:
     """Owe nothing for the time up to `now`."""
     move_cursor(row, max(row.progress.cursor or now, now), now)
