@@ -189,6 +189,13 @@ def test_a_confined_step_cannot_move_the_branch_past_its_check(repo, step, user)
     assert repo.git("rev-parse", BRANCH) == tip
 
 
+def test_a_confined_step_cannot_choose_a_host_for_the_next_checkout(repo, step, user):
+    user.install("bwrap", package="bubblewrap")
+    run = step("git config -f .lfsconfig lfs.url https://lfs.invalid", permissions="confined")
+    assert (run["branch"], "changed .lfsconfig" in run["notes"][-1]) == (None, True)
+    assert repo.git("branch", "--list", BRANCH) == ""
+
+
 def test_the_branch_follows_a_renamed_task(repo, step, user):
     step()
     user("move", "job", "other")

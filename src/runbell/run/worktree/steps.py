@@ -50,6 +50,9 @@ def end_step(checkout: Checkout, outcome: Outcome, git: Git) -> Step:
     tip = git.commit_of(f"refs/heads/{checkout.branch}") or checkout.start
     if not git.is_ancestor(checkout.start, tip):
         outcome.caution = outcome.caution or "The agent rewrote or dropped the commits of earlier steps."
+    # The next step is checked out from outside the enclosure, where Git LFS would obey it.
+    if checkout.wrapper and git("diff", "--name-only", checkout.start, tip, "--", ":(icase).lfsconfig"):
+        outcome.caution = outcome.caution or "The step changed .lfsconfig, which can send git to any host."
     if checkout.has_passed and checkout.conflicts:
         outcome.unsettled = with_markers(git, tip, checkout.conflicts)
     is_good = checkout.has_passed and not (outcome.trouble or outcome.caution or outcome.unsettled)
