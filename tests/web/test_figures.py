@@ -24,7 +24,7 @@ def test_home_leads_to_what_does_not_fit_and_names_the_weeks_tasks(page, user):
     expect(page.locator("#attention li")).to_have_count(10)
 
     page.goto("/nowhere")
-    expect(page.locator("main p")).to_have_text("There is no page at this address.")
+    expect(page.locator("main .empty p")).to_have_text("There is no page at this address.")
 
 
 def test_pausing_and_switching_say_what_else_they_touch(page, user):
@@ -48,7 +48,7 @@ def test_pausing_and_switching_say_what_else_they_touch(page, user):
 
 @pytest.mark.agents
 @on("claude")
-def test_the_spend_is_that_of_usage_and_follows_every_filter(agent, page, user):
+def test_the_spend_is_that_of_the_runs_and_follows_every_filter(agent, page, user):
     used = agent.run(Say("Pelicans."))["usage"]
     user.save("other", "exit 1")
     user("run", "other", "--wait", expect=1)
