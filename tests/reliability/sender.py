@@ -4,9 +4,13 @@ import json
 import random
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import httpx2
+
+from runbell.store import history
+from runbell.store.database import open_database
+from tests.reliability.writers import LULL
 
 HOOKED, FOLLOWER = "hooked", "follower"
 JOB = """\
@@ -30,7 +34,9 @@ class Sender(threading.Thread):
     def run(self):
         number = 0
         with httpx2.Client(trust_env=False, timeout=30) as client:
-            while not self.calm.is_set():
+            while not self.calm.wait(0.5):
+                if self._ledger.with_name(LULL).exists() or self._waiting() > _LONGEST_BURST:
+                    continue
                 for _ in range(self._dice.randint(1, _LONGEST_BURST)):
                     number += 1
                     while not (run_id := self._send(client, number)):
@@ -38,6 +44,10 @@ class Sender(threading.Thread):
                     with self._ledger.open("a") as file:
                         file.write(f"sent {number} {run_id}\n")
                 self.calm.wait(self._dice.uniform(0, _LONGEST_BURST))
+
+    def _waiting(self):
+        with closing(open_database(self._user.home / "runbell.db")) as db:
+            return sum(history.queue_lengths(db).values())
 
     def _send(self, client, number):
         headers = {"Authorization": f"Bearer {_SECRET}", "X-GitHub-Delivery": str(number)}

@@ -20,7 +20,7 @@ from tests.reliability.faults import Tripwires
 from tests.reliability.judge import Evidence, Row
 from tests.reliability.sender import FOLLOWER, HOOKED, Sender
 from tests.reliability.steps import STEPS
-from tests.reliability.writers import TASKS
+from tests.reliability.writers import LULL, TASKS
 from tests.support import is_alive, wait_for
 from tests.user import PROGRAM
 
@@ -36,6 +36,7 @@ echo "end $RUNBELL_TASK $RUNBELL_DATETIME $code $answer" >> ledger
 exit $code"""
 _ARMED_AT_ONCE = 3
 _TIMEOUT_SECONDS = 120
+_STALLED_SECONDS = 3
 
 
 class Storm:
@@ -43,6 +44,7 @@ class Storm:
         self._user, self._seed, self._dice = user, seed, random.Random(seed)
         self._tripwires = Tripwires(user, STEPS)
         self._ledger = user.project / "ledger"
+        self._lull = self._ledger.with_name(LULL)
         self._daemon = None
         self._random_kills = []
         user.env["RUNBELL_NO_AUTOSTART"] = "1"
@@ -116,6 +118,11 @@ class Storm:
                 self._kill_at_random()
             if hits != (hits := planned - len(waiting) + len(self._random_kills)):
                 last_hit = time.monotonic()
+            # A daemon with no time to spare prepares nothing ahead, and would never come to those steps.
+            if time.monotonic() - last_hit > _STALLED_SECONDS and all(map(_needs_no_crowd, armed)):
+                self._lull.touch()
+            else:
+                self._lull.unlink(missing_ok=True)
             assert time.monotonic() - last_hit < _TIMEOUT_SECONDS, f"never reached: {armed}"
             time.sleep(self._dice.uniform(0, 0.1))
 
@@ -201,3 +208,8 @@ class Storm:
         with suppress(AssertionError):  # a supervisor exits a moment after its result
             wait_for(lambda: not find(), "the last supervisors to exit", 20)
         return find()
+
+
+def _needs_no_crowd(step):
+    """The others are reached only by an edit or a webhook."""
+    return not any(word in step for word in ("listener", "add_run", "reindex"))

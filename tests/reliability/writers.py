@@ -19,6 +19,7 @@ WRITERS = 20
 CONTENDERS = 6
 TASKS = [f"task-{number:02}" for number in range(20)]
 CONTESTED = TASKS[0]
+LULL = "lull"  # while this file is beside the ledger, nobody edits or sends
 _LONGEST_REST_SECONDS = 6
 
 
@@ -39,6 +40,9 @@ def count_up(app, name, key, *, guarded):
 def keep_editing(writer, ledger, stop, seed):
     app, dice = App(Home()), random.Random(f"{seed} {writer}")
     while not stop.exists():
+        if ledger.with_name(LULL).exists():
+            time.sleep(dice.uniform(0, 1))
+            continue
         if writer < CONTENDERS:
             line = count_up(app, CONTESTED, "SHARED", guarded=True)
         else:
