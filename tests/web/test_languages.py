@@ -79,3 +79,7 @@ def test_every_reason_is_in_japanese_and_no_sentence_has_been_reworded_since():
 )
 def test_a_message_is_translated_sentence_by_sentence(message, japanese):
     assert (language_named("ja").said(message), language_named("en").said(message)) == (japanese, message)
+
+
+def test_a_rule_is_translated_but_never_what_it_allows():
+    assert language_named("ja").rule("It may connect to: Try again.") == "接続できる先: Try again."

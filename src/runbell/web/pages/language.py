@@ -92,6 +92,11 @@ class Language:
         )
         return f"{amount} + {self.gettext('cost unknown')}" if usage.get("runs_of_unknown_cost") else amount
 
+    def rule(self, rule: str) -> str:
+        """What follows the colon is what a person approves, so it stays to the letter."""
+        words, colon, value = rule.partition(": ")
+        return self.said(words) + colon + value
+
     def listed(self, items: list[str]) -> str:
         return lists.format_list(items, locale=self.locale)
 
