@@ -27,7 +27,7 @@ from runbell.app.context import App, View
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.edits.callers import Enclosing
-from runbell.app.runs import runner
+from runbell.app.runs import changes, runner
 from runbell.app.views import feed, run_views
 from runbell.app.views.run_record import RunRecord
 from runbell.base.home import Home
@@ -309,6 +309,12 @@ def refuse_inside_run() -> None:
 
 
 # The package itself no longer needs these.
+
+
+@adapts("app.changes")
+def diff_view(run: Run, *options: str) -> View:
+    text = "" if changes.is_unchanged(run) else changes.diff(run, *options).encode(errors="replace").decode()
+    return {"id": run.id, "branch": run.branch, "commit": run.commit_hash, "diff": text}
 
 
 @adapts("base.clock")

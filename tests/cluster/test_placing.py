@@ -4,11 +4,13 @@ import pytest
 
 from runbell import __version__
 from runbell.app.agents import placements
-from runbell.app.requests import run_control
+from runbell.app.requests import replies, run_control
 from runbell.app.runs import lost_runs
 from runbell.app.scheduler.dispatch import dispatch
 from runbell.app.tasks import index
+from runbell.base.vocabulary import Status
 from runbell.cluster.wire import unstarted
+from runbell.run.spec import Result
 from runbell.store import workers
 
 
@@ -62,6 +64,20 @@ def test_a_run_in_line_is_withdrawn_as_soon_as_its_task_is_gone(pool):
     index.refresh(pool.app, pool.now)
     dispatch(pool.app, pool.runner, pool.now + 11, up_since=pool.now)
     assert pool.story("y") == ["08:00 skipped: withdrawn"]
+
+
+def test_a_reply_waits_for_a_lost_turn_that_may_still_be_going(pool):
+    greet(pool, "one", slots=2)
+    ask(pool, "job", engine="codex")
+    lost_runs.give_up(pool.app, pool.runs()[0], "one", pool.now)
+    replies.reply(pool.app, lost := pool.runs()[0], pool.now, text="And then?")
+    dispatch(pool.app, pool.runner, pool.now, up_since=pool.now)
+    assert pool.story() == ["08:00 unknown", "08:00 pending: worker"]
+
+    ended = Result(status=Status.COMPLETED, started_at=pool.now, finished_at=pool.now, session_id="its-own")
+    lost_runs.correct(pool.app, lost, ended, pool.now)
+    dispatch(pool.app, pool.runner, pool.now, up_since=pool.now)
+    assert (pool.runs()[1].status, pool.runs()[1].session_id) == ("running", "its-own")
 
 
 def test_a_lost_run_keeps_its_slot_and_is_not_started_late(pool):

@@ -47,6 +47,60 @@ def test_a_branch_that_the_person_has_checked_out_is_left_to_them(agent):
     assert agent.git("diff", "--name-only", "main", second["branch"]).split() == ["a", "b"]
 
 
+def test_a_reply_that_is_cancelled_during_setup_loses_no_work_and_one_may_drop_it_all(agent):
+    user, hold = agent.user, agent.user.user_home / "hold"
+    user.install("rm")
+    setup = json.dumps({"setup": "test ! -e ~/hold || { rm ~/hold; sleep 600; }"})
+    first = agent.run(Run("echo a > a"), Say("One."), worktree=setup)
+    hold.touch()
+    held = user.json("reply", first["id"], "Never mind.")
+    wait_for(lambda: not hold.exists(), "the setup to begin")
+    user("cancel", held["id"])
+
+    second = agent.reply(first, "More.", Run("echo b > b"), Say("Two."))
+    assert (second["branch"], second["session_id"]) == (first["branch"], first["session_id"])
+    assert agent.git("diff", "--name-only", "main", second["commit"]).split() == ["a", "b"]
+
+    user("update", "job", "--set", "permissions=full")
+    agent.reply(first, "Drop it all.", Run("git update-ref HEAD main && rm a b"), Say("Dropped."))
+    assert "committed no changes" in user("apply", first["id"], expect=1).stderr
+
+
+def test_an_allowed_command_stays_spent_when_the_login_expires_after_it(agent):
+    deployed = agent.stand_in("deploy")
+    asked = agent.run(Run("deploy now"), Say("May I?"), permissions='{ask_commands: ["deploy*"]}')
+    assert outcome(agent.reply(asked, "--allow", Run("deploy now"), Fail(401))) == ("blocked", "auth")
+    assert (deployed.read_text(), agent.user.json("show", asked["id"])["waiting"]) == ("now\n", False)
+    assert "has had its answer" in refusal(agent, asked["id"], "--allow")
+
+
+def test_a_command_is_not_allowed_in_a_directory_that_the_task_has_moved_to(agent):
+    deployed, elsewhere = agent.stand_in("deploy"), agent.project / "elsewhere"
+    asked = agent.run(Run("deploy now"), Say("May I?"), permissions='{ask_commands: ["deploy*"]}')
+    elsewhere.mkdir()
+    agent.user("update", "job", "--set", f"cwd={elsewhere}")
+    again = agent.reply(asked, "--allow", Run("deploy now"), Say("May I here?"))
+    assert (again["asks"], deployed.exists()) == (["deploy now"], False)
+
+
+def test_history_keeps_a_waiting_question_and_drops_a_conversation_whole(agent):
+    user = agent.user
+    user("config", "set", "keep_runs", "1")
+    asked = agent.run(Say("QUESTION: Red?"), permissions="{questions: true}")
+
+    def kept():
+        return sorted(run["id"] for run in user.json("runs"))
+
+    later = agent.run(Say("Nothing."))
+    assert (kept(), user.json("status")["runs_waiting"]) == ([asked["id"], later["id"]], 1)
+    answer = agent.reply(asked, "Yes.", Say("Red."))
+    wait_for(lambda: kept() == [asked["id"], answer["id"]], "the run between them to go")
+    last = agent.run(Say("QUESTION: Blue?"), permissions="{questions: true}")
+    wait_for(lambda: kept() == [last["id"]], "the conversation to go")
+    user("delete", "job")
+    assert user.json("status")["runs_waiting"] == 0
+
+
 def test_a_failed_check_is_answered_and_the_pull_request_covers_both_turns(agent):
     repo = Repository(agent.user)
     repo.add_remote()

@@ -86,7 +86,7 @@ def test_a_command_that_a_notification_cannot_show_whole_has_no_allow(ask, desk,
     assert list(ntfy.notice("cannot be shown whole").buttons) == ["Refuse", "Pause task"]
 
 
-def test_a_command_with_a_masked_secret_has_no_allow(ask, desk, telegram):
+def test_a_command_with_a_secret_is_masked_everywhere_and_cannot_be_allowed(ask, agent, desk, telegram):
     desk.link(telegram)
     desk.app.home.env.write_text("KEY=hunter2-hunter2\n")
     server = {"command": sys.executable, "args": [str(MCP_SERVER)], "env": {"KEY": "{env:KEY}"}}
@@ -94,6 +94,9 @@ def test_a_command_with_a_masked_secret_has_no_allow(ask, desk, telegram):
 
     question = telegram.notice("cannot be shown whole")
     assert ("hunter2" in question.text, "Allow" in question.buttons) == (False, False)
+    assert agent.user.json("show", "job")["asks"] == ["deploy --key [secret]"]
+    assert [log for log in desk.app.home.runs.glob("*/*/events.jsonl") if "hunter2" in log.read_text()] == []
+    assert "holds a secret" in agent.user("reply", "job", "--allow", expect=1).stderr
 
 
 def test_a_notice_that_was_answered_at_the_terminal_takes_no_reply(ask, agent, desk, telegram):

@@ -67,4 +67,5 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     goal_met: bool = False  # `stop_when` succeeded after it
     own_state: str | None = None  # the folder where a confined engine may have kept its session
     asks: tuple[str, ...] = ()  # the commands for which it ended as a question
+    went_unheard: bool = False  # it ended before the agent had its prompt, so a reply passes over it
     memory_diff: str | None = None

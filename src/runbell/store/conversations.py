@@ -4,12 +4,23 @@ from typing import NamedTuple
 
 import msgspec
 
-from runbell.base.vocabulary import Reason, Status
-from runbell.store import attempts, history
+from runbell.base.vocabulary import Reason
+from runbell.store import history
 from runbell.store.database import Database, first_value, to_json
 from runbell.store.history import Run
 
-_MOST_LOOKED_AT = 200
+# Of a row called `turn`: anything but a reply that ended before the agent had heard it.
+_STANDS = """(
+    turn.reply_to IS NULL OR turn.finished_at IS NULL
+    OR (turn.started_at NOT NULL AND json_extract(turn.details, '$.went_unheard') IS NULL)
+)"""
+_WAITS = f"""runs.reason = 'question' AND NOT EXISTS (
+    SELECT 1 FROM runs AS turn INDEXED BY runs_by_conversation
+    WHERE turn.conversation = coalesce(runs.conversation, runs.id) AND turn.id > runs.id AND {_STANDS}
+)"""
+# One whose task is gone takes no reply.
+_TO_BE_ANSWERED = f"""runs INDEXED BY runs_asking WHERE {_WAITS}
+    AND EXISTS (SELECT 1 FROM tasks WHERE name = runs.task AND state != 'missing')"""
 
 
 class Said(NamedTuple):
@@ -33,26 +44,28 @@ def said_in(db: Database, run: Run) -> Said | None:
 
 def turns(db: Database, run: Run) -> list[Run]:
     """All of the run's conversation, oldest first."""
-    first = run.conversation or run.id
-    query = "SELECT ?1 UNION SELECT id FROM runs WHERE conversation = ?1 ORDER BY 1"
-    return [turn for (run_id,) in db.execute(query, (first,)).fetchall() if (turn := history.get(db, run_id))]
+    return _turns(db, run, "TRUE")
 
 
 def standing(db: Database, run: Run) -> list[Run]:
     """Without the replies that ended before the agent had heard them."""
-    return [turn for turn in turns(db, run) if not (turn.reply_to and _went_unheard(db, turn))]
+    return _turns(db, run, _STANDS)
 
 
 def is_waiting(db: Database, run: Run) -> bool:
     """Whether it is a question that no reply has settled."""
-    return run.reason == Reason.QUESTION and all(turn.id <= run.id for turn in standing(db, run))
+    query = f"SELECT 1 FROM runs WHERE id = ? AND {_WAITS}"
+    return run.reason == Reason.QUESTION and bool(first_value(db, query, run.id))
 
 
-def waiting(db: Database) -> list[Run]:
-    """Newest first, among the latest questions."""
-    query = "SELECT id FROM runs WHERE reason = 'question' ORDER BY id DESC LIMIT ?"
-    asked = (history.get(db, run_id) for (run_id,) in db.execute(query, (_MOST_LOOKED_AT,)).fetchall())
-    return [run for run in asked if run and is_waiting(db, run)]
+def waiting(db: Database, task: str | None = None, most: int = 200) -> list[Run]:
+    """Newest first."""
+    query = f"SELECT id FROM {_TO_BE_ANSWERED} AND task = coalesce(?, task) ORDER BY id DESC LIMIT ?"
+    return _runs(db, query, task, most)
+
+
+def count_waiting(db: Database) -> int:
+    return first_value(db, f"SELECT count(*) FROM {_TO_BE_ANSWERED}") or 0
 
 
 def under_way(db: Database) -> set[int]:
@@ -68,8 +81,10 @@ def worker_of(db: Database, reply: Run) -> str | None:
     return first_value(db, query, earlier[-1].id) if earlier else None
 
 
-def _went_unheard(db: Database, reply: Run) -> bool:
-    if reply.finished_at is None:
-        return False
-    ended = attempts.of_run(db, reply)
-    return not reply.started_at or reply.status == Status.BLOCKED or bool(ended and ended[-1].setback)
+def _turns(db: Database, run: Run, condition: str) -> list[Run]:
+    query = f"SELECT id FROM runs AS turn WHERE (id = ?1 OR conversation = ?1) AND {condition} ORDER BY id"
+    return _runs(db, query, run.conversation or run.id)
+
+
+def _runs(db: Database, query: str, *values: object) -> list[Run]:
+    return [run for (run_id,) in db.execute(query, values).fetchall() if (run := history.get(db, run_id))]

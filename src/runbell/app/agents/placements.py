@@ -60,6 +60,9 @@ def place(app: App, task: "Task", engine: str, now: float, run: Run | None = Non
     holder_id = workers.holder_of(app.db, session) if session else None
     fix = "Start that worker, or give up the session with `runbell reset NAME --session`."
     if run and run.reply_to:
+        awaited = {each.id for each, _ in workers.awaited(app.db)} - {run.id}
+        if going := next((turn for turn in conversations.turns(app.db, run) if turn.id in awaited), None):
+            return Placement(None, f"for run {going.id}, which may still be going on its worker")
         holder_id, fix = conversations.worker_of(app.db, run), "Start that worker, or cancel the reply."
     if holder := next((each for each in labelled if each.id == holder_id), None):
         if not holder.is_online(now):

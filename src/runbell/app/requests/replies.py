@@ -11,6 +11,7 @@ from runbell.app.runs import budgets, progress, results
 from runbell.app.runs.replying import why_no_reply
 from runbell.base.errors import BadInput, Forbidden, NotFound, RunbellError
 from runbell.base.vocabulary import Trigger
+from runbell.run.inputs.secrets import HIDDEN
 from runbell.store import conversations, history, runs
 from runbell.store.conversations import Said
 from runbell.store.database import transaction
@@ -77,4 +78,9 @@ def _decided(app: App, run: Run, latest: Run, decision: Decision) -> Said:
         raise BadInput(f"Run {run.id} asks for no command, so there is none to {decision}. Reply with words.")
     if not conversations.is_waiting(app.db, run):
         raise RunbellError(f"Run {run.id} has had its answer. See `runbell show {latest.id}`.")
+    if decision == Decision.ALLOW and any(HIDDEN in line for line in asks):
+        raise RunbellError(
+            f"The command of run {run.id} holds a secret, which is not kept, so it cannot be allowed. "
+            "Reply with words: have the agent name the variable or file instead."
+        )
     return Said(allowed=asks) if decision == Decision.ALLOW else Said(refused=asks)

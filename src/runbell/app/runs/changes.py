@@ -92,19 +92,15 @@ def diff(run: Run, *options: str, home: Home | None = None) -> str:
     return git("-c", "core.quotePath=false", "diff", *plain, *options, before, after)
 
 
-def diff_view(run: Run, *options: str, home: Home | None = None) -> dict[str, Any]:
-    text = "" if is_unchanged(run) else diff(run, *options, home=home).encode(errors="replace").decode()
-    return {"id": run.id, "branch": run.branch, "commit": run.commit_hash, "diff": text}
-
-
 def turns_with_changes(app: App, run: Run) -> list[Run]:
     """Those that together hold all that its conversation changed. On a branch, the latest alone does."""
     if "step" in run.facts:  # other steps may lie between its turns
         return [run]
     ended = [turn for turn in conversations.standing(app.db, run) if turn.finished_at is not None]
-    on_a_branch = [turn for turn in ended if turn.commit_hash]
+    if any(turn.commit_hash for turn in ended):  # even one with no commit, which has dropped the others'
+        return [turn for turn in ended if "origin" in turn.facts][-1:] or [run]
     in_place = [turn for turn in ended if "changes" in turn.facts and not turn.facts.get("undone")]
-    return on_a_branch[-1:] or in_place or [run]
+    return in_place or [run]
 
 
 def whole_diff(app: App, run: Run, *options: str) -> str:

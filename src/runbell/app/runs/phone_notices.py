@@ -17,6 +17,7 @@ from runbell.notify.network import use_network_of
 from runbell.notify.phones.link import read_link
 from runbell.notify.phones.protocol import Phone
 from runbell.notify.phones.services import phone_of
+from runbell.run.inputs.secrets import HIDDEN
 from runbell.store import conversations, history, offers, task_rows
 from runbell.store.database import transaction
 from runbell.store.history import Run
@@ -99,7 +100,6 @@ def _choices(app: App, run: Run) -> Iterator[Choice]:
 
 def _why_not_allowed(phone: Phone, run: Run, body: str) -> str | None:
     start = body.encode()[: phone.bytes_in_view]
-    # Nor is one there whose secret has been masked.
-    if not all(command.encode() in start for command in details_of(run).asks):
+    if not all(command.encode() in start and HIDDEN not in command for command in details_of(run).asks):
         return "the command cannot be shown whole here"
     return None if phone.is_private() else OPEN_TOPIC

@@ -15,6 +15,7 @@ from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_
 from runbell.base import doorbell
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, Setback, Status
 from runbell.engines.events import Usage
+from runbell.run.details import Details
 from runbell.run.spec import Result
 from runbell.store import activity, attempts, history, limits, round_runs, runs, sessions, starts, task_rows
 from runbell.store.database import transaction
@@ -72,7 +73,10 @@ def _record(app: App, run: Run, result: Result, now: float) -> None:
     if result.retry or result.status in (Status.BLOCKED, Status.SKIPPED):
         refund(app, run)
     if result.retry and run.cancel_requested:
-        result = Result(status=Status.CANCELLED, started_at=result.started_at, finished_at=now)
+        unheard = Details(went_unheard=True)
+        result = Result(
+            status=Status.CANCELLED, started_at=result.started_at, finished_at=now, details=unheard
+        )
     if not retries.try_again(app, run, result, now):
         finish(app, run, result, now)
 
@@ -83,6 +87,8 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
     if is_session_full and not attempts.met(app.db, run, Setback.SESSION_FULL):
         result = replace(result, notes=[*result.notes, SESSION_FULL])
     attempts.add(app.db, run, Setback.SESSION_FULL if is_session_full else result.retry)
+    if not result.worked and (result.retry or result.status == Status.BLOCKED):
+        result = replace(result, details=replace(result.details, went_unheard=True))
     if result.status == Status.SKIPPED:
         result = replace(result, finished_at=now, notes=[])
     result = memory.take_in(app, run.task, snapshots.among_neighbours(app, run, result))

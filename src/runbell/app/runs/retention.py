@@ -10,8 +10,17 @@ from runbell.store.history import Run
 
 
 def prune_history(app: App, task: str) -> None:
-    if app.settings.may_prune and (old := history.beyond(app.db, task, app.settings.config.keep_runs)):
-        forget(app, old)
+    """A conversation goes whole, and not while it waits for an answer."""
+    keep = app.settings.config.keep_runs
+    if not (app.settings.may_prune and (old := history.beyond(app.db, task, keep))):
+        return
+    may_go = {run.id for run in old} - {run.id for run in conversations.waiting(app.db, task, keep)}
+
+    def is_all_old(run: Run) -> bool:
+        return run.id in may_go and all(turn.id in may_go for turn in conversations.turns(app.db, run))
+
+    if going := list(filter(is_all_old, old)):
+        forget(app, going)
 
 
 def prune_logs(app: App, now: float) -> None:

@@ -34,7 +34,7 @@ def status_view(app: App, now: float) -> View:
         "runs_running": len(history.running(app.db)),
         "runs_pending": history.count(app.db, history.Filter(status=Status.PENDING)),
         "runs_missed": sum(run.reason == Reason.MISSED for run in pending),
-        "runs_waiting": len(conversations.waiting(app.db)),
+        "runs_waiting": conversations.count_waiting(app.db),
         "awaiting_approval": states.get("needs_approval", 0) + len(approvals.requests(app.db)),
         "usage_limits": [
             {"engine": each.engine, "model": each.model or None, "until": iso(int(each.until), zone)}

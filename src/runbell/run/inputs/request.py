@@ -97,7 +97,8 @@ def build_request(spec: RunSpec, place: Place, scratch: Path, secrets: Secrets) 
         servers=secrets.fill_servers(task, env_outside, place.origin),
         scratch=scratch,
         session_id=spec.session_id,
-        allowed_commands=spec.reply.allowed if spec.reply else (),
+        # The same line means something else in another directory.
+        allowed_commands=spec.reply.allowed if spec.reply and spec.reply.cwd == str(site.cwd) else (),
         refused_commands=spec.reply.refused if spec.reply else (),
         url=spec.url,
         message_id=spec.message_id,

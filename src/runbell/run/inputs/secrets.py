@@ -23,7 +23,7 @@ HIDDEN = "[secret]"
 _SHORTEST = 6
 _MAX_FILE_BYTES = 1024**2
 _TEXT_FIELDS = {"text", "target", "output", "error", "prompt", "notes", "denial", "denials", "allow_with"}
-_TEXT_FIELDS |= {"memory", "after"}
+_TEXT_FIELDS |= {"memory", "after", "command"}
 
 
 class Secrets:

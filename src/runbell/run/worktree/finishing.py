@@ -107,6 +107,7 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
             changes=outcome.changes,
             caution=outcome.caution,
             step=outcome.step,
+            went_unheard=not checkout.is_prepared,
             goal_met=result.details.goal_met and not (told or outcome.caution),
         ),
     )
