@@ -124,7 +124,7 @@ def outcome(status: str | None, reason: str | None, is_waiting: bool = True) -> 
 
 
 def _width(text: str) -> int:
-    if text.isascii():
+    if text.replace("…", "").isascii():  # loading the tables takes a quarter of a command's time
         return len(text)
     from wcwidth import width
 

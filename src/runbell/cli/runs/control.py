@@ -7,23 +7,21 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runbell.base.errors import BadInput, RunbellError
-from runbell.base.vocabulary import GOOD, Reason, Status
+from runbell.base.errors import BadInput
+from runbell.base.vocabulary import Status
 from runbell.cli.common import (
     json_option,
-    mark_seen,
-    mention_drift,
     name_argument,
     open_app,
     run_argument,
     wake_daemon,
 )
-from runbell.cli.display import print_run, watch_run
 from runbell.cli.output import hint, outcome, print_fields, print_json, print_table, relative, say, when
+from runbell.cli.runs.following import follow_round, follow_run, require_daemon
 
 if TYPE_CHECKING:
     from runbell.app.context import App
-    from runbell.store.history import Input, Run
+    from runbell.store.history import Input
 
 _wait_option = click.option(
     "--wait", is_flag=True, help="Show its progress and its answer. Exits 1 unless it completes."
@@ -51,12 +49,12 @@ def run_command(
         return
     run_control.runnable_rows(app, name, time.time())
     if wait:
-        _require_daemon(app)
+        require_daemon(app)
     started = run_control.run_everywhere(app, name, time.time(), keep=keep, given=given)
     if started[1:]:
-        _see_round_off(app, name, started, wait, as_json)
+        follow_round(app, name, started, wait, as_json)
     else:
-        _see_it_off(app, started[0], wait, as_json)
+        follow_run(app, started[0], wait, as_json)
 
 
 @click.command("reply")
@@ -85,84 +83,17 @@ def reply_command(run: str, text: str, allow: bool, deny: bool, wait: bool, as_j
         if run != str(found.id) and sys.stdin.isatty():  # a later run than the one they saw may be asking
             click.confirm("Allow it?", abort=True, err=True)
     if wait:
-        _require_daemon(app)
+        require_daemon(app)
     text = _or_stdin(text)
     decision = replies.Decision.ALLOW if allow else replies.Decision.DENY if deny else None
     added = replies.reply(app, found, time.time(), text=text, decision=decision)
     if added.reply_to != found.id:
         hint(f"It goes on from run {added.reply_to}, the latest turn of that conversation.")
-    _see_it_off(app, added, wait, as_json)
+    follow_run(app, added, wait, as_json)
 
 
 def _or_stdin(text: str) -> str:
     return sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape") if text == "-" else text
-
-
-def _require_daemon(app: "App") -> None:
-    from runbell.app import daemon_control
-
-    if not daemon_control.may_autostart() and not daemon_control.running_daemon(app.home):
-        raise RunbellError(daemon_control.MAY_NOT_START)
-
-
-def _see_it_off(app: "App", run: "Run", wait: bool, as_json: bool) -> None:
-    from runbell.app import daemon_control
-    from runbell.app.views import run_views
-
-    if not wait:
-        wake_daemon(app)
-        if as_json:
-            print_json(run_views.run_record(app, run))
-        else:
-            say(f"Run {run.id} of {run.task} is on its way.")
-        hint(f"Follow it with `runbell logs -f {run.id}`.")
-        return
-    daemon_control.wake(app.home)
-    try:
-        run = watch_run(app, run, err=True)
-    except KeyboardInterrupt:
-        hint(f"\nRun {run.id} goes on. `runbell cancel {run.id}` stops it.")
-        raise click.exceptions.Exit(130) from None
-    view = run_views.run_record(app, run, with_texts=True)
-    if as_json:
-        print_json(view)
-    else:
-        print_run(view, just_watched=True)
-        mark_seen(app, run)
-    if run.status == Status.BLOCKED and run.reason in (Reason.ENGINE, Reason.AUTH) and not run.worker:
-        mention_drift(app)
-    if run.status not in GOOD:
-        raise click.exceptions.Exit(1)
-
-
-def _see_round_off(app: "App", name: str, started: "list[Run]", wait: bool, as_json: bool) -> None:
-    from runbell.app.views import run_views
-
-    wake_daemon(app)
-    typed = shlex.quote(name)
-    if not wait:
-        if as_json:
-            print_json([run_views.run_record(app, run) for run in started])
-        else:
-            say(f"{len(started):,} runs of {name} are on their way.")
-        hint(f"Follow them with `runbell list {typed}`.")
-        return
-    views = []
-    try:
-        for run in started:
-            ended = watch_run(app, run, err=True)
-            views.append(run_views.run_record(app, ended, with_texts=True))
-            if not as_json:
-                print_run(views[-1], just_watched=True)
-                say()
-                mark_seen(app, ended)
-    except KeyboardInterrupt:
-        hint(f"\nThe round goes on. `runbell cancel {typed}` stops it.")
-        raise click.exceptions.Exit(130) from None
-    if as_json:
-        print_json(views)
-    if any(view.status not in GOOD for view in views):
-        raise click.exceptions.Exit(1)
 
 
 def _print_dry_run(app: "App", name: str, given: "Input | None", as_json: bool) -> None:
