@@ -71,6 +71,7 @@ def test_the_launchd_agent(word):
     ]
     assert agent["EnvironmentVariables"] == {"PATH": f"/{word}"}
     assert (agent["RunAtLoad"], agent["AbandonProcessGroup"]) == (True, True)
+    assert (agent["ProcessType"], agent["StandardErrorPath"]) == ("Interactive", f"/Users/{word}/daemon.log")
     assert agent["KeepAlive"] == {"SuccessfulExit": False}
 
 

@@ -1,6 +1,5 @@
 """What a worker takes on: only what its own config allows, in its own directories."""
 
-import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from runbell.base.config import Config, WorkerConfig
 from runbell.base.home import Home, expand_path
+from runbell.base.macos import real_path
 from runbell.base.vocabulary import Reason
 from runbell.cluster.wire import Attempt, Order
 from runbell.engines.protocol import Blocked
@@ -109,4 +109,4 @@ def _excess(spec: RunSpec, rules: WorkerConfig) -> Iterator[str]:
 
 
 def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    return real_path(path)

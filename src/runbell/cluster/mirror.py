@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git
+from runbell.base.macos import real_path
 from runbell.base.vocabulary import Setback, Status
 from runbell.cluster import commits, wire
 from runbell.cluster.link import NoAnswer, NotDelivered, WorkerLink
@@ -54,7 +55,7 @@ class Mirror:
         """False when it certainly did not start. If that is in doubt, the watch finds out."""
         if time.time() - self._attempt.sent_at > _LAUNCH_WITHIN_SECONDS:
             return False
-        cwd = Path(os.path.realpath(self._spec.cwd))
+        cwd = real_path(self._spec.cwd)
         subdirectory = cwd.relative_to(project_folders(cwd)[-1]) if self._spec.task.cwd else Path()
         # The worker has settings of its own, and a URL may hold a password.
         spec = replace(self._spec, program=None, url=None, prompt_dirs=())

@@ -26,19 +26,20 @@ class Site:
         """Cheap when nothing has changed. With no `port`, a free one will do."""
         if self._listener and self._address == (host, port):
             return
+        last_error = self.error
         self.close()
         try:
-            self._listener, self.error = self._open(host, port), None
+            self._listener = self._open(host, port)
             self._address = (host, port)
         except (OSError, ValueError, TypeError) as error:
             cause = getattr(error, "strerror", None) or error
             said = f"Cannot listen on {host}, port {port or 'any'}: {cause}. Change [web] in config.toml."
-            if self.error != said:
+            if last_error != said:
                 log.error("%s", said)
             self.error = said
 
     def close(self) -> None:
-        listener, self._listener = self._listener, None
+        listener, self._listener, self.error = self._listener, None, None
         if listener:
             listener.close()
 

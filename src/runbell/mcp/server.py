@@ -1,7 +1,6 @@
 """Serving a toolset over stdio."""
 
 import importlib
-import os
 import re
 from contextlib import closing
 from pathlib import Path
@@ -18,6 +17,7 @@ from runbell.app.context import App, Client
 from runbell.app.faults import explained_error
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import Home
+from runbell.base.macos import real_path
 from runbell.engines.registry import get_engine
 from runbell.mcp.confirming import When, confirm
 from runbell.mcp.daemon import wake_for_client, wake_quietly
@@ -27,7 +27,7 @@ from runbell.task.engines import AGENT_NAMES, EDITORS
 
 def serve(home: Home, tools: str, engine: str | None, project: Path, confirms: When = "never") -> None:
     toolset: Toolset = importlib.import_module(f"runbell.mcp.toolsets.{tools}_tools").TOOLS
-    service = _Service(home, toolset, engine, Path(os.path.realpath(project)), confirms)
+    service = _Service(home, toolset, engine, real_path(project), confirms)
     server: Server[Any] = Server(
         "runbell",
         version=__version__,

@@ -10,6 +10,7 @@ from runbell.app.agents.installed import engine_of, environment, listed_engines
 from runbell.app.context import App, View
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
+from runbell.base.macos import real_path
 from runbell.engines.catalog import Catalog
 from runbell.engines.protocol import Halt, Site
 from runbell.engines.registry import check_engine_name, find_program, get_engine
@@ -23,7 +24,7 @@ from runbell.task.problem import Problem
 def existing_folder(written: str) -> Path:
     if not (folder := expand_path(written)).is_absolute() or not os.path.isdir(folder):
         raise Problem(f"{written} is no directory here. Start it with `~/` or `/`.", ("cwd",))
-    return folder.resolve()
+    return real_path(folder)
 
 
 def site_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Site:

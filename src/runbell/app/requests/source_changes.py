@@ -14,6 +14,7 @@ from runbell.app.tasks.sources import Source, added_sources, source_named
 from runbell.base import doorbell
 from runbell.base.errors import AlreadyExists, BadInput
 from runbell.base.home import short_path
+from runbell.base.macos import real_path
 from runbell.compat import folders
 from runbell.compat.foreign import ForeignDialect
 from runbell.compat.jobs import Store, free_name
@@ -28,7 +29,7 @@ def add(app: App, path: Path, now: float, *, name: str | None = None, trust: boo
     authority.permit(app, Action.CHANGE_SOURCES)
     if trust:  # which approves its tasks, now and to come
         authority.permit(app, Action.APPROVE)
-    if not (path := Path(os.path.realpath(path))).is_dir():
+    if not (path := real_path(path)).is_dir():
         raise BadInput(f"{path} is not a folder. Name a repository, or another scheduler's folder of tasks.")
     return _add(app, *_recognise(path), now, name=name, trust=trust)
 
@@ -36,7 +37,7 @@ def add(app: App, path: Path, now: float, *, name: str | None = None, trust: boo
 def _add(
     app: App, kind: str, folder: Path, label: str, now: float, *, name: str | None = None, trust: bool = False
 ) -> Source:
-    if folder == Path(os.path.realpath(app.home.tasks)):
+    if folder == real_path(app.home.tasks):
         raise BadInput(f"{folder} is the home's own folder of tasks, which is always read.")
     known = {source.folder: source.name for source in added_sources(app)}
     if folder in known and name not in (None, known[folder]):
@@ -60,7 +61,7 @@ def _add(
 
 def project_source(app: App, cwd: Path, now: float) -> Source:
     """That of the repository around `cwd`, added if need be."""
-    top = Path(os.path.realpath(project_folders(cwd)[-1]))
+    top = real_path(project_folders(cwd)[-1])
     known = (source for source in added_sources(app) if source.folder == top / PROJECT_TASKS)
     if source := next(known, None):
         return source

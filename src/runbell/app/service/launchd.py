@@ -25,6 +25,8 @@ class Launchd(Manager):
                 "RunAtLoad": True,
                 "KeepAlive": {"SuccessfulExit": False},  # `runbell stop` stays stopped
                 "AbandonProcessGroup": True,  # runs outlive the daemon
+                "ProcessType": "Interactive",  # any other has its processor and disk time throttled
+                "StandardErrorPath": service.log,  # for a Python that fails before it opens the log
             }
         )
 

@@ -30,6 +30,10 @@ class Service(msgspec.Struct, frozen=True):
         return ["-P", "-m", "runbell", "--home", self.home, *command]
 
     @property
+    def log(self) -> str:
+        return os.path.join(self.home, "cluster/worker.log" if self.worker else "daemon.log")
+
+    @property
     def title(self) -> str:
         return "Runbell worker" if self.worker else "Runbell scheduler"
 

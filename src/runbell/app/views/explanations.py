@@ -13,6 +13,7 @@ from runbell.app.runs import budgets, followers, goals
 from runbell.app.tasks import cursors, index
 from runbell.app.views import run_views, task_views
 from runbell.base.errors import NotFound
+from runbell.base.macos import lasting_host_name
 from runbell.base.vocabulary import BY_HAND, Reason, State, Status, Trigger
 from runbell.store import conversations, global_pause, history, task_rows, watches, workers
 from runbell.store.history import Run
@@ -189,7 +190,8 @@ def _outlook(app: App, row: TaskRow, now: float) -> list[str]:
                 f"Nothing: you turned it down. It asks again if it changes, or use `runbell approve {name}`."
             ]
         case State.OTHER_HOST:
-            return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {app.settings.host}."]
+            host = lasting_host_name(app.settings.host)
+            return [f"Nothing here: it runs on {', '.join(row.task.hosts)}, and this is {host}."]
         case State.DISABLED:
             return [f"Nothing: it is disabled. `runbell enable {name}` switches it on."]
         case State.DONE if row.parsed.continuous and (goal := goals.goal_of(app, row)):

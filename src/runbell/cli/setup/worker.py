@@ -34,10 +34,11 @@ def worker_command(
     """Run other machines' tasks here, through Temporal."""
     from runbell.app import restrictions
     from runbell.app.configuring import check_config
-    from runbell.app.service.environment import keys_only_in_shell
+    from runbell.app.service.environment import keys_only_in_shell, shortfalls
     from runbell.app.service.systems import system_manager
     from runbell.app.setup import worker_service as service
     from runbell.base.config import parse_config, read_config_text
+    from runbell.base.macos import lasting_host_name
     from runbell.cli.setup.service import become_service, remove_worker_service
     from runbell.cluster import require_extra
     from runbell.cluster.admission import check_rules
@@ -51,7 +52,7 @@ def worker_command(
         return
     if not labels or not all(label.strip() and label.isprintable() for label in labels):
         raise BadInput("Say which tasks it takes: `--label gpu` takes those with `worker: gpu`.")
-    if not re.fullmatch(NAME_PATTERN, name := name or socket.gethostname()):
+    if not re.fullmatch(NAME_PATTERN, name := name or lasting_host_name(socket.gethostname())):
         raise BadInput(f"{name!r} is no name for a worker. Give --name one of letters, digits, `.` and `-`.")
     require_extra()
     home.create()
@@ -74,6 +75,8 @@ def worker_command(
         say(f"Installed {short_path(installed.file)}. The worker logs to {short_path(service.log_of(home))}.")
         if advice := manager.logout_advice():
             hint(advice)
+        for shortfall in shortfalls(home, os.environ):
+            hint(shortfall)
         if keys := keys_only_in_shell(home, os.environ):
             warn(f"It will not get {', '.join(keys)}, which only this shell has. Use `runbell env set NAME`.")
         return

@@ -1,6 +1,5 @@
 """The VS Code windows that are open: a folder each in the home, which the daemon's API keeps current."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ import psutil
 
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
+from runbell.base.macos import real_path
 
 
 class Process(msgspec.Struct, frozen=True):
@@ -69,7 +69,7 @@ class Windows:
         trusted = [window for window in self if window.is_trusted]
         if not directory:
             return trusted
-        real = Path(os.path.realpath(directory))
+        real = real_path(directory)
         able = [window for window in trusted if any(map(real.is_relative_to, window.folders))]
         return sorted(able, key=lambda window: str(real) not in window.folders)
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from runbell.base.environment import RUN_MARKER, run_variables
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
+from runbell.base.macos import is_privacy_guarded, privacy_fix, real_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Image, Queued, Request, Site
 from runbell.engines.registry import check_arguments, find_program_for, get_engine, objections
@@ -41,7 +43,14 @@ def working_directory(spec: RunSpec) -> Path:
         )
     if not os.access(cwd, os.X_OK):
         raise Blocked(Reason.CWD, f"The working directory {cwd} may not be entered. Correct its permissions.")
-    return cwd.resolve()
+    if is_privacy_guarded(cwd):
+        try:
+            os.scandir(cwd).close()
+        except PermissionError:
+            raise Blocked(
+                Reason.CWD, f"macOS keeps {cwd} from Runbell. {privacy_fix(sys.executable)}"
+            ) from None
+    return real_path(cwd)
 
 
 def run_environment(
@@ -142,10 +151,10 @@ def without_writable_path(task: Task, cwd: Path, env: Mapping[str, str]) -> dict
     """Without the folders on the PATH in which a confined run could put its own `git` or `bwrap`."""
     if not task.rules.is_confined:
         return dict(env)
-    writable = [(cwd / expand_path(each)).resolve() for each in (".", *task.rules.allow_dirs)]
+    writable = [real_path(cwd / expand_path(each)) for each in (".", *task.rules.allow_dirs)]
 
     def is_safe(folder: Path) -> bool:
-        steps = (each.resolve() for each in (folder, *folder.parents))
+        steps = map(real_path, (folder, *folder.parents))
         return folder.is_absolute() and not any(
             each.is_relative_to(top) for each in steps for top in writable
         )

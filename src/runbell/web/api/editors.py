@@ -1,6 +1,5 @@
 """Routes for the VS Code extension. Each window names itself."""
 
-import os
 import time
 from typing import Annotated, Literal
 
@@ -12,6 +11,7 @@ from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.runs import progress
 from runbell.app.views import editor_views, run_views
+from runbell.base.macos import real_path
 from runbell.base.vocabulary import TROUBLE
 from runbell.engines.vscode.mailbox import Ask, Mailbox, Outcome, Seen
 from runbell.engines.vscode.windows import Window, Windows
@@ -46,7 +46,7 @@ def register_editor(
         focused_at=focused_at,
         version=version,
         is_trusted=is_trusted,
-        folders=tuple(map(os.path.realpath, folders)),
+        folders=tuple(str(real_path(each)) for each in folders),
         models=models,
         agents=agents,
     )
