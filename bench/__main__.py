@@ -4,11 +4,23 @@ import os
 import platform
 import sys
 
-from bench import confinement, footprint, history, lateness, overhead, search, snapshots, watches, webhooks
+from bench import (
+    confinement,
+    first_answer,
+    footprint,
+    history,
+    lateness,
+    overhead,
+    search,
+    snapshots,
+    watches,
+    webhooks,
+)
 
 MEASURES = {
     measure.__name__: measure
     for measure in (
+        first_answer.quickstart,
         lateness.one_due,
         lateness.burst,
         overhead.codex,

@@ -1,7 +1,11 @@
 """A new user's first hour: the README's commands, typed in order, with a real agent."""
 
+import os
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +14,43 @@ from runbell.engines.scripted import Run, Say
 from tests.agents.real import PROGRAMS, on
 from tests.support import write
 
-README = (Path(__file__).parents[2] / "README.md").read_text().replace("\\\n", " ")
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.md").read_text().replace("\\\n", " ")
+
+
+def quickstart_in_a_clone(user):
+    """It starts with few packages, so this shows that they are enough. Returns what it printed."""
+    clone, uv = user.user_home.with_name("clone"), shutil.which("uv") or ROOT / ".tools/bin/uv"
+    for folder in ("src", "scripts"):
+        shutil.copytree(ROOT / folder, clone / folder)
+    for file in ("pyproject.toml", "requirements.lock", "README.md", "LICENSE"):
+        shutil.copy(ROOT / file, clone)
+    user.install("dirname")
+    (user.bin / "python3").symlink_to(sys._base_executable)
+    (user.bin / "uv").symlink_to(uv)
+    for_uv = {name: value for name, value in os.environ.items() if name.startswith(("UV_", "SSL_CERT_"))}
+    for_uv["UV_CACHE_DIR"] = subprocess.check_output([uv, "cache", "dir"], text=True).strip()
+    shutil.rmtree(user.home)
+    options = {"env": user.env | for_uv, "cwd": user.project, "capture_output": True, "text": True}
+
+    done = subprocess.run([clone / "scripts/quickstart"], **options)
+    assert not done.returncode, done.stdout + done.stderr
+    assert "could not be used" not in done.stdout
+    assert "Traceback" not in (user.home / "daemon.log").read_text()
+    assert not subprocess.run([clone / ".venv/bin/runbell", "mcp"], input="", **options).returncode
+    return done.stdout
+
+
+@pytest.mark.slow
+def test_the_quickstart_works_without_an_agent(user):
+    assert "This is a plain shell job" in quickstart_in_a_clone(user)
+
+
+@pytest.mark.agents
+@on("builtin-anthropic")
+def test_the_quickstart_installs_the_built_in_agent_before_it_is_tried(agent):
+    agent.model.play([Say("One commit so far.")])
+    assert "One commit so far." in quickstart_in_a_clone(agent.user)
 
 
 @pytest.mark.agents
@@ -21,7 +61,7 @@ def test_the_readmes_commands_work_in_order(agent):
     user.install("bwrap", package="bubblewrap")
     user.commit("tests", {"Makefile": "test:\n\tcat notes.txt\n"})
     agent.model.play([Say("One commit so far.")])
-    assert "One commit so far." in user("quickstart").stdout
+    assert "One commit so far." in quickstart_in_a_clone(user)
 
     (user.user_home / "projects").mkdir()
     (user.user_home / "projects/my-app").symlink_to(user.project)

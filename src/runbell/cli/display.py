@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,9 +20,9 @@ from runbell.cli.output import (
     print_fields,
     print_json,
     relative,
-    say,
     when,
 )
+from runbell.task.engines import SCRIPTS
 
 if TYPE_CHECKING:
     from runbell.app.context import App
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 View = dict[str, Any]
 _MOST_DIRECTORIES = 10
+_WIDEST_ANSWER = 120
 
 
 def print_tasks_json(app: "App", rows: "list[TaskRow]", now: float) -> None:
@@ -167,7 +170,18 @@ def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
         ]
     )
     if run.output and not (just_watched and sys.stdout.isatty() and sys.stderr.isatty()):
-        say("\n" + run.output.rstrip("\n"))
+        click.echo("\n" + answer(run.output.rstrip("\n"), run.engine))
+
+
+def answer(text: str, engine: str | None, *, err: bool = False) -> str:
+    """Ready to print. An agent writes Markdown, which a terminal gets laid out and a pipe as it is."""
+    if engine in SCRIPTS or not (sys.stderr if err else sys.stdout).isatty():
+        return clean(text)
+    import shutil
+
+    from runbell.cli.markdown import laid_out
+
+    return laid_out(clean(text), min(shutil.get_terminal_size().columns, _WIDEST_ANSWER))
 
 
 def how_to_answer(run: "RunRecord") -> str | None:
@@ -184,7 +198,9 @@ def print_event(event: "Event", *, err: bool = False) -> None:
         case events.Output():
             click.echo(clean(event.text), nl=False, err=err)
         case events.Message():
-            click.echo(clock + clean(event.text.strip()), err=err)
+            text = answer(event.text.strip(), engine=None, err=err)
+            is_block = "\n" in text and (sys.stderr if err else sys.stdout).isatty()
+            click.echo(clock + ("\n" if is_block else "") + text, err=err)
         case events.Tool():
             failed = "" if event.ok else click.style(" (failed)", fg="red")
             click.echo(
@@ -201,15 +217,33 @@ def print_event(event: "Event", *, err: bool = False) -> None:
             click.echo(clock + click.style(clean(event.text), dim=True), err=err)
 
 
+def steps_of(app: "App", run: "Run") -> "Iterator[Event | Run]":
+    """As `progress.follow`, showing that it waits whenever the run is silent."""
+    from runbell.app.runs import progress
+    from runbell.cli.waiting import waiting
+    from runbell.engines.events import Began, Output
+
+    steps, what, is_mid_line = progress.follow(app, run), f"Waiting for run {run.id}", False
+    step: Event | Run | None = None
+    while True:
+        now = f"Running {step.target or step.name}" if isinstance(step, Began) else what
+        with nullcontext() if is_mid_line else waiting(now):
+            step = next(steps, None)
+        if step is None:
+            return
+        if isinstance(step, Output):
+            is_mid_line = not step.text.endswith("\n")
+        yield step
+
+
 def watch_run(app: "App", run: "Run", *, err: bool) -> "Run":
     """Print its progress until it has ended, or is held by a usage limit, which may last for days."""
-    from runbell.app.runs import progress
     from runbell.app.views.explanations import waiting_for
     from runbell.app.views.run_views import held_until
     from runbell.cli.output import hint
     from runbell.store.history import Run
 
-    for step in progress.follow(app, run):
+    for step in steps_of(app, run):
         if not isinstance(step, Run):
             print_event(step, err=err)
             continue

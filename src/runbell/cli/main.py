@@ -16,14 +16,15 @@ from runbell.cli.output import clean, complain
 
 # By heading of `--help`: each command, and the module in which it is a function named `COMMAND_command`.
 SECTIONS = {
-    "Everyday": {
+    "Start here": {
         "quickstart": "setup.quickstart",
         "create": "tasks.edits",
         "list": "tasks.table",
         "run": "runs.control",
         "show": "runs.history",
         "reply": "runs.control",
-        "runs": "runs.history",
+        "diff": "runs.review",
+        "apply": "runs.review",
         "why": "tasks.details",
         "ui": "setup.dashboard",
     },
@@ -44,11 +45,10 @@ SECTIONS = {
         "webhook": "tasks.notifications",
     },
     "Runs": {
+        "inbox": "runs.review",
+        "runs": "runs.history",
         "logs": "runs.history",
         "open": "runs.session",
-        "inbox": "runs.review",
-        "diff": "runs.review",
-        "apply": "runs.review",
         "undo": "runs.review",
         "cancel": "runs.control",
         "missed": "runs.control",

@@ -18,7 +18,7 @@ from runbell.store import history
 from runbell.store.history import Run
 from runbell.task.engines import SCRIPTS
 
-LEAD_SECONDS = 2
+LEAD_SECONDS = 1
 _TIMEOUT_SECONDS = 30
 
 _PROMPT = """Summarize this directory for someone new to it, in at most eight lines: what it is, how it is
@@ -36,7 +36,7 @@ def scheduled_trial(app: App, engine: str, cwd: Path) -> Iterator[Run]:
     name = next(name for name in names if not os.path.lexists(app.home.tasks / f"{name}.md"))
     earlier, now = history.latest(app.db, name), time.time()
     keys = {
-        "schedule": f"at {iso(math.ceil(now) + LEAD_SECONDS, app.settings.zone)}",
+        "schedule": f"at {iso(math.floor(now) + LEAD_SECONDS, app.settings.zone)}",
         "engine": engine,
         "cwd": str(cwd),
         "permissions": "full" if engine in SCRIPTS else "read_only",

@@ -18,6 +18,7 @@ from runbell.cli.common import (
 )
 from runbell.cli.output import hint, outcome, print_fields, print_json, print_table, relative, say, when
 from runbell.cli.runs.following import follow_round, follow_run, require_daemon
+from runbell.cli.waiting import waiting
 
 if TYPE_CHECKING:
     from runbell.app.context import App
@@ -141,7 +142,8 @@ def cancel_command(run: str, queued: bool, as_json: bool) -> None:
     if not as_json and (of_round := run_control.cancel_round(app, run, time.time())):
         say(f"Stopped the round of {run}: {groups.in_words(groups.tally(each.status for each in of_round))}")
         return
-    ended = run_control.cancel_and_wait(app, run, time.time())
+    with waiting("Stopping it"):
+        ended = run_control.cancel_and_wait(app, run, time.time())
     if as_json:
         print_json(run_views.run_record(app, ended))
     elif ended.status == Status.CANCELLED:

@@ -12,7 +12,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
 from runbell.base.vocabulary import TROUBLE
 from runbell.cli.common import json_option, open_app, optional_name_argument, run_argument
-from runbell.cli.display import how_to_answer
+from runbell.cli.display import answer, how_to_answer
 from runbell.cli.output import (
     clean,
     coloured,
@@ -25,6 +25,7 @@ from runbell.cli.output import (
     say,
     warn,
 )
+from runbell.cli.waiting import waiting
 
 if TYPE_CHECKING:
     from runbell.app.context import App
@@ -108,11 +109,11 @@ def _print_entry(run: "RunRecord", now: float) -> None:
             )
         )
         return
-    answer = [line for line in (run.output or "").splitlines() if line.strip()]
-    more = len(answer) - _ANSWER_LINES
+    said = [line for line in click.unstyle(answer(run.output or "", run.engine)).splitlines() if line.strip()]
+    more = len(said) - _ANSWER_LINES
     lines = [
         run.error,
-        *answer[:_ANSWER_LINES],
+        *said[:_ANSWER_LINES],
         more > 0 and f"({more:,} more {'line' if more == 1 else 'lines'})",
         run.commit and f"{run.changes or 'Commits'} {f'on {run.branch}' if run.branch else 'left out'}",
         run.checkout and run.changes and f"{run.changes} in {short_path(run.checkout)}",
@@ -170,7 +171,8 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
         if sys.stdin.isatty() and not as_json:
             click.confirm("Go on?", abort=True, err=True)
     if pr or draft:
-        url, remarks = merges.propose(app, found, is_draft=draft)
+        with waiting("Opening the pull request"):
+            url, remarks = merges.propose(app, found, is_draft=draft)
         if as_json:
             print_json({"id": found.id, "pull_request": url})
         else:

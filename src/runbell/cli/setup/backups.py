@@ -8,6 +8,7 @@ import click
 from runbell.base.home import short_path
 from runbell.cli.common import current_home, json_option, open_app
 from runbell.cli.output import hint, print_json, say, warn, when
+from runbell.cli.waiting import waiting
 
 
 @click.command("backup")
@@ -19,7 +20,8 @@ def backup_command(file: Path, secrets: bool, as_json: bool) -> None:
     from runbell.app.setup.backup.saving import back_up
 
     app = open_app()
-    manifest = back_up(app, file.expanduser(), time.time(), with_secrets=secrets)
+    with waiting("Saving"):
+        manifest = back_up(app, file.expanduser(), time.time(), with_secrets=secrets)
     for remark in app.remarks:
         warn(remark)
     if as_json:
@@ -42,7 +44,8 @@ def restore_command(file: Path, as_json: bool) -> None:
     from runbell.base.clock import iso, machine_zone_name
 
     home = current_home()
-    manifest, tasks, runs, damaged, goals = restored = restore(home, file, time.time())
+    with waiting("Restoring"):
+        manifest, tasks, runs, damaged, goals = restored = restore(home, file, time.time())
     made_at = iso(manifest.made_at, machine_zone_name())
     left_out = restored.left_out
     if as_json:

@@ -10,6 +10,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
 from runbell.cli.common import json_option, mention_drift, open_app
 from runbell.cli.output import hint, print_json, print_table, say, warn
+from runbell.cli.waiting import waiting
 
 if TYPE_CHECKING:
     from runbell.app.context import App
@@ -32,7 +33,8 @@ def engines_command(as_json: bool) -> None:
     """Show the engines, and which of them are installed."""
     from runbell.app.agents.catalog import engine_list
 
-    engines = engine_list(app := open_app())
+    with waiting("Asking each agent for its version"):
+        engines = engine_list(app := open_app())
     if as_json:
         print_json(engines)
         return
@@ -123,14 +125,19 @@ def _of_each_engine(
     from runbell.app.agents.installed import installed_acp_engines, installed_agents
 
     app = open_app()
+
+    def ask(name: str) -> list[View]:
+        with waiting(f"Asking {name}"):
+            return lister(app, name, cwd)
+
     if engine:
-        return lister(app, engine, cwd)
+        return ask(engine)
     if not (installed := installed_agents(app) + installed_acp_engines(app)):
         hint("No agent was found. `runbell engines` says how to get one.")
     listed = []
     for name in installed:
         try:
-            listed += lister(app, name, cwd)
+            listed += ask(name)
         except RunbellError as error:
             warn(error)
     return listed

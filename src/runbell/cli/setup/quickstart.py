@@ -4,6 +4,7 @@ import shlex
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,14 +13,17 @@ import click
 from runbell.base.errors import RunbellError
 from runbell.base.home import short_path
 from runbell.base.vocabulary import Reason, Status
-from runbell.cli.common import mention_drift, open_app
-from runbell.cli.display import print_event
+from runbell.cli.common import current_home, mention_drift, open_app
+from runbell.cli.display import answer, print_event, steps_of
 from runbell.cli.output import one_line, outcome, say
 from runbell.task.engines import AGENT_NAMES, OWN_SHELL, SCRIPTS
 
 if TYPE_CHECKING:
     from runbell.app.context import App
     from runbell.store.history import Run
+
+# scripts/quickstart.py starts with only what an agent's CLI needs in a new home, and sets this.
+finish_installing: Callable[[], None] = lambda: None  # noqa: E731
 
 
 @click.command("quickstart")
@@ -29,6 +33,8 @@ def quickstart_command() -> None:
     from runbell.app.agents import installed
     from runbell.store import global_pause, history, task_rows
 
+    if current_home().root.exists():
+        finish_installing()
     app = open_app()
     if global_pause.current(app.db, time.time()):
         raise RunbellError("Everything is paused, so nothing would run. Use `runbell resume` first.")
@@ -46,23 +52,25 @@ def quickstart_command() -> None:
             daemon_control.stop(app.home)
     if not run:
         raise click.exceptions.Exit(1)
-    say(f"\n{(history.texts(app.db, run.id).output or '').strip()}\n")
+    click.echo(f"\n{answer((history.texts(app.db, run.id).output or '').strip(), run.engine)}\n")
+    finish_installing()
     _offer_confined(app)
     _suggest_next_steps(run)
 
 
 def _try(app: "App", engine: str) -> "Run | None":
-    from runbell.app.runs import progress
     from runbell.app.setup import trial
     from runbell.engines.events import Denied, Note, Tool
     from runbell.engines.registry import get_engine
     from runbell.store.history import Run
 
     is_agent, title = get_engine(engine).is_agent, get_engine(engine).title
+    if get_engine(engine).needs_only_key:
+        finish_installing()
     job = f"a read-only summary by {title}" if is_agent else "a plain shell job (`engine: shell`, no agent)"
-    say(f"Scheduling {job} in {short_path(Path.cwd())}, a few seconds from now ...")
+    say(f"Scheduling {job} in {short_path(Path.cwd())}, a second from now ...")
     with trial.scheduled_trial(app, engine, Path.cwd()) as run:
-        for step in progress.follow(app, run):
+        for step in steps_of(app, run):
             if isinstance(step, Tool | Denied | Note):
                 print_event(step)
             elif isinstance(step, Run):

@@ -33,8 +33,9 @@ class Rates(NamedTuple):
 
 
 def rates_of(model: str, cache: Path) -> Rates | None:
-    library = importlib.util.find_spec("genai_prices")
-    edition = stamp(str(library and library.origin))
+    if not (library := importlib.util.find_spec("genai_prices")):  # the quickstart installs it later
+        return None
+    edition = stamp(str(library.origin))
     known: dict[str, Rates | None] = {}
     with suppress(OSError, msgspec.DecodeError):
         known = msgspec.json.decode(cache.read_bytes(), type=dict[str, dict[str, Rates | None]]).get(
