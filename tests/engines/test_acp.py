@@ -116,6 +116,26 @@ def test_steps_are_logged_and_each_request_is_judged_and_allowed_only_once(mine)
     assert all(text in mine.user("logs", "job").stdout for text in ("I will look.", "git status"))
 
 
+def test_a_command_is_told_once_when_it_begins(mine):
+    update = {"sessionUpdate": "tool_call_update", "toolCallId": "a"}
+    mine.user.install("grep")
+    peek = f"until grep -qs 'make all' {mine.user.home}/runs/*/*/events.jsonl; do sleep 0.1; done"
+    mine.run(
+        *(call("a"), {"update": update | {"rawInput": {"command": "make all"}}}, {"run": peek}),
+        *({"update": update | {"status": "in_progress"}}, ended("a")),
+        *(call("ls"), ask("ls"), call("sudo x"), ask("sudo x"), ended("ls")),
+        *(call("a", status="completed"), {"say": "Done."}, END),
+        timeout="1m",
+    )
+    (log,) = mine.user.home.glob("runs/*/*/events.jsonl")
+    events = [json.loads(line) for line in log.read_text().splitlines()]
+    calls = [each for each in events if each["type"] in ("began", "tool", "denied")]
+    assert [f"{each['type']} {each.get('denial', each)['target']}" for each in calls] == [
+        *("began make all", "tool make all", "began ls", "began sudo x", "denied sudo x", "tool ls"),
+        *("began a", "tool a"),
+    ]
+
+
 def test_an_agent_that_stops_at_a_refusal_is_told_why_but_not_for_ever(mine):
     run = mine.run(call("sudo x"), ask("sudo x"), END)
     prompts = [each["prompt"][0]["text"] for each in mine.asked("session/prompt")]

@@ -194,6 +194,21 @@ def test_every_error_shows_at_once_beside_its_field(page, user):
     assert [path.name for path in user.tasks.iterdir()] == ["Taken.md"]
 
 
+def test_a_task_without_a_name_is_named_after_its_prompt(page, user):
+    user.save("Check-the-CI-logs")
+    for prompt, name in {
+        "# Check the CI logs, then report.": "check-the-ci",
+        "Check the CI logs.\nThen report.": "check-the-ci-logs-2",
+        "ログを調べて、報告する。": "ログを調べて",
+        "../?": "task",
+    }.items():
+        page.goto("/new")
+        page.locator("#prompt").fill(prompt)
+        page.locator("#engine").select_option("shell")
+        save(page)
+        assert user.json("get", name)["prompt"].strip() == prompt
+
+
 def test_a_template_keeps_what_was_typed_and_leaves_nothing_behind(page, user):
     page.goto("/new")
     page.locator("#schedule").fill("daily at 6:00")

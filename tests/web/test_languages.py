@@ -7,7 +7,7 @@ from runbell.base.vocabulary import Reason
 from runbell.web.pages.language import CATALOGS, language_named, preferred
 from runbell.web.pages.sentences import Sentences
 from runbell.web.pages.summaries import summary_of
-from tests.web import messages
+from tests.web import messages, sentences
 
 PLACEHOLDER = re.compile(r"%\(\w+\)s|%s|\{[\w:]+\}")
 
@@ -41,7 +41,7 @@ def test_the_browsers_first_known_language_is_chosen(header, code):
 
 def test_every_reason_is_in_japanese_and_no_sentence_has_been_reworded_since():
     translations = Sentences(CATALOGS / "ja-scheduler.po").translations
-    trees = (ast.parse(file.read_text()) for file in CATALOGS.parents[2].rglob("*.py"))
+    trees = sentences.trees().values()
     source = "\0".join(
         str(node.value) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
     )
@@ -60,6 +60,16 @@ def test_every_reason_is_in_japanese_and_no_sentence_has_been_reworded_since():
         assert translations[shape].format(*"x" * shape.count("{}")), shape
 
 
+def test_every_sentence_that_can_reach_a_page_is_in_japanese():
+    assert sentences.untranslated() == []
+
+
+def test_a_new_sentence_is_noticed_though_a_loose_shape_fits_it():
+    source = 'raise BadInput(f"{path} is not a folder. {name} has melted. Write to the maker. Try again.")'
+    lacking = filter(sentences.lacks_japanese, sentences.sentences_in(ast.parse(source)))
+    assert list(lacking) == ["{} has melted.", "Write to the maker."]
+
+
 @pytest.mark.parametrize(
     ("message", "japanese"),
     [
@@ -67,6 +77,16 @@ def test_every_reason_is_in_japanese_and_no_sentence_has_been_reworded_since():
             "/a/job.md:3: `timeout`: `soon` is not a length of time. Its own {words}.",
             "/a/job.md:3: `timeout`: `soon` は時間の長さではありません。 Its own {words}.",
         ),
+        (
+            "It cannot be approved until it is valid: /a/job.md:3: `cwd`: has no value. /b is a link.",
+            "内容が正しくなるまで承認できません: /a/job.md:3: `cwd`: 値がありません。 /b はリンクです。",
+        ),
+        (
+            "codex asked for a change that agents may not make alone: it is a script; it leaves the sandbox.",
+            "codexが変更を求めました。エージェントだけでは行えません: "
+            "スクリプトである; サンドボックスの外に出る。",
+        ),
+        ("Set up the tests. Upgrade w1.", "Set up the tests. w1 をアップグレードしてください。"),
         (
             "It waits in the task's queue, behind 2 more.",
             "待機中: タスクのキューで、前に 2 件。",

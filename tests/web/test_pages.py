@@ -1,4 +1,6 @@
+import re
 import time
+from contextlib import closing
 
 import httpx2
 import pytest
@@ -6,6 +8,7 @@ from playwright.sync_api import expect
 
 from runbell.engines.scripted import Read, Run, Say
 from tests.agents.real import on
+from tests.network.servers import Server
 from tests.support import wait_for
 from tests.user import task_text
 from tests.web import browser
@@ -127,8 +130,37 @@ def test_a_link_works_once_and_a_cookie_alone_cannot_write(page, user):
     assert user.json("runs") == []
 
 
+def add_work_in_progress(agent):
+    """From run 2 on: a conversation that asks, a refused host, a goal's step, and a queue behind a run."""
+    user, deploy = agent.user, Run("deploy --now")
+    asking = {"engine": agent.name, "cwd": user.project, "permissions": '{ask_commands: ["deploy*"]}'}
+    user.save("talk", "Prepare the release.", **asking)
+    agent.model.play([Say("It is **ready**.")])
+    agent.reply(user.json("run", "talk", "--wait"), "Deploy it.", deploy, Say("May I?"))
+    user.save("fetch", "curl -s http://other.test", permissions="confined")
+    user("run", "fetch", "--wait")
+    goal = {"schedule": "continuously", "worktree": "{continue: true}", "stop_when": "test -e log"}
+    user.save("goal", "echo step >> log; echo 'Did one.'", cwd=user.project, max_runs=2, **goal)
+    wait_for(lambda: user.json("get", "goal")["state"] == "done", "the goal")
+    user.save("busy", "sleep 600", webhook="true", overlap="queue")
+    for text in ("first", "second"):
+        user("run", "busy", "--input", text)
+
+
+@pytest.fixture
+def proxy(user):
+    """So that even a host that is wrongly allowed is not looked for outside this machine."""
+    user.install("bwrap", package="bubblewrap")
+    user.install("curl")
+    with closing(Server()) as server:
+        user.env |= {"HTTP_PROXY": f"http://127.0.0.1:{server.port}", "NO_PROXY": "127.0.0.1"}
+        yield server
+
+
+@pytest.mark.agents
+@on("builtin-anthropic")
 @pytest.mark.parametrize(("theme", "locale", "width"), [("light", "en-GB", 1280), ("dark", "ja-JP", 390)])
-def test_every_page_is_accessible_and_fits(chromium, user, theme, locale, width):
+def test_every_page_is_accessible_and_fits(chromium, user, agent, proxy, theme, locale, width):
     page = browser.signed_in(
         chromium, user, color_scheme=theme, locale=locale, viewport={"width": width, "height": 800}
     )
@@ -140,13 +172,22 @@ def test_every_page_is_accessible_and_fits(chromium, user, theme, locale, width)
         assert page.evaluate("document.documentElement.scrollWidth") <= width, name
 
     look("welcome")
-    user.git("init", "-q")
     files = {"app.py": "# one\nprint('a')\n", ".runbell/tasks/lint.md": task_text("echo linted")}
     user.commit("first", files)
     user("source", "add", user.project, "--name", "repo")
     script = "echo '# two\ndef main(): return 2' > app.py; echo notes > 'read me.txt'; echo done"
     user.save("job", script, schedule="weekdays at 9:00", cwd=user.project, worktree="true", verify="exit 1")
     user("run", "job", "--wait", expect=None)
+    add_work_in_progress(agent)
+    for name, path, place, words in [
+        ("conversation", "/runs/3", "#reply:has(button.primary + button + button) pre", "deploy --now"),
+        ("host", "/runs/4", "#denials code", ["other.test:80", re.compile("allow_hosts.*other.test")]),
+        ("goal", "/tasks/goal", "#goal", "Did one."),
+        ("queue", "/runs?task=busy&status=pending", "tbody small", ["second"]),
+    ]:
+        page.goto(path)
+        expect(page.locator(place)).to_contain_text(words)
+        look(name)
     pages = {"home": "/", "history": "/runs", "run": "/runs/1", "error": "/nowhere", "tasks": "/tasks"}
     for name, path in (
         pages | {"approval": "/approvals/repo%2Flint", "task": "/tasks/job", "new": "/new"}
@@ -164,5 +205,5 @@ def test_every_page_is_accessible_and_fits(chromium, user, theme, locale, width)
     page.evaluate("document.querySelectorAll('[role=tabpanel]').forEach((panel) => (panel.hidden = false))")
     look("form")
 
-    assert (found, page.faults) == ([], [])
+    assert (found, page.faults, proxy.targets) == ([], [], [])
     page.context.close()

@@ -168,9 +168,9 @@ class AcpAttempt(JsonAttempt):
                 self._after(None)
             yield from self._turn.read(told)
         elif method == "session/request_permission":
-            outcome, denials = self._turn.decide(msgspec.convert(params, PermissionRequest))
+            outcome, events = self._turn.decide(msgspec.convert(params, PermissionRequest))
             self._peer.send(message(id=record.get("id"), result={"outcome": outcome}))
-            yield from denials
+            yield from events
         elif "id" in record:
             self._peer.send(not_offered(record))
         elif method == "_session/retrying" and isinstance(params, dict):  # Vibe's own

@@ -8,7 +8,7 @@ from runbell.engines.acp.failures import is_error
 from runbell.engines.acp.messages import Ending, Notification, Opened, PermissionRequest, Update
 from runbell.engines.acp.opening import Offer
 from runbell.engines.acp.usage import Counter
-from runbell.engines.events import Denial, Denied, Event, Message, Session, Tool
+from runbell.engines.events import Began, Denial, Denied, Event, Message, Session, Tool
 from runbell.engines.guard.judge import Refusal, judge
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Request
@@ -34,6 +34,7 @@ class Turn:
         self._text = StringIO()
         self._message_id: str | None = None
         self._open: dict[str, Update] = {}
+        self._shown: set[str] = set()  # the open calls whose beginning has been told
         self._ended: set[str] = set()
         self._refused: dict[str, Update] = {}
         self._is_counted = False
@@ -58,22 +59,27 @@ class Turn:
                     raise Endless(f"one message went on past {_LONGEST_MESSAGE:,} characters")
             case "tool_call" | "tool_call_update" if not self._is_late(update):
                 yield from self.end_message()
-                if (call := self._follow(update)).status in _ENDS:
+                call = self._follow(update)
+                # One that is pending may not say yet what it is about.
+                if call.status not in (None, "pending") or call.raw_input or call.locations:
+                    yield from self._beginning(call)
+                if call.status in _ENDS:
                     self._close(call)
                     yield self._as_event(call)
             case "config_option_update" if is_main:
                 yield Session(model=Offer.of(Opened(config_options=update.config_options)).current)
 
-    def decide(self, asked: PermissionRequest) -> tuple[dict[str, str], list[Denied]]:
+    def decide(self, asked: PermissionRequest) -> tuple[dict[str, str], list[Event]]:
         """Never `allow_always`, which the agent would save in the user's settings."""
         call = self._follow(asked.tool_call)
         offered = {each.kind: each.option_id for each in reversed(asked.options)}
         if not self._guard.path.exists():  # it is being stopped
             return {"outcome": "cancelled"}, []
         tool, arguments = calls.for_the_guard(call)
+        began = self._beginning(call)
         refusal = judge(self._guard.policy, tool, arguments)
         if not refusal and "allow_once" in offered:
-            return {"outcome": "selected", "optionId": offered["allow_once"]}, []
+            return {"outcome": "selected", "optionId": offered["allow_once"]}, began
         refusal = refusal or Refusal(tool, self._target(call), "it could not be allowed just once")
         self._close(call)
         self._refused[call.tool_call_id] = call
@@ -83,8 +89,8 @@ class Turn:
             Denial(tool, self._target(call), refusal.allow_with if self._rules.may_edit else None)
         )
         if "reject_once" in offered:
-            return {"outcome": "selected", "optionId": offered["reject_once"]}, [denied]
-        return {"outcome": "cancelled"}, [denied]
+            return {"outcome": "selected", "optionId": offered["reject_once"]}, [*began, denied]
+        return {"outcome": "cancelled"}, [*began, denied]
 
     def end(self, ending: Ending) -> Iterator[Event]:
         used = list(self._usage.at_the_end(ending.usage))
@@ -127,7 +133,15 @@ class Turn:
         self._open[call_id] = calls.merged(self._open[call_id], update)
         return self._open[call_id]
 
+    def _beginning(self, call: Update) -> list[Event]:
+        """Told once for each call."""
+        if call.tool_call_id in self._shown:
+            return []
+        self._shown.add(call.tool_call_id)
+        return [Began(calls.for_the_guard(call)[0], self._target(call))]
+
     def _close(self, call: Update) -> None:
+        self._shown.discard(call.tool_call_id)
         del self._open[call.tool_call_id]
         self._ended.add(call.tool_call_id)
         self._is_counted = False

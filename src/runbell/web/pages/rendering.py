@@ -90,6 +90,7 @@ def _environment(language: Language) -> jinja2.Environment:
         "markdown": markup.markdown,
         "said": language.said,
         "with_code": lambda message: markup.with_code(language.said(message)),
+        "as_written": markup.with_code,  # for an agent's own words, which are not translated
         "excerpt": markup.excerpt,
         "fault": lambda task: task["error"].replace(task["path"], Path(task["path"]).name),
         "changed_files": changed_files,

@@ -1,6 +1,7 @@
 """Saving the editor's form or the file's text, unless something is wrong or someone else saved first."""
 
 import difflib
+import re
 import time
 from typing import Any
 
@@ -11,6 +12,8 @@ from runbell.app.edits import task_edits, task_files
 from runbell.app.requests import inputs, rehearsals
 from runbell.app.views import task_views
 from runbell.base.errors import BadInput
+from runbell.compat.jobs import free_name, task_name
+from runbell.store import task_rows
 from runbell.store.task_rows import TaskRow
 from runbell.task.edit import rewrite
 from runbell.task.file import read_task_text
@@ -52,6 +55,8 @@ def save(
             )
         shown, written = form_of(app, row, current)
         keys, problems = keys_for(changed or {}, shown, written, app.settings.defaults)
+        if not row and not name.strip():
+            name = _name_for(app, str(keys.get("prompt") or ""))
         problems += rehearsals.problems(app, name, keys, now, is_new=not row)
         if not problems:
             rows = (
@@ -63,6 +68,12 @@ def save(
     except BadInput as error:
         problems = [error if isinstance(error, Problem) else Problem(str(error))]
     return {"problems": {".".join(each.key): said(each.message) for each in problems}}
+
+
+def _name_for(app: App, prompt: str) -> str:
+    first_words = " ".join(re.split(r"[\n。、]", prompt.strip())[0].split()[:4])
+    # The space has even one word made plain, without its capitals and its full stop.
+    return free_name(task_name(f"{first_words[:40]} "), task_rows.names(app.db))
 
 
 def _saved(app: App, rows: list[TaskRow], now: float) -> View:
