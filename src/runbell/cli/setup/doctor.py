@@ -12,17 +12,27 @@ from runbell.cli.output import clean, coloured, hint, print_json, say
 @click.option(
     "--prove", is_flag=True, help="Also try each agent's permissions, with a scripted model: no tokens."
 )
+@click.option(
+    "--report", is_flag=True, help="Print a report for a bug, with no secret, prompt or answer in it."
+)
 @json_option
-def doctor_command(prove: bool, as_json: bool) -> None:
+def doctor_command(prove: bool, report: bool, as_json: bool) -> None:
     """Find what keeps tasks from running, and say how to fix it."""
     from runbell.app.setup.doctor import examine
 
+    if report and as_json:
+        raise click.UsageError("--report prints Markdown. Leave out --json.")
     findings = examine(current_home(), time.time())
     if prove:
         from runbell.app.setup import proof
 
         hint("Trying each agent's permissions, which takes up to a minute for each ...")
         findings += proof.prove(open_app())
+    if report:
+        from runbell.app.setup.doctor.report import bug_report
+
+        say(bug_report(current_home(), findings))
+        return
     errors = sum(finding.level == "error" for finding in findings)
     if as_json:
         print_json(findings)
