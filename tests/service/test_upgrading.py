@@ -1,5 +1,6 @@
 """A new release is put in the old one's place under a running daemon and a running run."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -96,3 +97,15 @@ def test_a_service_that_starts_an_older_copy_is_passed_over_and_reported(systemd
     assert "It starts an older or broken copy" in user("doctor", expect=1).stdout
     install(user)
     user("doctor")
+
+
+def test_a_daemon_that_needs_more_code_after_an_upgrade_becomes_the_new_release(user, tmp_path):
+    user.env |= copy_of_runbell(tmp_path / "site")
+    old = user.json("start")["pid"]
+    upgrade(tmp_path / "site", with_migration=False)
+    # The code for a time in words is loaded only when a task has one.
+    keys = {"schedule": "every 1h", "until": "next friday", "start_now": "true", "cwd": user.project}
+    user.save("a", "echo ran > proof", **keys)
+    user.appeared("proof")
+    now = json.loads((user.home / "daemon.json").read_text())
+    assert (now["pid"], now["version"]) == (old, "99.0.0")
