@@ -1,4 +1,4 @@
-"""A real Codex doing one job, started by hand and by Runbell."""
+"""A real Codex doing one job, started by hand and by Runbell; and the guard alone."""
 
 import json
 import shutil
@@ -6,12 +6,17 @@ import subprocess
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bench.stage import Stage, percentile, stage, until
+from bench.stage import Stage, median_ms, percentile, stage, until
+from runbell.engines.guard.policy import Guard
+from runbell.engines.protocol import Request
 from runbell.engines.scripted import Run, Say, ScriptedModel
 from runbell.engines.scripted.steps import Step
+from runbell.task.model import Task
+from runbell.task.permissions import Permissions
 
 _CODEX = Path(__file__).parents[1] / "tests/agents/node_modules/.bin/codex"
 _COMMANDS = [Run("git log --oneline"), Run("ls"), Run("git status")]
@@ -52,6 +57,26 @@ def codex() -> Iterator[str]:
                     f"Codex, {commands} commands, {model.delay:g} s for each reply: {alone:.2f} s alone, "
                     f"{ours:.2f} s from Runbell ({1000 * (ours - alone):+.0f} ms, {ours / alone - 1:+.1%})"
                 )
+
+
+def guard() -> Iterator[str]:
+    """The hook as an agent starts it, on a line that the guard must parse and follow to its files."""
+    call = json.dumps({"tool_name": "Bash", "tool_input": {"command": "git log --oneline | head; cat *.md"}})
+    with stage() as scene:
+        (private := scene.folder / "private").mkdir()
+        request = Request(
+            name="job",
+            task=Task(schedule="manual", permissions=Permissions("read_only")),
+            prompt="",
+            cwd=scene.home,
+            program=Path("agent"),
+            env=scene.env,
+            scratch=scene.folder,
+            private=private,
+        )
+        hook = ["bash", "-c", Guard(request, {"Bash": ("command", ["command"])}).shell_line]
+        took = median_ms(partial(subprocess.run, hook, input=call, text=True, env=scene.env, check=True), 101)
+        yield f"The guard: {took:.1f} ms a tool call, with the shell that starts it"
 
 
 def _by_hand(scene: Stage, project: Path) -> float:

@@ -1,7 +1,10 @@
 import json
 import re
+import socket
 import subprocess
+import sys
 from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 from msgspec.structs import asdict
@@ -26,7 +29,7 @@ TOOLBOX = {
 
 @pytest.fixture
 def guarded(tmp_path):
-    def with_rules(*preset, **rules):
+    def with_rules(*preset, supervised=False, env=(), **rules):
         task = Task(schedule="manual", permissions=Permissions(*preset, **rules))
         (tmp_path / "work").mkdir(exist_ok=True)
         request = Request(
@@ -35,11 +38,12 @@ def guarded(tmp_path):
             prompt="",
             cwd=tmp_path / "work",
             program=Path("agent"),
-            env={},
-            scratch=tmp_path,
+            env=dict(env),
+            scratch=Path(mkdtemp("long" * 30, dir=tmp_path)),
+            private=Path(mkdtemp(dir=tmp_path)) if supervised else None,
         )
         guard = Guard(request, TOOLBOX)
-        policy = json.loads(Path(guard.argv[-1]).read_text())
+        policy = json.loads(guard.path.read_text())
         guard.allows = lambda tool, **arguments: judge(policy, tool, arguments) is None
         return guard
 
@@ -162,18 +166,54 @@ def test_the_web_and_unknown_tools_need_workspace_or_a_rule(guarded):
     ]
 
 
-def test_the_hook_records_refusals_and_refuses_on_any_fault(guarded):
-    guard = guarded()
+def hooked(guard, call):
+    text = call if isinstance(call, str) else json.dumps({"tool_name": call[0], "tool_input": call[1]})
+    return subprocess.run(guard.shell_line, shell=True, input=text, text=True, capture_output=True)
 
-    def exit_code(call):
-        return subprocess.run(guard.argv, input=call, text=True, capture_output=True).returncode
 
-    calls = [json.dumps({"tool_name": "Bash", "tool_input": {"command": line}}) for line in ("ls", "sudo ls")]
-    assert [exit_code(call) for call in (*calls, "not JSON", "{}")] == [0, 2, 2, 2]
+LS = ("Bash", {"command": "ls"})
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere the hook judges by itself")
+
+
+@pytest.mark.parametrize("supervised", [False, True])
+def test_the_hook_records_refusals_and_refuses_on_any_fault(guarded, supervised):
+    guard = guarded(supervised=supervised)
+    large = ("Write", {"path": "a", "text": "é" * 1_000_000})
+    calls = (LS, large, ("Bash", {"command": "sudo ls"}), "not JSON", "{}", "")
+    answers = [hooked(guard, call) for call in calls]
+    assert [answer.returncode for answer in answers] == [0, 0, 2, 2, 2, 2]
+    assert answers[2].stderr == "Refused by Runbell: `sudo` is a denied command.\n"
     (refused,) = guard.refusals()
     assert refused.denial.allow_with == 'permissions: {preset: workspace, deny_commands: ["!= sudo ls"]}'
-    Path(guard.argv[-1]).unlink()
-    assert exit_code(calls[0]) == 2
+    guard.close()
+    assert hooked(guard, LS).returncode == 2
+
+
+@on_linux
+def test_the_hook_refuses_when_the_supervisor_is_gone_or_another_listens_in_its_place(guarded, monkeypatch):
+    guard = guarded(supervised=True)
+    place = Path(guard.argv[-2])
+    assert [file.name for file in place.parent.iterdir()] == ["guard"]  # no rules for the run to rewrite
+    place.unlink()
+    assert hooked(guard, LS).returncode == 2
+    monkeypatch.chdir(place.parent)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(place.name)
+        assert hooked(guard, LS).returncode == 2
+        subprocess.run(
+            [sys.executable, "-c", "import socket; socket.socket(fileno=0).listen()"], stdin=listener
+        )
+        answer = hooked(guard, LS)
+    assert (answer.returncode, "not be the supervisor's" in answer.stderr) == (2, True)
+
+
+@on_linux
+def test_the_supervisor_reads_paths_as_the_agent_would(guarded, tmp_path, monkeypatch):
+    guard = guarded("edit", supervised=True, env={"HOME": str(tmp_path / "elsewhere")})
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    for path, is_allowed in {"~/work/a": False, "/proc/self/cwd/work/a": False, "~/../work/a": True}.items():
+        assert guard.allows("Write", path=path) == guard.allows("Bash", command=f"cat {path}") == is_allowed
 
 
 def test_removing_a_default_that_is_none_is_a_fault():

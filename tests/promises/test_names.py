@@ -16,6 +16,7 @@ ENTRY_POINTS = (
     "agent/__main__.py",
     "app/bridge.py",
     "app/courier.py",
+    "engines/guard/ask.py",
     "engines/guard/hook.py",
     "engines/mcp_launcher.py",
     "engines/vscode/__main__.py",

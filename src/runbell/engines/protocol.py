@@ -84,6 +84,7 @@ class Request(Site):
     # By name; None is the agent's own. Secrets are filled in, so write them nowhere but in `scratch`.
     servers: dict[str, Server | None] = field(default_factory=dict)
     scratch: Path  # private and empty; removed when the attempt ends
+    private: Path | None = None  # likewise, and out of a confined run's reach
     session_id: str | None = None  # continue this session
     # What a person has answered to `ask_commands`, as whole lines. An allowed one runs once.
     allowed_commands: tuple[str, ...] = ()

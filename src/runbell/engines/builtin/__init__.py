@@ -61,7 +61,7 @@ class Builtin(Engine):
 
     def prepare(self, request: Request) -> Attempt:
         task = request.task
-        guard = Guard(request, TOOLBOX, server_tools="mcp__{}__*")
+        guard = Guard(request, TOOLBOX, server_tools="mcp__{}__*", judges_itself=True)
         if task.worktree:  # every file in one is new
             guard.policy["tools"]["recent_files"] = "deny"
         job = Job(

@@ -1,6 +1,6 @@
 """One judge of tool calls for every agent, called from each agent's own pre-tool hook.
 
-All but `policy` load for every tool call, so they use the standard library only.
+Outside Linux `hook.py` loads the judge for every tool call, so that uses the standard library only.
 """
 
 from runbell.engines.guard.describe import describe_rules

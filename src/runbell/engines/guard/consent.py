@@ -1,4 +1,4 @@
-"""Commands that wait for a person. The hook starts afresh for each call, so files remember."""
+"""Commands that wait for a person. The judge may start afresh for each call, so files remember."""
 
 import os
 from typing import TypedDict

@@ -1,7 +1,7 @@
 """The pre-tool hook: `python -I -S hook.py POLICY`, with the call as JSON on standard input.
 
 Exit 0 lets the call through. Exit 2 refuses it, with the reason on standard error, and so does any fault.
-Some agents want more, which the policy's `protocol` says.
+Some agents want more, which the policy's `protocol` says. On Linux `ask.py` takes its place.
 """
 
 import json
@@ -13,8 +13,16 @@ REFUSED = "Refused by Runbell"
 SWITCHED_ON = "-for-runbell"
 
 
-def _read_call() -> tuple[str, object, str | None]:
-    call = json.load(sys.stdin.buffer)
+def answer(policy_file: str, call: bytes) -> tuple[int, str]:
+    """The hook's exit code, and what it prints: on standard error, unless the code is 0."""
+    try:
+        return _decide(policy_file, call)
+    except BaseException as error:
+        return 2, f"{REFUSED}: the call could not be checked ({error!a}).\n"
+
+
+def _read_call(data: bytes) -> tuple[str, object, str | None]:
+    call = json.loads(data)
     if "toolName" not in call:
         return call["tool_name"], call["tool_input"], call.get("cwd")
     arguments = call["toolArgs"]
@@ -22,38 +30,29 @@ def _read_call() -> tuple[str, object, str | None]:
     return call["toolName"], json.loads(arguments) if is_encoded else arguments, call.get("cwd")
 
 
-def _decide() -> str | None:
-    """The reason to refuse, unless the answer has been printed."""
+def _decide(policy_file: str, call: bytes) -> tuple[int, str]:
     from runbell.engines.guard.judge import judge
 
-    with open(sys.argv[1], "rb") as file:
+    with open(policy_file, "rb") as file:
         policy = json.load(file)
-    tool, arguments, cwd = _read_call()
+    tool, arguments, cwd = _read_call(call)
     protocol = policy["protocol"]
     if protocol == "claude":
         tool = tool.replace(f"{SWITCHED_ON}__", "__", 1)
-    if refusal := judge(policy, tool, arguments, cwd):
-        if refusal.is_denial:
-            with open(policy["journal"], "a", encoding="utf-8") as journal:
-                journal.write(json.dumps(refusal._replace(target=refusal.target[:2000])._asdict()) + "\n")
-        if protocol != "copilot":
-            return refusal.why
-        # Copilot gives the model no reason for an exit code.
-        reason = f"{REFUSED}: {refusal.why}."
-        print(json.dumps({"permissionDecision": "deny", "permissionDecisionReason": reason}))
-        return None
-    if protocol == "claude":
-        allow = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
-        print(json.dumps({"hookSpecificOutput": allow}))
-    return None
+    if not (refusal := judge(policy, tool, arguments, cwd)):
+        allow = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}
+        return 0, json.dumps(allow) + "\n" if protocol == "claude" else ""
+    if refusal.is_denial:
+        with open(policy["journal"], "a", encoding="utf-8") as journal:
+            journal.write(json.dumps(refusal._replace(target=refusal.target[:2000])._asdict()) + "\n")
+    reason = f"{REFUSED}: {refusal.why}."
+    if protocol == "copilot":  # it gives the model no reason for an exit code
+        return 0, json.dumps({"permissionDecision": "deny", "permissionDecisionReason": reason}) + "\n"
+    return 2, reason + "\n"
 
 
 if __name__ == "__main__":
-    try:
-        sys.path.append(os.path.normpath(os.path.join(__file__, "..", "..", "..", "..")))
-        reason = _decide()
-    except BaseException as error:
-        reason = f"the call could not be checked ({error!a})"
-    if reason:
-        sys.stderr.write(f"{REFUSED}: {reason}.\n")
-        sys.exit(2)
+    sys.path.append(os.path.normpath(os.path.join(__file__, "..", "..", "..", "..")))
+    code, text = answer(sys.argv[1], sys.stdin.buffer.read())
+    (sys.stderr if code else sys.stdout).write(text)
+    sys.exit(code)

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from runbell.engines.guard import consent
 from runbell.engines.guard.commands import EXACTLY, EXCEPT, each_denied, glob_matches, tidy
+from runbell.engines.guard.paths import at_home, is_through_proc
 from runbell.engines.guard.shell_words import Line
 
 # `harmless` tools touch nothing themselves, such as a to-do list or a subagent whose own calls are judged.
@@ -31,7 +32,7 @@ _AGENT_SETTINGS = (
     r"|\.(claude|codex|gemini|github)/(agents|extensions|hooks)/.*|\.claude/(skills|commands)/.*"
     r"|\.env)$"  # Gemini CLI loads it, and a variable such as BASH_ENV names a script
 )
-_PATCHED_FILE = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$"
+_PATCHED_FILE = r"(?m)^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S|.)"
 # Longer text is not shown whole, and is more than YAML takes as a key.
 _LONGEST_GRANT = 1000
 
@@ -39,6 +40,7 @@ _LONGEST_GRANT = 1000
 class Policy(TypedDict):
     preset: str
     cwd: str
+    home: NotRequired[str]  # the agent's, where the judge runs with another
     dirs: list[str]  # where file tools may go
     readable: list[str]  # where they may also read: the engine's skills and its overflow of tool output
     allow_commands: list[str]
@@ -111,7 +113,9 @@ def _fault(policy: Policy, tool: str, kind: Kind, targets: list[str], cwd: str) 
     if kind == "command":
         return _command_fault(policy, tool, targets[0].strip(" \n"), cwd, is_granted)
     if kind in ("read", "write"):
-        paths = dict.fromkeys(_resolve(path, cwd) for path in targets or ["."])
+        if policy["preset"] != "full" and any(is_through_proc(os.path.join(cwd, each)) for each in targets):
+            return "a path through /proc may lead outside the task's directories", None
+        paths = dict.fromkeys(_resolve(policy, path, cwd) for path in targets or ["."])
         faults = [
             fault for path in paths if (fault := _path_fault(policy, path, kind == "write", is_granted))
         ]
@@ -165,7 +169,7 @@ def _unless_allowed(asking: consent.Consent, line: str) -> _Fault:
 
 
 def _why_not_looking(policy: Policy, tool: str, text: str, cwd: str) -> str | None:
-    # Here, since the hook starts afresh for each call and most calls need neither.
+    # Here, since `hook.py` starts afresh for each call and most calls need neither.
     from runbell.engines.guard.looking import Looking
     from runbell.engines.guard.plain_shell import NotAllowed
 
@@ -176,6 +180,7 @@ def _why_not_looking(policy: Policy, tool: str, text: str, cwd: str) -> str | No
         may_read_files=policy["reads_by_command"] and _stated(policy, *KIND_NAMES["read"]) != "deny",
         bare_repositories=policy["dirs"] if policy["preset"] == "read_only" else [],
         is_bash=sys.platform != "win32" and tool.lower() != "powershell",
+        home=policy.get("home", "~"),
     )
     try:
         looking.check(text, cwd)
@@ -226,11 +231,11 @@ def _may_reach(policy: Policy, path: str, writes: bool) -> bool:
 def _is_named(policy: Policy, path: str, writes: bool) -> bool:
     """A file that may be changed may be read, since agents read one before they change it."""
     named = (name for kind, name in policy.get("files", ()) if kind == "edit" or not writes)
-    return any(_resolve(name, policy["cwd"]) == path for name in named) and not os.path.isdir(path)
+    return any(_resolve(policy, name, policy["cwd"]) == path for name in named) and not os.path.isdir(path)
 
 
-def _resolve(path: str, cwd: str) -> str:
-    return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
+def _resolve(policy: Policy, path: str, cwd: str) -> str:
+    return os.path.realpath(os.path.join(cwd, at_home(path, policy.get("home", "~"))))
 
 
 def is_broad(policy: Policy) -> bool:

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from runbell.engines.guard.commands import GIT_HISTORY, glob_matches
+from runbell.engines.guard.paths import at_home, is_through_proc
 from runbell.engines.guard.plain_shell import Command, NotAllowed, Word, parse
 from runbell.engines.guard.reading import WILDCARD, Reading, reading
 
@@ -26,6 +27,7 @@ class Looking(NamedTuple):
     may_read_files: bool
     bare_repositories: list[str]  # those that the person chose and the agent cannot have made
     is_bash: bool  # or zsh
+    home: str
 
     def check(self, text: str, cwd: str) -> None:
         """Raises `NotAllowed`."""
@@ -74,7 +76,7 @@ class Looking(NamedTuple):
     def _enter(self, operands: list[Word], places: set[str], is_piped: bool) -> set[str]:
         if is_piped or len(operands) != 1 or re.search(WILDCARD, operands[0].shape):
             raise NotAllowed("`cd` takes one plain path, outside any pipe")
-        targets = [os.path.join(place, _path(operands[0])) for place in places]
+        targets = [os.path.join(place, _path(operands[0], self.home)) for place in places]
         # A shell's settings say whether `link/..` is where the link is or above where it leads.
         after = {each(target) for target in targets for each in (os.path.normpath, os.path.realpath)}
         for folder in (*targets, *after):
@@ -90,7 +92,7 @@ class Looking(NamedTuple):
         is_filter = self.is_bash and not is_git and not found.paths
         if not (self.may_read_files or is_filter or found.program in _HISTORY):
             raise NotAllowed(f"this task may not read files. It may run {', '.join(_HISTORY)}")
-        place = os.path.join(place, *map(_path, found.folders))
+        place = os.path.join(place, *(_path(word, self.home) for word in found.folders))
         self._reach(place, os.path.realpath(place))
         place = os.path.realpath(place)
         if is_git:
@@ -103,7 +105,7 @@ class Looking(NamedTuple):
 
     def _expanded(self, word: Word, place: str) -> Iterator[str]:
         """Every path that any shell, with any settings, could make of the word, and some more."""
-        yield (path := _path(word))
+        yield (path := _path(word, self.home))
         if not re.search(WILDCARD, word.shape):
             return
         if re.search(r"[\[{][^]}]*/", word.text):
@@ -133,7 +135,7 @@ class Looking(NamedTuple):
         return [name for name in names if fnmatchcase(name.lower(), glob)]
 
     def _reach(self, path: str, written: str) -> None:
-        if _is_through_proc(path) or not self.may_reach(os.path.realpath(path)):
+        if is_through_proc(path) or not self.may_reach(os.path.realpath(path)):
             raise NotAllowed(
                 f"`{written[:200]}` is or may lead outside the task's directories. Name only paths inside "
                 "them, and follow a `cd` with &&"
@@ -155,23 +157,16 @@ def _names_program(glob: str, program: str) -> bool:
     return not any(mark in program and mark not in glob.partition(" ")[0] for mark in ("=", " ", "/", ".."))
 
 
-def _is_through_proc(path: str) -> bool:
-    """`/proc/self` is another place for the shell than for the guard."""
-    parts = path.split(os.sep)
-    starts = (os.sep.join(parts[: at + 1]) for at, part in enumerate(parts) if part in ("proc", "fd"))
-    return any(f"{os.path.realpath(each)}/".startswith(("/proc/", "/dev/fd/")) for each in starts)
-
-
 def _has_head(*folder: str) -> bool:
     head = os.path.join(*folder, "HEAD")
     return os.path.lexists(head) and not os.path.isdir(head)
 
 
-def _path(word: Word) -> str:
+def _path(word: Word, home: str) -> str:
     is_at_home = bool(re.match(r"~(/|$)", word.source))
     if re.search(_OTHER_EXPANSION, word.shape.removeprefix("~") if is_at_home else word.shape):
         raise NotAllowed(f"the shell would expand `{word.source[:200]}`. Write the path out, or quote it")
-    return os.path.expanduser(word.text) if is_at_home else word.text
+    return at_home(word.text, home) if is_at_home else word.text
 
 
 def _loose_glob(name: str, shape: str) -> str | None:

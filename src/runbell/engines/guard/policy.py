@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -27,6 +28,7 @@ class Guard:
     `reads_by_command` counts only on Windows; elsewhere every agent may read through commands.
     `reaches_single_files` is false for an agent that can be let out of its directory only by whole folders.
     `proxied_web_tools` fetch from inside the run. The provider runs the others, where no confinement holds.
+    `judges_itself` is for an agent that calls `judge` in its own process.
     """
 
     def __init__(
@@ -42,7 +44,12 @@ class Guard:
         reaches_single_files: bool = True,
         protocol: Literal["plain", "claude", "copilot"] = "plain",
         proxied_web_tools: Collection[str] = (),
+        judges_itself: bool = False,
     ) -> None:
+        # Where the supervisor judges, the rules and what was refused or asked are out of the run's reach.
+        self._is_judged_here = bool(request.private) and sys.platform == "linux" and not judges_itself
+        folder = request.private if request.private and self._is_judged_here else request.scratch
+        self._request = request
         rules = request.task.rules
         stated: dict[str, str] = {}
         for name, action in rules.tools.items():
@@ -56,7 +63,7 @@ class Guard:
         # OpenCode would not apply such a rule to `cat`.
         limits_reading = isinstance(own, dict) and own.get("read", "allow") != "allow"
         self._toolbox = toolbox
-        self._journal = request.scratch / "refusals.jsonl"
+        self._journal = folder / "refusals.jsonl"
         self._journal.touch()
         self._read_to = 0
         self.policy = Policy(
@@ -79,7 +86,7 @@ class Guard:
             protocol=protocol,
             journal=str(self._journal),
         )
-        self._asked, self._has_told = request.scratch / "asked", False
+        self._asked, self._has_told = folder / "asked", False
         if rules.ask_commands:
             self.policy["consent"] = Consent(
                 patterns=list(map(tidy, rules.ask_commands)),
@@ -87,9 +94,18 @@ class Guard:
                 refused=list(request.refused_commands),
                 asked=str(self._asked),
             )
-        self.path = request.scratch / "policy.json"
+        if self._is_judged_here:
+            self.policy["home"] = str(request.user_home)
+        self.path = folder / "policy.json"
         self.path.write_text(json.dumps(self.policy), encoding="utf-8")
-        self.argv = [sys.executable, "-I", "-S", hook.__file__, str(self.path)]
+
+    @cached_property
+    def argv(self) -> list[str]:
+        if not self._is_judged_here:
+            return [sys.executable, "-I", "-S", hook.__file__, str(self.path)]
+        from runbell.engines.guard.answering import answer_calls
+
+        return answer_calls(self.path, self._request.scratch, is_enclosed=bool(self._request.wrapper))
 
     @property
     def shell_line(self) -> str:

@@ -19,6 +19,7 @@ from runbell.engines.shell import Script
 from runbell.run.execution.process import EngineProcess
 from runbell.run.execution.start import Start, Underway
 from runbell.run.execution.watchdog import Watchdog
+from runbell.run.folder import make_private_folder
 from runbell.run.inputs.prompt import as_variables, placeholder_values
 from runbell.run.recording.meter import Meter
 from runbell.run.recording.recorder import Recorder
@@ -64,7 +65,11 @@ class Driver:
         is_told_late = not engine.tells_usage_live and "-" in (request.task.model or "")
         if is_told_late and (objection := self.meter.objection(request.task.model)):
             raise Halt(objection)
-        request = dataclasses.replace(request, scratch=Path(tempfile.mkdtemp(dir=request.scratch)))
+        request = dataclasses.replace(
+            request,
+            scratch=Path(tempfile.mkdtemp(dir=request.scratch)),
+            private=make_private_folder(request.scratch) if engine.is_agent else None,
+        )
         self._start.claim()
         self._bring_session(request)
         self._attempts.append(attempt := engine.prepare(request))
