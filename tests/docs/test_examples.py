@@ -27,7 +27,16 @@ ELSEWHERE = {
     "code --install-extension": "tests/editor, in code-server",
     "ssh -N": "it needs a second machine",
 }
-TYPED = ("agents.md", "api.md", "cluster.md", "goals.md", "migrating.md", "notifications.md", "replies.md")
+TYPED = (
+    "tutorial.md",
+    "agents.md",
+    "api.md",
+    "cluster.md",
+    "goals.md",
+    "migrating.md",
+    "notifications.md",
+    "replies.md",
+)
 
 
 def lines_of(page):
