@@ -16,6 +16,13 @@ NOW = datetime.fromisoformat("2026-03-07T18:10:00.5Z")
     [
         ("2026-05-06T10:00", "2026-05-06T15:00Z"),
         ("2026/5/6 10am", "2026-05-06T15:00Z"),
+        *[
+            (text, "2026-05-26T15:00Z")
+            for text in (
+                *["26 May 2026 10am", "May 26th, 2026 at 10:00", "Tue, 26-May-2026 10:00"],
+                *["26/5/2026 10:00", "5/26/2026 10:00", "2026.05.26 10:00", "2026年5月26日 10:00"],
+            )
+        ],
         ("2026-05-06", "2026-05-06T05:00Z"),
         ("2026-05-06t10:00:07.9z", "2026-05-06T10:00:07Z"),
         ("2030-09-26T21:00+09:00", "2030-09-26T12:00Z"),
@@ -38,6 +45,8 @@ def test_reads_absolute_times(text, expected):
         ("2030-01-01T10:00+30:00", "does not exist"),
         ("2030-01-01 25:00", "not a time of day"),
         ("9999-12-31", "out of range"),
+        ("31 Sep 2030", "does not exist"),
+        ("Fri 26 Sep 2030", "is a Thursday"),
         ("tomorrow", "not a date and time"),
     ],
 )
@@ -65,6 +74,12 @@ def test_refuses_what_is_not_an_absolute_time(text, cause):
         ("march 7 5pm", "2026-03-07T17:00-06:00"),
         ("march 7 9am", "2027-03-07T09:00-06:00"),
         ("in 2 hours", "2026-03-07T14:10-06:00"),
+        ("in half an hour", "2026-03-07T12:40-06:00"),
+        ("in an hour and a half", "2026-03-07T13:40-06:00"),
+        ("two and a half hours from now", "2026-03-07T14:40-06:00"),
+        ("in a quarter of an hour", "2026-03-07T12:25-06:00"),
+        ("tomorrow 8am Europe/Paris", "2026-03-08T08:00+01:00"),
+        ("26 May 2026 at 9 in the evening", "2026-05-26T21:00-05:00"),
         ("in 24 hours", "2026-03-08T13:10-05:00"),
         ("24 hours from now", "2026-03-08T13:10-05:00"),
         ("in 2 days at 9am", "2026-03-09T09:00-05:00"),
@@ -91,6 +106,7 @@ def test_an_hour_from_inside_a_repeated_hour_is_sixty_minutes():
     [
         ("3/4 9am", "day first"),
         ("tomorrow 8am PST", "names a time zone"),
+        ("in half a year", "not a time that"),
         ("tonight at 1am", "either of two days"),
         *[
             (text, "not a time that")

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -15,6 +15,9 @@ MAX_CONFIG_BYTES = 1024**2
 
 
 Preset = Literal["read_only", "edit", "confined", "workspace", "full"]
+Language = Literal["auto", "en", "ja"]
+_CHOICES = {"language": get_args(Language), "max_permissions": get_args(Preset)}
+_LANGUAGE_NAMES = {"english": "en", "japanese": "ja", "日本語": "ja"}
 Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 
 
@@ -91,7 +94,7 @@ class Config(msgspec.Struct, frozen=True):
     prompt_dirs: tuple[str, ...] = ()
     defaults: dict[str, Any] = {}
     engines: dict[str, EngineConfig] = {}
-    language: Literal["auto", "en", "ja"] = "auto"
+    language: Language = "auto"
     budget: BudgetConfig = BudgetConfig()
     cluster: ClusterConfig = ClusterConfig()
     worker: WorkerConfig = WorkerConfig()
@@ -137,7 +140,20 @@ def parse_config(text: str, path: Path) -> Config:
         if name not in known:
             hint = did_you_mean(name, known) or f" The settings are {', '.join(known)}."
             raise BadInput(f"{path}: unknown setting `{name}`.{hint}")
+    for table in (settings, settings.get("mcp"), settings.get("worker")):
+        if isinstance(table, dict):
+            table |= {name: _choice(name, table[name], path) for name in _CHOICES if name in table}
     try:
         return msgspec.convert(settings, Config, strict=False)
     except msgspec.ValidationError as error:
         raise BadInput(f"{path}: {str(error).replace('`$.', '`')}.") from None
+
+
+def _choice(name: str, written: object, path: Path) -> str:
+    """In any letter case, as in a task's file. A language may be a locale's, such as `en_US.UTF-8`."""
+    word = re.sub("[- ]", "_", str(written).strip().lower())
+    if name == "language":
+        word = _LANGUAGE_NAMES.get(word, word.partition("_")[0])
+    if word not in (choices := _CHOICES[name]):
+        raise BadInput(f"{path}: `{name}` is {written!r}, and must be one of {', '.join(choices)}.")
+    return word

@@ -23,6 +23,7 @@ from runbell.cli.output import (
     when,
 )
 from runbell.task.engines import SCRIPTS
+from runbell.timing.wording import with_zone
 
 if TYPE_CHECKING:
     from runbell.app.context import App
@@ -52,7 +53,7 @@ def task_fields(task: View, now: float) -> list[tuple[str, object]]:
     return [
         ("State", task["state"] if task["state"] != State.ACTIVE else None),
         ("Error", task["error"]),
-        ("Schedule", task["summary"] and f"{task['summary']} ({task['timezone']})"),
+        ("Schedule", task["summary"] and with_zone(task["summary"], task["timezone"])),
         ("Next", "\n".join(f"{when(moment)} ({relative(moment, now)})" for moment in task["next_runs"])),
         ("Ends", "\n".join(_ends(task))),
         ("Directory", task["cwd"] and short_path(task["cwd"])),

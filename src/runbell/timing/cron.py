@@ -1,6 +1,7 @@
 """Five-field cron, as Debian's cron reads it."""
 
 import re
+from dataclasses import replace
 from datetime import date, datetime
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -9,6 +10,8 @@ from cronsim import CronSim, CronSimError
 
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.timing.forms import LAST_DAY, TimesOfDay
+from runbell.timing.rrule.rule import Rule
+from runbell.timing.rrule.rule_summary import describe_rule
 from runbell.timing.wallclock import next_appointment, next_showing, next_wall_time, on_day
 from runbell.timing.wording import listed, quoted
 
@@ -53,9 +56,31 @@ class Cron:
 
     @cached_property
     def summary(self) -> str:
-        if (minutes := self.minutes_of_every_hour) and (words := _describe_every_hour(minutes)):
-            return words
-        return simple.summary if (simple := self.as_times_of_day) else self.described("en_US")
+        if simple := self.as_times_of_day:
+            return simple.summary
+        rules = self._as_rules()
+        return "; ".join(map(describe_rule, filter(_can_fire, rules) if rules[1:] else rules))
+
+    def _as_rules(self) -> list[Rule]:
+        """A rule has no way to say "either", so there may be several."""
+        parsed = self._parsed
+        pairs = (item if isinstance(item, tuple) else (item, 0) for item in parsed.weekdays)
+        weekdays = sorted({((day - 1) % 7, LAST_DAY if nth == CronSim.LAST else nth) for day, nth in pairs})
+        days = {LAST_DAY if day == CronSim.LAST else day for day in parsed.days} - {CronSim.LAST_WEEKDAY}
+        months = tuple(sorted(parsed.months)) if len(parsed.months) < 12 else ()
+        rule = Rule("DAILY", times=self._times, months=months)
+        by_weekday = rule
+        if not {(day, 0) for day in range(7)} <= set(weekdays):
+            frequency = "MONTHLY" if any(nth for _, nth in weekdays) else "DAILY"
+            by_weekday = replace(rule, frequency=frequency, weekdays=tuple(weekdays))
+        if days >= set(range(1, 32)):
+            return [by_weekday if parsed.day_and else rule]
+        monthly = replace(by_weekday if parsed.day_and else rule, frequency="MONTHLY")
+        return [
+            *([replace(monthly, month_days=tuple(sorted(days)))] if days else []),
+            *([replace(monthly, workdays=(LAST_DAY,))] if CronSim.LAST_WEEKDAY in parsed.days else []),
+            *([] if parsed.day_and else [by_weekday]),
+        ]
 
     def described(self, locale: str) -> str:
         from cron_descriptor import ExpressionDescriptor, Options  # type: ignore[import-untyped]
@@ -89,12 +114,10 @@ class Cron:
         return None
 
 
-def _describe_every_hour(minutes: list[int]) -> str | None:
-    step, uneven = divmod(60, len(minutes))
-    if step < 60 and not uneven and minutes == list(range(0, 60, step)):
-        return "Every minute" if step == 1 else f"Every {step} minutes"
-    # Listing them shows that `*/45` is not every 45 minutes.
-    return "Hourly at " + listed(f":{minute:02}" for minute in minutes) if len(minutes) <= 12 else None
+def _can_fire(rule: Rule) -> bool:
+    from runbell.timing.rrule.rule_calendar import RuleCalendar
+
+    return bool(next_wall_time(RuleCalendar(rule, _ANY_START).times_on, _ANY_START))
 
 
 def parse_cron(written: str) -> Cron:

@@ -1,18 +1,26 @@
-"""Times of day (seconds since midnight) and weekdays (Monday is 0), as people write them."""
+"""Times of day (seconds since midnight), weekdays (Monday is 0) and months, as people write them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from runbell.base.errors import BadInput
-from runbell.timing.wording import listed, quoted
+from runbell.timing.wording import listed, quoted, runs_of
 
 WEEKDAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTH_NAMES = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 EVERY_DAY = frozenset(range(7))
 WORKDAYS = frozenset(range(5))
 WEEKEND = frozenset({5, 6})
+MOST_TIMES_LISTED = 8
 
-# Matches lowercase text, and captures nothing so that it can be part of other patterns.
+# These match lowercase text, and capture nothing so that they can be part of other patterns.
 TIME_OF_DAY = r"(?:noon|midnight|[0-9]{1,2}(?::[0-9]{2}){0,2}(?: ?[ap]\.?m\.?)?)"
+WEEKDAY = r"(?:mon(?!th)|tue|wed|thu|fri|sat|sun)[a-z]*"
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 
 _WEEKDAY_BY_WORD = {
     word: number
@@ -45,8 +53,24 @@ def describe_time_of_day(seconds: int) -> str:
     return f"{clock}:{seconds % 60:02}" if seconds % 60 else clock
 
 
+def paced_stretches(times: Sequence[int]) -> tuple[int, list[tuple[int, int]]] | None:
+    """The step, and the first and last time of each stretch, if many times are better said that way."""
+    if len(times) <= MOST_TIMES_LISTED:
+        return None
+    step = min(later - earlier for earlier, later in pairwise(times))
+    stretches = runs_of(times, step)
+    return (
+        (step, stretches) if 3 * len(stretches) <= len(times) and all(a < b for a, b in stretches) else None
+    )
+
+
 def weekday_named(word: str) -> int | None:
     return _WEEKDAY_BY_WORD.get(word)
+
+
+def month_named(word: str) -> int | None:
+    names = enumerate(map(str.lower, MONTH_NAMES), 1)
+    return next((number for number, name in names if word[2:] and name.startswith(word)), None)
 
 
 def describe_weekdays(weekdays: Collection[int]) -> str:

@@ -23,6 +23,18 @@ _SECONDS_IN = {
 _CALENDAR_UNITS = {"mo", "mos", "month", "months", "y", "yr", "yrs", "year", "years"}
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PART = re.compile(rf"({_NUMBER}) ?([a-z]+),? ?(?:and )?")
+_AMOUNT = rf"{_NUMBER} ?(?:{'|'.join(_SECONDS_IN)})(?![a-z])"
+LENGTH = rf"{_AMOUNT}(?:,? ?(?:and )?{_AMOUNT})*"  # captures nothing, so that it can be part of a pattern
+_ONE_TO_TWELVE = "one two three four five six seven eight nine ten eleven twelve"
+_NUMBER_WORDS = {word: number for number, word in enumerate(_ONE_TO_TWELVE.split(), 1)}
+_NUMBER_WORDS |= {"fifteen": 15, "twenty": 20, "thirty": 30, "forty-five": 45, "sixty": 60, "ninety": 90}
+_FRACTIONS = {
+    r"(?:an? )?half[ -](?:an )?hour": "30 minutes",
+    r"(?:an? )?quarter[ -](?:of )?(?:an )?hour": "15 minutes",
+    r"(?:an? |1 )?(hour|day) and a half": r"1.5 \1s",
+    r"([0-9]+) and a half": r"\1.5",
+    r"([0-9]+) (hours|days) and a half": r"\1.5 \2",
+}
 _LONGEST_TEXT = 200
 _FIX = "Write a number and a unit, such as `90s`, `15m`, `1h30m`, `7d` or `2w`."
 
@@ -39,8 +51,16 @@ def parse_duration(value: str | int | float) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def in_digits(text: str) -> str:
+    """Lowercase text with `two` as `2` and `half an hour` as `30 minutes`."""
+    text = re.sub("forty-five|[a-z]+", lambda word: str(_NUMBER_WORDS.get(word[0], word[0])), text)
+    for words, digits in _FRACTIONS.items() if "half" in text or "quarter" in text else ():
+        text = re.sub(rf"\b{words}\b", digits, text)
+    return text
+
+
 def _seconds_in(written: str) -> float:
-    text = " ".join(written.lower().split())
+    text = re.sub("^an? ", "1 ", in_digits(" ".join(written.lower().split())))
     unreadable = BadInput(f"{quoted(written)} is not a length of time. {_FIX}")
     if not text or len(text) > _LONGEST_TEXT:
         raise unreadable

@@ -1,6 +1,6 @@
 """What one line of a schedule can be. Cron and RRULE lines have modules of their own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import Protocol
 from zoneinfo import ZoneInfo
@@ -89,6 +89,7 @@ class TimesOfDay:
     times: tuple[int, ...]
     weekdays: frozenset[int] = EVERY_DAY
     month_days: frozenset[int] | None = None
+    doubt: str | None = field(default=None, compare=False)  # why the phrase could mean other times
 
     @property
     def summary(self) -> str:
@@ -108,3 +109,18 @@ class TimesOfDay:
         else:
             wanted = day.day in self.month_days or (LAST_DAY in self.month_days and (day + DAY).day == 1)
         return self.times if wanted else ()
+
+
+@dataclass(frozen=True)
+class InZone:
+    """A form that names its own zone."""
+
+    form: Form
+    zone: ZoneInfo
+
+    @property
+    def summary(self) -> str:
+        return "; ".join(f"{part} ({self.zone.key})" for part in self.form.summary.split("; "))
+
+    def next_after(self, after: datetime, zone: ZoneInfo, anchor: datetime) -> datetime | None:
+        return self.form.next_after(after, self.zone, anchor)

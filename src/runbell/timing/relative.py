@@ -6,15 +6,15 @@ from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from runbell.base.errors import BadInput
-from runbell.timing.daytime import TIME_OF_DAY, parse_time_of_day, weekday_named
-from runbell.timing.durations import parse_duration
+from runbell.timing.daytime import MONTH, TIME_OF_DAY, parse_time_of_day, weekday_named
+from runbell.timing.durations import in_digits, parse_duration
 from runbell.timing.wallclock import DAY, FIRST_YEAR, LAST_YEAR, instant_of, on_day, wall_time
 from runbell.timing.wording import quoted
 
 _LONGEST_PHRASE = 100
 _NOON = 12 * 3600
 _CLOCK = re.compile(rf"(?:^|(?<= ))(at |@ ?)?({TIME_OF_DAY})(?: o'clock)?(?=$|[ ,])")
-_MONTH = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+_MONTH = re.compile(rf"\b{MONTH}")
 _PART_OF_DAY = re.compile(r"\b(?:this |in the |at )?(morning|afternoon|evening|tonight|night)\b")
 _ELAPSED_UNIT = re.compile(r"(?<![a-z])(h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)\b")
 # A number with no unit, which dateparser would drop or take for a month.
@@ -23,13 +23,16 @@ _LONE_NUMBER = re.compile(r"[0-9](?![0-9]|(st|nd|rd|th)\b| ?([dwhms]\b|sec|min|h
 
 def read_relative_moment(written: str, zone: ZoneInfo, now: datetime) -> datetime:
     text = " ".join(written.lower().split())
-    if len(text) > _LONGEST_PHRASE or re.fullmatch(r"(in )?[0-9.]*", text):
+    if len(text) > _LONGEST_PHRASE or re.fullmatch(r"(in )?[0-9.]*( from now)?", in_digits(text)):
         raise _not_understood(written)
     if text == "now":
         return now
     with suppress(BadInput):
-        return (now + parse_duration(text.removeprefix("in "))).replace(microsecond=0)
+        length = parse_duration(text.removeprefix("in ").removesuffix(" from now"))
+        return (now + length).replace(microsecond=0)
 
+    if re.search(r"\b(half|quarter)\b", text):  # dateparser would drop the word
+        raise _not_understood(written)
     wall_now = wall_time(now, zone)
     # dateparser drops the hour in "tomorrow at 8" and reads "sat at 9" as September: it gets only the day.
     second, day_words = _take_time_of_day(text)
@@ -104,8 +107,8 @@ def _ask_dateparser(text: str, wall_now: datetime, written: str) -> datetime:
         raise _not_understood(written)
     if wall.tzinfo:
         raise BadInput(
-            f"{quoted(written)} names a time zone. Give it with --timezone, "
-            "or write an offset, as in `2030-09-26T21:00+09:00`."
+            f"{quoted(written)} names a time zone by an abbreviation or an offset. "
+            "Write its name, as in `tomorrow 8am Europe/Paris`."
         )
     return wall.replace(microsecond=0)
 

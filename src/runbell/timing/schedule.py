@@ -1,19 +1,21 @@
 """A task's schedule: one form a line, of which the earliest wins."""
 
 import re
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from runbell.base.errors import BadInput
-from runbell.timing.forms import At, Continuously, Form, Once
-from runbell.timing.moments import refuse_ambiguous_date
+from runbell.timing.forms import At, Continuously, Form, Interval, InZone, Once, TimesOfDay
+from runbell.timing.moments import place_in_zone, refuse_ambiguous_date
 from runbell.timing.phrases import EXAMPLES, not_a_schedule, parse_phrase
+from runbell.timing.zones import take_zone
 
 MOST_LINES = 100
 LONGEST_LINE = 1000
 
+_BY_HAND = "Only when started by hand"
 _RULE = re.compile(r"rrule\b|(?:\S*;)?freq=|exdate|exrule|rdate", re.IGNORECASE)
 _START = re.compile(r"dtstart[:;]", re.IGNORECASE)
 _CRON = re.compile(r"@(?!every )|\S*\*|[0-9?,/-]+ [0-9*?]|(?:\S+ ){1,4}\*", re.IGNORECASE)
@@ -25,7 +27,12 @@ class Schedule:
 
     @property
     def summary(self) -> str:
-        return "; ".join(form.summary for form in self.forms) or "Only when started by hand"
+        return "; ".join(form.summary for form in self.forms) or _BY_HAND
+
+    @property
+    def doubt(self) -> str | None:
+        """Why it is refused as a new schedule. In a saved task it goes on as `summary` says."""
+        return next((form.doubt for form in self.forms if isinstance(form, TimesOfDay) and form.doubt), None)
 
     @property
     def is_manual(self) -> bool:
@@ -61,9 +68,9 @@ def parse_schedule(text: str) -> Schedule:
         )
     if re.search("[“”‘’]", text):
         raise BadInput("The schedule has curly quotes, as a word processor types them. Remove them.")
-    if "continuously" in map(str.lower, lines) and len(lines) > 1:
+    if any(line.lower().startswith("continuously") for line in lines) and len(lines) > 1:
         raise BadInput("`continuously` leaves no room for other times. To limit its hours, use `window`.")
-    if "manual" in map(str.lower, lines):
+    if {"manual", _BY_HAND.lower()} & set(map(str.lower, lines)):
         if len(lines) > 1:
             raise BadInput("`manual` means no times at all. Remove it, or remove the other lines.")
         return Schedule(())
@@ -73,7 +80,8 @@ def parse_schedule(text: str) -> Schedule:
 def _split_lines(text: str) -> list[str]:
     # YAML folds a DTSTART and its RRULE into one line, and a shell leaves `\n` as typed.
     text = re.sub(r"(?:[ \t]|\\n)(?=rrule:|dtstart[:;])", "\n", text, flags=re.IGNORECASE)
-    return [" ".join(words) for line in text.splitlines() if (words := line.split())]
+    lines = (part for line in text.splitlines() for part in ([line] if "=" in line else line.split("; ")))
+    return [" ".join(words) for line in lines if (words := line.split())]
 
 
 def _attach_starts(lines: list[str]) -> list[tuple[str, str | None]]:
@@ -104,7 +112,22 @@ def _start_is_for_next_rule(waiting: list[str]) -> bool:
     return is_start
 
 
-def _parse_line(line: str, start: str | None) -> Form:
+def _parse_line(written: str, start: str | None) -> Form:
+    line, zone = take_zone(written)
+    form = _parse_form(line, start)
+    if not zone or isinstance(form, Interval | Once | Continuously):
+        return form
+    if isinstance(form, At):
+        moment = place_in_zone(form.moment, zone).astimezone(zone)
+        return replace(form, moment=moment.astimezone(timezone(moment.utcoffset() or timedelta())))
+    if isinstance(form, TimesOfDay) and form.doubt:
+        raise BadInput(form.doubt)
+    if start and re.search("(?i)tzid=|z$", start):
+        raise BadInput("The rule has a zone in its DTSTART and another at its end. Keep one.")
+    return InZone(form, zone)
+
+
+def _parse_form(line: str, start: str | None) -> Form:
     if _RULE.match(line):
         from runbell.timing.rrule.recurrence import parse_recurrence
 

@@ -10,7 +10,8 @@ from itertools import groupby, islice
 from zoneinfo import ZoneInfo
 
 from runbell.base.errors import BadInput
-from runbell.timing.durations import parse_duration
+from runbell.timing.daytime import MONTH
+from runbell.timing.durations import in_digits, parse_duration
 from runbell.timing.forms import Continuously, Form, Interval, Once
 from runbell.timing.moments import (
     is_bare_date,
@@ -23,6 +24,7 @@ from runbell.timing.schedule import Schedule
 from runbell.timing.wallclock import DAY, SEARCH_DAYS, SECOND, instant_of
 from runbell.timing.window import Window
 from runbell.timing.wording import quoted
+from runbell.timing.zones import take_zone
 
 MOST_COUNTED = 10_000
 # Each miss jumps to the window's next opening, so this covers four years at the least.
@@ -119,15 +121,18 @@ class Timetable:
 
 def parse_until(value: str | int | float, zone: ZoneInfo, anchor: datetime) -> datetime:
     """The last instant (UTC) that can be a slot: a moment, the end of a date, or a length from the anchor."""
-    if isinstance(value, str) and is_bare_date(value):
-        return instant_of(read_moment(value) + DAY, zone) - SECOND
-    if isinstance(value, str) and starts_with_date(value):
-        return parse_moment(value, zone)
-    text = str(value).strip()
+    text, named = take_zone(str(value).strip())
+    zone = named or zone
+    if is_bare_date(text):
+        return instant_of(read_moment(text) + DAY, zone) - SECOND
+    if starts_with_date(text):
+        return parse_moment(text, zone)
     fix = "Write a date such as `2030-09-26`, a time such as `2030-09-26 21:00`, or a length such as `7d`."
     refuse_ambiguous_date(text)
     if re.fullmatch(r"20[2-9][0-9]([01][0-9][0-3][0-9])?", text):
         raise BadInput(f"{quoted(text)} could be a date or a number of seconds. {fix}")
-    if not re.match(r"[-.0-9]", text) or ":" in text:
+    if re.search(rf"(?<![a-z]){MONTH}", text.lower()):
+        raise BadInput(f"{quoted(text)} needs a day, a month and a year of four digits. {fix}")
+    if not re.match(r"[-.0-9]|an? ", in_digits(text.lower())) or ":" in text:
         raise BadInput(f"{quoted(text)} is neither an absolute time nor a length of time. {fix}")
     return (anchor.astimezone(UTC) + parse_duration(value)).replace(microsecond=0)

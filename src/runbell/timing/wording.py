@@ -1,6 +1,6 @@
 """Small pieces of English shared by summaries and error messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _LONGEST_QUOTE = 80
 
@@ -16,6 +16,13 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(leading)} and {final}" if leading else final
 
 
+def runs_of(numbers: Sequence[int], step: int = 1) -> list[tuple[int, int]]:
+    """The first and the last of each unbroken run in rising numbers."""
+    present = set(numbers)
+    firsts = (number for number in numbers if number - step not in present)
+    return list(zip(firsts, (number for number in numbers if number + step not in present), strict=True))
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
@@ -26,3 +33,8 @@ def ordinal(number: int) -> str:
         return "last" if number == -1 else f"{ordinal(-number)} to last"
     suffix = "th" if 10 < number % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
     return f"{number}{suffix}"
+
+
+def with_zone(summary: str, zone: str) -> str:
+    """A task's zone is left unsaid where its whole schedule names another."""
+    return summary if all(part.endswith(")") for part in summary.split("; ")) else f"{summary} ({zone})"

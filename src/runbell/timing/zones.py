@@ -11,6 +11,8 @@ from runbell.timing.wording import quoted
 # Names in this shape open directly; listing every zone reads hundreds of files.
 _USUAL_SPELLING = re.compile(r"UTC|[A-Z][a-z]{1,20}(/[A-Z][a-z]{1,20}(_[A-Z][a-z]{1,20}){0,3}){1,2}")
 _OFFSET = re.compile(r"(utc|gmt)? ?[+-][0-9:]+")
+_REGION = "africa|america|antarctica|arctic|asia|atlantic|australia|europe|indian|pacific|etc|us|canada"
+_AT_THE_END = rf"(?i),? (?:in )?(?:\(([\w/+-]+)\)|((?:{_REGION})/[\w/+ -]+?|utc|gmt)(?: time)?)$"
 
 
 @lru_cache(maxsize=256)
@@ -30,14 +32,31 @@ def find_zone(name: str) -> ZoneInfo:
     raise BadInput(f"{quoted(name)} is not a time zone.{_hint(name[:100])} {fix}")
 
 
+def take_zone(text: str) -> tuple[str, ZoneInfo | None]:
+    """A line without the zone at its end, such as `Europe/Paris`, `(UTC)` or `Tokyo time`, and that zone."""
+    if found := re.search(_AT_THE_END, text):
+        return text[: found.start()], find_zone(found[1] or found[2])
+    words = text.split()
+    for length in (3, 2, 1) if text.lower().endswith(" time") else ():
+        if (names := _of_city("_".join(words[-1 - length : -1]))) and words[length + 1 :]:
+            if len(names) > 1:
+                choices = " or ".join(map(quoted, names))
+                raise BadInput(f"{quoted(' '.join(words[-1 - length :]))} could mean {choices}. Write one.")
+            return " ".join(words[: -1 - length]), ZoneInfo(names[0])
+    return text, None
+
+
+def _of_city(city: str) -> list[str]:
+    ending = "/" + city.lower().replace(" ", "_")
+    return [known for lowercase, known in _names_by_lowercase().items() if lowercase.endswith(ending)]
+
+
 @cache
 def _names_by_lowercase() -> dict[str, str]:
     return {name.lower(): name for name in sorted(available_timezones() - {"localtime"})}
 
 
 def _hint(name: str) -> str:
-    city = "/" + name.lower().replace(" ", "_").rpartition("/")[2]
-    for lowercase, known in _names_by_lowercase().items():
-        if lowercase.endswith(city):
-            return f" Did you mean `{known}`?"
+    if names := _of_city(name.rpartition("/")[2]):
+        return f" Did you mean `{names[0]}`?"
     return did_you_mean(name, _names_by_lowercase().values())

@@ -13,7 +13,7 @@ from runbell.app.edits.authority import Action
 from runbell.app.edits.callers import is_agent_or_run
 from runbell.app.runs import announcements
 from runbell.app.tasks import index
-from runbell.app.tasks.checks import check_timely, vet
+from runbell.app.tasks.checks import check_new_schedule, vet
 from runbell.app.tasks.pins import shown_of
 from runbell.app.tasks.reindex import describe
 from runbell.app.tasks.sources import Source, source_named
@@ -92,7 +92,7 @@ def must_wait(
 ) -> bool:
     """Raises for what can never be saved. True when it was kept as a request instead."""
     if is_new or ("schedule",) in changes:
-        check_timely(app, task, now)
+        check_new_schedule(app, task, now)
     vet(app, task, with_choices=False, name=name)
     if is_agent_or_run(app) and (named := as_it_would_run(app, task)) != task:
         task, changes = named, {**changes, ("agent",): named.agent}
@@ -125,7 +125,7 @@ def revise(app: App, request: Request, changes: Changes, prompt: str | None, now
     source = source_named(app, TaskName.of(request.name).source)
     _, task = draft(app, source, EMPTY_FILE, changes, prompt)
     if changes.get(("schedule",)) != dict(request.changes).get(("schedule",)):
-        check_timely(app, task, now)
+        check_new_schedule(app, task, now)
     vet(app, task, with_choices=False, name=request.name)
     authority.admit(app, Action.SAVE, request.name, task)
     request = replace(request, changes=list(changes.items()), prompt=prompt)

@@ -11,9 +11,8 @@ from runbell.app.agents.confining import as_it_works_here
 from runbell.app.agents.library import prompt_folders
 from runbell.app.context import App
 from runbell.app.edits import task_edits
-from runbell.app.views.forecasts import Forecast, of_schedule
+from runbell.app.views.forecasts import Forecast, of_schedule, pinned_down
 from runbell.app.views.task_views import rows_to_show
-from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path, short_path
 from runbell.library.templates import find_template
@@ -21,13 +20,10 @@ from runbell.store.task_rows import TaskRow
 from runbell.task.edit import parse_key
 from runbell.task.problem import KeyPath, Problem
 from runbell.task.values import typed_settings
-from runbell.timing.moments import starts_with_date, understand_moment
-from runbell.timing.zones import find_zone
 
 HIDDEN = "[hidden]"  # what agents see of a secret
 _PREVIEW_LENGTH = 80
 _PREVIEW_MARK = re.compile(r"… \[preview of [\d,]+ characters\]")
-_RELATIVE = re.compile(r"(?i)(?:once )?(?:at |on )?((?:in|today|tonight|tomorrow|next)\b.*)")
 
 
 def create(
@@ -76,7 +72,7 @@ def preview(
 ) -> Forecast:
     """Of a schedule as `create` would read it."""
     zone = zone or app.settings.defaults.get("timezone") or app.settings.zone
-    text = pinned_down(schedule, zone, now) if isinstance(schedule, str) else "\n".join(schedule)
+    text = schedule if isinstance(schedule, str) else "\n".join(schedule)
     return of_schedule(text, zone, now, after=after, count=count)
 
 
@@ -84,19 +80,6 @@ def preview_of(prompt: str) -> str:
     if len(prompt) <= _PREVIEW_LENGTH:
         return prompt
     return f"{prompt[:_PREVIEW_LENGTH]}… [preview of {len(prompt):,} characters]"
-
-
-def pinned_down(schedule: Any, zone_name: str, now: float) -> Any:
-    """`tomorrow at 8` as the date that it means now. Anything else is left to be judged as it is."""
-    if (
-        isinstance(schedule, str)
-        and (found := _RELATIVE.fullmatch(schedule.strip()))
-        and not starts_with_date(found[1])
-    ):
-        zone = find_zone(zone_name)
-        moment = understand_moment(found[1], zone, from_epoch(now + 1))
-        return f"at {moment.astimezone(zone).isoformat(timespec='seconds')}"
-    return schedule
 
 
 def _changes(

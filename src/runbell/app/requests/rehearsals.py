@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from runbell.app.context import App
 from runbell.app.edits import drafts, task_edits, task_files
-from runbell.app.requests.inputs import pinned_down
 from runbell.app.tasks import checks, cursors
 from runbell.app.tasks.reindex import describe
 from runbell.app.tasks.sources import Source, source_named, source_of
-from runbell.app.views.forecasts import Forecast
+from runbell.app.views.forecasts import Forecast, pinned_down
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
@@ -52,7 +51,7 @@ def problems(app: App, name: str, keys: Mapping[str, Any], now: float, *, is_new
         try:
             task = drafts.draft(app, source, text, _pinned(app, changes, now), "-")[1]
             if is_new or ("schedule",) in changes:
-                checks.check_timely(app, task, now)
+                checks.check_new_schedule(app, task, now)
             checks.vet(app, task, with_choices=False, name=name)
             break
         except Problem as problem:

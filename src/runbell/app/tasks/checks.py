@@ -48,6 +48,7 @@ from runbell.task.rule_spelling import doubts_about
 from runbell.task.timing import timetable_of, until_of
 from runbell.task.values import typed_settings
 from runbell.task.watch import watch_is_out_of_reach, watch_starts_elsewhere
+from runbell.timing.schedule import parse_schedule
 from runbell.timing.timetable import Timetable
 
 MAY_DROP_EVENTS = (
@@ -192,6 +193,13 @@ def _loose_ends(app: App, task: Task, name: str) -> Iterator[str]:
             yield str(error)
 
 
+def check_new_schedule(app: App, task: Task, now: float) -> None:
+    """A file that already has a doubtful one only gets a warning: it may have run so for months."""
+    if doubt := parse_schedule(task.schedule_text).doubt:
+        raise Problem(doubt, ("schedule",))
+    check_timely(app, task, now)
+
+
 def check_timely(app: App, task: Task, now: float) -> None:
     timetable = as_if_new(app, task, now)
     if timetable.schedule.is_manual or timetable.schedule.starts_at_once or task.start_now:
@@ -205,6 +213,8 @@ def check_timely(app: App, task: Task, now: float) -> None:
 def warnings(app: App, task: Task, now: float, task_name: str = "") -> list[str]:
     found = [*_loose_ends(app, task, task_name), *doubts_about(task.rules, _directory(app, task))]
     found += asked_in_vain(task.rules)
+    if (schedule := parse_schedule(task.schedule_text)).doubt:
+        found.append(f"`schedule`: {schedule.doubt} Until then it is read as: {schedule.summary}.")
     if task.worker:  # all else is that machine's
         if not app.settings.config.cluster.address:
             found.append("Runs will wait until `cluster.address` is set.")

@@ -1,16 +1,19 @@
 """The coming times of a task or a schedule."""
 
+import re
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from runbell.app.context import App
 from runbell.app.tasks import cursors, index
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput, NotFound
-from runbell.timing.moments import understand_moment
+from runbell.timing.moments import starts_with_date, understand_moment
 from runbell.timing.schedule import parse_schedule
 from runbell.timing.timetable import Timetable
 from runbell.timing.zones import find_zone
+
+_RELATIVE = re.compile(r"(?i)(?:once )?(?:at |on )?((?:in|today|tonight|tomorrow|next)\b.*)")
 
 
 class Forecast(NamedTuple):
@@ -51,10 +54,25 @@ def forecast(
     )
 
 
+def pinned_down(schedule: Any, zone_name: str, now: float) -> Any:
+    """`tomorrow at 8` as the date that it means now. Anything else is left to be judged as it is."""
+    if (
+        isinstance(schedule, str)
+        and (found := _RELATIVE.fullmatch(schedule.strip()))
+        and not starts_with_date(found[1])
+    ):
+        zone = find_zone(zone_name)
+        moment = understand_moment(found[1], zone, from_epoch(now + 1))
+        return f"at {moment.astimezone(zone).isoformat(timespec='seconds')}"
+    return schedule
+
+
 def of_schedule(
     text: str, timezone: str, now: float, *, after: str | None = None, count: int = 5
 ) -> Forecast:
-    zone, schedule = find_zone(timezone), parse_schedule(text)
+    zone, schedule = find_zone(timezone), parse_schedule(pinned_down(text, timezone, now))
+    if schedule.doubt:
+        raise BadInput(schedule.doubt)
     start = understand_moment(after, zone, from_epoch(now)) if after else from_epoch(int(now))
     slots = ([start] if schedule.starts_at_once else []) + Timetable(schedule, zone, anchor=start).upcoming(
         start, count

@@ -10,6 +10,7 @@ from runbell.base.home import short_path
 from runbell.cli.common import json_option, name_argument, open_app
 from runbell.cli.display import print_tasks_json, task_fields
 from runbell.cli.output import clean, coloured, hint, outcome, print_fields, print_json, relative, say, when
+from runbell.timing.wording import with_zone
 
 
 @click.command("get")
@@ -114,7 +115,7 @@ def next_command(schedule: str, timezone: str | None, after: str | None, count: 
     if as_json:
         print_json(coming.times)
         return
-    hint(f"{coming.summary} ({coming.timezone})")
+    hint(with_zone(coming.summary, coming.timezone))
     for slot, moment in zip(coming.slots, coming.times, strict=True):
         say(f"{when(moment)} {slot:%Z}  ({relative(moment, now)})")
     if not coming.slots:

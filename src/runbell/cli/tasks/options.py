@@ -110,6 +110,7 @@ def prompt_from(flags: dict[str, Any]) -> str | None:
 
 
 def _schedule(flags: dict[str, Any], zone_name: str, now: float) -> str | list[str] | None:
+    from runbell.app.views.forecasts import pinned_down
     from runbell.base.clock import from_epoch
     from runbell.timing.durations import parse_duration
     from runbell.timing.moments import understand_moment
@@ -125,7 +126,7 @@ def _schedule(flags: dict[str, Any], zone_name: str, now: float) -> str | list[s
             return None
         case ["schedule"]:
             forms = list(flags["schedule"])
-            return forms if len(forms) > 1 else forms[0]
+            return forms if len(forms) > 1 else pinned_down(forms[0], str(zone_name), now)
         case ["cron"]:
             return str(flags["cron"])
         case ["every"]:

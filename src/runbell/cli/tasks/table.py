@@ -9,6 +9,7 @@ import click
 from runbell.base.vocabulary import Reason, State, Status
 from runbell.cli.common import json_option, mention_pause, mention_service, open_app, optional_name_argument
 from runbell.cli.output import complain, hint, one_line, outcome, print_json, print_table, relative, say, warn
+from runbell.timing.wording import with_zone
 
 
 @click.command("list")
@@ -42,6 +43,13 @@ def list_command(name: str | None, as_json: bool) -> None:
         if task["watch_error"] and task["state"] in (State.ACTIVE, State.PAUSED):
             failed = relative(task["watch_failed_at"], now)
             warn(f"The watch of {task['name']} failed {failed}: {one_line(task['watch_error'], 300)}")
+    for task in shown:
+        # Only a list of times can be in doubt, and reading every schedule would slow the start.
+        if " and " in (task["summary"] or "") and "*" not in task["schedule"] and not task["error"]:
+            from runbell.timing.schedule import parse_schedule
+
+            if doubt := parse_schedule(task["schedule"]).doubt:
+                warn(f"The schedule of {task['name']} is ambiguous: {doubt}")
     if any(task["state"] == State.ACTIVE for task in tasks) and not daemon_control.running_daemon(app.home):
         warn(daemon_control.NOT_RUNNING)
     if any(task["next_run"] or task["watches"] for task in tasks):
@@ -63,7 +71,7 @@ def _row(task: dict[str, Any], zone: str, now: float) -> tuple[object, ...]:
 
     summary = task["summary"]
     if summary and task["timezone"] != zone:
-        summary += f" ({task['timezone']})"
+        summary = with_zone(summary, task["timezone"])
     if task["watches"] and task["schedule"] != "manual":
         summary += f"; watches {task['watches']}"
     upcoming = task["next_run"] and relative(task["next_run"], now)

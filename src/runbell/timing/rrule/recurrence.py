@@ -8,6 +8,7 @@ from math import gcd
 from zoneinfo import ZoneInfo
 
 from runbell.base.errors import BadInput
+from runbell.timing.daytime import paced_stretches
 from runbell.timing.moments import place_in_zone
 from runbell.timing.rrule.rule import SECONDS_IN_PERIOD, Rule, read_rule
 from runbell.timing.rrule.rule_calendar import RuleCalendar
@@ -54,6 +55,7 @@ class _Series:
             self._until = place_in_zone(rule.until, zone)
         # Like a cron with a star, a frequent rule keeps its pace through a clock change.
         step = SECONDS_IN_PERIOD.get(rule.frequency, 86_400) * rule.interval
+        step, _ = paced_stretches(rule.times) or (step, None)
         frequent = step <= 3600 and not (rule.frequency == "HOURLY" and rule.hours)
         self._search = next_showing if frequent else next_appointment
         self._ends: datetime | None = None
@@ -92,7 +94,11 @@ _series = lru_cache(maxsize=1024)(_Series)
 
 
 def parse_recurrence(line: str, start_line: str | None) -> Recurrence:
-    rule = read_rule(line, start_line)
+    return recurrence_of(read_rule(line, start_line), line)
+
+
+def recurrence_of(rule: Rule, line: str) -> Recurrence:
+    """Refuses one that may never fire. `line` is the rule or the phrase that was written."""
     if rule.start is None:
         _refuse_if_left_to_chance(rule, line)
     trial = rule if rule.start else replace(rule, interval=1)
@@ -100,7 +106,7 @@ def parse_recurrence(line: str, start_line: str | None) -> Recurrence:
     if series.next_after(_TRIAL_ANCHOR - DAY) is None:
         raise BadInput(
             f"{quoted(line)} never fires: no time fits all of its parts. "
-            "Check its BY parts, and that UNTIL is later than DTSTART."
+            "Check its days, and that its end is later than its start."
         )
     return Recurrence(rule)
 
@@ -115,10 +121,12 @@ def _refuse_if_left_to_chance(rule: Rule, line: str) -> None:
     }.get(rule.frequency, ((), 1))
     phases = gcd(rule.interval, cycle)
     out_of_step = values and len({value % phases for value in values}) < phases
-    takes_start_day = not (rule.weekdays or rule.month_days or rule.year_days or rule.weeks)
+    takes_start_day = not (rule.weekdays or rule.month_days or rule.year_days or rule.weeks or rule.workdays)
     only_short_months = rule.months and set(rule.months) <= {2, 4, 6, 9, 11}
     if out_of_step or (rule.frequency in ("MONTHLY", "YEARLY") and takes_start_day and only_short_months):
-        raise BadInput(
-            f"{quoted(line)} may never fire, depending on when it is first seen. "
+        fix = (
             "Put a line such as `DTSTART:20300926T210000` above it."
+            if "=" in line
+            else "Add a start, such as `from 2030-09-26`."
         )
+        raise BadInput(f"{quoted(line)} may never fire, depending on when it is first seen. {fix}")

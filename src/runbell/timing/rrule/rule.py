@@ -12,6 +12,7 @@ from runbell.timing.zones import find_zone
 
 FREQUENCIES = ("SECONDLY", "MINUTELY", "HOURLY", "DAILY", "WEEKLY", "MONTHLY", "YEARLY")
 SECONDS_IN_PERIOD = {"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600}
+UNITS = dict(zip(FREQUENCIES, ["second", "minute", "hour", "day", "week", "month", "year"], strict=True))
 WEEKDAY_CODES = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 
 _RANGES = {
@@ -33,21 +34,42 @@ _EXAMPLE = "`RRULE:FREQ=WEEKLY;BYDAY=MO,TH;BYHOUR=9;BYMINUTE=0`"
 @dataclass(frozen=True)
 class Rule:
     frequency: str
-    interval: int
-    count: int | None
-    until: datetime | None  # Naive when it is a wall time.
-    start: datetime | None  # A wall time.
-    zone: ZoneInfo | None
-    week_start: int
-    seconds: tuple[int, ...]
-    minutes: tuple[int, ...]
-    hours: tuple[int, ...]
-    weekdays: tuple[tuple[int, int], ...]  # The weekday, and which of them in the period (0 for all).
-    month_days: tuple[int, ...]
-    year_days: tuple[int, ...]
-    weeks: tuple[int, ...]
-    months: tuple[int, ...]
-    positions: tuple[int, ...]
+    interval: int = 1
+    count: int | None = None
+    until: datetime | None = None  # Naive when it is a wall time.
+    start: datetime | None = None  # A wall time.
+    zone: ZoneInfo | None = None
+    week_start: int = 0
+    seconds: tuple[int, ...] = ()
+    minutes: tuple[int, ...] = ()
+    hours: tuple[int, ...] = ()
+    weekdays: tuple[tuple[int, int], ...] = ()  # The weekday, and which of them in the period (0 for all).
+    month_days: tuple[int, ...] = ()
+    year_days: tuple[int, ...] = ()
+    weeks: tuple[int, ...] = ()
+    months: tuple[int, ...] = ()
+    positions: tuple[int, ...] = ()
+    # Phrases and cron say these, and RFC 5545 cannot.
+    times: tuple[int, ...] = ()  # Of day, in place of hours, minutes and seconds.
+    workdays: tuple[int, ...] = ()  # Which of a month's days from Monday to Friday.
+
+    @property
+    def names_its_days(self) -> bool:
+        """Whether it says which days of its week, month or year it wants."""
+        counts_weekdays = any(nth or self.positions for _, nth in self.weekdays)
+        in_month = self.month_days or self.workdays or counts_weekdays
+        in_year = self.year_days or (self.weeks and self.weekdays) or (self.months and in_month)
+        return bool(
+            {"WEEKLY": self.weekdays, "MONTHLY": in_month, "YEARLY": in_year}.get(self.frequency, True)
+        )
+
+    @property
+    def names_its_times(self) -> bool:
+        if self.frequency in SECONDS_IN_PERIOD:
+            return (
+                (self.frequency, self.interval) == ("HOURLY", 1) and bool(self.minutes) and not self.positions
+            )
+        return bool(self.times or (self.hours and self.minutes))
 
 
 def read_rule(line: str, start_line: str | None) -> Rule:

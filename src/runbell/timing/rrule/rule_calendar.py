@@ -4,6 +4,7 @@ dateutil can only walk a rule from its start, and never returns from one that ma
 asked for one year's days at a time, and INTERVAL, BYSETPOS and the times of day are arithmetic here.
 """
 
+from calendar import Calendar
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import MAXYEAR, date, datetime
@@ -11,6 +12,7 @@ from functools import lru_cache
 
 from dateutil import rrule
 
+from runbell.timing.daytime import WORKDAYS
 from runbell.timing.rrule.rule import SECONDS_IN_PERIOD, Rule
 from runbell.timing.wallclock import on_day, second_of_day
 
@@ -25,7 +27,7 @@ class RuleCalendar:
         self._start = start
         self._unit = SECONDS_IN_PERIOD.get(rule.frequency, _SECONDS_IN_DAY)
         # A BY part finer than the frequency adds times within each period; the others filter periods.
-        self._offsets = [
+        self._offsets = list(rule.times) or [
             hour * 3600 + minute * 60 + second
             for hour in (rule.hours or [start.hour] if self._unit > 3600 else [0])
             for minute in (rule.minutes or [start.minute] if self._unit > 60 else [0])
@@ -55,6 +57,8 @@ class RuleCalendar:
         return self._times_by_position(day, period) if self._rule.positions else self._offsets
 
     def _matches(self, day: date) -> bool:
+        if self._rule.workdays and day.day not in _workdays(day.year, day.month, self._rule.workdays):
+            return False
         return bool(_matching_days(day.year, *self._day_parts) >> (day.month * 32 + day.day) & 1)
 
     def _period_of(self, day: date) -> int:
@@ -102,7 +106,7 @@ class RuleCalendar:
 
 def _with_defaults(rule: Rule, start: datetime) -> Rule:
     """A rule that names no day takes its start's."""
-    if rule.weekdays or rule.month_days or rule.year_days or rule.weeks:
+    if rule.weekdays or rule.month_days or rule.year_days or rule.weeks or rule.workdays:
         return rule
     match rule.frequency:
         case "YEARLY":
@@ -116,6 +120,12 @@ def _with_defaults(rule: Rule, start: datetime) -> Rule:
 
 def _pick(positions: tuple[int, ...], size: int) -> list[int]:
     return sorted({place - 1 if place > 0 else size + place for place in positions if abs(place) <= size})
+
+
+@lru_cache(maxsize=64)
+def _workdays(year: int, month: int, positions: tuple[int, ...]) -> list[int]:
+    days = [day for day, weekday in Calendar().itermonthdays2(year, month) if day and weekday in WORKDAYS]
+    return [days[index] for index in _pick(positions, len(days))]
 
 
 @lru_cache(maxsize=4096)

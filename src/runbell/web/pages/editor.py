@@ -29,6 +29,7 @@ from runbell.task.model import Task
 from runbell.task.validate import build_task
 from runbell.task.values import typed_settings
 from runbell.timing.schedule import parse_schedule
+from runbell.timing.wording import with_zone
 from runbell.web.pages.fields import TABS, form_values
 from runbell.web.pages.rendering import language_of, page, page_routes
 from runbell.web.pages.summaries import summary_of
@@ -87,12 +88,17 @@ def preview(
     } | limits
     task, coming = rehearsals.forecast(app, name, keys, time.time(), 5)
     text = task.schedule_text
-    days = (day for form in parse_schedule(text).forms for day in getattr(form, "month_days", None) or ())
+    parsed = parse_schedule(text)
+    days = (day for form in parsed.forms for day in getattr(form, "month_days", None) or ())
     warning = language.gettext("Some months do not have that day, and are skipped. “Last” is in every month.")
     return {
-        "summary": f"{summary_of(text, language)} ({coming.timezone})",
+        "summary": with_zone(summary_of(text, language), coming.timezone),
         "times": [language.moment(slot) for slot in coming.slots],
-        "warning": warning if any(day > 28 for day in days) else None,
+        "warning": language.said(parsed.doubt)
+        if parsed.doubt
+        else warning
+        if max(days, default=0) > 28
+        else None,
     }
 
 

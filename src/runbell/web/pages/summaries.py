@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from runbell.timing.cron import Cron
-from runbell.timing.daytime import describe_time_of_day
-from runbell.timing.forms import LAST_DAY, At, Continuously, Form, Interval, TimesOfDay
+from runbell.timing.daytime import describe_time_of_day, paced_stretches
+from runbell.timing.forms import LAST_DAY, At, Continuously, Form, Interval, InZone, TimesOfDay
 from runbell.timing.rrule.recurrence import Recurrence
 from runbell.timing.rrule.rule import Rule
 from runbell.timing.schedule import parse_schedule
@@ -41,9 +41,9 @@ def _form(form: Form, language: Language) -> str:
         case Continuously():
             return _("Continuously")
         case Interval():
-            seconds = form.length.total_seconds()
-            unit, size = next((each for each in _UNITS if not seconds % each[1]), _UNITS[-1])
-            return _(_EVERY[unit]) % {"count": f"{seconds / size:g}"}
+            return _every(form.length.total_seconds(), language)
+        case InZone():
+            return f"{_form(form.form, language)} ({form.zone.key})"
         case TimesOfDay():
             times = language.listed(list(map(describe_time_of_day, form.times)))
             return _("%(days)s at %(times)s") % {"days": _days(form, language), "times": times}
@@ -55,6 +55,18 @@ def _form(form: Form, language: Language) -> str:
         case Recurrence():
             return _rule(form.rule, language)
     return _("Once, right away")
+
+
+def _every(seconds: float, language: Language) -> str:
+    unit, size = next((each for each in _UNITS if not seconds % each[1]), _UNITS[-1])
+    return language.gettext(_EVERY[unit]) % {"count": f"{seconds / size:g}"}
+
+
+def _times(times: tuple[int, ...], language: Language) -> list[str]:
+    if not (paced := paced_stretches(times)):
+        return list(map(describe_time_of_day, times))
+    step, stretches = paced
+    return [f"{'-'.join(map(describe_time_of_day, each))} {_every(step, language)}" for each in stretches]
 
 
 def _days(form: TimesOfDay, language: Language) -> str:
@@ -80,12 +92,13 @@ def _rule(rule: Rule, language: Language) -> str:
         else language.weekday(day)
         for day, nth in sorted(rule.weekdays)
     ]
+    weekdays += [_("%(day)s no. %(nth)s") % {"day": _("Weekdays"), "nth": nth} for nth in rule.workdays]
     limits = {
         _("in month %s"): rule.months,
         _("in week %s"): rule.weeks,
         _("on day %s of the year"): rule.year_days,
         _("on day %s"): rule.month_days,
-        "%s": weekdays,
+        "%s": [*weekdays, *_times(rule.times, language)],
         _("in hour %s"): rule.hours,
         _("at minute %s"): rule.minutes,
         _("at second %s"): rule.seconds if any(rule.seconds) else (),
