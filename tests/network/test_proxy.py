@@ -182,5 +182,5 @@ def test_no_proxy_names_what_is_reached_directly():
 
 def test_a_proxy_that_cannot_be_used_blocks_the_run_and_is_not_passed_by(tmp_path):
     with pytest.raises(Blocked, match="ALL_PROXY") as blocked:
-        Network(["a.test"], {"ALL_PROXY": "socks5://me:secret@proxy.test:1080"}, tmp_path, print)
+        Network(["a.test"], {"ALL_PROXY": "socks4://me:secret@proxy.test:1080"}, tmp_path, print)
     assert "secret" not in str(blocked.value)

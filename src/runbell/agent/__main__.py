@@ -1,6 +1,5 @@
 """With no arguments, does the job on standard input. Given providers, lists their models."""
 
-import asyncio
 import json
 import sys
 
@@ -8,6 +7,7 @@ import msgspec
 
 from runbell.agent.conversation import converse
 from runbell.agent.model import known_models
+from runbell.base.clock import run_while_awake
 from runbell.engines.builtin.job import Job
 
 
@@ -20,4 +20,4 @@ if __name__ == "__main__":
     if providers := sys.argv[1:]:
         print(json.dumps(known_models(providers)))
     else:
-        asyncio.run(converse(msgspec.json.decode(sys.stdin.buffer.read(), type=Job), _print))
+        run_while_awake(converse(msgspec.json.decode(sys.stdin.buffer.read(), type=Job), _print))

@@ -2,7 +2,9 @@
 
 import sys
 import time
+from collections.abc import Coroutine
 from datetime import UTC, datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 
@@ -19,6 +21,15 @@ def awake_seconds() -> float:
         ctypes.windll.kernel32.QueryUnbiasedInterruptTime(ctypes.byref(ticks))
         return ticks.value / 1e7
     return time.monotonic()
+
+
+def run_while_awake(main: Coroutine[Any, Any, None]) -> None:
+    """As `asyncio.run`, whose timeouts on Windows count the time that the machine sleeps."""
+    import asyncio
+
+    with asyncio.Runner() as runner:
+        runner.get_loop().time = awake_seconds  # type: ignore[method-assign]
+        runner.run(main)
 
 
 def machine_zone_name() -> str:

@@ -102,6 +102,7 @@ class Config(msgspec.Struct, frozen=True):
     web: WebConfig = WebConfig()
     sources: dict[Annotated[str, msgspec.Meta(pattern=r"^[^/@]+$")], SourceConfig] = {}
     overrides: dict[str, dict[str, Any]] = {}  # by task
+    keep_awake: bool = True
 
     def program(self, engine: str) -> str | None:
         stated = self.engines.get(engine, EngineConfig())

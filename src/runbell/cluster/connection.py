@@ -6,13 +6,16 @@ import re
 from collections.abc import Mapping
 
 from temporalio.client import Client
-from temporalio.service import RPCError, RPCStatusCode, TLSConfig
+from temporalio.service import HttpConnectProxyConfig, RPCError, RPCStatusCode, TLSConfig
 
 from runbell.base.config import ClusterConfig
 from runbell.base.environment import read_env_file
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
 from runbell.base.home import Home, expand_path
+from runbell.engines.protocol import Blocked
+from runbell.run.confinement.upstream import upstream_for
+from runbell.task.hosts import parse_host
 
 _MAX_PEM_BYTES = 1024**2
 _CONNECT_SECONDS = 20
@@ -30,13 +33,32 @@ async def connect(home: Home, config: ClusterConfig) -> Client:
     """Raises `BadInput` for settings that cannot work, and one of `FAULTS` when the server is not there."""
     if not config.address:
         raise BadInput("`cluster.address` is not set, so workers cannot be reached. Set it again.")
-    api_key = _api_key(config, dict(os.environ) | read_env_file(home.env))
+    env = dict(os.environ) | read_env_file(home.env)
+    api_key, proxy = _api_key(config, env), _proxy(config.address, env)
     tls = _tls(home, config, has_key=bool(api_key))
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            return await Client.connect(config.address, namespace=config.namespace, api_key=api_key, tls=tls)
+            return await Client.connect(
+                config.address,
+                namespace=config.namespace,
+                api_key=api_key,
+                tls=tls,
+                http_connect_proxy_config=proxy,
+            )
     except ValueError as error:
         raise BadInput(f"{home.config}: [cluster] cannot be used: {error}. Correct it.") from None
+
+
+def _proxy(address: str, env: Mapping[str, str]) -> HttpConnectProxyConfig | None:
+    """As for the `temporal` command, only HTTPS_PROXY counts. The SDK can use no kind but http://."""
+    host, variables = parse_host(address), {name: env[name] for name in env if name.lower() != "all_proxy"}
+    try:
+        proxy = upstream_for(host, "https", variables) if host else None
+    except Blocked as error:
+        raise BadInput(str(error)) from None
+    if not proxy or proxy.scheme != "http":
+        return None
+    return HttpConnectProxyConfig(str(proxy.host), (proxy.user, proxy.password) if proxy.user else None)
 
 
 def _api_key(config: ClusterConfig, env: Mapping[str, str]) -> str | None:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import time
 from datetime import timedelta
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from temporalio import exceptions
 from temporalio.client import ActivityFailureError, Client
 from temporalio.common import RetryPolicy
 
+from runbell.base.clock import awake_seconds
 from runbell.cluster import wire
 from runbell.cluster.connection import FAULTS
 
@@ -46,7 +46,7 @@ class WorkerLink:
     def __init__(self, worker_id: str) -> None:
         self.worker_id = worker_id
         self.client: Client | None = None
-        self.heard_at = time.monotonic()  # silence from before this process counts for nothing
+        self.heard_at = awake_seconds()  # silence from before this process counts for nothing
         self.is_up = asyncio.Event()
         self._repeatable: set[asyncio.Timeout] = set()
 
@@ -87,7 +87,7 @@ class WorkerLink:
     ) -> T:
         if not self.client:
             raise NotDelivered
-        began = time.monotonic()
+        began = awake_seconds()
         deadline = asyncio.timeout(to_start + to_answer + _RETRY_SECONDS)
         try:
             async with deadline:
@@ -121,5 +121,5 @@ class WorkerLink:
             raise NoAnswer from error
         finally:
             deadlines.discard(deadline)
-        self.heard_at = time.monotonic()
+        self.heard_at = awake_seconds()
         return answer

@@ -17,6 +17,7 @@ from temporalio.common import ActivityIDConflictPolicy
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from runbell import __version__
+from runbell.base.clock import run_while_awake
 from runbell.base.config import ClusterConfig
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
@@ -39,7 +40,7 @@ log = logging.getLogger(__name__)
 def work(home: Home, config: ClusterConfig, identity: Identity) -> None:
     """Until it is told to stop. The caller holds the worker's lock."""
     with suppress(asyncio.CancelledError):
-        asyncio.run(_until_signalled(_Worker(home, config, identity)))
+        run_while_awake(_until_signalled(_Worker(home, config, identity)))
     log.info("stopped; runs in flight go on")
 
 

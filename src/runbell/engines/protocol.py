@@ -48,7 +48,7 @@ class Site:
     env: dict[str, str]  # the whole environment; holds secrets
     wrapper: tuple[str, ...] = ()  # goes before every command: the sandbox
     url: str | None = None  # of the agent's own server
-    deadline: float | None = None  # on the monotonic clock, for all that the program is asked together
+    deadline: float | None = None  # in `awake_seconds`, for all that the program is asked together
 
     @property
     def user_home(self) -> Path:

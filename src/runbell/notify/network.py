@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import httpx2
 
 from runbell.base.errors import RunbellError
+from runbell.engines.shared.proxies import authorities_file, respelled_proxies
 
 TIMEOUT_SECONDS = 15
 
@@ -16,9 +17,13 @@ def use_network_of(variables: Mapping[str, str]) -> None:
     """Take over their proxy and certificates. Libraries read those only from the process's environment."""
     for name, value in variables.items():
         if re.fullmatch(r"(https?|all|no)_proxy", name, re.IGNORECASE):
-            os.environ[name.lower()] = value  # which wins over upper case
-        elif name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+            os.environ.pop(name.upper(), None)
+            os.environ[name.lower()] = value
+        elif name == "SSL_CERT_DIR":
             os.environ[name] = value
+    os.environ.update(respelled_proxies(os.environ))
+    if file := authorities_file(variables) or authorities_file(os.environ):
+        os.environ.update(SSL_CERT_FILE=file, REQUESTS_CA_BUNDLE=file)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import os
 import socket
 from collections.abc import Callable, Iterable
 
@@ -19,6 +20,7 @@ from runbell.agent.tools.calling import page_of
 from runbell.base.errors import BadInput, RunbellError
 from runbell.engines.events import Spent
 from runbell.engines.guard.judge import Refusal
+from runbell.engines.shared.proxies import client_options
 
 MAX_BYTES = 2 * 1024**2
 MAX_SECONDS = 30.0
@@ -59,21 +61,25 @@ class Fetching:
 
     async def _follow(self, url: httpx2.URL) -> str:
         for _ in range(MAX_REDIRECTS + 1):
-            addresses = await self._addresses(url)
-            # No proxy, which would look the name up again; and a client each, as connections go by address.
-            async with httpx2.AsyncClient(
-                trust_env=False, timeout=httpx2.Timeout(None, connect=10)
-            ) as client:
-                response = await _get(client, url, addresses)
+            options = client_options(str(url), os.environ)
+            addresses = await self._addresses(url, has_proxy=bool(options["proxy"]))
+            # A client each, as connections go by address.
+            async with httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=10), **options) as client:
+                response = await _get(client, url, [url.host] if options["proxy"] else addresses)
                 if not response.has_redirect_location:
                     return await _text_of(response)
                 url = url.join(response.headers["location"])
         raise RunbellError(f"It redirects more than {MAX_REDIRECTS} times.")
 
-    async def _addresses(self, url: httpx2.URL) -> list[str]:
+    async def _addresses(self, url: httpx2.URL, *, has_proxy: bool) -> list[str]:
         if url.scheme not in ("http", "https") or not url.host:
             raise BadInput(f"{url} is no http:// or https:// address.")
-        addresses = list(await asyncio.to_thread(self._resolve, url.raw_host.decode()))
+        try:
+            addresses = list(await asyncio.to_thread(self._resolve, url.raw_host.decode()))
+        except socket.gaierror:
+            if not has_proxy:
+                raise
+            addresses = []  # on some networks only the proxy can look names up
         if not self._rules.may_fetch_private and not all(map(is_public, addresses)):
             line = self._rules.allow_with(PRIVATE_ADDRESSES)
             why = f"it leads to this machine or a private network. A person can open them all with `{line}`"
@@ -82,7 +88,7 @@ class Fetching:
 
 
 async def _get(client: httpx2.AsyncClient, url: httpx2.URL, addresses: list[str]) -> httpx2.Response:
-    """From the addresses that were judged, so that a second lookup cannot give another."""
+    """From the addresses that were judged, so that a second lookup cannot give another. Or a proxy's."""
     # Not compressed, so that the cap on its size is one on memory too.
     headers = {
         "Host": url.netloc.decode(),

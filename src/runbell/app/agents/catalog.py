@@ -1,13 +1,13 @@
 """What there is to choose from: engines, their models and agents, and skills."""
 
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from runbell.app.agents.installed import engine_of, environment, listed_engines
 from runbell.app.context import App, View
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.base.macos import real_path
@@ -60,7 +60,7 @@ def engine_list(app: App) -> list[View]:
 
 def catalog_of(app: App, name: str, cwd: Path, env: dict[str, str]) -> Catalog:
     """With the agents that files describe, which run on any engine. Raises `Halt`."""
-    site = replace(site_of(app, name, cwd, env), deadline=time.monotonic() + LISTING_SECONDS)
+    site = replace(site_of(app, name, cwd, env), deadline=awake_seconds() + LISTING_SECONDS)
     try:
         catalog = get_engine(name).catalog(site)
     except (ValueError, LookupError, TypeError) as error:

@@ -13,6 +13,7 @@ from runbell.app.agents.placements import FAULT_KEY, needs_bridge
 from runbell.app.context import App
 from runbell.app.runs import lost_runs
 from runbell.app.runs.runner import attempt_folder, marker_of
+from runbell.base.clock import awake_seconds, run_while_awake
 from runbell.base.doorbell import Doorbell, ring
 from runbell.base.errors import BadInput
 from runbell.base.vocabulary import Setback, Status
@@ -39,7 +40,7 @@ def coordinate(app: App) -> None:
     """Starts afresh whenever the settings change, until there is no cluster."""
     bell = Doorbell(bridge_bell(app.home))
     while needs_bridge(app):
-        asyncio.run(_Coordinator(app).run(bell))
+        run_while_awake(_Coordinator(app).run(bell))
 
 
 class _Coordinator:
@@ -125,7 +126,7 @@ class _Coordinator:
         grace = self._config.lost_after_seconds
         while worker := await self._greet(link):
             await asyncio.sleep(min(_GREET_SHARED_SECONDS if worker.others else _GREET_SECONDS, grace / 2))
-        if time.monotonic() - link.heard_at > grace:
+        if awake_seconds() - link.heard_at > grace:
             for run, worker_id in workers.awaited(self._app.db):
                 if worker_id == link.worker_id and run.status == Status.RUNNING:
                     if not attempt_folder(self._app.home, run).result.exists():

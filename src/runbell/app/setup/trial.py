@@ -12,7 +12,7 @@ from runbell.app.context import App
 from runbell.app.edits import task_edits
 from runbell.app.requests import run_control
 from runbell.app.runs import progress
-from runbell.base.clock import iso
+from runbell.base.clock import awake_seconds, iso
 from runbell.base.errors import NotFound, RunbellError
 from runbell.store import history
 from runbell.store.history import Run
@@ -50,9 +50,10 @@ def scheduled_trial(app: App, engine: str, cwd: Path) -> Iterator[Run]:
     keys |= {key: value for key, value in unhindered.items() if key in app.settings.defaults}
     prompt = _SCRIPT if engine in SCRIPTS else _PROMPT
     task_edits.create(app, name, {(key,): value for key, value in keys.items()}, prompt, now)
+    deadline = awake_seconds() + _TIMEOUT_SECONDS
     try:
         while (run := history.latest(app.db, name)) == earlier or not run:
-            if time.time() > now + _TIMEOUT_SECONDS:
+            if awake_seconds() > deadline:
                 raise RunbellError(f"The daemon did not start the task. See {app.home.daemon_log}.")
             time.sleep(0.05)
         yield run

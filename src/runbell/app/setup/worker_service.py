@@ -11,6 +11,7 @@ from runbell.app.edits.authority import permit_administration
 from runbell.app.service.manager import Manager
 from runbell.app.service.record import Service, installed_service, record_path
 from runbell.app.setup import daemon_service
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.cluster.identity import Identity, cluster_folder, worker_lock
@@ -67,8 +68,8 @@ def _for_worker(daemons: Service, home: Home, manager: Manager) -> Service:
 
 
 def _wait_until_up(home: Home, manager: Manager, service: Service) -> None:
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
-    while time.monotonic() < deadline:
+    deadline = awake_seconds() + _TIMEOUT_SECONDS
+    while awake_seconds() < deadline:
         time.sleep(0.25)
         has_ended = not manager.is_running(service)
         try:

@@ -5,6 +5,7 @@ import time
 
 import click
 
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import BadInput
 from runbell.cli.common import json_option, limit_option, name_argument, open_app, wake_daemon
 from runbell.cli.output import hint, print_fields, print_json, print_table, say, warn, when
@@ -119,11 +120,11 @@ def webhook_command(name: str, rotate: bool, as_json: bool) -> None:
     app = open_app()
     hook = credentials.reveal(app, name, time.time(), rotate=rotate)
     wake_daemon(app)
-    deadline = time.monotonic() + _LISTENER_TIMEOUT_SECONDS
+    deadline = awake_seconds() + _LISTENER_TIMEOUT_SECONDS
     while (
         (daemon := daemon_control.running_daemon(app.home))
         and not daemon.hooks_url
-        and time.monotonic() < deadline
+        and awake_seconds() < deadline
     ):
         time.sleep(0.05)
     hook["url"] = webhooks.url_of(app, str(hook["task"]))

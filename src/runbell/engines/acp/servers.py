@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from runbell import __version__
+from runbell.base.errors import BadInput
 from runbell.engines.acp.messages import message
 from runbell.engines.protocol import Halt, Request
 from runbell.engines.shared.asking import LISTING_SECONDS, NoAnswer, started
+from runbell.engines.shared.proxies import client_options
 from runbell.engines.shared.servers import server_definitions
 from runbell.engines.shared.verdicts import dead_server
 
@@ -30,7 +32,7 @@ def described(request: Request) -> list[dict[str, Any]]:
 
 
 def check_connects(title: str, request: Request, server: dict[str, Any]) -> None:
-    if cause := _remote_fault(server) if "url" in server else _local_fault(request, server):
+    if cause := _remote_fault(request, server) if "url" in server else _local_fault(request, server):
         raise Halt(dead_server(title, server["name"], cause))
 
 
@@ -45,15 +47,18 @@ def _local_fault(request: Request, server: dict[str, Any]) -> str | None:
     return None
 
 
-def _remote_fault(server: dict[str, Any]) -> str | None:
+def _remote_fault(request: Request, server: dict[str, Any]) -> str | None:
     import httpx2
 
     headers = {"Accept": "application/json, text/event-stream"}
     headers |= {each["name"]: each["value"] for each in server["headers"]}
     try:
+        options = client_options(server["url"], request.env)
         with httpx2.stream(
-            "POST", server["url"], json=_GREETING, headers=headers, timeout=LISTING_SECONDS
+            "POST", server["url"], json=_GREETING, headers=headers, timeout=LISTING_SECONDS, **options
         ) as reply:
             return f"HTTP {reply.status_code}" if reply.is_error else None
+    except BadInput as error:
+        return str(error)
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         return type(error).__name__  # its text may quote a secret

@@ -1,16 +1,18 @@
 """Queueing a prompt into a session of a running `opencode serve`."""
 
 import base64
-import http.client
 import json
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 from urllib.parse import SplitResult, quote, urlsplit
+
+import httpx2
 
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Session, Verdict
 from runbell.engines.protocol import Blocked, Halt, Queued, Request
+from runbell.engines.shared.proxies import client_options
 from runbell.engines.shared.queueing import UNREAD, no_connection, uncertain
 from runbell.engines.shared.verdicts import lost_session
 
@@ -35,7 +37,7 @@ def deliver(request: Request, record: Callable[[Event], None]) -> Verdict:
             )
         elif not (session := server.call("GET", f"/session/{request.session_id}")):
             return lost_session("OpenCode")
-    except (OSError, http.client.HTTPException) as error:
+    except (OSError, httpx2.HTTPError) as error:
         return no_connection(f"`opencode serve` at {request.url}", error)
     record(Session(session["id"]))
     server.directory = session["directory"]
@@ -54,7 +56,7 @@ def deliver(request: Request, record: Callable[[Event], None]) -> Verdict:
     chosen = {"agent": session.get("agent")} if session.get("agent") else {}
     try:
         accepted = server.call("POST", f"/session/{session['id']}/prompt_async", {"parts": parts} | chosen)
-    except (OSError, http.client.HTTPException) as error:
+    except (OSError, httpx2.HTTPError) as error:
         return uncertain("OpenCode", error)
     return lost_session("OpenCode") if accepted is None else Verdict(Status.DELIVERED)
 
@@ -80,11 +82,12 @@ def _address(written: str) -> SplitResult:
 
 
 class _Server:
-    """Not through urllib, which would take a local server's password to a proxy or a redirect."""
+    """Its password follows no redirect, and that of a server on this machine passes no proxy."""
 
     def __init__(self, request: Request) -> None:
         self._url = _address(request.url or "")
         self.directory = str(request.cwd)
+        self._env = request.env
         self._headers = {"Content-Type": "application/json"}
         if password := request.env.get("OPENCODE_SERVER_PASSWORD"):
             login = f"{request.env.get('OPENCODE_SERVER_USERNAME') or 'opencode'}:{password}"
@@ -92,23 +95,24 @@ class _Server:
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         """None when there is no such thing."""
-        kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
         query = f"{'&' if '?' in path else '?'}directory={quote(self.directory)}"
-        target = self._url.path.rstrip("/") + path + query
-        with closing(kind(self._url.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
-            connection.request(method, target, None if body is None else json.dumps(body), self._headers)
-            response = connection.getresponse()
-            content = response.read()
-        if response.status == 401:
+        url = f"{self._url.scheme}://{self._url.netloc}{self._url.path.rstrip('/')}{path}{query}"
+        with httpx2.Client(timeout=_TIMEOUT_SECONDS, **client_options(url, self._env)) as client:
+            sent = None if body is None else json.dumps(body)
+            response = client.request(method, url, content=sent, headers=self._headers)
+        content = response.content
+        if response.status_code == 401:
             raise Blocked(
                 Reason.AUTH, f"`opencode serve` wants its password, or refused it. {_SAVE_PASSWORD}"
             )
-        if response.status == 404:
+        if response.status_code == 404:
             return None
-        if response.status >= 300:
+        if response.status_code >= 300:
             said = content.decode(errors="replace")[:500]
             raise Halt(
-                Verdict(Status.FAILED, Reason.ERROR, f"`opencode serve` answered {response.status}: {said}")
+                Verdict(
+                    Status.FAILED, Reason.ERROR, f"`opencode serve` answered {response.status_code}: {said}"
+                )
             )
         try:
             return json.loads(content or b"{}")

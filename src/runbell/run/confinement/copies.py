@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
+from runbell.base.clock import awake_seconds
 from runbell.base.files import stamp, write_atomically
 
 _POLL_SECONDS = 0.05
@@ -132,11 +133,11 @@ class SharedFile:
 
 def _replace(target: Path, data: bytes, like: os.stat_result) -> None:
     """In git's own way, so that neither overruns the other. Git trusts its index by the file's time."""
-    lock, deadline = target.with_name(f"{target.name}.lock"), time.monotonic() + _LOCK_SECONDS
+    lock, deadline = target.with_name(f"{target.name}.lock"), awake_seconds() + _LOCK_SECONDS
     while os.path.lexists(lock):
         time.sleep(_POLL_SECONDS)
         if (
-            time.monotonic() > deadline
+            awake_seconds() > deadline
         ):  # a git that died left it. Refs that the run has packed must not be lost
             lock = target.with_name(f".{os.urandom(6).hex()}.tmp")
     with open(lock, "xb", opener=lambda name, flags: os.open(name, flags, like.st_mode & 0o666)) as file:

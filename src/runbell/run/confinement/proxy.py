@@ -70,9 +70,9 @@ def _tunnel(client: _Peer, request: h11.Request, gate: Gate, env: Mapping[str, s
     client.receive()  # the request's end
     # Node tunnels plain HTTP too.
     upstream = upstream_for(host, "http" if host.port == 80 else "https", env)
-    with upstream.connect() if upstream else gate.connect(host) as connection:
+    with upstream.connect(host) if upstream else gate.connect(host) as connection:
         early = b""
-        if upstream:
+        if upstream and not upstream.is_socks:
             server, target = _Peer(connection, h11.CLIENT), str(host).encode()
             headers = [(b"Host", target), *upstream.headers]
             server.send(h11.Request(method="CONNECT", target=target, headers=headers))
@@ -98,9 +98,9 @@ def _forward(client: _Peer, request: h11.Request, gate: Gate, env: Mapping[str, 
     authority = str(host).removesuffix(":80")
     target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
     headers = [(b"Host", authority.encode()), *_passed_on(request.headers.raw_items(), b"host")]
-    if upstream := upstream_for(host, "http", env):
+    if (upstream := upstream_for(host, "http", env)) and not upstream.is_socks:
         target, headers = f"http://{authority}{target}", [*headers, *upstream.headers]
-    with upstream.connect() if upstream else gate.connect(host) as connection:
+    with upstream.connect(host) if upstream else gate.connect(host) as connection:
         server = _Peer(connection, h11.CLIENT)
         server.send(h11.Request(method=request.method, target=target, headers=headers))
         if client.http.they_are_waiting_for_100_continue:

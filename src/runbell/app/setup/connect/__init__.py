@@ -3,7 +3,6 @@
 import re
 import shutil
 import tempfile
-import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from runbell.app.agents import catalog, installed
 from runbell.app.context import App
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
+from runbell.base.clock import awake_seconds
 from runbell.base.processes import own_command
 from runbell.engines.protocol import Connection, Site
 from runbell.engines.registry import get_engine
@@ -82,7 +82,7 @@ def _site(app: App, engine: str) -> Site:
     env = installed.with_shell_path(installed.environment(app))
     # Outside any project, whose own settings must stay as they are.
     site = catalog.site_of(app, engine, app.home.prompts, env)
-    return replace(site, deadline=time.monotonic() + _TIMEOUT_SECONDS)
+    return replace(site, deadline=awake_seconds() + _TIMEOUT_SECONDS)
 
 
 def _skill_folder(site: Site, how: Connection) -> Path | None:
