@@ -28,6 +28,9 @@ from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
 from runbell.app.edits.callers import Enclosing
 from runbell.app.runs import changes, runner
+from runbell.app.tasks.pins import digest_of
+from runbell.app.tasks.reindex import reindex
+from runbell.app.tasks.writing import Intent, set_intent
 from runbell.app.views import feed, run_views
 from runbell.app.views.run_record import RunRecord
 from runbell.base.home import Home
@@ -41,6 +44,8 @@ from runbell.engines.guard.shell_words import Line
 from runbell.library.folders import settings_folder
 from runbell.store.history import Run
 from runbell.store.task_rows import ParsedFile, Progress, TaskRow
+from runbell.task.dialect import Timer
+from runbell.task.file import read_task_text
 from runbell.task.model import Task
 
 _A = TypeVar("_A")
@@ -315,6 +320,13 @@ def refuse_inside_run() -> None:
 def diff_view(run: Run, *options: str) -> View:
     text = "" if changes.is_unchanged(run) else changes.diff(run, *options).encode(errors="replace").decode()
     return {"id": run.id, "branch": run.branch, "commit": run.commit_hash, "diff": text}
+
+
+@adapts("app.reindex")
+def index_new(app: App, file: str, timer: Timer | None, now: float) -> None:
+    digest = digest_of(read_task_text(app.home.tasks / file))
+    set_intent(app, file, Intent(digest, is_by_agent=False, timer=timer))
+    reindex(app, [file], now)
 
 
 @adapts("base.clock")

@@ -66,6 +66,40 @@ def test_a_file_caught_mid_save_keeps_its_timer(clock, caught):
     assert clock.story() == ["09:00 completed", "10:00 completed"]
 
 
+@pytest.mark.parametrize("meanwhile", [None, "---\nsched"])
+def test_a_waiting_run_with_no_later_slot_outlasts_its_file_being_away(clock, meanwhile):
+    clock.configure("max_concurrent = 1")
+    clock.save_held("busy", schedule="once")
+    clock.tick("08:00")
+    whole = (path := clock.save("a", schedule="once")).read_text()
+    clock.tick("08:00:01")
+    path.unlink() if meanwhile is None else path.write_text(meanwhile)
+    clock.release("busy")
+    clock.run_through("08:00:02", "08:00:18", "11:00")
+    assert clock.story("a") == ["08:00 pending: paused"]
+    path.write_text(whole)
+    clock.run_through("11:01")
+    assert clock.story("a") == ["08:00 completed"]
+
+
+def test_the_copies_that_sync_tools_make_do_not_run(clock):
+    endings = [" 2", " (1)", "(1)", "[Conflict]", " [conflicted]", " (Case Conflict)", ".Conflict"]
+    endings += [" (Conflicted copy Pixel 203001070800)", " (SFConflict me 2030-01-07-08-00-00)"]
+    endings += ["_conflict-20300107-080000", "_nas_Jan-07-080000-2030_Conflict"]
+    endings += ["-DESKTOP-4K2J9QX", "-Ann's MacBook Pro"]
+    clock.save("step 2", schedule="once")  # it was there first
+    for name in ("step", "a", "a 2030", "a-2", "alone 2", *(f"a{ending}" for ending in endings)):
+        clock.user.save(name, schedule="once")
+    task_edits.create(clock.app, "a 3", {("schedule",): "once", ("engine",): "shell"}, "true", clock.now)
+    errors = {task["name"]: task["error"] for task in task_views.task_list(clock.app, clock.now)}
+    assert {name for name in errors if "conflict's copy of a.md" in (errors[name] or "")} == {
+        f"a{ending}" for ending in endings
+    }
+    assert sum(not error for error in errors.values()) == 7
+    (clock.user.tasks / "a.md").unlink()
+    assert clock.task("a 2")["state"] == "invalid"
+
+
 def test_a_broken_file_is_invalid_while_the_others_run(clock):
     clock.save("good", schedule="@hourly")
     clock.save("bad", schedule="@hourly", timout="5m")

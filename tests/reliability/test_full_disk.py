@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from itertools import pairwise
 
+import httpx2
 import pytest
 
 from tests.support import is_alive, wait_for
@@ -72,6 +73,31 @@ def test_on_a_full_disk_changes_are_refused_and_what_was_stored_stays(small_home
         assert "Only 0 MB is free" in user("doctor", expect=1).stdout
     assert everything(user) == before
     assert "Passed SQLite's integrity check" in user("doctor", expect=None).stdout
+
+
+@pytest.mark.parametrize("daemon_is_up", [True, False])
+def test_on_a_full_disk_health_fails_and_runs_can_be_read_and_forgotten(small_home, daemon_is_up):
+    user = small_home
+    user.save("a")
+    run, url = user.json("run", "a", "--wait")["id"], user.json("status")["url"]
+
+    def health():
+        return httpx2.get(f"{url}/healthz", trust_env=False, timeout=60).status_code
+
+    if daemon_is_up:
+        assert health() == 200
+    else:
+        user("stop")
+    user.save("b")
+    with disk_full(user):
+        assert not daemon_is_up or health() == 503
+        listed = user("list", "--json")
+        assert '"a"' in listed.stdout
+        assert '"b"' in listed.stdout or "latest edits and results may be missing" in listed.stderr
+        assert "hello" in user("show", run).stdout
+        assert user.json("forget", run) == {"forgotten": [run]}
+    assert (user.json("runs"), list(user.home.glob("runs/*"))) == ([], [])
+    wait_for(lambda: not daemon_is_up or health() == 200, "health to return")
 
 
 def test_where_no_file_may_grow_changes_are_refused_and_what_was_stored_stays(user):

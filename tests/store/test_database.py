@@ -1,3 +1,5 @@
+import os
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -7,6 +9,7 @@ from runbell.app.context import App
 from runbell.base.home import Home
 from runbell.store import database, history
 from runbell.store.migrations import MIGRATIONS
+from tests.support import is_alive, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -40,6 +43,68 @@ def test_a_damaged_or_newer_database_is_refused_and_left_alone(user, harm, messa
         assert message in user(command, expect=1).stderr
     assert path.read_bytes() == harmed
     assert not (user.project / "ran").exists()
+
+
+def test_a_daemon_does_not_start_on_a_database_that_is_partly_zeroed(offline_user):
+    user = offline_user
+    user("list")
+    with closing(sqlite3.connect(path := user.home / "runbell.db")) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'run_texts'").fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+    said = user("start", expect=1).stderr
+    assert ("is damaged" in said, "runbell restore" in said) == (True, True)
+
+
+def test_other_tables_under_a_known_number_are_named_and_a_working_daemon_is_left_running(user):
+    user.save("a")
+    pid = user.json("start")["pid"]
+    user.execute("PRAGMA user_version = 2")
+    for command in ("list", "start"):
+        assert "other tables than its format's number says" in user(command, expect=1).stderr
+    assert is_alive(pid)
+    user.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    user("stop")
+    user.execute("ALTER TABLE tasks DROP COLUMN idle_steps")
+    for command in ("list", "serve"):
+        said = user(command, expect=1).stderr
+        assert ("other tables" in said, "idle_steps" in said, "free space" in said) == (True, True, False)
+
+
+def test_what_a_person_added_to_the_database_is_no_fault(clock):
+    clock.user.execute("CREATE INDEX mine ON runs (engine)")
+    clock.restart()
+    clock.save("a", schedule="once")
+    clock.run_through("08:00")
+    assert clock.story() == ["08:00 completed"]
+
+
+@pytest.mark.parametrize("is_replaced", [True, False])
+def test_the_log_that_a_crash_left_is_played_only_into_its_own_database(clock, tmp_path, is_replaced):
+    def add(count):
+        with database.transaction(db):
+            for _ in range(count):
+                database.set_meta(db, f"note {os.urandom(8).hex()}", "x" * 200)
+
+    db, crashed = clock.app.db, Home(tmp_path / "crashed")
+    add(1)
+    database.copy_database(db, backup := tmp_path / "backup.db")
+    add(500)
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    add(50)
+    crashed.create()
+    shutil.copy(f"{clock.app.home.database}-wal", log := crashed.root / "runbell.db-wal")
+
+    def is_newer_once_copied():
+        shutil.copy(backup if is_replaced else clock.app.home.database, crashed.database)
+        return crashed.database.stat().st_ctime_ns > log.stat().st_mtime_ns
+
+    wait_for(is_newer_once_copied, "the clock of files to move")
+    with closing(App(crashed).db) as opened:
+        assert database.integrity_faults(opened) == []
+        count = database.first_value(opened, "SELECT count(*) FROM meta WHERE key LIKE 'note %'")
+    assert (count, (crashed.root / "runbell.db-wal.bak").exists()) == (1 if is_replaced else 551, is_replaced)
 
 
 def test_a_migration_backs_up_first_and_keeps_the_history(clock, monkeypatch):

@@ -1,6 +1,9 @@
 """One home, opened: its database and its settings."""
 
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +14,10 @@ from runbell.app.restrictions import accept_unless_looser
 from runbell.app.settings import Settings
 from runbell.base.clock import machine_zone_name
 from runbell.base.config import Config, parse_config, read_config_text
-from runbell.base.errors import BadInput
+from runbell.base.errors import BadInput, RunbellError
 from runbell.base.files import stamp
 from runbell.base.home import Home
+from runbell.store import database
 from runbell.store.database import Database, NeedsMigration, get_meta, open_database, set_meta
 
 View = dict[str, Any]
@@ -29,8 +33,12 @@ class Client(msgspec.Struct, frozen=True):
 
 
 class App:
-    def __init__(self, home: Home, *, is_daemon: bool = False, client: Client | None = None) -> None:
+    def __init__(
+        self, home: Home, *, is_daemon: bool = False, client: Client | None = None, may_lag: bool = False
+    ) -> None:
         self.home = home
+        self.may_lag = may_lag  # on a full disk it shows what is stored, without what is new
+        self.lags = False
         self.is_daemon = is_daemon
         self.client = client
         self.is_for_token = False  # a web request that no signed-in person made
@@ -58,6 +66,21 @@ class App:
         self._inputs = inputs
         return True
 
+    @contextmanager
+    def catching_up(self) -> Iterator[None]:
+        """Around the writing that a command does only to be up to date."""
+        try:
+            yield
+        except sqlite3.Error as error:
+            if not (self.may_lag and database.could_not_write(error)):
+                raise
+            self.lags = True
+
+    def reopen(self) -> None:
+        """Once room has been made, since it may have been opened only for reading."""
+        self.db.close()
+        self.db, self.lags = self._open_database(), False
+
     def _zone(self, inputs: str) -> str:
         """A running daemon's zone is the machine's, so that a shell with its own TZ moves no slot."""
         known = get_meta(self.db, "zone")
@@ -66,13 +89,35 @@ class App:
         if known and not self.is_daemon and daemon_control.running_daemon(self.home):
             return known
         zone = machine_zone_name()
-        set_meta(self.db, "zone", zone)
-        set_meta(self.db, "zone_inputs", inputs)
+        with self.catching_up():
+            set_meta(self.db, "zone", zone)
+            set_meta(self.db, "zone_inputs", inputs)
         return zone
 
     def _open_database(self) -> Database:
+        path = self.home.database
+        if not daemon_control.running_daemon(self.home):
+            database.set_aside_foreign_log(path)
         try:
-            return open_database(self.home.database, migrate=self.is_daemon)
+            db = open_database(path, migrate=self.is_daemon)
         except NeedsMigration:
-            with daemon_control.daemon_held_off(self.home):
-                return open_database(self.home.database, migrate=True)
+            return self._migrated()
+        except sqlite3.Error as error:
+            if not (self.may_lag and path.exists() and database.could_not_write(error)):
+                raise
+            return open_database(path, read_only=True)
+        if self.is_daemon:
+            database.verify(db, path)
+        return db
+
+    def _migrated(self) -> Database:
+        import shutil
+
+        # Its copy, its log and its growth. Found out later, it would leave the older daemon stopped.
+        if (needed := 3 * self.home.database.stat().st_size) > shutil.disk_usage(self.home.root).free:
+            raise RunbellError(
+                f"Upgrading {self.home.database} needs {needed // 1024**2 + 1:,} MB of free space. "
+                "Nothing was changed. Make room, and try again."
+            )
+        with daemon_control.daemon_held_off(self.home):
+            return open_database(self.home.database, migrate=True)

@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from runbell.base.disk import NO_ROOM
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.store.database import explain
@@ -9,6 +10,11 @@ from runbell.store.database import explain
 
 class Fault(RunbellError):
     """A bug."""
+
+
+def is_of_the_home(error: Exception) -> bool:
+    """Whether every run and task would meet it."""
+    return isinstance(error, sqlite3.Error) or (isinstance(error, OSError) and error.errno in NO_ROOM)
 
 
 def explained_error(error: Exception, home: Home) -> RunbellError:

@@ -13,6 +13,7 @@ from runbell.base.home import Home
 
 MAX_ENV_FILE_BYTES = 1024**2
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_DOUBLE_QUOTED = re.compile(r'(?s)[^=]*=[ \t]*"((?:\\.|[^"\\])*)"')
 
 # Names one attempt in all its processes, so that they can be found after their supervisor has died.
 RUN_MARKER = "RUNBELL_RUN_KEY"
@@ -49,7 +50,7 @@ def run_variables(
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """Values are literal: a `$` in a key must survive."""
+    """Values are literal: a `$` in a key must survive, and so must the backslashes of a Windows path."""
     if not os.path.lexists(path):
         return {}
     from dotenv.parser import parse_stream
@@ -63,7 +64,8 @@ def read_env_file(path: Path) -> dict[str, str]:
             line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
             raise BadInput(f"{path}:{line}: not a NAME=value line. Correct or remove it.")
         if binding.key and binding.value is not None:
-            variables[binding.key] = binding.value
+            quoted = _DOUBLE_QUOTED.match(binding.original.string)
+            variables[binding.key] = quoted[1].replace('\\"', '"') if quoted else binding.value
     return variables
 
 

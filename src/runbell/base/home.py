@@ -27,6 +27,8 @@ class Home:
         self.prices = self.root / "prices.json"
         self.courier_lock = self.root / "courier.lock"  # the notifier's; older versions lock this name too
         self.edit_lock = self.root / "edit.lock"
+        self.move = self.root / "move.json"
+        self.reserve = self.root / "reserve"
 
     def create(self) -> None:
         if self.root.exists() and not self.root.is_dir():

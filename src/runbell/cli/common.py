@@ -27,6 +27,7 @@ _OPEN_TO_RUNS = {
     "source": "list add remove",
     "codex-schedule": "create add list get update delete runs status mcp",
 }
+_FOR_A_FULL_DISK = ("list", "get", "why", "runs", "show", "logs", "diff", "status", "stop", "forget")
 
 
 def current_home() -> Home:
@@ -43,8 +44,18 @@ def current_home() -> Home:
 def open_app() -> "App":
     from runbell.app.context import App
 
-    app = App(current_home())
-    click.get_current_context().call_on_close(app.db.close)
+    context = click.get_current_context()
+    app = App(current_home(), may_lag=context.info_name in _FOR_A_FULL_DISK)
+
+    @context.call_on_close
+    def close() -> None:
+        app.db.close()
+        if app.lags:
+            warn(
+                f"Nothing can be saved in {app.home.root}, so the latest edits and results may be missing. "
+                "Free some space: `runbell forget NAME --all` removes a task's history and logs."
+            )
+
     return app
 
 
@@ -111,4 +122,5 @@ def mark_seen(app: "App", run: "Run") -> None:
     if run.unread and not run.commit_hash and sys.stdout.isatty():
         from runbell.app.requests.run_control import mark_read
 
-        mark_read(app, [run])
+        with app.catching_up():
+            mark_read(app, [run])

@@ -3,15 +3,30 @@
 import os
 import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
+from runbell.base.errors import RunbellError
 from runbell.base.files import remove_tree, sync_folder, write_atomically
 from runbell.run.spec import Result, RunSpec
 
 _SCRATCH_PREFIX = "runbell-run-"
+
+
+class DamagedFile(RunbellError, msgspec.DecodeError):
+    pass
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Whatever is wrong with what the file holds, the error names it."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError) as error:
+        raise DamagedFile(f"{path} is damaged ({error}).") from None
 
 
 class Started(msgspec.Struct):
@@ -47,7 +62,8 @@ class RunFolder:
         write_atomically(self.spec, msgspec.json.encode(spec))
 
     def read_spec(self) -> RunSpec:
-        return msgspec.json.decode(self.spec.read_bytes(), type=RunSpec)
+        with decoding(self.spec):
+            return msgspec.json.decode(self.spec.read_bytes(), type=RunSpec)
 
     def claim_start(self, started: Started) -> bool:
         """True for exactly one caller, ever, and never after `fence`."""
@@ -75,7 +91,7 @@ class RunFolder:
     def read_started(self) -> Started | None:
         try:
             return msgspec.json.decode(self.started.read_bytes(), type=Started)
-        except (OSError, msgspec.DecodeError):
+        except (OSError, ValueError):
             return None
 
     def make_scratch(self) -> Path:
@@ -92,7 +108,7 @@ class RunFolder:
         return scratch if scratch.name.startswith(_SCRATCH_PREFIX) else None
 
     def remove_scratch(self) -> None:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):  # a damaged note may hold a NUL
             if scratch := self.read_scratch():
                 shutil.rmtree(scratch, ignore_errors=True)
                 with suppress(OSError):
@@ -110,7 +126,7 @@ class RunFolder:
         """A damaged result is no result: the attempt is then recovered like one that left none."""
         try:
             return msgspec.json.decode(self.result.read_bytes(), type=Result)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except (OSError, ValueError):
             return None
 
 

@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from runbell.base.environment import RUN_MARKER
+from runbell.base.home import Home
 from runbell.base.processes import end_processes, find_strays
 from runbell.base.vocabulary import Status
 from runbell.engines.events import Verdict
@@ -54,15 +55,24 @@ def _clean_up(folder: RunFolder, marker: str) -> Result:
         lived = (started.at - 1, last_alive + HEARTBEAT_SECONDS + 1)
         end_processes(lambda: find_strays((RUN_MARKER, marker), started.pid, lived))
     tally = Tally()
-    for event in EventReader(folder).read():
-        tally.add(event)
+    with suppress(OSError):
+        for event in EventReader(folder).read():
+            tally.add(event)
     began = started.at if started else last_alive
     result = replace(tally.result(_UNKNOWN, finished_at=max(began, last_alive)), started_at=began)
-    env = dict(os.environ)
+    env, place = dict(os.environ), ""
     with suppress(OSError, msgspec.DecodeError):  # a power cut may have emptied it
         env = for_outside(spec := folder.read_spec(), env)
+        place = f" in {Home(spec.home).worktrees}"
         result = replace(result, usage=Meter(spec, tally).usage)  # with its price, for the budgets
-    result = replace(result, notes=[*result.notes, *clear_up_after(folder)])
-    result = with_traces(folder, env, result)
-    folder.remove_scratch()
-    return finish_worktree(folder, env, result)
+    try:
+        result = replace(result, notes=[*result.notes, *clear_up_after(folder)])
+        result = with_traces(folder, env, result)
+        folder.remove_scratch()
+        return finish_worktree(folder, env, result)
+    except Exception as error:  # it would be the same at each try, and the run would never end
+        folder.remove_scratch()
+        note = f"It could not be cleared up after: {str(error).rstrip('.')}."
+        if folder.worktree.exists():
+            note += f" Its worktree stays{place}; `git worktree list` in the repository shows it."
+        return replace(result, notes=[*result.notes, note.encode(errors="replace").decode()])

@@ -13,7 +13,7 @@ from runbell.base.git import listed
 from runbell.base.vocabulary import Status
 from runbell.engines.registry import get_engine
 from runbell.run.branches import Branches
-from runbell.run.folder import RunFolder
+from runbell.run.folder import RunFolder, decoding
 from runbell.run.place import Place
 from runbell.run.pushes import pushes_from
 from runbell.run.repository import Repository, top_of
@@ -64,7 +64,9 @@ def _with_branches(folder: RunFolder, env: Mapping[str, str], result: Result) ->
     if not (file := _branches_file(folder)).exists():
         return result
     try:
-        branches, scratch = msgspec.convert(json.loads(file.read_bytes()), Branches), folder.read_scratch()
+        with decoding(file):
+            branches = msgspec.convert(json.loads(file.read_bytes()), Branches)
+        scratch = folder.read_scratch()
         news = branches.news(env, pushes_from(branches.repository.top, scratch) if scratch else ())
         file.unlink()
     except (RunbellError, OSError) as error:
@@ -76,7 +78,11 @@ def _with_branches(folder: RunFolder, env: Mapping[str, str], result: Result) ->
 
 
 def _with_snapshot(folder: RunFolder, env: Mapping[str, str], result: Result) -> Result:
-    if not (snapshot := state.load(folder)):
+    try:
+        snapshot = state.load(folder)
+    except (RunbellError, OSError) as error:
+        return replace(result, notes=[*result.notes, f"{state.NO_SNAPSHOT}{error}"])
+    if not snapshot:
         return result
     try:
         if not snapshot.change:  # else this is a recovery, and the supervisor had come that far

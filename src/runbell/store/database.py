@@ -18,6 +18,10 @@ Database = sqlite3.Connection
 
 _APPLICATION_ID = 0x52424C4C  # "RBLL"
 _BUSY_SECONDS = 30
+_WAY_BACK = (
+    "Use `runbell stop`. Then `runbell restore FILE` puts a backup in its place, or move it and its -wal "
+    "file aside to start with an empty history. Task files are not affected."
+)
 
 
 class NeedsMigration(RunbellError):
@@ -32,14 +36,14 @@ class Damaged(RunbellError):
     pass
 
 
-def open_database(path: Path, *, migrate: bool = False) -> Database:
-    """Only the holder of the daemon's lock may pass `migrate`."""
+def open_database(path: Path, *, migrate: bool = False, read_only: bool = False) -> Database:
+    """Only the holder of the daemon's lock may pass `migrate`. `read_only` needs no room on the disk."""
     if not os.path.lexists(path):
         _create(path)
     # Opening an emptied file would make SQLite discard the write-ahead log beside it.
     if not path.stat().st_size:
         raise damaged(path, "the file is empty")
-    db = _connect(path)
+    db = _connect(path, "mode=ro&readonly_shm=1" if read_only else "")
     try:
         if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise damaged(path, "it is not Runbell's")
@@ -51,10 +55,11 @@ def open_database(path: Path, *, migrate: bool = False) -> Database:
             )
         db.execute("PRAGMA synchronous = FULL")
         if version < len(MIGRATIONS):
+            verify(db, path)  # before a daemon that still works with it is stopped
             if not migrate:
                 raise NeedsMigration(f"{path} is in an older format.")
             copy_database(db, path.with_name(f"{path.name}.format-{version}.bak"))
-            _migrate(db, version)
+            _migrate(db, version, len(MIGRATIONS))
         db.execute("PRAGMA foreign_keys = ON")
     except BaseException:
         db.close()
@@ -64,13 +69,46 @@ def open_database(path: Path, *, migrate: bool = False) -> Database:
 
 @contextmanager
 def transaction(db: Database) -> Iterator[None]:
-    """Holds the write lock from the start, so what is read inside stays true. Inner ones join the outer."""
-    if db.in_transaction:
-        yield
+    """Holds the write lock from the start, so what is read inside stays true. An inner one can fail alone."""
+    if not db.in_transaction:
+        db.execute("BEGIN IMMEDIATE")
+        with db:
+            yield
         return
-    db.execute("BEGIN IMMEDIATE")
-    with db:
+    db.execute("SAVEPOINT part")
+    try:
         yield
+    except BaseException:
+        if db.in_transaction:  # a full disk may have ended the outer one too
+            db.execute("ROLLBACK TO part")
+        raise
+    finally:
+        if db.in_transaction:
+            db.execute("RELEASE part")
+
+
+def verify(db: Database, path: Path) -> None:
+    """Reads the whole file, so it is for a daemon's start and not for each command."""
+    if (fault := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise damaged(path, fault)
+    version, found = db.execute("PRAGMA user_version").fetchone()[0], _layout(db)
+    expected = _layout_of_format(version)
+    # What a person has added is no fault, unless a migration is about to add it again.
+    if odd := (expected - found) | (found & _layout_of_format(len(MIGRATIONS)) - expected):
+        raise _of_another_build(path, f"they differ in {min(odd)}")
+
+
+def set_aside_foreign_log(path: Path) -> None:
+    """After a crash, SQLite would play the write-ahead log into a backup that was copied over the file."""
+    log = Path(f"{path}-wal")
+    with suppress(FileNotFoundError):
+        file, seen = path.stat(), log.stat()
+        if not (file.st_size and seen.st_size) or file.st_ctime_ns <= seen.st_mtime_ns:
+            return
+        is_foreign = not _is_sound(path, "mode=ro") and _is_sound(path, "immutable=1")
+        if is_foreign and log.stat().st_mtime_ns == seen.st_mtime_ns:
+            Path(f"{path}-shm").unlink(missing_ok=True)
+            log.replace(f"{log}.bak")
 
 
 def copy_database(db: Database, path: Path) -> None:
@@ -79,20 +117,30 @@ def copy_database(db: Database, path: Path) -> None:
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def could_not_write(error: sqlite3.Error) -> bool:
+    return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
 
 
 def damaged(path: Path, cause: str) -> RunbellError:
+    cause = " ".join(cause.removeprefix("*** in database main ***").split()[:20])
+    return Damaged(f"The database {path} is damaged ({cause}), and was left as it is. {_WAY_BACK}")
+
+
+def _of_another_build(path: Path, cause: str) -> RunbellError:
     return Damaged(
-        f"The database {path} is damaged ({cause}), and was left as it is. Use `runbell stop`. Then "
-        "`runbell restore FILE` puts a backup in its place, or move it and its -wal file aside to start with "
-        "an empty history. Task files are not affected."
+        f"The database {path} has other tables than its format's number says ({cause}), and was left as it "
+        f"is. Go on with the build of Runbell that wrote it, or replace it: {_WAY_BACK}"
     )
 
 
 def explain(error: sqlite3.Error, path: Path) -> RunbellError:
     if is_damage(error):
         return damaged(path, str(error))
+    if str(error).startswith("no such ") or " has no column " in str(error):
+        return _of_another_build(path, str(error))
     return RunbellError(
         f"The database {path} could not be used: {error}. What it already held is intact. "
         "Check that the disk has free space and that the folder is writable."
@@ -124,8 +172,35 @@ def set_meta(db: Database, key: str, value: str | None) -> None:
         db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
 
 
-def _connect(path: Path) -> Database:
-    return sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _connect(path: Path, options: str = "") -> Database:
+    address = f"{path.absolute().as_uri()}?{options}" if options else path
+    return sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=bool(options))
+
+
+def _is_sound(path: Path, options: str) -> bool:
+    try:
+        with closing(_connect(path, options)) as db:
+            return not integrity_faults(db)
+    except sqlite3.Error as error:
+        return not is_damage(error)
+
+
+def _layout(db: Database) -> set[str]:
+    query = """
+        SELECT part.name || coalesce('.' || columns.name, '')
+        FROM sqlite_master AS part LEFT JOIN pragma_table_info(part.name) AS columns
+    """
+    return {name for (name,) in db.execute(query)}
+
+
+def _layout_of_format(version: int) -> set[str]:
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        _migrate(db, 0, version)
+        return _layout(db)
 
 
 def _create(path: Path) -> None:
@@ -134,7 +209,7 @@ def _create(path: Path) -> None:
     try:
         with closing(_connect(draft)) as db:
             db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            _migrate(db, 0)
+            _migrate(db, 0, len(MIGRATIONS))
             db.execute("PRAGMA journal_mode = WAL")
         with suppress(FileExistsError):
             os.link(draft, path)
@@ -143,7 +218,7 @@ def _create(path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _migrate(db: Database, version: int) -> None:
+def _migrate(db: Database, start: int, end: int) -> None:
     db.create_function("indexed_words", 1, words.indexed)
-    steps = ";".join(MIGRATIONS[version:])
-    db.executescript(f"BEGIN IMMEDIATE; {steps}; PRAGMA user_version = {len(MIGRATIONS)}; COMMIT;")
+    steps = ";".join(MIGRATIONS[start:end])
+    db.executescript(f"BEGIN IMMEDIATE; {steps}; PRAGMA user_version = {end}; COMMIT;")

@@ -97,6 +97,13 @@ class TaskRow(msgspec.Struct):
         assert self.parsed.definition, "only a task that was valid once has a definition"
         return msgspec.json.decode(self.parsed.definition, type=Task)
 
+    def drop_damaged_definition(self) -> None:
+        """It is only a copy, which reading the file again replaces."""
+        try:
+            _ = self.parsed.definition and self.task
+        except ValueError:
+            self.parsed.definition = None
+
     @property
     def title(self) -> str:
         return self.parsed.description or self.name

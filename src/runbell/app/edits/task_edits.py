@@ -1,6 +1,5 @@
 """Creating, changing, renaming and removing tasks. A failed edit leaves the file as it was."""
 
-import os
 import re
 from contextlib import suppress
 from itertools import count
@@ -15,14 +14,14 @@ from runbell.app.edits.authority import Action
 from runbell.app.edits.callers import is_agent_or_run
 from runbell.app.edits.task_files import file_rows
 from runbell.app.runs import budgets, continued
-from runbell.app.tasks import cursors, index
+from runbell.app.tasks import cursors, index, moves
 from runbell.app.tasks.checks import vet
 from runbell.app.tasks.cursors import is_stranded
 from runbell.app.tasks.sources import Source, source_named, source_of
 from runbell.base.errors import BadInput, NeedsApproval, RunbellError
-from runbell.base.files import sync_folder
+from runbell.base.files import stamp
 from runbell.base.vocabulary import State
-from runbell.store import approvals, conversations, history, imports, limits, runs, task_rows
+from runbell.store import approvals, conversations, history, limits, runs, task_rows
 from runbell.store.database import transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.edit import EMPTY_FILE, Changes, rewrite
@@ -136,42 +135,36 @@ def move(app: App, name: str, new_name: str, now: float) -> list[TaskRow]:
     if new_name.endswith("/"):
         new_name += TaskName.of(name).within_source
     target, new_name = place_of(app, new_name.lstrip("/"))
-    with task_files.editing(app), transaction(app.db):
+    with task_files.editing(app):
         first = file_rows(app, name, now)[0]
-        old, file = app.home.tasks / first.file, task_files.vacant_file(app, target, new_name)
-        text = _carried(app, first, target, new_name)
-        task_files.drop_state(app, task_rows.named(app.db, new_name), now)
-        for row in task_rows.of_file(app.db, first.file):
-            old_name = row.name
-            directory = TaskName.of(old_name).directory if row.parsed.definition else ""
-            row.name, row.file = str(TaskName.of(new_name)._replace(directory=directory)), file
-            if history.unfinished_of(app.db, row.name):
-                raise RunbellError(f"A deleted task named `{row.name}` is still running. Wait, or cancel it.")
-            if row.parsed.definition and row.task.continues_branch:
-                continued.rename(app, old_name, row.name)
-            task_rows.save(app.db, row)
-            history.rename(app.db, old_name, row.name)
-            if os.path.lexists(notes := app.home.memory_of(old_name)):
-                app.home.memory_of(row.name).parent.mkdir(exist_ok=True)
-                notes.replace(app.home.memory_of(row.name))
-            with suppress(OSError):
-                (app.home.work_folders / old_name).rename(app.home.work_folders / row.name)
-        if old.parent == target.folder:
-            os.rename(old, app.home.tasks / file)
-        else:
-            task_files.write(app, file, text)
-            old.unlink()
-        sync_folder(old.parent)
-        app.remarks += [
-            f"`{row.name}` will not start, since its `after` names `{leader}`. Set it to `{new_name}`."
-            for row, leader in task_rows.followers(app.db, first.name)
-        ]
-        imports.rename(app.db, first.base_name, new_name)
-        approvals.unpin(app.db, first.file)
-        approvals.drop_request(app.db, name)
-        if _is_vouched_for(app, first):
-            task_files.vouch_for(app, target, file, text)
+        with transaction(app.db):
+            planned = _planned_move(app, first, target, new_name, now)
+        followers = task_rows.followers(app.db, first.name)
+        moves.carry_out(app, planned)
+    app.remarks += [
+        f"`{row.name}` will not start, since its `after` names `{leader}`. Set it to `{new_name}`."
+        for row, leader in followers
+    ]
     return index.find_rows(app, new_name, now)
+
+
+def _planned_move(app: App, first: TaskRow, target: Source, new_name: str, now: float) -> moves.Move:
+    """It also drops what a vanished task of the new name has left."""
+    old, file = app.home.tasks / first.file, task_files.vacant_file(app, target, new_name)
+    old_stamp, text = stamp(old), _carried(app, first, target, new_name)
+    task_files.drop_state(app, task_rows.named(app.db, new_name), now)
+    tasks = []
+    for row in task_rows.of_file(app.db, first.file):
+        directory = TaskName.of(row.name).directory if row.parsed.definition else ""
+        renamed = str(TaskName.of(new_name)._replace(directory=directory))
+        if history.unfinished_of(app.db, renamed):
+            raise RunbellError(f"A deleted task named `{renamed}` is still running. Wait, or cancel it.")
+        has_branch = row.parsed.definition and row.task.continues_branch
+        repository = continued.repository_to_rename_in(app, row.name) if has_branch else None
+        tasks.append(moves.Renaming(row.id, row.name, renamed, repository))
+    shown = task_files.to_approve(app, target, file, text) if _is_vouched_for(app, first) else None
+    new_text = None if old.parent == target.folder else text
+    return moves.Move(first.file, old_stamp, file, new_text, shown.stored if shown else None, tasks)
 
 
 def delete(app: App, name: str, now: float, *, if_version: int | None = None) -> list[TaskRow]:

@@ -9,12 +9,12 @@ from filelock import FileLock, Timeout
 from runbell.app.context import App
 from runbell.app.edits.drafts import is_vouched_for
 from runbell.app.tasks import index
-from runbell.app.tasks.pins import Shown, pin_of, shown_of
-from runbell.app.tasks.reindex import index_new
+from runbell.app.tasks.pins import Shown, digest_of, pin_of, shown_of
 from runbell.app.tasks.sources import Source, source_of
+from runbell.app.tasks.writing import Intent, set_intent, write
 from runbell.base import doorbell
 from runbell.base.errors import AlreadyExists, BadInput, RunbellError, VersionConflict
-from runbell.base.files import sync_folder, write_atomically
+from runbell.base.files import sync_folder
 from runbell.base.vocabulary import Reason
 from runbell.store import approvals, history, runs, task_rows
 from runbell.store.database import transaction
@@ -63,15 +63,13 @@ def add_file(
         # What a vanished file left behind, a pause or a spent `once`, is not this new task's.
         with transaction(app.db):
             drop_state(app, task_rows.named(app.db, name), now)
-            approvals.drop_request(app.db, name)
+            set_intent(app, file, Intent(digest_of(text), is_by_agent, timer))
             if is_approved:
                 vouch_for(app, source, file, text)
-        # One transaction, or the daemon could act on the task before it has its timer.
         with transaction(app.db):
+            approvals.drop_request(app.db, name)
             write(app, file, text)
-            index_new(app, file, timer, now)
-            if is_by_agent:
-                task_rows.mark_by_agent(app.db, file)
+            index.refresh(app, now, [file])
         return index.find_rows(app, name, now)
 
 
@@ -92,13 +90,15 @@ def change_file(
             raise BadInput(app.settings.error)
         text = read_task_text(path)
         is_approved = is_vouched_for(source, rows[0])
-        shown = _shown(app, source, file, text)
+        shown = to_approve(app, source, file, text)
         changed = change(source, rows[0], text)
         # An editor takes no lock.
         if read_task_text(path) != text:
             raise VersionConflict(
                 f"{path} was saved by someone else just now. Nothing was changed; try again."
             )
+        if is_by_agent and changed != text:
+            set_intent(app, file, Intent(digest_of(changed), is_by_agent))
         # One transaction, or the daemon could find the new text beside the old approval.
         with transaction(app.db):
             if changed != text:
@@ -106,25 +106,16 @@ def change_file(
                     vouch_for(app, source, file, changed)
                 write(app, file, changed)
             index.refresh(app, now, [file])
-            if is_by_agent and changed != text:
-                task_rows.mark_by_agent(app.db, file)
         return [row for row in task_rows.of_file(app.db, file) if row.parsed.present]
-
-
-def write(app: App, file: str, text: str) -> None:
-    path = app.home.tasks / file
-    if is_shared := path.parent != app.home.tasks:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, text.encode(), mode=0o666 if is_shared else 0o600)
 
 
 def vouch_for(app: App, source: Source, file: str, text: str) -> None:
     """What is written through Runbell needs no approval."""
-    if shown := _shown(app, source, file, text):
+    if shown := to_approve(app, source, file, text):
         approvals.pin(app.db, file, shown.stored)
 
 
-def _shown(app: App, source: Source, file: str, text: str) -> Shown | None:
+def to_approve(app: App, source: Source, file: str, text: str) -> Shown | None:
     if source.needs_approval:
         with suppress(BadInput):
             task = parse_task(text, app.home.tasks / file, app.settings.defaults, dialect=source.dialect)

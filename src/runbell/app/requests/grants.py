@@ -1,5 +1,7 @@
 """Granting what a run was denied, and running its task again."""
 
+from contextlib import suppress
+
 from runbell.app.context import App
 from runbell.app.edits import authority, task_edits, task_files
 from runbell.app.edits.authority import Action
@@ -8,6 +10,7 @@ from runbell.app.runs import results
 from runbell.app.runs.runner import attempt_folder
 from runbell.app.views.run_views import run_record
 from runbell.base.errors import NotFound, VersionConflict
+from runbell.run.folder import DamagedFile
 from runbell.store.history import Run
 from runbell.task.edit import Changes
 from runbell.task.file import read_task_text
@@ -15,8 +18,9 @@ from runbell.task.frontmatter import parse_value
 
 
 def offers_grants(app: App, run: Run) -> bool:
-    folder = attempt_folder(app.home, run)
-    return folder.spec.exists() and folder.read_spec().has_exact_grants
+    with suppress(OSError, DamagedFile):  # its logs may have been pruned
+        return attempt_folder(app.home, run).read_spec().has_exact_grants
+    return False
 
 
 def allow_and_run(app: App, run: Run, number: int, now: float) -> Run:

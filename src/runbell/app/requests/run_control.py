@@ -8,7 +8,7 @@ from runbell.app.edits.authority import Action
 from runbell.app.runs import budgets, lost_runs, results, triggers
 from runbell.app.runs.changes import remove_branch
 from runbell.app.runs.progress import asking, find_run, wait_for_end
-from runbell.app.runs.retention import forget
+from runbell.app.runs.retention import forget, make_room_to_forget
 from runbell.app.runs.runner import LocalRunner, attempt_folder
 from runbell.app.tasks import cursors, index
 from runbell.base import doorbell
@@ -184,6 +184,7 @@ def forget_with_branches(app: App, chosen: list[Run]) -> tuple[list[Run], list[s
     }
     steps = (run for run in finished if "step" in run.facts)
     remarks = [remark for run in (*owners.values(), *steps) for remark in remove_branch(app, run)]
+    make_room_to_forget(app, finished)
     forget(app, finished)
     return finished, remarks
 

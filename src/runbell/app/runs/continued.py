@@ -48,15 +48,15 @@ def known_base(git: Git, origin: Origin) -> str:
     return git.commit_of(ref) or origin.base_commit
 
 
-def rename(app: App, task: str, new_name: str) -> None:
-    """The branch is named for its task."""
+def repository_to_rename_in(app: App, task: str) -> str | None:
+    """For a task that is about to move, since the branch is named for it."""
     if history.running_of(app.db, task):
         raise RunbellError(
             f"A step of `{task}` is running. Disable the task, and move it once that has ended."
         )
     last = history.latest_good_step(app.db, task)
-    if last and (origin := details_of(last).origin) and os.path.isdir(origin.repository):
-        ContinuedBranch(_git(origin), task).rename(new_name)
+    origin = details_of(last).origin if last else None
+    return origin.repository if origin and os.path.isdir(origin.repository) else None
 
 
 def _git(origin: Origin) -> Git:

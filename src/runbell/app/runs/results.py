@@ -10,6 +10,7 @@ from runbell.app.context import App
 from runbell.app.runs import budgets, memory, retention, retries, round_ends, snapshots, steps
 from runbell.app.runs.announcements import announce_budget, announce_run, is_left_to_report, says_nothing
 from runbell.app.runs.followers import start_followers
+from runbell.app.runs.hold_ups import contained
 from runbell.app.runs.retry_rules import SESSION_FULL
 from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_folder
 from runbell.base import doorbell
@@ -37,21 +38,22 @@ def collect(app: App, now: float, runner: LocalRunner | None = None) -> None:
             app.home, START_TIMEOUT_SECONDS if is_up else _START_TIMEOUT_WITHOUT_DAEMON_SECONDS
         )
     for run in running:
-        outcome = runner.poll(run, now)
-        if outcome == "running":
-            continue
-        with transaction(app.db):
-            current = history.get(app.db, run.id)
-            if current and (current.status, current.attempt) == (Status.RUNNING, run.attempt):
-                _record(
-                    app, current, outcome if isinstance(outcome, Result) else _unstarted(app, run, now), now
-                )
-        if not history.get(app.db, run.id):  # skipped, and folded into a streak
-            retention.forget(app, [run])
-        retention.prune_history(app, run.task)
-        snapshots.prune(app, run)
-        if not app.is_daemon:
-            doorbell.ring(app.home.doorbell)
+        with app.catching_up(), contained(app, run):
+            if (outcome := runner.poll(run, now)) != "running":
+                _take_in(app, run, outcome if isinstance(outcome, Result) else _unstarted(app, run, now), now)
+
+
+def _take_in(app: App, run: Run, result: Result, now: float) -> None:
+    with transaction(app.db):
+        current = history.get(app.db, run.id)
+        if current and (current.status, current.attempt) == (Status.RUNNING, run.attempt):
+            _record(app, current, result, now)
+    if not history.get(app.db, run.id):  # skipped, and folded into a streak
+        retention.forget(app, [run])
+    retention.prune_history(app, run.task)
+    snapshots.prune(app, run)
+    if not app.is_daemon:
+        doorbell.ring(app.home.doorbell)
 
 
 def _unstarted(app: App, run: Run, now: float) -> Result:

@@ -2,11 +2,15 @@
 
 import os
 import shutil
+from contextlib import suppress
 
 from runbell.app.context import App
+from runbell.base.disk import has_room
 from runbell.store import activity, conversations, history, notices, starts, workers
 from runbell.store.database import transaction
 from runbell.store.history import Run
+
+_RESERVE_BYTES = 512 * 1024
 
 
 def prune_history(app: App, task: str) -> None:
@@ -24,6 +28,7 @@ def prune_history(app: App, task: str) -> None:
 
 
 def prune_logs(app: App, now: float) -> None:
+    _keep_reserve(app)
     starts.prune(app.db, now=now)
     activity.prune(app.db, now=now)
     notices.prune(app.db, now=now)
@@ -45,6 +50,24 @@ def forget(app: App, finished: list[Run]) -> None:
         needed = conversations.under_way(app.db)
         finished = [run for run in finished if (run.conversation or run.id) not in needed]
         history.delete(app.db, finished)
+    _remove_logs(app, finished)
+
+
+def make_room_to_forget(app: App, finished: list[Run]) -> None:
+    """Even removing rows takes room, so on a full disk their logs and the reserve go first."""
+    if not has_room(app.home.root):
+        _remove_logs(app, finished)
+        app.home.reserve.unlink(missing_ok=True)
+    if app.may_lag:
+        app.reopen()
+
+
+def _keep_reserve(app: App) -> None:
+    with suppress(OSError), app.home.reserve.open("ab") as file:
+        file.write(os.urandom(max(_RESERVE_BYTES - file.tell(), 0)))  # zeros might be compressed away
+
+
+def _remove_logs(app: App, finished: list[Run]) -> None:
     for run in finished:
         if run.attempt:
             shutil.rmtree(app.home.runs / run.folder_name, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.git import Git
 from runbell.base.home import Home
 from runbell.run.branches import committed_to
+from runbell.run.folder import DamagedFile
 from runbell.run.snapshot import state
 from runbell.run.snapshot.state import Snapshot
 from runbell.run.spec import Result
@@ -55,8 +57,12 @@ def trees_of(home: Home, run: Run) -> tuple[Git, str, str]:
 
 def in_checkout(app: App, top: str, others: list[Run]) -> dict[Run, Snapshot]:
     """Those of them that are at work there, or have changed something there."""
-    found = ((run, state.load(attempt_folder(app.home, run))) for run in others)
-    return {run: snapshot for run, snapshot in found if snapshot and snapshot.repository.top == top}
+    found = {}
+    for run in others:
+        with suppress(DamagedFile, OSError):
+            if (snapshot := state.load(attempt_folder(app.home, run))) and snapshot.repository.top == top:
+                found[run] = snapshot
+    return found
 
 
 def among_neighbours(app: App, run: Run, result: Result) -> Result:

@@ -3,6 +3,7 @@
 import random
 
 from runbell.app.context import App
+from runbell.app.faults import is_of_the_home
 from runbell.app.tasks import cursors, index
 from runbell.base.clock import from_epoch
 from runbell.base.vocabulary import Reason, Status, Trigger
@@ -23,7 +24,16 @@ def claim_due(app: App, now: float) -> None:
     index.refresh(app, now, {row.file for row in due})
     with transaction(app.db):
         for row in task_rows.due(app.db, now) if not global_pause.get(app.db) else ():
-            (_claim_step if row.parsed.continuous else _claim)(app, row, now)
+            try:
+                with transaction(app.db):
+                    (_claim_step if row.parsed.continuous else _claim)(app, row.copy(), now)
+            except Exception as error:  # one task's fault must not stop the others
+                if is_of_the_home(error):
+                    raise
+                fault = f"{row.file}: could not be scheduled: {error!r}. Save it again to retry."
+                row.parsed.error, row.parsed.changed_at = fault, now
+                row.drop_damaged_definition()
+                task_rows.save(app.db, row)
 
 
 def _claim_step(app: App, row: TaskRow, now: float) -> None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from runbell.app.agents import editors, fallbacks, placements
 from runbell.app.context import App
 from runbell.app.runs import budgets, replying
+from runbell.app.runs.hold_ups import contained
 from runbell.app.runs.runner import LocalRunner, attempt_folder, marker_of
 from runbell.app.scheduler.specs import build_spec
 from runbell.app.tasks import index, pauses
@@ -26,11 +27,11 @@ from runbell.store.task_rows import TaskRow
 from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.names import TaskName
 from runbell.task.timing import policy_of
-from runbell.timing.decide import Admission, Pending, Situation, admit, start_of_day
+from runbell.timing.decide import UNJUDGED, Admission, Pending, Situation, admit, start_of_day
 
 # A file that is broken or gone for less than this is taken to be in the middle of a save.
 LONGEST_SAVE_SECONDS = 10
-# A queue outlasts a visit to a branch that lacks the task's file.
+# A queue, or a task's last run, outlasts a visit to a branch that lacks the task's file.
 _LONGEST_ABSENCE_SECONDS = 7 * 86400
 
 log = logging.getLogger(__name__)
@@ -45,22 +46,23 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
         # A long line for the same workers is not judged anew each time that one slot comes free.
         if in_line.get(queued.id) in full:
             continue
-        row = replying.row_of(app, queued)
-        # Most ticks change nothing, and should not take the write lock to find that out.
-        if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
-            continue
-        if row and row.file not in read:  # once, since a file can make a thousand tasks
-            read.add(row.file)
-            index.refresh(app, now, [row.file])
-        with transaction(app.db):
-            started = _take_turn(app, queued.id, now, up_since)
-        if started:
-            log.info("run %d of %r starts", queued.id, queued.task)
-            if started[0].worker:
-                ring(bridge_bell(app.home))
-                full = placements.full_labels(app, now)
-            else:
-                runner.start(*started)
+        with contained(app, queued):
+            row = replying.row_of(app, queued)
+            # Most ticks change nothing, and should not take the write lock to find that out.
+            if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
+                continue
+            if row and row.file not in read:  # once, since a file can make a thousand tasks
+                read.add(row.file)
+                index.refresh(app, now, [row.file])
+            with transaction(app.db):
+                started = _take_turn(app, queued.id, now, up_since)
+            if started:
+                log.info("run %d of %r starts", queued.id, queued.task)
+                if started[0].worker:
+                    ring(bridge_bell(app.home))
+                    full = placements.full_labels(app, now)
+                else:
+                    runner.start(*started)
 
 
 def _in_turn(app: App, pending: list[Run]) -> list[Run]:
@@ -134,6 +136,8 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
     is_unusable = row and row.state in (State.INVALID, State.MISSING)
     if row and is_unusable and now - row.parsed.changed_at < LONGEST_SAVE_SECONDS:
         return Admission("wait", run.reason)
+    if row and not (run.queued or run.forced) and _waits_for_its_file(app, row, now):
+        return Admission("wait", run.reason if run.reason in UNJUDGED else Reason.PAUSED)
     if row and run.queued and not run.forced and _is_on_hold(app, row, now):
         return Admission("wait", Reason.PAUSED)
     if row and run.queued and row.used_up and history.running_of(app.db, run.task):
@@ -164,6 +168,14 @@ def _judge(app: App, run: Run, row: TaskRow | None, now: float, up_since: float)
     # An event is due from the first, even if the clock has since been set back.
     due = moment if run.queued and not run.attempt else from_epoch(run.not_before or run.scheduled_at)
     return admit(Pending(due, run.reason, run.forced, run.queued), policy, situation)
+
+
+def _waits_for_its_file(app: App, row: TaskRow, now: float) -> bool:
+    """A run that no later slot would make up for, as that of `once`, outlasts a sync or another branch."""
+    is_away = row.state == State.MISSING and not os.path.lexists(app.home.tasks / row.file)
+    is_unusable = is_away or row.state in (State.INVALID, State.NEEDS_APPROVAL)
+    is_last = row.armed and row.progress.next_at is None
+    return is_unusable and is_last and now - row.parsed.changed_at < _LONGEST_ABSENCE_SECONDS
 
 
 def _is_on_hold(app: App, row: TaskRow, now: float) -> bool:

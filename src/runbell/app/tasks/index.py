@@ -19,6 +19,11 @@ _MOST_NAMED = 10
 
 def refresh(app: App, now: float, files: Iterable[str] | None = None) -> None:
     """Bring these files up to date in the index, or all of them."""
+    if os.path.exists(app.home.move):
+        from runbell.app.tasks.moves import finish_interrupted
+
+        with app.catching_up():
+            finish_interrupted(app)
     if files is None:
         known = task_rows.stamps(app.db)
         on_disk = [*_task_files(Source("", app.home.tasks)), *source_files(app)]
@@ -29,7 +34,8 @@ def refresh(app: App, now: float, files: Iterable[str] | None = None) -> None:
     if changed := [file for file in files if not is_current(app, file, known.get(file_key(file), ""))]:
         from runbell.app.tasks.reindex import reindex
 
-        reindex(app, changed, now)
+        with app.catching_up():
+            reindex(app, changed, now)
 
 
 def source_files(app: App) -> list[str]:

@@ -2,12 +2,13 @@
 
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from runbell.app.context import App
-from runbell.app.tasks import cursors
+from runbell.app.faults import is_of_the_home
+from runbell.app.tasks import cursors, moves, sync_copies, writing
 from runbell.app.tasks.chains import followed_by
 from runbell.app.tasks.pins import Shown, digest_of, pin_of, shown_of, shown_of_match
 from runbell.app.tasks.sources import source_of
@@ -41,6 +42,7 @@ class _Reading:
     error: str | None = None
     to_approve: Shown | None = None
     matches_to_approve: dict[str, Shown] = field(default_factory=dict)  # by task, where `cwd` has a glob
+    intent: writing.Intent | None = None  # where Runbell itself wrote it
     timer: Timer | None = None
     tasks: dict[str, Task] = field(default_factory=dict)
 
@@ -52,16 +54,12 @@ def reindex(app: App, files: list[str], now: float) -> None:
         if not any(each.is_task or task_rows.of_file(app.db, file_key(each.file)) for each in readings):
             continue
         with transaction(app.db):
+            if app.home.move.exists():  # it was killed while this waited for the lock
+                moves.finish_interrupted(app)
+                readings = [_read(app, each.file) for each in readings]
             for reading in readings:
                 is_unchanged = is_current(app, reading.file, reading.stamp)
-                _apply(app, reading if is_unchanged else _read(app, reading.file), now)
-
-
-def index_new(app: App, file: str, timer: Timer | None, now: float) -> None:
-    """Of a file that Runbell has just written. What another tool stored under its name is not its own."""
-    reading = _read(app, file)
-    reading.timer = timer
-    _apply(app, reading, now)
+                _apply_or_refuse(app, reading if is_unchanged else _read(app, reading.file), now)
 
 
 def _read(app: App, file: str) -> _Reading:
@@ -85,15 +83,18 @@ def _read(app: App, file: str) -> _Reading:
         text = read_task_text(path)
         reading.is_settled = _is_settled(path)
         reading.digest = digest_of(text)
+        reading.intent = writing.intent_of(app, file_key(file), reading.digest)
+        if not reading.intent:
+            _refuse_if_sync_copy(app, reading, path)
         dialect = source.dialect
         beside = dialect.depends_on
         reading.stamp = stamps_beside(beside, reading.stamp)
         overrides = app.settings.overrides_of(reading.name)
         check = partial(check_engines_of, app.settings.config)
         task = parse_task(text, path, app.settings.defaults, check, dialect, overrides)
-        if dialect.is_foreign and not any(
-            row.parsed.definition for row in task_rows.of_file(app.db, file_key(file))
-        ):
+        if reading.intent:  # what another tool stored under its name is not its own
+            reading.timer = reading.intent.timer
+        elif dialect.is_foreign and not _was_ever_valid(app, file):
             reading.timer = dialect.timer(path.stem)
         globs = globs_in(task.cwd)
         # Before they are searched, so that a directory which comes meanwhile is not missed.
@@ -113,6 +114,22 @@ def _read(app: App, file: str) -> _Reading:
     return reading
 
 
+def _was_ever_valid(app: App, file: str) -> bool:
+    return any(row.parsed.definition for row in task_rows.of_file(app.db, file_key(file)))
+
+
+def _refuse_if_sync_copy(app: App, reading: _Reading, path: Path) -> None:
+    if not (original := sync_copies.original_of(path)) or _was_ever_valid(app, reading.file):
+        return
+    reading.stamp = stamps_beside([original], reading.stamp)
+    # In the middle of a sync the original may be away.
+    if original.exists() or _was_ever_valid(app, str(Path(reading.file).with_name(original.name))):
+        raise BadInput(
+            f"{path}: named like a sync conflict's copy of {original.name}, which would run the task twice. "
+            "Merge or rename it."
+        )
+
+
 def _has_frontmatter(path: Path) -> bool:
     with path.open(encoding="utf-8", errors="replace") as file:
         return has_frontmatter(file.read(4096))
@@ -120,6 +137,17 @@ def _has_frontmatter(path: Path) -> bool:
 
 def _is_settled(path: Path) -> bool:
     return abs(time.time() - path.stat().st_ctime) > _SETTLE_SECONDS
+
+
+def _apply_or_refuse(app: App, reading: _Reading, now: float) -> None:
+    try:
+        with transaction(app.db):
+            _apply(app, reading, now)
+    except Exception as error:  # one odd task must not stop the others
+        if is_of_the_home(error):
+            raise
+        fault = file_key(f"{app.home.tasks / reading.file}: could not be scheduled: {error!r}.")
+        _apply(app, replace(reading, error=fault, tasks={}), now)
 
 
 def _apply(app: App, reading: _Reading, now: float) -> None:
@@ -146,6 +174,7 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
     asked = reading.to_approve and digest_of(reading.to_approve.stored)
     for name in names:
         row = task_rows.get(app.db, name) or TaskRow(name, file)
+        row.drop_damaged_definition()
         row.file, parsed = file, row.parsed
         if (parsed.present, parsed.version, parsed.error) != (True, version, reading.error):
             parsed.changed_at = now
@@ -170,13 +199,18 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
                 elif leader and row.progress.anchor != anchor:
                     cursors.fall_in(app, row, leader, now)
         task_rows.save(app.db, row)
+    if reading.intent:
+        writing.set_intent(app, file, None)
+        if reading.intent.is_by_agent:
+            task_rows.mark_by_agent(app.db, file)
 
 
 def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: bool) -> None:
     before, parsed = row.copy(), row.parsed
     parsed.needs_approval = needs_approval
     schedule = parse_schedule(task.schedule_text)
-    parsed.definition = to_json(task)
+    stored, parsed.definition = parsed.definition, to_json(task)
+    before.parsed.definition = stored or parsed.definition  # a damaged one was dropped
     parsed.schedule, parsed.summary, parsed.manual = task.schedule_text, schedule.summary, schedule.is_manual
     events = [
         task.after_plan and f"after {' and '.join(task.after_plan.names)}",
@@ -200,7 +234,6 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
         old = before.task
         row.progress.stopped = (task.stop_when, task.schedule) == (old.stop_when, old.schedule)
     # A definition stored by an older version lacks the newer keys, and is still the same task.
-    stored = before.parsed.definition
     is_edited = not stored or (stored != parsed.definition and to_json(before.task) != parsed.definition)
     if is_edited or (parsed.zone, row.armed) != (before.parsed.zone, before.armed):
         cursors.retime(app, before, row, now)

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from runbell.base.git import listed
-from runbell.run.folder import RunFolder
+from runbell.run.folder import RunFolder, decoding
 
 AGENT_SETTINGS = (
     *(".claude", ".codex", ".gemini", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc"),
@@ -48,7 +48,8 @@ def clear_up_after(folder: RunFolder) -> list[str]:
     """Removes the links that it laid among git's files. Returns notes on what else it has left."""
     if not folder.exposed.exists():
         return []
-    exposed = msgspec.json.decode(folder.exposed.read_bytes(), type=Exposed)
+    with decoding(folder.exposed):
+        exposed = msgspec.json.decode(folder.exposed.read_bytes(), type=Exposed)
     remove_new_links(exposed.git_folders, exposed.since)
     notes = _warning_about(exposed)
     folder.exposed.unlink()

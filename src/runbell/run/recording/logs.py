@@ -99,5 +99,5 @@ class EventReader:
                 self._offset += len(line)
                 try:
                     yield self._decoder.decode(line)
-                except msgspec.DecodeError:
+                except ValueError:
                     continue  # a kind of event from a later version, or a line cut by a full disk

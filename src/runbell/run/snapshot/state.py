@@ -1,13 +1,14 @@
 """What is known of a snapshot. It is kept in the attempt's folder, and so is pruned with the logs."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from runbell.base.files import write_atomically
-from runbell.run.folder import RunFolder
+from runbell.run.folder import RunFolder, decoding
 from runbell.run.repository import Head, Repository
 
 NO_SNAPSHOT = "It has no snapshot, so it cannot be undone: "
@@ -64,10 +65,9 @@ def folder_of(folder: RunFolder) -> Path:
 
 
 def load(folder: RunFolder) -> Snapshot | None:
-    try:
-        return msgspec.convert(json.loads((folder_of(folder) / "state.json").read_bytes()), Snapshot)
-    except FileNotFoundError:
-        return None
+    with suppress(FileNotFoundError), decoding(file := folder_of(folder) / "state.json"):
+        return msgspec.convert(json.loads(file.read_bytes()), Snapshot)
+    return None
 
 
 def write_json(path: Path, value: msgspec.Struct) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import msgspec
 from runbell.base.files import write_atomically
 from runbell.base.git import Git
 from runbell.run.details import Step
-from runbell.run.folder import RunFolder
+from runbell.run.folder import RunFolder, decoding
 
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\/]+|\.{2,}|@\{|^\.|\.$|\.(?=lock$)")
 
@@ -78,13 +79,12 @@ class Checkout(msgspec.Struct, kw_only=True):
 
 
 def load(folder: RunFolder) -> Checkout | None:
-    try:
+    with suppress(FileNotFoundError), decoding(folder.worktree):
         stored = json.loads(folder.worktree.read_bytes())
-    except FileNotFoundError:
-        return None
-    if outcome := stored["outcome"]:
-        outcome = Outcome(**outcome | {"step": outcome.get("step") and Step(**outcome["step"])})
-    return Checkout(**stored | {"outcome": outcome})
+        if outcome := stored["outcome"]:
+            outcome = Outcome(**outcome | {"step": outcome.get("step") and Step(**outcome["step"])})
+        return Checkout(**stored | {"outcome": outcome})
+    return None
 
 
 def branch_folder(task: str) -> str:

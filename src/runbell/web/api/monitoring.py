@@ -1,5 +1,6 @@
 """Routes for watching: health, Prometheus metrics and the event stream."""
 
+import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import closing
@@ -16,9 +17,13 @@ from runbell import __version__
 from runbell.app.context import App, View
 from runbell.app.views import status_views
 from runbell.app.views.feed import Feed
+from runbell.app.views.health import why_held_up
+from runbell.base.disk import has_room
 from runbell.base.home import Home
+from runbell.base.text import CONTROL
 from runbell.store import activity, history, task_rows
 from runbell.web.api.shapes import api_routes
+from runbell.web.replies import Refusal
 from runbell.web.routing import Routes
 
 _LOOK_SECONDS = 0.2
@@ -29,7 +34,9 @@ for_anyone, at_the_root, route = Routes("", "open"), Routes("", "token"), api_ro
 
 @for_anyone("GET /healthz")
 def get_health(app: App) -> View:
-    """Answers while the daemon is up and its database opens."""
+    """Fails unless the daemon is up, its database opens, its disk has room and nothing holds it up."""
+    if not has_room(app.home.root) or why_held_up(app.home):
+        raise Refusal(503, "storage", "Nothing can be scheduled. `runbell doctor` says why.")
     return {"status": "ok"}
 
 
@@ -96,5 +103,5 @@ def _metric(name: str, about: str, values: Mapping[str, float], label: str = "")
     kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
     metric = kind(f"runbell_{name}", about, labels=[label] if label else [])
     for text, value in values.items():
-        metric.add_metric([text], value)
+        metric.add_metric([re.sub(CONTROL, lambda found: ascii(found[0])[1:-1], text)], value)
     return metric

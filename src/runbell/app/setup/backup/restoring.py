@@ -121,6 +121,7 @@ def _has_damaged_database(home: Home) -> bool:
     try:
         if home.database.exists():
             with closing(open_database(home.database)) as db:
+                database.verify(db, home.database)
                 return bool(integrity_faults(db))
     except (database.TooNew, database.NeedsMigration):
         raise _in_use(home, "another version of Runbell has a history in it") from None
@@ -168,7 +169,9 @@ def _put_database(home: Home, new: Path, *, keep_old: bool) -> Path | None:
             shutil.copyfileobj(source, copy)
             copy.flush()
             os.fsync(copy.fileno())
-        for ending in ("-wal", "-shm", ""):
+        if keep_old:  # not moved: a home that a crash left with no database would run its tasks afresh
+            os.link(home.database, aside)
+        for ending in ("-wal", "-shm"):
             if (old := Path(f"{home.database}{ending}")).exists():
                 old.replace(f"{aside if keep_old else Path(folder, 'old.db')}{ending}")
         draft.replace(home.database)

@@ -13,7 +13,7 @@ from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.base.vocabulary import State
 from runbell.store import history, task_rows
-from runbell.store.database import damaged, explain, integrity_faults
+from runbell.store.database import damaged, explain, integrity_faults, verify
 from runbell.task.model import Task
 
 
@@ -26,7 +26,8 @@ def examine(home: Home, now: float) -> list[Finding]:
         app = App(home)
         with closing(app.db):
             if faults := integrity_faults(app.db):
-                raise damaged(home.database, " ".join(faults[0].split()))
+                raise damaged(home.database, faults[0])
+            verify(app.db, home.database)
             task_views.catch_up(app, now)
             rows = [row for name in task_rows.names(app.db) if (row := task_rows.get(app.db, name))]
             live = (row for row in rows if row.state in (State.ACTIVE, State.PAUSED))

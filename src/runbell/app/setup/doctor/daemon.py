@@ -1,7 +1,6 @@
 """The daemon, and the service that starts it."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from runbell import __version__
@@ -11,13 +10,11 @@ from runbell.app.service.manager import ManagerError
 from runbell.app.service.record import installed_service
 from runbell.app.service.systems import system_manager
 from runbell.app.setup.doctor.finding import Finding
+from runbell.app.views.health import why_held_up
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
 
 _INSTALL = "Use `runbell service install`."
-_SCHEDULING = re.compile(
-    r"^[\d-]+ [\d:,]+ (?:scheduling is held up: (.*)|scheduling goes on|Runbell \S+ is serving)", re.MULTILINE
-)
 
 
 def check_daemon(home: Home, *, has_work: bool) -> Iterator[Finding]:
@@ -30,10 +27,9 @@ def check_daemon(home: Home, *, has_work: bool) -> Iterator[Finding]:
         yield Finding("error", "daemon", message, "`runbell start` replaces it. Runs in flight go on.")
     else:
         yield Finding("ok", "daemon", f"Running (pid {daemon.pid}, version {daemon.version}).")
-    log = home.daemon_log.read_text("utf-8", "replace") if home.daemon_log.exists() else ""
-    if (changes := _SCHEDULING.findall(log)) and changes[-1]:
+    if cause := why_held_up(home):
         fix = f"Remove that cause; the daemon keeps trying. {home.daemon_log} has more."
-        yield Finding("error", "daemon", f"Scheduling is held up: {changes[-1]}", fix)
+        yield Finding("error", "daemon", f"Scheduling is held up: {cause}", fix)
 
 
 def check_service(home: Home) -> Iterator[Finding]:

@@ -1,0 +1,94 @@
+"""kill -9 in the middle of a change leaves the old state or the new."""
+
+import json
+import os
+import signal
+from itertools import count
+
+import pytest
+
+from runbell.app.context import App
+from runbell.app.edits import task_edits, task_files
+from runbell.app.requests import source_changes
+from runbell.app.tasks import index
+from runbell.app.tasks.sources import source_named
+from runbell.store import history, task_rows
+from runbell.task.dialect import Timer
+from tests.user import task_text
+
+pytestmark = pytest.mark.slow
+
+
+def killed_after(step, clock, change):
+    """Makes the change in a child that dies after that many changes to files. False if it got to the end."""
+    clock.app.db.close()
+    if not (pid := os.fork()):
+        try:
+            app, steps = App(clock.app.home), count(1)
+
+            def tripping(function):
+                def tripped(*arguments, **options):
+                    function(*arguments, **options)
+                    if next(steps) == step:
+                        os.kill(os.getpid(), signal.SIGKILL)
+
+                return tripped
+
+            for name in ("rename", "replace", "unlink", "fsync"):
+                setattr(os, name, tripping(getattr(os, name)))
+            change(app)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert code in (0, -signal.SIGKILL)
+    clock.restart()
+    index.refresh(clock.app, clock.now)
+    return bool(code)
+
+
+@pytest.mark.parametrize("prefixes", [[""], ["", "team/"]], ids=["renamed", "between folders"])
+def test_a_move_that_is_killed_leaves_one_task_with_all_that_it_had(clock, prefixes):
+    user, name, outcomes = clock.user, "a", set()
+    user.git("init", "-q", "-b", "main")
+    user.commit("first", {"a.txt": "one"})
+    source_changes.add(clock.app, user.project, clock.now, name="team")
+    clock.save(
+        name, "echo x > made", schedule="once", cwd=user.project, worktree=json.dumps({"continue": True})
+    )
+    clock.run_through("08:00")
+    clock.app.home.memory_of(name).write_text("notes")
+    step, was_killed = 0, True
+    while was_killed:
+        step += 1
+        new = f"{prefixes[step % len(prefixes)]}b{step}"
+        was_killed = killed_after(step, clock, lambda app: task_edits.move(app, name, new, clock.now))  # noqa: B023
+        clock.run_through("08:01")
+        (name,) = task_rows.names(clock.app.db)
+        outcomes.add((was_killed, name == new))
+        assert [(run.task, run.status) for run in history.recent(clock.app.db, None, 9)] == [
+            (name, "completed")
+        ]
+        assert (clock.task(name)["state"], clock.app.home.memory_of(name).read_text()) == ("done", "notes")
+        branches = user.git("branch", "--list", "--format=%(refname:short)", "schedule/*")
+        assert branches == f"schedule/{name.replace('/', '-')}/latest"
+        assert not clock.app.home.move.exists()
+    assert outcomes == {(True, False), (True, True), (False, True)}
+
+
+def test_a_new_task_that_is_killed_keeps_its_timer_and_who_wrote_it(clock):
+    text, survivors, step, was_killed = task_text("true", schedule="once"), 0, 0, True
+    while was_killed:
+        step += 1
+
+        def add(app, name=f"a{step}"):
+            spent = Timer(is_spent=True)
+            task_files.add_file(
+                app, source_named(app, ""), name, text, clock.now, timer=spent, is_by_agent=True
+            )
+
+        was_killed = killed_after(step, clock, add)
+        if row := task_rows.get(clock.app.db, f"a{step}"):
+            survivors += was_killed
+            assert (row.state, row.progress.by_agent) == ("done", True)
+    assert survivors
