@@ -54,6 +54,7 @@ def open_database(path: Path, *, migrate: bool = False, read_only: bool = False)
                 f"{len(MIGRATIONS)}). Upgrade Runbell. The file was not changed."
             )
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # or on a Mac it stops at the drive's cache
         if version < len(MIGRATIONS):
             verify(db, path)  # before a daemon that still works with it is stopped
             if not migrate:

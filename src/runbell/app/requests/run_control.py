@@ -13,6 +13,7 @@ from runbell.app.runs.runner import LocalRunner, attempt_folder
 from runbell.app.tasks import cursors, index
 from runbell.base import doorbell
 from runbell.base.errors import BadInput, NeedsApproval, NotFound, RunbellError
+from runbell.base.macos import lasting_host_name
 from runbell.base.vocabulary import Reason, Status, Trigger
 from runbell.store import conversations, history, runs, task_rows
 from runbell.store.database import transaction
@@ -37,7 +38,8 @@ def _runnable(app: App, row: TaskRow) -> TaskRow:
     if row.parsed.needs_approval:
         raise NeedsApproval(row.name)
     if not row.parsed.on_host:
-        raise BadInput(f"`{row.name}` is for other machines. Add {app.settings.host} to its `hosts`.")
+        host = lasting_host_name(app.settings.host)
+        raise BadInput(f"`{row.name}` is for other machines. Add {host} to its `hosts`.")
     return row
 
 

@@ -14,6 +14,7 @@ from runbell.app.tasks.pins import Shown, digest_of, pin_of, shown_of, shown_of_
 from runbell.app.tasks.sources import source_of
 from runbell.app.tasks.stamps import file_key, is_current, stamp_of, stamps_beside
 from runbell.base.errors import BadInput
+from runbell.base.macos import lasting_host_name
 from runbell.engines.registry import check_engines_of
 from runbell.store import task_rows
 from runbell.store.database import to_json, transaction
@@ -221,7 +222,7 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
     if schedule.is_manual and (starts := " or ".join(each for each in events if each)):
         parsed.summary = starts[0].upper() + starts[1:]
     parsed.zone = task.timezone or app.settings.zone
-    parsed.enabled, parsed.on_host = task.enabled, _is_for_host(task, app.settings.host)
+    parsed.enabled, parsed.on_host = task.enabled, _is_for_this_machine(task, app.settings.host)
     parsed.max_runs, parsed.delete_when_done = task.max_runs, task.when_done == "delete"
     parsed.engine, parsed.description = task.engine, task.description
     parsed.cwd = task.cwd if isinstance(task.cwd, str) else None
@@ -237,6 +238,10 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
     is_edited = not stored or (stored != parsed.definition and to_json(before.task) != parsed.definition)
     if is_edited or (parsed.zone, row.armed) != (before.parsed.zone, before.armed):
         cursors.retime(app, before, row, now)
+
+
+def _is_for_this_machine(task: Task, host: str) -> bool:
+    return _is_for_host(task, host) or _is_for_host(task, lasting_host_name(host))
 
 
 def _is_for_host(task: Task, host: str) -> bool:

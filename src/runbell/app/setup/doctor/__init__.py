@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from runbell.app.context import App
-from runbell.app.setup.doctor import cluster, confinement, daemon, engines, files, phone, task_states
+from runbell.app.setup.doctor import cluster, confinement, daemon, engines, files, phone, privacy, task_states
 from runbell.app.setup.doctor.finding import Finding
 from runbell.app.views import task_views
 from runbell.base.errors import RunbellError
@@ -37,6 +37,7 @@ def examine(home: Home, now: float) -> list[Finding]:
             stored += engines.check_setting(app)
             stored += task_states.check(app, rows, now)
             stored += cluster.check(app, rows, now)
+            stored += privacy.check(app, rows)
             stored += _guarded("phone", partial(phone.check, app))
     except (RunbellError, sqlite3.Error, OSError) as error:
         cause = explain(error, home.database) if isinstance(error, sqlite3.Error) else error
