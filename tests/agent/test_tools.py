@@ -165,3 +165,59 @@ def test_searches_enter_dot_folders_but_not_tools_own_or_secrets(tools, vault):
     for name in (".github/ci.yml", ".git/config", ".obsidian/app.json", "node_modules/a.js", ".env"):
         write(vault / name, "heron")
     assert tools("read_only")("find_files_by_content", query="heron") == ".github/ci.yml:1: heron"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("[[Plan]] ![[plan#Goals|it]] [[Plan\\|x]]", "[[Old plan]] ![[Old plan#Goals|it]] [[Old plan\\|x]]"),
+        ("[[work/Plan.md]] [[Planet]] [[#Plan]]", "[[done/Old plan.md]] [[Planet]] [[#Plan]]"),
+        ('[a](../work/Plan.md#g "t")', '[a](../done/Old%20plan.md#g "t")'),
+        ("[a](<../work/Plan.md>) [b](/work/Plan.md)", "[a](<../done/Old plan.md>) [b](/done/Old%20plan.md)"),
+        (
+            "[a](work/Plan.md)\n\n[b]: ../work/Plan.md",
+            "[a](done/Old%20plan.md)\n\n[b]: ../done/Old%20plan.md",
+        ),
+        ('\ufeff---\r\nup: "[[Plan]]"\r\n---\r\n', '\ufeff---\r\nup: "[[Old plan]]"\r\n---\r\n'),
+        (
+            "```\r\n[[Plan]]\r\n```\r\n`[[Plan]]` [[Plan]]",
+            "```\r\n[[Plan]]\r\n```\r\n`[[Plan]]` [[Old plan]]",
+        ),
+        ("[a](https://a.example/work/Plan.md) Plan", "[a](https://a.example/work/Plan.md) Plan"),
+    ],
+)
+def test_links_follow_a_note_that_moves(tools, vault, before, after):
+    write(vault / "work/Plan.md")
+    note = write(vault / "daily/today.md", before.encode())
+    tools("workspace")("move_file", path="work/Plan.md", target="done/Old plan.md")
+    assert note.read_bytes().decode() == after
+
+
+def test_a_moved_folder_keeps_its_own_links_and_takes_over_no_other(tools, vault):
+    write(vault / "a/b/note.md", "[up](../../top.md) ![](pic.png) [[top]]")
+    write(vault / "a/b/pic.png")
+    write(vault / "x/y/z/twin.md")
+    write(vault / "a/b/c/d/twin.md")
+    top = write(vault / "top.md", "[[note]] [[twin]] ![[a/b/pic.png]]")
+    task = write(vault / "Scheduled-Tasks/job.md", "[[a/b/note]]")
+
+    said = tools("workspace")("move_file", path="a/b", target="b")
+
+    assert (vault / "b/note.md").read_text() == "[up](../top.md) ![](pic.png) [[top]]"
+    assert top.read_text() == "[[note]] [[x/y/z/twin]] ![[b/pic.png]]"
+    assert (task.read_text(), "job.md are not updated" in said) == ("[[a/b/note]]", True)
+
+
+def test_a_note_is_read_by_its_name(tools, vault):
+    write(vault / "work/Café plan.md", "The plan")
+    write(vault / "work.md", "Beside its folder")
+    write(vault / "a/twin.md")
+    write(vault / "b/twin.md")
+    write(vault.parent / "outside.md", "Private")
+    call = tools("read_only")
+    for name in ("work/Café plan", "cafe\u0301 plan", "[[Café plan#Goals|it]]", "Café plan.md"):
+        assert call("read_file", path=name) == "The plan"
+    assert call("read_file", path="work") == "Beside its folder"
+    assert "a/twin.md, b/twin.md" in call("read_file", path="twin")
+    assert "Refused" in call("read_file", path="../outside")
+    assert "does not exist" in call("read_file", path="[[../outside]]")

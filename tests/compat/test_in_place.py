@@ -230,6 +230,52 @@ def test_the_vaults_policy_is_followed_as_it_changes_and_a_slip_never_inherits_i
     assert "Did you mean `read_only`?" in cli.json("get", "vault/job")["error"]
 
 
+def test_a_vaults_servers_go_to_the_tasks_that_could_use_them_once_it_is_trusted(cli):
+    local = {
+        "name": "my notes",
+        "enabled": True,
+        "command": "notes-mcp",
+        "args": ["-v"],
+        "envSecretName": "k",
+    }
+    remote = {"name": "web", "enabled": True, "transport": "http", "url": "https://a.example/mcp"}
+    servers = [local, remote, remote | {"name": "off", "enabled": False}, {"name": "torn", "enabled": True}]
+    vault = cli.put(SCRIBE_SETTINGS, {"mcpEnabled": True, "mcpServers": servers}).parents[3]
+    policies = {
+        "all": "{preset: yolo, overrides: {mcp__web__post: ask}}",
+        "one": "{preset: read_only, overrides: {mcp__my_notes__notes.find: allow}}",
+        "none": "{preset: edit_mode}",
+    }
+    for name, policy in policies.items():
+        cli.put(f"{SCRIBE}/{name}.md", markdown(f"schedule: daily\ntoolPolicy: {policy}"))
+
+    def carried(prefix):
+        tasks = [cli.json("get", prefix + name) for name in policies]
+        return [(list(task["mcp"]), list(task["permissions"]["tools"].items())[1:]) for task in tasks]
+
+    said = cli("source", "add", vault).stderr
+    for words in (
+        "servers (my_notes, web)",
+        "--trust",
+        "variables of",
+        "mcpServers.command",
+        "deep_research",
+    ):
+        assert words in said
+    assert carried("vault/") == [([], [])] * 3
+    assert "--trust" not in cli("source", "add", vault, "--trust").stderr
+    expected = [
+        (["my_notes", "web"], [("mcp__web__post", "deny")]),
+        (["my_notes"], [("mcp__my_notes__*", "deny"), ("mcp__my_notes__notes_find", "allow")]),
+        ([], []),
+    ]
+    assert carried("vault/") == expected
+    cli("source", "remove", "vault")
+    cli("import", vault)
+    assert carried("") == expected
+    assert cli.keys("one", "mcp") == ({"my_notes": {"command": ["notes-mcp", "-v"]}},)
+
+
 def test_tasks_that_were_there_keep_their_state_and_a_new_file_runs_at_once(cli, clock):
     schedules = {
         "beat": "interval:2h",

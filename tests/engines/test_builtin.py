@@ -1,6 +1,7 @@
 """What only the built-in agent has, through each provider's real SDK."""
 
 import json
+from base64 import b64encode, urlsafe_b64encode
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,7 +10,7 @@ import pytest
 from runbell.engines.builtin.providers import DEFAULT_MODEL_VARIABLE, choose
 from runbell.engines.scripted import Call, Cut, Fail, Say
 from tests.agents.real import BUILTIN, on
-from tests.support import outcome
+from tests.support import outcome, write
 
 pytestmark = pytest.mark.slow
 
@@ -131,3 +132,26 @@ def test_any_server_that_speaks_openai_needs_no_key(agent):
         None,
         "my-model",
     )
+
+
+@agents
+@each_provider
+def test_a_vaults_instructions_skills_and_pictures_reach_the_model(agent):
+    write(agent.project / ".obsidian/plugins/gemini-scribe/data.json", '{"historyFolder": "meta/ai"}')
+    write(agent.project / "meta/ai/AGENTS.md", "Sign as {Quill}.")
+    write(agent.project / "meta/ai/Skills/haiku/SKILL.md", "---\ndescription: Short verse\n---\nFive, seven.")
+    files = {"a.png": b"\x89PNG\r\n\x1a\n-a-picture", "a.pdf": b"%PDF-1.4\n\xff-a-paper"}
+    for name, data in files.items():
+        write(agent.project / name, data)
+
+    run = agent.run(*(Call("read_file", {"path": name}) for name in files), Say("Seen."))
+
+    sent = json.dumps(agent.model.turns[-1])
+    assert (run["output"], "Sign as {Quill}." in sent, "haiku: Short verse" in sent) == ("Seen.", True, True)
+    # Google's SDK writes base64 with the alphabet for URLs.
+    picture, paper = (
+        any(encode(data).decode() in sent for encode in (b64encode, urlsafe_b64encode))
+        for data in files.values()
+    )
+    is_local = agent.model.dialect.model.startswith("ollama/")
+    assert (picture, paper, "does not take" in sent) == (True, not is_local, is_local)

@@ -23,12 +23,14 @@ from runbell.agent.failures import verdict_for
 from runbell.agent.model import Emit, Model
 from runbell.agent.rules import Rules
 from runbell.agent.sessions import StoredSession
-from runbell.agent.tools import own_tools
+from runbell.agent.tools import notes, own_tools
 from runbell.agent.tools.calling import Toolkit
+from runbell.base.errors import BadInput
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.builtin.job import Ending, Job
 from runbell.engines.events import Message, Note, Session, Step, Verdict
 from runbell.engines.protocol import Halt
+from runbell.library.vaults import state_folder
 
 _INSTRUCTIONS = """You are an agent that runs a scheduled task on a person's files. Nobody is watching.
 It is now {now:%A, %Y-%m-%d %H:%M} in the time zone {zone} (UTC{now:%z}).
@@ -84,7 +86,8 @@ class _Conversation:
 
             tools += await tools_of_servers(job.servers, job.idle_seconds, servers)
         toolkit = Toolkit(tools, rules, emit)
-        offer, instructions = ModelRequestParameters(function_tools=toolkit.offered), _instructions(job)
+        offer = ModelRequestParameters(function_tools=toolkit.offered)
+        instructions = _instructions(job) + self._vaults_instructions(rules)
         self._messages.append(ModelRequest([_prompt(job)], instructions=instructions))
         while True:
             reply = await model.ask(self._messages, offer)
@@ -105,6 +108,18 @@ class _Conversation:
             if notice := budget.spend():
                 parts.append(UserPromptPart(notice))
             self._remember(reply, ModelRequest(parts, instructions=instructions))
+
+    def _vaults_instructions(self, rules: Rules) -> str:
+        """What a person has told Gemini Scribe about their vault."""
+        if not os.path.exists(file := state_folder(rules.cwd) / "AGENTS.md"):
+            return ""
+        try:
+            if not rules.may_read(file):
+                raise BadInput(f"{file} leads out of the task's directories.")
+            return f"\n\nThe person's own notes on this vault, to follow:\n\n{notes.Note.read(file).plain}"
+        except BadInput as error:
+            self._emit(Note(f"The vault's instructions were left out: {error}"))
+            return ""
 
     def _remember(self, *messages: ModelResponse | ModelRequest) -> None:
         """Calls are stored only with their results: no provider continues from an unanswered one."""

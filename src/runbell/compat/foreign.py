@@ -31,6 +31,10 @@ class ForeignDialect(Dialect):
     keys: ClassVar[dict[str, str]]
     schedules: ClassVar[str]  # a pattern for those that the tool reads
 
+    def __init__(self, folder: Path, *, is_trusted: bool = False) -> None:
+        super().__init__(folder)
+        self.is_trusted = is_trusted  # to start the programs that its settings name
+
     def meaning(self, own: dict[str, Any]) -> dict[str, Any]:
         """Of the tool's keys, in Runbell's."""
         raise NotImplementedError

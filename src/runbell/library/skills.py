@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from runbell.library.folders import project_folders, user_folder
+from runbell.library.vaults import state_folder
 
 _IN_A_PROJECT = (".agents", ".claude", ".github", ".opencode", ".codex", ".gemini")
 
@@ -20,7 +21,7 @@ def skill_folders(cwd: Path, env: Mapping[str, str]) -> list[Path]:
         user_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode",
     ]
     candidates = [parent / name for parent in parents for name in ("skills", "skill")]
-    return [folder for folder in (*candidates, cwd / "gemini-scribe" / "Skills") if folder.is_dir()]
+    return [folder for folder in (*candidates, state_folder(cwd) / "Skills") if folder.is_dir()]
 
 
 def find_skills(cwd: Path, env: Mapping[str, str]) -> dict[str, Path]:

@@ -14,7 +14,8 @@ from runbell.agent.tools.web import Fetching, Searching
 
 
 def own_tools(rules: Rules, zone: ZoneInfo, model: Model, emit: Emit) -> list[Tool]:
-    reading, changing = Reading(rules, zone), Changing(rules)
+    # Servers that only imitate a provider have neither its search nor its reading of PDFs.
+    reading, changing = Reading(rules, zone, takes_pdf=model.can_search), Changing(rules)
     tools = [
         as_tool(reading.read_file),
         as_tool(reading.list_files),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pydantic_ai
 from pydantic import ValidationError
-from pydantic_ai.messages import ToolCallPart, ToolReturnPart
+from pydantic_ai.messages import BinaryContent, ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
 
 from runbell.agent.model import Emit
@@ -28,17 +28,17 @@ Arguments = dict[str, Any]
 
 class Tool(NamedTuple):
     definition: ToolDefinition
-    run: Callable[[Arguments], Awaitable[str]]
+    run: Callable[[Arguments], Awaitable[str | BinaryContent]]
     validate: Callable[[Arguments], Arguments] = dict
 
 
 def as_tool(function: Callable[..., Any], *, name: str | None = None, description: str | None = None) -> Tool:
     described = pydantic_ai.Tool(function, name=name, description=description, strict=False)
 
-    async def run(arguments: Arguments) -> str:
-        if inspect.iscoroutinefunction(function):
-            return str(await function(**arguments))
-        return str(await asyncio.to_thread(function, **arguments))
+    async def run(arguments: Arguments) -> str | BinaryContent:
+        is_async = inspect.iscoroutinefunction(function)
+        result = await (function(**arguments) if is_async else asyncio.to_thread(function, **arguments))
+        return result if isinstance(result, BinaryContent) else str(result)
 
     return Tool(described.tool_def, run, described.function_schema.validator.validate_python)
 
@@ -52,7 +52,13 @@ class Toolkit:
     async def call(self, call: ToolCallPart) -> ToolReturnPart:
         name, ok = call.tool_name, False
         try:
-            text, ok = await self._run(call), True
+            result = await self._run(call)
+            if isinstance(result, BinaryContent):
+                self._emit(
+                    events.Tool(name, _target(call), True, f"{result.media_type}, {len(result.data):,} bytes")
+                )
+                return ToolReturnPart(name, result, call.tool_call_id)
+            text, ok = result, True
         except Refused as refused:
             _, target, why, allow_with = refused.refusal
             if refused.refusal.is_denial:
@@ -69,7 +75,7 @@ class Toolkit:
         self._emit(events.Tool(name, _target(call), ok, text[:_KEPT_IN_THE_LOG]))
         return ToolReturnPart(name, text, call.tool_call_id, outcome="success" if ok else "failed")
 
-    async def _run(self, call: ToolCallPart) -> str:
+    async def _run(self, call: ToolCallPart) -> str | BinaryContent:
         if not (tool := self._tools.get(call.tool_name)):
             names = ", ".join(each.name for each in self.offered)
             raise RunbellError(f"There is no tool `{call.tool_name}`. The tools are: {names}.")

@@ -5,7 +5,9 @@ import shutil
 from pathlib import Path
 
 from runbell.agent.rules import PROTECTED, Refused, Rules
+from runbell.agent.tools.links import Move
 from runbell.agent.tools.notes import Note
+from runbell.agent.tools.walking import visible_files
 from runbell.base.errors import BadInput
 from runbell.base.files import numbered, write_atomically
 from runbell.engines.guard.judge import Refusal
@@ -57,15 +59,40 @@ class Changing:
         return f"Moved {path} to {TRASH}/{name}."
 
     def move_file(self, path: str, target: str) -> str:
-        """Move or rename a file or folder. `target` is its whole new path. Links to it are not updated."""
+        """Move or rename a file or folder. `target` is its whole new path. Links in notes follow it."""
         source, destination = self._movable("move_file", path), self._real(target)
         if os.path.lexists(self._rules.path(target)) or os.path.lexists(destination):
             raise BadInput(f"{target} exists already. Give the whole new path, under a name that is free.")
         if destination.is_relative_to(source):
             raise BadInput(f"{path} cannot be moved into itself.")
+        files = list(visible_files(self._rules, self._rules.cwd))
+        moved = {
+            file: destination / file.relative_to(source) for file in files if file.is_relative_to(source)
+        }
+        move = Move(self._rules.cwd, files, moved)
         destination.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(source, destination)
-        return f"Moved {path} to {target}."
+        notes = (
+            file for file in files if file.suffix.lower() == ".md" and not move.new_path(file).is_symlink()
+        )
+        return "\n".join(
+            [f"Moved {path} to {target}.", *filter(None, (self._relink(move, each) for each in notes))]
+        )
+
+    def _relink(self, move: Move, old_path: Path) -> str | None:
+        """Says what became of the note's links, if any had to change."""
+        shown = os.path.relpath(path := move.new_path(old_path), self._rules.cwd)
+        try:
+            note = Note.read(path)
+            if (text := move.relinked(note.text, old_path)) == note.text:
+                return None
+            self._rules.check("move_file", path)
+            self._save(str(path), Note(text, note.mark))
+        except Refused as refused:
+            return f"The links in {shown} are not updated: {refused.refusal.why}."
+        except (BadInput, OSError) as error:
+            return f"Any links in {shown} are not updated: {error}"
+        return f"Updated the links in {shown}."
 
     def _real(self, written: str) -> Path:
         return Path(os.path.realpath(self._rules.path(written)))

@@ -1,6 +1,7 @@
 """Tools that only look."""
 
 import fnmatch
+import mimetypes
 import os
 import re
 import time
@@ -11,26 +12,38 @@ from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from pydantic_ai.messages import BinaryContent
+
 from runbell.agent.rules import Rules
 from runbell.agent.tools.calling import PAGE_CHARACTERS, page_of
-from runbell.agent.tools.notes import Note
+from runbell.agent.tools.links import Vault
+from runbell.agent.tools.notes import MAX_NOTE_BYTES, Note
+from runbell.agent.tools.walking import folded, visible_files
 from runbell.base.errors import BadInput
-from runbell.task.included import may_hold_secrets
 
 MAX_LISTED = 200
 _LINES_PER_FILE = 3
-_PASSED_OVER = (".git", ".obsidian", ".trash", ".venv", ".DS_Store", "node_modules", "__pycache__")
+_PDF = "application/pdf"
+_SHOWN_AS_THEY_ARE = (_PDF, "image/png", "image/jpeg", "image/gif", "image/webp")
 # How `output` begins its files. Gemini Scribe's begin the same way.
 _AN_ANSWER = re.compile(rb"(\xef\xbb\xbf)?---\r?\nscheduled_task:")
 
 
 class Reading:
-    def __init__(self, rules: Rules, zone: ZoneInfo) -> None:
-        self._rules, self._zone = rules, zone
+    def __init__(self, rules: Rules, zone: ZoneInfo, *, takes_pdf: bool = True) -> None:
+        self._rules, self._zone, self._takes_pdf = rules, zone, takes_pdf
 
-    def read_file(self, path: str, offset: int = 0) -> str:
-        """Read a text file. A long one comes in pages; `offset` is the character to start at."""
-        return page_of(Note.read(self._existing(path)).plain, offset)
+    def read_file(self, path: str, offset: int = 0) -> str | BinaryContent:
+        """Read text, an image or a PDF, by its path or a note's name. Long text comes in pages; `offset` is
+        the character to start at."""
+        file = self._named(path)
+        if (kind := mimetypes.guess_type(file.name)[0]) not in _SHOWN_AS_THEY_ARE or not file.is_file():
+            return page_of(Note.read(file).plain, offset)
+        if kind == _PDF and not self._takes_pdf:
+            raise BadInput(f"{path} is a PDF, which this model's server does not take.")
+        if not 0 < file.stat().st_size <= MAX_NOTE_BYTES:
+            raise BadInput(f"{path} is empty, or larger than the limit of 10 MB.")
+        return BinaryContent(file.read_bytes(), media_type=str(kind))
 
     def list_files(self, path: str = ".", recursive: bool = False, offset: int = 0) -> str:
         """List a folder, or with `recursive` every file below it. `offset` skips that many entries."""
@@ -43,11 +56,11 @@ class Reading:
 
     def find_files_by_name(self, pattern: str, path: str = ".", offset: int = 0) -> str:
         """Find files whose path contains `pattern`, in any case, or that match it as a glob."""
-        wanted = _folded(pattern)
+        wanted = folded(pattern)
         glob = wanted.replace("**/", "*")
 
         def matches(shown: str) -> bool:
-            name = _folded(shown)
+            name = folded(shown)
             return wanted in name or any(fnmatch.fnmatchcase(each, glob) for each in (name, Path(name).name))
 
         return _listing(filter(matches, map(self._shown, self._files(path))), offset)
@@ -94,33 +107,22 @@ class Reading:
         return path
 
     def _files(self, written: str) -> Iterator[Path]:
-        """Without tools' own folders, files of secrets, and whatever a link would bring in from outside."""
-        if (top := self._existing(written)).is_file():
-            yield top
-        seen = {os.path.realpath(top)}
-        for folder, folders, names in os.walk(top, followlinks=True):
-            entered = []
-            for name in sorted(folders):
-                real = os.path.realpath(path := Path(folder, name))
-                is_repeat = real in seen or (path.is_symlink() and Path(real).is_relative_to(top.resolve()))
-                if not is_repeat and self._is_visible(path):
-                    seen.add(real)
-                    entered.append(name)
-            folders[:] = entered
-            yield from filter(self._is_visible, (Path(folder, name) for name in sorted(names)))
+        return visible_files(self._rules, self._existing(written))
 
-    def _is_visible(self, path: Path) -> bool:
-        if path.name in _PASSED_OVER or may_hold_secrets(Path(path.name)):
-            return False
-        return not path.is_symlink() or self._rules.may_read(path)
+    def _named(self, written: str) -> Path:
+        """By its path, or else as a link would name it."""
+        if (path := self._rules.path(written)).is_file():
+            return path
+        vault = Vault(self._rules.cwd, self._files("."))
+        name = re.sub(r"^!?\[\[([^#|]+).*\]\]$", r"\1", written)
+        found = [exact] if (exact := vault.at(vault.root, name)) else vault.ending_in(name)
+        if len(found) > 1:
+            raise BadInput(f"{written} can mean {', '.join(map(self._shown, found[:20]))}. Give the path.")
+        self._rules.check("read_file", file := found[0] if found else self._existing(written))
+        return file
 
     def _shown(self, path: Path) -> str:
         return str(path).removeprefix(os.path.join(self._rules.cwd, ""))
-
-
-def _folded(text: str) -> str:
-    """macOS stores an accented letter as two characters."""
-    return unicodedata.normalize("NFC", text).casefold()
 
 
 def _is_an_answer(path: Path) -> bool:

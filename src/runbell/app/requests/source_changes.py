@@ -45,7 +45,7 @@ def _add(
     if folder not in known and name in known.values():
         raise BadInput(f"Another source is named `{name}`. Choose another --name.")
     name = known.get(folder) or (check_new_name(name) if name else _free_name(label, list(known.values())))
-    store = _take_over(app, folders.dialect_of(kind, folder)) if kind != "runbell" else None
+    store = _take_over(app, folders.dialect_of(kind, folder, is_trusted=trust)) if kind != "runbell" else None
     change_config(app.home, ("sources", name), {"path": short_path(folder), "format": kind, "trust": trust})
     _take_in(app, now)
     if store:

@@ -32,7 +32,7 @@ class Source(msgspec.Struct, frozen=True):
         if self.format != "runbell":
             from runbell.compat.folders import dialect_of
 
-            return dialect_of(self.format, self.folder)
+            return dialect_of(self.format, self.folder, is_trusted=self.trust)
         return ProjectDialect(self.folder) if self.name else Dialect(self.folder)
 
     def file(self, filename: str) -> str:

@@ -14,8 +14,10 @@ from runbell.compat import files, times
 from runbell.compat.foreign import MOVE_IT, ForeignDialect
 from runbell.compat.jobs import Record, Store, Tool
 from runbell.compat.schedulers import scribe_policy
+from runbell.compat.schedulers.scribe_servers import Servers
 from runbell.engines.builtin.providers import full_name
 from runbell.library.folders import settings_folder
+from runbell.library.vaults import SETTINGS, USUAL_STATE_FOLDER, state_folder
 from runbell.task.dialect import Timer
 from runbell.task.problem import Problem
 from runbell.task.values import typed_settings
@@ -25,8 +27,6 @@ TOOL = Tool(
     "gemini-scribe", "Gemini Scribe", "in Obsidian, turn the plugin off under Settings, Community plugins."
 )
 FOLDER = "Scheduled-Tasks"
-_SETTINGS = Path(".obsidian", "plugins", "gemini-scribe", "data.json")
-_STATE_FOLDER = "gemini-scribe"
 _DEFAULT_TURNS = 20
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
@@ -34,9 +34,9 @@ _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 def find_folder(path: Path) -> Path | None:
     if path.name == FOLDER:
         return path
-    state = str(files.read_object(path / _SETTINGS).get("historyFolder") or _STATE_FOLDER).strip("/")
-    if (path / state / FOLDER).is_dir() or (path / _SETTINGS).parent.is_dir():
-        return path / state / FOLDER
+    files.read_object(path / SETTINGS)  # refuses a damaged one
+    if (folder := state_folder(path) / FOLDER).is_dir() or (path / SETTINGS).parent.is_dir():
+        return folder
     return next((each for each in path.glob(FOLDER) if each.is_dir()), None)
 
 
@@ -46,7 +46,7 @@ def known_vaults() -> Iterator[Path]:
         with suppress(BadInput, AttributeError, KeyError, TypeError):
             listed = files.read_object(settings / "obsidian" / "obsidian.json")["vaults"].values()
             vaults = [Path(each["path"]) for each in listed]
-            yield from (vault for vault in vaults if (vault / _SETTINGS).parent.is_dir())
+            yield from (vault for vault in vaults if (vault / SETTINGS).parent.is_dir())
 
 
 class GeminiScribe(ForeignDialect):
@@ -67,11 +67,11 @@ class GeminiScribe(ForeignDialect):
     def vault(self) -> Path:
         state = self.folder.parent
         marked = (folder for folder in self.folder.parents if (folder / ".obsidian").is_dir())
-        return next(marked, state.parent if state.name == _STATE_FOLDER else state)
+        return next(marked, state.parent if state.name == USUAL_STATE_FOLDER else state)
 
     @property
     def depends_on(self) -> list[Path]:
-        return [self.vault / _SETTINGS, self._state_file]
+        return [self.vault / SETTINGS, self._state_file]
 
     @property
     def fixed(self) -> dict[str, Any]:
@@ -84,11 +84,16 @@ class GeminiScribe(ForeignDialect):
             catches_up = typed_settings({"enabled": own.get("runIfMissed")}).get("enabled")
         except Problem:
             raise Problem("must be true or false.", ("runIfMissed",)) from None
+        policy = scribe_policy.task_policy(own)
+        permissions = scribe_policy.permissions(policy, self._policy)
+        servers, rules = self._servers_for(policy) if self.is_trusted else ({}, {})
+        permissions["tools"] |= rules
         return {
             "schedule": own.get("schedule"),
             "enabled": own.get("enabled"),
             "model": self._model(own.get("model")),
-            "permissions": scribe_policy.permissions(scribe_policy.task_policy(own), self._policy),
+            "permissions": permissions,
+            "mcp": servers,
             "output": output.lstrip("/") if isinstance(output, str) else output,
             "max_turns": _turns(own.get("maxIterations")) or _DEFAULT_TURNS,
             "missed": self._catch_up if catches_up else "skip",
@@ -111,7 +116,13 @@ class GeminiScribe(ForeignDialect):
 
     def notes(self, settings: Mapping[str, Any]) -> list[str]:
         own = self.own_keys(settings)
-        notes = [*super().notes(settings), *scribe_policy.notes(scribe_policy.task_policy(own))]
+        policy = scribe_policy.task_policy(own)
+        notes = [*super().notes(settings), *scribe_policy.notes(policy)]
+        if not self.is_trusted and (servers := self._servers_for(policy)[0]):
+            notes.append(
+                f"It goes without the plugin's MCP servers ({', '.join(servers)}) "
+                "until you add this source again with --trust."
+            )
         if own.get("maxIterations") and not _turns(own["maxIterations"]):
             notes.append(f"`maxIterations` is no whole number above 0, so it is {_DEFAULT_TURNS}.")
         return notes
@@ -138,8 +149,7 @@ class GeminiScribe(ForeignDialect):
         files.read_object(self._state_file)
         if lacking := self._policy.lacking_allowed:
             store.notes.append(f"The vault allows tools that the built-in agent lacks: {', '.join(lacking)}.")
-        if self._settings.get("mcpServers"):
-            store.notes.append("The plugin's MCP servers do not carry over.")
+        store.notes += [scribe_policy.LACKING, *self._servers.notes]
         if self._provider == "ollama":
             address = self._settings.get("ollamaBaseUrl")
             if address not in (None, "", "http://localhost:11434"):
@@ -165,7 +175,15 @@ class GeminiScribe(ForeignDialect):
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
-        return files.read_object(self.vault / _SETTINGS)
+        return files.read_object(self.vault / SETTINGS)
+
+    @cached_property
+    def _servers(self) -> Servers:
+        return Servers(self._settings)
+
+    def _servers_for(self, task: scribe_policy.Policy) -> tuple[dict[str, Any], dict[str, str]]:
+        is_broad = scribe_policy.permissions(task, self._policy)["preset"] == "workspace"
+        return self._servers.for_task(self._policy.allowed | task.allowed, is_broad=is_broad)
 
     @property
     def _policy(self) -> scribe_policy.Policy:
@@ -174,7 +192,7 @@ class GeminiScribe(ForeignDialect):
                 self._settings.get("toolPolicy"), "activePreset", "toolPermissions"
             )
         except Problem as problem:
-            raise BadInput(f"{self.vault / _SETTINGS}: {problem}") from None
+            raise BadInput(f"{self.vault / SETTINGS}: {problem}") from None
 
     @property
     def _catch_up(self) -> str:

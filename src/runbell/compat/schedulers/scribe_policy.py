@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from runbell.base.errors import did_you_mean
 from runbell.compat.foreign import MOVE_IT
+from runbell.compat.schedulers.scribe_servers import PREFIX
 from runbell.task.problem import Problem
 
 _LISTING = ("list_files", "find_files_by_name")
@@ -21,6 +22,11 @@ _PRESETS = {
     "yolo": "workspace",
 }
 _YES, _NO = ("allow", "approve"), ("deny", "ask", "ask_user")
+LACKING = (
+    "The built-in agent lacks the plugin's bundled skills, and these of its tools: get_workspace_state, "
+    "vault_semantic_search, read_memory, update_memory, recall_sessions, create_skill, edit_skill, "
+    "generate_image, google_maps and deep_research."
+)
 _NO_SHELL = {"run_shell_command": "deny"}
 
 
@@ -30,7 +36,11 @@ class Policy(NamedTuple):
 
     @property
     def lacking(self) -> list[str]:
-        return [tool for tool in self.overrides if tool not in TOOLS]
+        return [tool for tool in self.overrides if tool not in TOOLS and not tool.startswith(PREFIX)]
+
+    @property
+    def allowed(self) -> dict[str, bool]:
+        return {tool: word in _YES for tool, word in self.overrides.items()}
 
     @property
     def lacking_allowed(self) -> list[str]:
