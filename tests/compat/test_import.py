@@ -1,6 +1,7 @@
 """`runbell import`."""
 
 import json
+import shlex
 import sqlite3
 from contextlib import closing
 from datetime import datetime
@@ -250,7 +251,7 @@ def test_copilot_tasks_come_with_their_settings(cli):
     first, second, _ = map(datetime.fromisoformat, jobs["often"]["next_runs"])
     assert (second - first).total_seconds() == 40 * 60
     assert cli.keys("once", "next_run", "when_done") == ("2098-09-26T21:00:00+09:00", "delete")
-    assert [jobs[name]["result"] for name in ("early", "past")] == ["skipped", "skipped"]
+    assert [jobs[name]["result"] for name in ("early", "past")] == ["skipped", "imported"]
 
 
 def test_copilot_switched_off_stays_off_and_unreadable_settings_are_not_guessed(cli):
@@ -303,7 +304,7 @@ def test_opencodes_one_offs_and_sessions_are_read_even_from_its_log(cli, clock):
     with closing(sqlite3.connect(file)) as live:
         live.execute("INSERT INTO session_map VALUES ('s', 'ses_9')")
         live.commit()
-        assert [job["result"] for job in cli.json("import", file)] == ["imported", "skipped", "skipped"]
+        assert [job["result"] for job in cli.json("import", file)] == ["imported", "skipped", "imported"]
     assert cli.keys("check-the-backup", "next_run", "opencode_permission", "session_name") == (
         "2098-02-03T04:05:00+00:00",
         {"edit": "deny"},
@@ -506,8 +507,8 @@ def test_a_one_shot_of_claude_codes_does_not_become_yearly(cli):
     tasks = [shot | {"id": "old", "createdAt": at("2026-05-01T00:00") * 1000}]
     tasks += [shot | {"id": "new", "createdAt": at("2098-05-01T00:00") * 1000}]
     jobs = imported(cli, cli.put("app/.claude/scheduled_tasks.json", {"tasks": tasks}).parents[1])
-    assert (jobs["claude-old"]["result"], jobs["claude-new"]["next_runs"]) == (
-        "skipped",
+    assert (cli.keys("claude-old", "schedule", "missed"), jobs["claude-new"]["next_runs"]) == (
+        ("at 2026-06-01T08:05:00+00:00", "ask"),
         ["2098-06-01T08:05:00+00:00"],
     )
     assert cli.keys("claude-new", "cwd", "permissions") == (str(cli.user.user_home / "app"), "read_only")
@@ -570,6 +571,99 @@ def test_openclaw_and_hermes_report_what_stays_behind_and_never_run_as_a_script(
     assert cli.keys("gated", "state") == cli.keys("held", "state") == ("disabled",)
 
 
+@pytest.mark.parametrize(
+    ("schedule", "meant"),
+    [
+        ({"kind": "cron", "cron": "0 5 * * *"}, "0 5 * * *"),
+        ({"cron": "0 5 * * *", "tz": "Asia/Tokyo"}, "0 5 * * *"),
+        ({"everyMs": 600_000}, "every 10m"),
+        ({"at": "2098-01-02T03:04:00Z"}, "at 2098-01-02T03:04:00+00:00"),
+    ],
+)
+def test_openclaws_older_schedules_are_read(cli, schedule, meant):
+    cli("import", cli.put(CLAW, {"jobs": [claw_job(schedule=schedule)]}))
+    assert cli.keys("Brief", "schedule") == (meant,)
+
+
+def test_an_overdue_one_time_job_waits_for_the_persons_answer(cli, clock):
+    rows = [one_off("late", scheduled_at="2026-03-02 00:00:00")]
+    imported_jobs.import_from(
+        clock.app, database(cli.user.project / ".tasks.db", oneoff_tasks=rows), clock.now
+    )
+    off = claw_job("off", enabled=False, schedule={"kind": "at", "at": "2026-03-02T00:00:00Z"})
+    assert imported(cli, cli.put(CLAW, {"jobs": [off]}))["off"]["result"] == "skipped"
+    clock.run_through("08:05")
+    assert [(run["task"], run["status"], run["reason"]) for run in cli.json("runs")] == [
+        ("late", "pending", "missed")
+    ]
+    assert "late" in cli("missed").stdout
+
+
+def test_each_of_copilots_settings_is_carried_over_or_named(cli):
+    carried = {"lmTools.enableWriteTools": False, "language": "ja", "timezone": "Asia/Tokyo"}
+    named = {"maxConcurrentAutomaticRuns": 2, "notificationMode": "silentStatus", "globalAgentsPath": "/a"}
+    named |= {"jitterSeconds": 30, "notYetInvented": True}
+    cli.put(COPILOT_SETTINGS, {f"copilotScheduler.{key}": value for key, value in (carried | named).items()})
+    file = cli.put(COPILOT, [copilot_task()])
+    assert "`mcp.write_tools` would be false" in cli("import", file, "--dry-run").stdout
+    assert not (cli.user.home / "config.toml").exists()
+
+    said = cli("import", file).stdout
+    assert [key for key in (*named, '`runbell.notifications` to "statusBar"') if key not in said] == []
+    config = cli.json("config")
+    assert (config["mcp"], config["language"]) == ({"write_tools": False}, "ja")
+    cli.user.save("new", schedule="daily at 9:00")
+    assert cli.keys("new", "timezone") == ("Asia/Tokyo",)
+
+    cli("config", "set", "mcp.write_tools", "true")
+    cli("import", file)
+    assert cli.json("config")["mcp"] == {}
+
+
+def test_copilots_zone_moves_no_task_and_one_workspaces_restriction_holds(cli):
+    cli.user.save("mine", schedule="daily at 9:00")
+    cli.put(COPILOT_SETTINGS, {"copilotScheduler.timezone": "Asia/Tokyo"})
+    cli.put("my project/.vscode/settings.json", {"copilotScheduler.lmTools.enableWriteTools": False})
+    task = copilot_task(scope="workspace", workspacePath=str(cli.user.project))
+    assert "would move the times of tasks such as `mine`" in cli("import", cli.put(COPILOT, [task])).stdout
+    assert (cli.keys("mine", "timezone"), cli.json("config")["mcp"]) == (("UTC",), {"write_tools": False})
+
+
+def test_a_server_that_cannot_be_carried_switches_its_job_off(cli):
+    def job(name, **config):
+        return manager_job(name, mcp_servers=[{"name": "my db", "config": config}])
+
+    rows = [job("secret", command=["db-mcp", "--url={env:DB_URL}"]), job("odd", url="ws://a.example")]
+    jobs = imported(cli, manager(cli, *rows))
+    assert cli.keys("secret", "state", "mcp") == (
+        "disabled",
+        [{"name": "my_db", "command": ["db-mcp", "--url=<DB_URL>"]}],
+    )
+    assert told(jobs["secret"], "replace <DB_URL>")
+    assert (cli.keys("odd", "state", "mcp"), told(jobs["odd"], "http://")) == (("disabled", []), True)
+
+
+@pytest.mark.parametrize("is_imported_first", [False, True])
+def test_one_mapping_moves_every_job_out_of_the_container(cli, is_imported_first):
+    server = {"name": "fs", "config": {"command": ["fs-mcp", "/workspace/repos/blog", "/workspace/repos2"]}}
+    file = manager(cli, manager_job("a", repo_id=2, mcp_servers=[server]), manager_job("b", repo_id=0))
+    repos = cli.put("repos/blog/README.md", "").parent.parent
+    if is_imported_first:
+        assert told(imported(cli, file)["a"], "--map")
+    assert "not a folder" in cli.error("import", file, "--map", "/workspace/repos=~/none")
+    assert "THERE=HERE" in cli.error("import", file, "--map", "/workspace/repos")
+    cli("import", file, "--map", "/workspace/repos/=~/repos", "--map", "/workspace/repos/assistant=.")
+    assert (cli.keys("a", "cwd"), cli.keys("b", "cwd")) == ((str(repos / "blog"),), (str(cli.user.project),))
+    assert cli.keys("a", "mcp")[0][0]["command"] == ["fs-mcp", str(repos / "blog"), "/workspace/repos2"]
+
+
+def test_the_old_commands_say_what_is_left_to_import(cli, everything):
+    for command in (("codex-schedule", "status"), ("opencode-scheduler", "--list")):
+        advice = cli(*command).stderr.split("`runbell ")[1].partition("`")[0]
+        assert "Imported 1," in cli(*shlex.split(advice)).stdout
+        assert "old scheduler" not in cli(*command).stderr
+
+
 def test_a_run_may_not_import(cli, monkeypatch):
     monkeypatch.setenv(RUN_MARKER, "1-x/1")
     assert "Only a person" in cli("import", cli.put(COPILOT, [copilot_task()]), expect=1).stderr
@@ -588,13 +682,13 @@ def test_a_run_may_not_import(cli, monkeypatch):
         ("codex/6", ["07T23:00 off"]),
         ("codex/7", ["07T15:45"]),
         ("claude-json/1", ["07T22:00", "07T09:05", "07T08:15"]),
-        ("claude-json/4", ["skipped"]),
+        ("claude-json/4", [""]),
         ("claude-json/5", []),
         ("claude-skill/1", [""]),
         ("claude-skill/3", ["07T09:30"]),
         ("openclaw/1", ["07T06:00 off", "07T08:01 off", "07T10:00"]),
         ("openclaw/2", ["07T22:00", "07T18:00"]),
-        ("openclaw/4", ["skipped"]),
+        ("openclaw/4", [""]),
         ("lookalike/1", ["07T11:08"]),
         ("gemini-scribe/1", ["08T08:00"]),
     ],

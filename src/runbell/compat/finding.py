@@ -150,6 +150,8 @@ def _read_json(path: Path, stored: Any, zone: str) -> Store:
 
     if wrapper == "scheduledTasks":
         return claude.read_desktop(path, entries)
+    if not entries and path.name == copilot_scheduler.FILE:
+        return copilot_scheduler.read(path, entries)  # for its settings
     if not entries:
         return Store(_owner_of(path) or Tool("unknown", "Another scheduler", ""), path, [])
     if has(lambda entry: "cron" in entry and "prompt" in entry):

@@ -59,6 +59,7 @@ class Store:
     jobs: list[Job]
     notes: list[str] = field(default_factory=list)
     sessions: dict[str, str] = field(default_factory=dict)  # OpenCode's, by `session_name`
+    settings: dict[str, Any] = field(default_factory=dict)  # by key in config.toml
 
 
 class Record:

@@ -2,27 +2,29 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from runbell.app.agents.installed import first_agent
 from runbell.app.context import App
-from runbell.app.edits import authority, drafts, task_files
+from runbell.app.edits import authority, drafts, task_edits, task_files
 from runbell.app.edits.authority import Action
+from runbell.app.requests.imported_settings import take_settings
 from runbell.app.tasks import checks, cursors, index
 from runbell.app.tasks.sources import added_sources, source_named
 from runbell.base import clock
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
-from runbell.base.home import expand_path, short_path
-from runbell.compat import finding
+from runbell.base.home import expand_path
+from runbell.compat import finding, times
 from runbell.compat.jobs import SESSIONS_ENGINE, Job, Store, free_name, stated, task_name
+from runbell.compat.paths import local_path, mapped, read_mapping
 from runbell.store import imports, sessions, task_rows
 from runbell.store.task_rows import ParsedFile, TaskRow
 from runbell.task.dialect import Timer
@@ -52,12 +54,22 @@ class Outcome:
 class Report:
     stores: list[tuple[Store, list[Outcome]]] = field(default_factory=list)
     errors: list[BadInput] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)  # what became of the tools' own
 
 
 def import_from(
-    app: App, path: Path | None, now: float, *, dry_run: bool = False, again: bool = False
+    app: App,
+    path: Path | None,
+    now: float,
+    *,
+    dry_run: bool = False,
+    again: bool = False,
+    mappings: Sequence[str] = (),
 ) -> Report:
-    """With no path, from the usual places. `again` brings back the jobs whose task has been deleted."""
+    """With no path, from the usual places. `again` brings back the jobs whose task has been deleted.
+
+    Each of `mappings` is `THERE=HERE`, for a folder that the other tool knew by another path.
+    """
     if not dry_run:
         authority.permit(app, Action.ADMINISTER)
     if app.settings.error:
@@ -66,12 +78,21 @@ def import_from(
         raise BadInput(f"{path} is the home's own folder of tasks. Importing it would run each one twice.")
     index.refresh(app, now)
     report = Report()
-    importer = _Importer(app, now, dry_run=dry_run, again=again)
+    importer = _Importer(app, now, dict(map(read_mapping, mappings)), dry_run=dry_run, again=again)
     for store in _stores(app, [path] if path else list(finding.usual_places()), report.errors):
         if not dry_run:
             take_sessions(app, store)
+        report.settings += take_settings(app, store, dry_run=dry_run)
         report.stores.append((store, [importer.take(store, job) for job in store.jobs]))
     return report
+
+
+def count_waiting(app: App, path: Path, now: float) -> int:
+    """How many jobs importing `path` would add."""
+    if not path.exists() or app.settings.error:
+        return 0
+    stores = import_from(app, path, now, dry_run=True).stores
+    return sum(each.result == "imported" for _, outcomes in stores for each in outcomes)
 
 
 def take_sessions(app: App, store: Store) -> None:
@@ -116,7 +137,10 @@ def _stores(app: App, paths: list[Path], errors: list[BadInput]) -> Iterator[Sto
 
 
 class _Importer:
-    def __init__(self, app: App, now: float, *, dry_run: bool, again: bool) -> None:
+    def __init__(
+        self, app: App, now: float, folders: Mapping[str, str], *, dry_run: bool, again: bool
+    ) -> None:
+        self._folders = folders
         self._app, self._now, self._dry_run, self._again = app, now, dry_run, again
         self._home = source_named(app, "")
         self._given: list[str] = []
@@ -128,7 +152,7 @@ class _Importer:
         if source := self._in_place.get(store.path):
             return Outcome(f"{source}/{job.title}", notes=["It is read in place already."])
         if earlier and task_rows.exists(app.db, earlier):
-            return Outcome(earlier, notes=["It was imported before."])
+            return Outcome(earlier, notes=["It was imported before.", *self._relocate(earlier)])
         if earlier and not self._again:
             return Outcome(earlier, notes=["It was imported before, and deleted. --again brings it back."])
         try:
@@ -137,20 +161,45 @@ class _Importer:
             return Outcome(outcome.name, notes=[str(error)])
         return outcome
 
+    def _relocate(self, name: str) -> Iterator[str]:
+        """People learn that they need a mapping from the import itself."""
+        row = task_rows.get(self._app.db, name)
+        if not row or not row.parsed.cwd or os.path.isdir(expand_path(row.parsed.cwd)):
+            return
+        if (cwd := local_path(mapped(row.parsed.cwd, self._folders))) == local_path(row.parsed.cwd):
+            return
+        changes: Changes = {("cwd",): cwd}
+        if (servers := msgspec.to_builtins(row.task.mcp)) and (
+            moved := mapped(servers, self._folders)
+        ) != mapped(servers, {}):
+            changes["mcp",] = moved
+        try:
+            if not self._dry_run:
+                task_edits.update(self._app, name, changes, None, self._now)
+            yield f"Its `cwd` {'would be' if self._dry_run else 'is now'} {cwd}."
+        except BadInput as error:
+            yield f"Its `cwd` could not be changed: {error}"
+
     def _save(self, store: Store, job: Job, outcome: Outcome) -> None:
         app, now = self._app, self._now
         if job.fault:
             raise BadInput(job.fault)
         if job.timer and job.timer.is_spent:
             raise BadInput("It has had its last run.")
-        changes: Changes = {(key,): value for key, value in self._keys(job, outcome).items()}
+        keys, is_overdue = self._keys(job, outcome), self._is_overdue(job)
+        if is_overdue:  # it may be needless by now, or have been done by hand
+            keys = stated(keys | {"missed": "ask", "missed_within": "any", "jitter": None})
+            outcome.notes.append(
+                "Its time has passed, so it waits for you: `runbell missed` runs or skips it."
+            )
+        changes: Changes = {(key,): keys[key] for key in Task.__struct_fields__ if key in keys}
         text, task = drafts.draft(app, self._home, EMPTY_FILE, changes, job.prompt)
         if outcome.name not in self._given and self._is_saved(outcome.name, text):  # the database is new
             raise BadInput("A task of that name has this very text.")
-        timer = job.timer and job.timer._replace(is_owed=False)
+        timer = job.timer._replace(is_owed=False) if job.timer and not is_overdue else None
         row = self._as_if_enabled(task, timer)
         timetable = cursors.timetable(row, now)
-        if row.progress.next_at is None and not timetable.schedule.is_manual:
+        if row.progress.next_at is None and not (timetable.schedule.is_manual or is_overdue):
             raise BadInput(f"Its time has passed: {timetable.schedule.summary}.")
         wanted = outcome.name
         outcome.name = free_name(wanted, [*task_rows.names(app.db), *self._given])
@@ -167,6 +216,14 @@ class _Importer:
             task_files.add_file(app, self._home, outcome.name, text, now, timer=timer)
             imports.remember(app.db, store.tool.name, job.identity, outcome.name)
 
+    def _is_overdue(self, job: Job) -> bool:
+        """Whether it is a one-time job that its tool would still have run."""
+        schedule, zone = job.keys.get("schedule"), job.keys.get("timezone") or self._app.settings.zone
+        if job.keys.get("enabled") is False or not isinstance(schedule, str):
+            return False
+        moment = times.only_moment(schedule, zone)
+        return bool(moment and moment.timestamp() <= self._now)
+
     def _keys(self, job: Job, outcome: Outcome) -> dict[str, Any]:
         keys = stated({"description": job.title if job.title != outcome.name else None}) | stated(job.keys)
         if keys.get("enabled") is True:
@@ -178,9 +235,10 @@ class _Importer:
             outcome.notes.append(f"Its own agent is no engine of Runbell's, so it runs on {keys['engine']}.")
         if "timezone" in self._app.settings.defaults:  # the other tool knew nothing of that
             keys.setdefault("timezone", self._app.settings.zone)
+        keys |= {key: mapped(keys[key], self._folders) for key in keys.keys() & {"cwd", "mcp", "prompt_file"}}
         if cwd := keys.get("cwd"):
-            keys["cwd"] = _local(cwd) if isinstance(cwd, str) else list(map(_local, cwd))
-        return {key: keys[key] for key in Task.__struct_fields__ if key in keys}
+            keys["cwd"] = local_path(cwd) if isinstance(cwd, str) else list(map(local_path, cwd))
+        return keys
 
     def _is_saved(self, name: str, text: str) -> bool:
         with suppress(BadInput):
@@ -198,7 +256,10 @@ class _Importer:
         parts = fan_out("", task).values()
         folders = [each.cwd for each in parts if isinstance(each.cwd, str)]
         if missing := [folder for folder in folders if not os.path.isdir(expand_path(folder))]:
-            yield f"Runs will be blocked until {', '.join(missing)} exists here, or you change `cwd`."
+            yield (
+                f"Runs will be blocked until {', '.join(missing)} exists here. "
+                "If it is elsewhere, import again with `--map THERE=HERE`."
+            )
         else:
             yield from dict.fromkeys(
                 text for each in parts for text in checks.warnings(self._app, each, self._now)
@@ -213,11 +274,3 @@ class _Importer:
                     f"Its stored next run, {clock.iso(stored, row.parsed.zone)}, does not fit its schedule "
                     f"in {row.parsed.zone}. If it ran in another zone, set `timezone`."
                 )
-
-
-def _local(written: str) -> str:
-    """Another system's path becomes one that does not exist here, so that its job is kept and blocked."""
-    if (path := expand_path(written)).is_absolute():
-        return short_path(path)
-    is_foreign = any(kind(written).is_absolute() for kind in (PurePosixPath, PureWindowsPath))
-    return os.path.abspath("/" + written.replace("\\", "/").lstrip("/")) if is_foreign else written

@@ -22,6 +22,7 @@ from runbell.timing.timetable import Span, Timetable
 
 # Puts a cursor just before the slot that `once` and `start_now` have at the anchor.
 _JUST_BEFORE = 0.001
+_LONG_AGO = 86_400
 
 
 def timetable(row: TaskRow, now: float) -> Timetable:
@@ -85,7 +86,10 @@ def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
         row.progress.anchor = math.floor(now) if row.armed else None
         starts_now = schedule.starts_at_once or schedule.is_continuous or (is_new and task.start_now)
         move_cursor(row, math.floor(now) - _JUST_BEFORE if starts_now else now, now)
-        if row.armed and row.progress.next_at is None and schedule.is_one_time:
+        has_passed = row.armed and row.progress.next_at is None and schedule.is_one_time
+        if has_passed and is_new and task.missed == "ask":
+            move_cursor(row, _LONG_AGO, now)  # so that the slot is found, as a missed one
+        if has_passed and row.progress.next_at is None:
             note = "Its time had already passed when Runbell first saw it."
             runs.add_skipped(
                 app.db, row.name, Reason.MISSED, first=now, last=now, count=1, now=now, note=note

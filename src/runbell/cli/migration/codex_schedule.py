@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,8 @@ import click
 from runbell import __version__
 from runbell.base.errors import BadInput
 from runbell.cli.common import current_home, open_app, wake_daemon
-from runbell.cli.output import hint, print_json, warn
+from runbell.cli.migration.imports import mention_import
+from runbell.cli.output import print_json, warn
 from runbell.cli.tasks.options import combined
 
 _MOST_BYTES = 1024**2
@@ -80,11 +80,7 @@ codex_schedule_command.add_command(create, "add")
 @codex_schedule_command.command("list")
 def list_schedules() -> None:
     """Show all schedules."""
-    from runbell.compat.schedulers.codex_schedule import DATABASE
-
-    if not _call("schedule_list", {}) and ((home := current_home().root) / DATABASE).exists():
-        quoted = shlex.quote(str(home))
-        hint(f"`runbell --home {quoted} import {quoted}` brings in those of codex-cli-schedule.")
+    _call("schedule_list", {})
 
 
 @codex_schedule_command.command("get")
@@ -173,17 +169,19 @@ for _command in set(codex_schedule_command.commands.values()):
     _home_option(_command)
 
 
-def _call(name: str, sent: dict[str, Any]) -> Any:
+def _call(name: str, sent: dict[str, Any]) -> None:
+    from runbell.compat.schedulers.codex_schedule import DATABASE, usual_database
     from runbell.mcp.toolsets.codex_tools import TOOLS
 
     app, tool = open_app(), TOOLS.tools[name]
+    has_own_home = click.get_current_context().find_root().obj
+    mention_import(app, app.home.root / DATABASE if has_own_home else usual_database())
     answer = tool.function(app, **tool.parameters.read(sent))
     for warning in answer.pop("warnings", ()) if isinstance(answer, dict) else ():
         warn(warning)
     print_json(answer)
     if name in ("schedule_create", "schedule_update"):
         wake_daemon(app)
-    return answer
 
 
 def _configure(codex: str | None, port: int | None = None) -> None:

@@ -1,5 +1,6 @@
 """The command that copies other schedulers' jobs."""
 
+import shlex
 import time
 from collections import Counter
 from dataclasses import asdict
@@ -8,11 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runbell.base.home import short_path
+from runbell.base.home import Home, short_path
 from runbell.cli.common import json_option, open_app, wake_daemon
 from runbell.cli.output import complain, hint, one_line, print_json, say, warn, when
 
 if TYPE_CHECKING:
+    from runbell.app.context import App
     from runbell.app.requests.imported_jobs import Outcome, Report
     from runbell.compat.jobs import Store
 
@@ -21,8 +23,17 @@ if TYPE_CHECKING:
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Only show what would be imported, and when it would run.")
 @click.option("--again", is_flag=True, help="Also bring back jobs whose imported task you deleted.")
+@click.option(
+    "--map",
+    "mappings",
+    multiple=True,
+    metavar="THERE=HERE",
+    help="Where a folder of its jobs is on this machine.",
+)
 @json_option
-def import_command(path: Path | None, dry_run: bool, again: bool, as_json: bool) -> None:
+def import_command(
+    path: Path | None, dry_run: bool, again: bool, mappings: tuple[str, ...], as_json: bool
+) -> None:
     """Copy another scheduler's jobs.
 
     PATH is its file or folder, which stays as it is. Without one, the usual places are searched.
@@ -30,7 +41,9 @@ def import_command(path: Path | None, dry_run: bool, again: bool, as_json: bool)
     from runbell.app.requests import imported_jobs
 
     app = open_app()
-    report = imported_jobs.import_from(app, path, time.time(), dry_run=dry_run, again=again)
+    report = imported_jobs.import_from(
+        app, path, time.time(), dry_run=dry_run, again=again, mappings=mappings
+    )
     if path and report.errors and not report.stores:
         for error in report.errors[:-1]:
             complain(error)
@@ -39,6 +52,8 @@ def import_command(path: Path | None, dry_run: bool, again: bool, as_json: bool)
         print_json([_view(store, each) for store, outcomes in report.stores for each in outcomes])
     else:
         _print_report(report, dry_run=dry_run)
+    for note in report.settings:
+        (hint if as_json else say)(note)
     taken = [store for store, outcomes in report.stores if any(map(_is_imported, outcomes))]
     for tool in dict.fromkeys(store.tool for store in taken):
         warn(tool.warning)
@@ -48,6 +63,18 @@ def import_command(path: Path | None, dry_run: bool, again: bool, as_json: bool)
         wake_daemon(app)
     if report.errors:
         raise click.exceptions.Exit(1)
+
+
+def mention_import(app: "App", path: Path) -> None:
+    """For another scheduler's commands, which do not show or run what that scheduler stored."""
+    from runbell.app.requests.imported_jobs import count_waiting
+
+    if count := count_waiting(app, path, time.time()):
+        home = "" if app.home.root == Home().root else f" --home {shlex.quote(str(app.home.root))}"
+        warn(
+            f"The old scheduler still has jobs that Runbell does not run: {count}. "
+            f"`runbell{home} import {shlex.quote(str(path))}` brings them in."
+        )
 
 
 def _is_imported(outcome: "Outcome") -> bool:

@@ -9,6 +9,7 @@ import click
 from runbell.base.errors import AlreadyExists
 from runbell.base.home import short_path
 from runbell.cli.common import current_home, open_app
+from runbell.cli.migration.imports import mention_import
 from runbell.cli.output import hint, say, warn
 
 if TYPE_CHECKING:
@@ -32,11 +33,14 @@ def opencode_scheduler_command(
     from runbell.app.edits.authority import permit_administration
     from runbell.app.scheduler.rounds import tick_once
     from runbell.cli.setup import service
+    from runbell.compat.schedulers.opencode_tasks import DATABASE, usual_folder
 
     if sum(flags.values()) != 1:
         ctx.fail("Give one flag at a time.")
     if not (flags["status"] or flags["list"]):
         permit_administration(current_home())
+    if not flags["uninstall"]:
+        mention_import(open_app(), usual_folder().with_name(DATABASE))
     if flags["install"]:
         _read_folder(open_app())
         ctx.invoke(service.service_install, save_keys=save_keys, force=force, as_json=False)

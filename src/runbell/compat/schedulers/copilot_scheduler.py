@@ -9,8 +9,15 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from runbell.base.errors import BadInput
-from runbell.compat import files, times
+from runbell.compat import times
 from runbell.compat.jobs import Job, Record, Store, Tool, not_carried, read_jobs, shown, task_name
+from runbell.compat.schedulers.copilot_settings import (
+    PREFIX,
+    as_runbells,
+    notes_on,
+    overall_limit,
+    settings_in,
+)
 from runbell.library.folders import settings_folder
 from runbell.task.dialect import Timer
 from runbell.timing.timetable import Timetable
@@ -22,7 +29,6 @@ TOOL = Tool(
 )
 FILE = "scheduledTasks.json"
 BELOW_USER = f"globalStorage/yamapan.copilot-scheduler/{FILE}"
-_PREFIX = "copilotScheduler."
 _EDITIONS = ("Code", "Code - Insiders", "VSCodium")
 _BOOKKEEPING = ("nextRun", "lastFiredDueAt", "modelName", "modelFamily", "modelVersion")
 
@@ -50,24 +56,16 @@ def read(path: Path, entries: list[Any]) -> Store:
     file = (folder.parent.parent if folder.parent.name == "globalStorage" else folder) / "settings.json"
     if not file.exists():
         notes.append(f"There is no {file}, so its default settings and this machine's zone are used.")
-    users = _settings_in(file)
-    jobs, settings = read_jobs(entries, path, partial(_fill, users)), Record(users, _PREFIX)
-    if most := _overall_limit(settings):
+    users, workspaces = settings_in(file), dict[str, dict[str, Any]]()
+    jobs = read_jobs(entries, path, partial(_fill, users, workspaces))
+    if most := overall_limit(Record(users, PREFIX)):
         notes.append(
             f"It ran at most {most} a day, all tasks together. "
             f"`runbell config set max_runs_per_day {most}` does that for all of Runbell's."
         )
-    if prompts := settings.get("globalPromptsPath", str):
-        notes.append(f"For its global prompts and attachments, add {prompts} to the `prompt_dirs` setting.")
-    for key in ("globalAgentsPath", "modelFallbackChain", "sessionHarness"):
-        if value := settings.get(key, object):
-            notes.append(not_carried(_PREFIX + key, value))
-    return Store(TOOL, path, jobs, notes)
-
-
-def _settings_in(file: Path) -> dict[str, Any]:
-    stored = files.read_settings(file) if os.path.exists(file) else {}
-    return {key.removeprefix(_PREFIX): value for key, value in stored.items() if key.startswith(_PREFIX)}
+    notes += notes_on(users)
+    notes += [f"In {folder}: {note}" for folder, own in workspaces.items() for note in notes_on(own)]
+    return Store(TOOL, path, jobs, notes, settings=as_runbells(users, list(workspaces.values())))
 
 
 def _workspace_of(task: Record) -> str | None:
@@ -79,14 +77,11 @@ def _workspace_of(task: Record) -> str | None:
     return None if scope == "global" else workspace
 
 
-def _overall_limit(settings: Record) -> int:
-    return 24 if (most := settings.get("maxDailyExecutions", int)) is None else most
-
-
-def _fill(users: dict[str, Any], task: Record, job: Job) -> None:
-    workspace = _workspace_of(task)
-    workspaces = _settings_in(Path(workspace, ".vscode", "settings.json")) if workspace else {}
-    settings = Record(users | workspaces, _PREFIX)
+def _fill(users: dict[str, Any], workspaces: dict[str, dict[str, Any]], task: Record, job: Job) -> None:
+    """Adds its workspace's settings to `workspaces`."""
+    if workspace := _workspace_of(task):
+        workspaces[workspace] = settings_in(Path(workspace, ".vscode", "settings.json"))
+    settings = Record(users | workspaces.get(workspace or "", {}), PREFIX)
 
     def own_or_usual(key: str, kind: type[Any], default: Any) -> Any:
         given = (task.get(key, kind), settings.get(key, kind))
@@ -104,7 +99,7 @@ def _fill(users: dict[str, Any], task: Record, job: Job) -> None:
     if is_enabled and settings.get("enabled", bool) is False:
         is_enabled = False
         job.notes.append(
-            f"It is disabled, since `{_PREFIX}enabled` is false. `runbell enable` switches it on."
+            f"It is disabled, since `{PREFIX}enabled` is false. `runbell enable` switches it on."
         )
     jitter = own_or_usual("jitterSeconds", int, 600)
     skips = settings.get("missedRunPolicy", str) == "skip"
@@ -137,7 +132,7 @@ def _fill(users: dict[str, Any], task: Record, job: Job) -> None:
 
 def _daily_limit(task: Record, settings: Record, schedule: str | list[str]) -> int | None:
     """The limit for all tasks goes on each one that would pass it alone."""
-    own, overall = task.get("maxExecutionsPerDay", int) or None, _overall_limit(settings)
+    own, overall = task.get("maxExecutionsPerDay", int) or None, overall_limit(settings)
     if overall <= 0 or (own and own <= overall):
         return own
     start = datetime(2030, 1, 1, tzinfo=UTC) - timedelta(seconds=1)

@@ -56,8 +56,16 @@ def _fill(record: Record, job: Job) -> None:
     job.notes.append(ONLY_READS)
 
 
+def _kind_of(schedule: Record, has_expression: bool) -> str:
+    if has_expression:
+        return "cron"
+    return "every" if schedule.get("everyMs", int) else "at"
+
+
 def _timing(schedule: Record, job: Job) -> dict[str, Any]:
-    match schedule.need("kind", str):
+    # Older versions wrote `cron` for `expr`, and could leave the kind out.
+    expression = schedule.get("expr", str) or schedule.get("cron", str)
+    match schedule.get("kind", str) or _kind_of(schedule, bool(expression)):
         case "at":
             return {
                 "schedule": times.at(times.instant(schedule.get("atMs", int) or schedule.need("at", str)))
@@ -69,7 +77,7 @@ def _timing(schedule: Record, job: Job) -> dict[str, Any]:
         case "cron":
             stagger = schedule.get("staggerMs", int)
             return {
-                "schedule": times.cron_line(schedule.need("expr", str), job),
+                "schedule": times.cron_line(expression or schedule.need("expr", str), job),
                 "timezone": schedule.get("tz", str),
                 "jitter": times.length(stagger / 1000) if stagger else None,
             }

@@ -9,6 +9,7 @@ from typing import Any
 from runbell.base.errors import BadInput
 from runbell.compat import files, times
 from runbell.compat.jobs import Job, Record, Store, Tool, not_carried, read_jobs, stated
+from runbell.compat.servers import carry_server
 from runbell.task.dialect import Timer
 from runbell.timing.moments import read_moment
 
@@ -69,10 +70,11 @@ def _fill(repos: dict[Any, dict[str, Any]], root: Path, row: Record, job: Job) -
         "fallback": [{"model": "default"}],
         "skills": skills.get("skillSlugs", list),
         "context": skills.get("notes", str),
-        "mcp": [_server(Record(each, "mcp_servers."), job) for each in row.get("mcp_servers", list) or ()],
         "permissions": _permissions(row),
         "worktree": _worktree(row, job, is_assistant=repo_id == 0),
     }
+    for server in row.get("mcp_servers", list) or ():
+        _add_server(Record(server, "mcp_servers."), job)
     if row.get("show_in_inbox", bool) is False:
         job.notes.append(not_carried("show_in_inbox", False))
 
@@ -113,11 +115,11 @@ def _worktree(row: Record, job: Job, *, is_assistant: bool) -> bool | dict[str, 
     return stated({"base": base, "keep": mode == "kept-worktree" or None}) or True
 
 
-def _server(entry: Record, job: Job) -> str | dict[str, Any]:
+def _add_server(entry: Record, job: Job) -> None:
     name, config = entry.need("name", str), entry.part("config")
     definition = stated(
         {key: config.get(key, object) for key in ("command", "environment", "url", "headers")}
     )
     config.ignore("type", "enabled")
     job.notes += [f"MCP server {name}: {note}" for note in entry.left_behind()]
-    return {"name": name} | definition if definition else name
+    carry_server(job, name, definition)

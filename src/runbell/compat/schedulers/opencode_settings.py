@@ -60,6 +60,15 @@ def default_agent(layers: list[Layer]) -> str:
     return str(next(filter(None, named), "build"))
 
 
+def reshapes_built_in_agents(cwd: Path) -> bool:
+    """Whether choosing one of them there could get round a rule of the usual agent's."""
+    try:
+        layers = layers_at(cwd, None)
+    except BadInput:
+        return True
+    return default_agent(layers) != "build" or any(each.agent in ("build", "plan") for each in layers)
+
+
 def _users_folder() -> Path:
     return user_folder(os.environ, "XDG_CONFIG_HOME", ".config") / "opencode"
 
