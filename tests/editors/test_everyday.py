@@ -14,6 +14,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 def test_nothing_typed_is_lost_in_the_editor(server, context):
     write(server.user.project / "src/notes.txt", "")
+    write(server.user.project / ".hidden/extra.txt", "")
+    server.configure(chatTools="copilotScheduler")
     server.set_program(server.user.bin)
     day = Everyday(server, Window(context, server, server.user.project))
     for scene in (
@@ -21,6 +23,7 @@ def test_nothing_typed_is_lost_in_the_editor(server, context):
         day.the_wizard_refuses_at_the_step_and_goes_back,
         day.a_run_in_a_subfolder_waits_for_a_pause_in_typing,
         day.a_draft_in_chat_is_put_back,
+        day.chat_has_copilot_schedulers_tools,
         day.a_task_in_many_folders_is_deleted_with_its_run,
         day.edit_task_shows_that_task_and_a_log_opens,
     ):
@@ -61,11 +64,23 @@ class Everyday(Day):
         window.enter()
         window.choose("agent")
         window.choose("Default")
+        window.choose("src/notes.txt")
+        window.choose("Browse...")
+        window.enter()
+        window.box.get_by_role("button", name="Attach").wait_for()
+        window.choose(".hidden")
+        window.choose("extra.txt")
+        sees(window.box, "2 Selected")
+        window.enter()
         window.answer("A name for the task", "wipe")
         window.enter()
 
         wait_for(lambda: self.tasks().get("wipe", {}).get("last_run_id"), "its run", PATIENCE)
         assert outcome(self.when("wipe", "finished_at")) == ("blocked", "prompt")
+        assert sorted(self.call("GET", "/tasks/wipe")["attachments"]) == [
+            ".hidden/extra.txt",
+            "src/notes.txt",
+        ]
         window.command("Notifications: Toggle Do Not Disturb Mode")
         window.command("Notifications: Clear All Notifications")
 
@@ -90,6 +105,11 @@ class Everyday(Day):
 
         assert self.run("later", "Meanwhile")["output"] == "Answer to: Meanwhile"
         expect(box).to_have_text("half-a-thought")
+
+    def chat_has_copilot_schedulers_tools(self):
+        self.run("ask", 'TOOL scheduler_query {"kind": "list"}')
+        self.window.page.get_by_text("Allow in this Session").click()
+        assert '"id":"later"' in self.server.received("promptPreview", "result")["result"]
 
     def a_task_in_many_folders_is_deleted_with_its_run(self):
         window, project = self.window, self.user.project

@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import { l10n } from "vscode";
+import { attachmentStep } from "./attaching";
 import { chatAgents, chatModels, modelName } from "./chat/offer";
 import type { Daemon } from "./daemon";
 import type { Presence } from "./presence";
@@ -29,7 +30,6 @@ export async function askAndCreate(daemon: Daemon, presence: Presence): Promise<
   if (cwd === undefined) return;
   const typed = { prompt: "", schedule: "", name: "" };
   const [agent, model, attachments] = [new Set<string>(), new Set<string>(), new Set<string>()];
-  const files = cwd ? await attachable(daemon, cwd) : [];
   let saved: Saved | undefined;
 
   const text =
@@ -60,7 +60,6 @@ export async function askAndCreate(daemon: Daemon, presence: Presence): Promise<
       attachments: attachments.size ? [...attachments] : null,
     });
   };
-  const askAttachments: Step = (place) => askChoice(place, l10n.t("Files to attach, if any"), files, attachments, true);
   await walk(l10n.t("New Runbell Task"), [
     text("prompt", l10n.t("What should Chat do?"), l10n.t("Summarize yesterday's commits.")),
     text(
@@ -71,7 +70,7 @@ export async function askAndCreate(daemon: Daemon, presence: Presence): Promise<
     ),
     async (place) => askChoice(place, l10n.t("Agent or participant"), (await chatAgents()).map(choice), agent),
     async (place) => askChoice(place, l10n.t("Model"), await models(), model),
-    ...(files.length ? [askAttachments] : []),
+    ...(cwd ? [await attachmentStep(daemon, cwd, attachments)] : []),
     // Saved from inside the last box, so that a refusal costs none of the answers.
     text("name", l10n.t("A name for the task"), "daily-summary", save),
   ]);
@@ -85,12 +84,6 @@ async function models(): Promise<Choice[]> {
     name: modelName(each),
   }));
   return [{ label: l10n.t("Default"), name: "" }, ...offered];
-}
-
-async function attachable(daemon: Daemon, cwd: string): Promise<Choice[]> {
-  const query = new URLSearchParams({ cwd }).toString();
-  const found = await daemon.call<Record<"recommended" | "others", string[]>>("GET", `/attachments?${query}`);
-  return [...found.recommended, ...found.others].map(choice);
 }
 
 /** Throws for a schedule that could not be saved. */

@@ -5,6 +5,7 @@ interface Settings {
   home: string;
   defaultScope: "workspace" | "global";
   notifications: "sound" | "toast" | "statusBar" | "off";
+  chatTools: "runbell" | "copilotScheduler";
   confirmChatTools: "always" | "destructiveOnly" | "minimal";
   logLevel: "none" | "error" | "info" | "debug";
 }

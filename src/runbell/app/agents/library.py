@@ -1,6 +1,7 @@
 """The skills, templates and files that a task can use on any engine."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -47,16 +48,22 @@ def template_list(app: App, cwd: Path) -> list[View]:
 
 
 def attachable_files(cwd: Path) -> dict[str, list[str]]:
-    """Those written for agents are recommended. The rest is what git tracks, up to a limit."""
+    """Those written for agents are recommended. The rest is what git does not ignore, up to a limit."""
     recommended = [
         file.relative_to(cwd).as_posix()
         for pattern in _FOR_AGENTS
         for file in sorted(cwd.glob(pattern))
         if file.is_file()
     ]
-    tracked = (Git(cwd, os.environ).maybe("ls-files", "-z") or "").split("\0")
-    others = (name for name in tracked if name and name.isprintable() and name not in recommended)
-    return {
-        "recommended": recommended,
-        "others": list(islice((name for name in others if not may_hold_secrets(Path(name))), 2000)),
-    }
+    listed = Git(cwd, os.environ).maybe("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    names = _files_below(cwd) if listed is None else sorted(set(listed.split("\0")))
+    others = (name for name in names if name.isprintable() and name not in recommended)
+    sendable = (name for name in others if not may_hold_secrets(Path(name)) and os.path.isfile(cwd / name))
+    return {"recommended": recommended, "others": list(islice(sendable, 2000))}
+
+
+def _files_below(top: Path) -> Iterator[str]:
+    """Of a folder that is no repository, without hidden folders and installed packages."""
+    for folder, folders, names in islice(os.walk(top), 2000):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
+        yield from (Path(folder, name).relative_to(top).as_posix() for name in sorted(names))
