@@ -6,8 +6,11 @@ from runbell.app.context import App, Client
 from runbell.app.requests import inputs, reviews, run_control
 from runbell.app.requests.inputs import preview_of
 from runbell.base.errors import BadInput, NeedsApproval, VersionConflict
+from runbell.compat.schedulers.codex_schedule import Target, Trigger
+from runbell.compat.schedulers.copilot_fields import Fields
 from runbell.mcp import answers
-from runbell.mcp.toolsets import runbell_tools
+from runbell.mcp.toolsets import codex_tools, copilot_tools, runbell_tools
+from runbell.store import approvals
 from tests.support import write
 
 
@@ -156,3 +159,85 @@ def test_a_review_shows_what_a_fallback_from_chat_may_do(clock, agent_app):
     keys = {"prompt": "Look.", "schedule": "manual", "engine": "vscode", "fallback": ["claude"]}
     inputs.create(agent_app, "job", keys, clock.now)
     assert "The agent may run any command (`workspace`)." in reviews.review(clock.app, "job", clock.now).rules
+
+
+@pytest.fixture
+def chat(clock):
+    granted = frozenset({("engine", "vscode")})
+    app = App(clock.app.home, client=Client("vscode", "vscode", clock.user.project, granted))
+    yield app
+    app.db.close()
+
+
+def waits(clock, name):
+    return name in approvals.requests(clock.app.db)
+
+
+@pytest.mark.parametrize(
+    ("own", "keys", "is_held"),
+    [
+        ({}, {"schedule": "daily at 10:30"}, False),
+        ({}, {"prompt": "Other words."}, False),
+        ({"notify": "[ntfy://topic]", "webhook": "true"}, {"model": "deep"}, False),
+        ({}, {"agent": "deployer"}, True),
+        ({}, {"engine": "codex"}, True),
+        ({}, {"cwd": "PROJECT/sub"}, True),
+        ({"verify": "make deploy"}, {"prompt": "Other words."}, True),
+    ],
+)
+def test_an_edit_keeps_the_agent_that_a_person_chose(clock, chat, own, keys, is_held):
+    project = write(clock.user.project / "sub/a").parents[1]
+    clock.save("job", engine="vscode", cwd=project, agent="reviewer", **own)
+    keys = {key: value.replace("PROJECT", str(project)) for key, value in keys.items()}
+    before = (clock.user.tasks / "job.md").read_text()
+    inputs.update(chat, "job", keys, clock.now, None)
+    assert (waits(clock, "job"), (clock.user.tasks / "job.md").read_text() == before) == (is_held, is_held)
+
+
+@pytest.mark.parametrize(
+    ("engine", "agent", "file", "content", "is_held"),
+    [
+        ("vscode", "ask", "a.txt", "", False),
+        ("vscode", "@terminal", "a.txt", "", False),
+        ("opencode", "plan", "a.txt", "", False),
+        ("vscode", "reviewer", "a.txt", "", True),
+        ("codex", "plan", "a.txt", "", True),
+        ("vscode", "ask", ".github/agents/Ask.agent.md", "Mine.", True),
+        ("opencode", "build", "opencode.json", '{"default_agent": "plan"}', True),
+        ("opencode", "plan", "opencode.json", '{"agent": {"build": {"permission": {"bash": "deny"}}}}', True),
+        ("opencode", "build", "../.runbell/config.toml", '[defaults]\nagent = "plan"', True),
+    ],
+)
+def test_a_built_in_agent_needs_approval_only_where_it_could_loosen(
+    clock, chat, engine, agent, file, content, is_held
+):
+    write(clock.user.project / file, content)
+    chat.reload_settings()
+    inputs.create(
+        chat, "job", {"engine": engine, "agent": agent, "prompt": "Go.", "schedule": "daily"}, clock.now, None
+    )
+    assert waits(clock, "job") == is_held
+
+
+@pytest.mark.parametrize(
+    ("sent", "jitter", "cap"),
+    [
+        (Fields(cron_expression="* * * * *"), 600, 24),
+        (Fields(cron_expression="* * * * *", jitter_seconds=0, max_executions_per_day=0), 0, 24),
+        (Fields(cron_expression="* * * * *", jitter_seconds=30, max_executions_per_day=50), 30, 50),
+        (Fields(run_at="2098-01-01T09:00Z"), 0, 0),
+    ],
+)
+def test_a_task_that_chat_makes_for_chat_protects_the_account(chat, sent, jitter, cap):
+    reply = copilot_tools.scheduler_create_task(chat, "job", "Go.", "workspace", sent)
+    assert (reply["task"]["jitterSeconds"], reply["task"]["maxExecutionsPerDay"]) == (jitter, cap)
+    assert ("max_runs_per_day: 24" in str(reply.get("warnings"))) == (cap == 24)
+
+
+def test_a_reply_says_first_that_the_task_waits(agent_app):
+    trigger, target = Trigger("every", seconds=600), Target("new", cwd="/")
+    theirs = codex_tools.schedule_create(agent_app, "away", "Go.", trigger, target)
+    own = runbell_tools.schedule_set_enabled(agent_app, "away", True)
+    for reply in (theirs, own):
+        assert "`runbell approve away`" in next(iter(reply.values()))
+    assert (theirs["enabled"], theirs["nextRunAt"]) == (False, None)

@@ -69,7 +69,10 @@ def saved_task(app: App, rows: list[TaskRow], now: float) -> View:
     if len(rows) > 1:
         answer["names"] = [each.name for each in rows]
     if view["requested"] or row.parsed.needs_approval:
-        answer |= {"needs_approval": view["requested"] or True, "message": str(NeedsApproval(row.name))}
+        answer = {
+            "message": str(NeedsApproval(row.name)),
+            "needs_approval": view["requested"] or True,
+        } | answer
         request = approvals.requests(app.db).get(row.base_name)
         if request and row.file and request.asked_at != now:
             answer["message"] = "This change is saved. An earlier one still waits for the person's approval."

@@ -20,11 +20,20 @@ EDITORS = tuple(name for name, (_, kind) in ENGINES.items() if kind == "editor")
 SCRIPTS = tuple(name for name, (_, kind) in ENGINES.items() if kind == "script")
 # These come with Runbell, so they stand in where nothing else is installed.
 OWN_AGENT, OWN_SHELL = "builtin", "shell"
+# An engine's own agents that have no more power than its usual one, so choosing one needs no approval.
+BUILT_IN_AGENTS = {
+    "opencode": ("build", "plan"),
+    "vscode": ("agent", "ask", "edit", "plan", "@workspace", "@terminal", "@vscode"),
+}
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 
 
 def is_guarded(name: str | None) -> bool:
     return name is None or name in AGENT_NAMES
+
+
+def is_built_in(engine: str | None, agent: str | None) -> bool:
+    return (agent or "").lower() in BUILT_IN_AGENTS.get(engine or "", ())
 
 
 def speaks_acp(name: str | None) -> bool:

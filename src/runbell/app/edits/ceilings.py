@@ -3,6 +3,8 @@
 import dataclasses
 import math
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +12,26 @@ import msgspec
 
 from runbell.app.context import App
 from runbell.app.edits.callers import Enclosing, enclosing_run
-from runbell.base.home import short_path
+from runbell.base.errors import BadInput
+from runbell.base.home import expand_path, short_path
+from runbell.compat.schedulers.opencode_settings import reshapes_built_in_agents
+from runbell.compat.times import parsed
+from runbell.engines.registry import get_engine
+from runbell.library.agents import find_agents
 from runbell.store import task_rows
 from runbell.task.ceiling import OPENCODE_WORKSPACE, PRESETS, Ceiling
-from runbell.task.engines import EDITORS, SCRIPTS
+from runbell.task.engines import EDITORS, SCRIPTS, is_built_in
+from runbell.task.file import fan_out
 from runbell.task.model import Task
 from runbell.task.names import TaskName, normal_name
 
 # A run hands these down, since a task without them would be freer than it is.
 _INHERITED = ("permissions", "opencode_permission", "worktree", "budget")
+# An edit may leave these as a person set them. Other keys past the ceiling would lend their power to whatever
+# prompt or schedule the edit brings.
+_KEPT = ("agent", "budget", "notify", "webhook")
+# As in Copilot Scheduler. Providers suspend accounts for what looks like automated use in bulk.
+_FOR_CHAT = {"jitter": "10m", "max_runs_per_day": 24}
 
 
 def needs_approval(app: App, task: Task, name: str = "") -> list[str]:
@@ -32,7 +45,34 @@ def needs_approval(app: App, task: Task, name: str = "") -> list[str]:
     sharing = task_rows.with_session(app.db, task.session_name) if task.session_name else []
     above = (row.name for row in sharing if row.base_name != name and ceiling.excess(row.task))
     joined = (f"it joins the session of `{other}`" for other in above)
-    return [*ceiling.excess(task), *lifted_totals(app, name, task, inside), *joined]
+    own = dataclasses.replace(
+        ceiling, granted=ceiling.granted | {*_approved(app, name, task), *_plain_agent(app, task)}
+    )
+    return [*own.excess(task), *lifted_totals(app, name, task, inside), *joined]
+
+
+def _approved(app: App, name: str, task: Task) -> Iterator[tuple[str, str]]:
+    """What the task has already, and an edit therefore does not add."""
+    rows = [row for row in task_rows.named(app.db, normal_name(name)) if row.parsed.present]
+    if not rows or any(row.parsed.needs_approval or row.parsed.error for row in rows):
+        return
+    # In another engine or directory, the same name is another agent.
+    places = {(each.engine, each.cwd) for each in fan_out(name, task).values()}
+    if places == {(row.task.engine, row.task.cwd) for row in rows}:
+        yield from ((key, str(getattr(rows[0].task, key))) for key in _KEPT)
+
+
+def _plain_agent(app: App, task: Task) -> Iterator[tuple[str, str]]:
+    """A built-in one, unless files redefine it or the person's usual one might be stricter."""
+    if app.settings.usual_task.agent or not is_built_in(task.engine, task.agent):
+        return
+    for each in fan_out("", task).values():
+        cwd = expand_path(each.cwd) if isinstance(each.cwd, str) else app.home.work_folders
+        if str(task.agent).lower() in map(str.lower, find_agents(cwd, os.environ)):
+            return
+        if "opencode_permission" in get_engine(str(task.engine)).keys and reshapes_built_in_agents(cwd):
+            return
+    yield "agent", str(task.agent)
 
 
 def lifted_totals(app: App, name: str | None, task: Task, inside: Enclosing | None) -> list[str]:
@@ -66,7 +106,23 @@ def usual_keys(app: App, given: dict[str, Any]) -> dict[str, Any]:
             keys |= {name: _stated(getattr(own, name)) for name in _INHERITED if getattr(own, name)}
     if given.get("deliver") == "queue" or given.get("engine", keys.get("engine")) in SCRIPTS + EDITORS:
         keys.pop("permissions", None)
+    if (
+        app.client
+        and given.get("engine", keys.get("engine") or app.settings.defaults.get("engine")) in EDITORS
+    ):
+        keys |= _protection_for_chat(app, given)
     return {name: value for name, value in keys.items() if value and name not in given}
+
+
+def _protection_for_chat(app: App, given: dict[str, Any]) -> dict[str, Any]:
+    with suppress(BadInput, TypeError):  # which saving it explains
+        if parsed(given.get("schedule") or "once").is_one_time:
+            return {}
+    keys = {key: value for key, value in _FOR_CHAT.items() if key not in {*given, *app.settings.defaults}}
+    if keys:
+        stated = " and ".join(f"`{key}: {value}`" for key, value in keys.items())
+        app.remarks.append(f"To protect the account that Chat uses, it has {stated}. Tell the person.")
+    return keys
 
 
 def _stated(value: Any) -> Any:

@@ -138,7 +138,7 @@ def _find(app: App, id: str, now: float) -> TaskRow:
 
 
 def _saved(app: App, rows: list[TaskRow], now: float) -> View:
-    return _schedule(rows[0]) | shims.outcome_of_saving(app, rows, now)
+    return shims.outcome_of_saving(app, rows, now) | _schedule(rows[0])
 
 
 def _schedule(row: TaskRow) -> View:

@@ -101,6 +101,8 @@ def scheduler_create_task(
         raise BadInput("Give `cronExpression`, or `runAt` for one run.")
     now, keys = time.time(), copilot_fields.keys_of(spread, name, scope, Task(schedule="manual"))
     keys |= {"engine": _engine(app), "cwd": _cwd(app, scope), "enabled": None if enabled else False}
+    if spread.jitter_seconds == 0:  # or it would get the usual one
+        keys["jitter"] = "0s"
     return _saved(app, "create", shims.create(app, name, keys, prompt, now), now)
 
 
@@ -192,9 +194,11 @@ def _find(app: App, id: str, now: float) -> TaskRow:
 
 
 def _saved(app: App, action: str, rows: list[TaskRow], now: float) -> View:
-    return {"ok": True, "action": action, "task": _task(app, rows[0])} | shims.outcome_of_saving(
-        app, rows, now
-    )
+    return shims.outcome_of_saving(app, rows, now) | {
+        "ok": True,
+        "action": action,
+        "task": _task(app, rows[0]),
+    }
 
 
 def _task(app: App, row: TaskRow) -> View:

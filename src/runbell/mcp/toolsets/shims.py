@@ -50,15 +50,20 @@ def all_runs(app: App, name: str | None) -> Iterator[Run]:
 
 
 def is_on(row: TaskRow) -> bool:
-    """To those tools, a task that is done or paused is disabled."""
-    return bool(row.parsed.enabled) and row.state not in (State.DONE, State.PAUSED)
+    """To those tools, a task that will not fire is disabled."""
+    is_held = row.parsed.needs_approval or row.state in (State.DONE, State.PAUSED)
+    return bool(row.parsed.enabled) and not is_held
 
 
 def outcome_of_saving(app: App, rows: list[TaskRow], now: float) -> View:
+    """It goes before the task in a reply, so that nobody takes a task that waits for one that runs."""
     saved = answers.saved_task(app, rows, now)
     return stated(
-        {"needsApproval": saved.get("needs_approval")}
-        | {key: saved.get(key) for key in ("message", "warnings")}
+        {
+            "message": saved.get("message"),
+            "needsApproval": saved.get("needs_approval"),
+            "warnings": saved.get("warnings"),
+        }
     )
 
 

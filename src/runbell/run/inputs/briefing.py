@@ -17,14 +17,14 @@ from runbell.engines.shared.verdicts import unknown_choice
 from runbell.library.agents import find_agents
 from runbell.library.folders import global_prompt_folders
 from runbell.library.included import find_included
-from runbell.library.markdown import EDITOR_MODES, custom_agent_of, first_of, read_markdown
+from runbell.library.markdown import custom_agent_of, first_of, read_markdown
 from runbell.library.skills import find_skills, skill_folders
 from runbell.run.confinement.view import leads_out
 from runbell.run.details import PromptSource
 from runbell.run.inputs import memory, steps
 from runbell.run.inputs.prompt import QUESTION_MARK, fenced, fill
 from runbell.run.spec import RunSpec
-from runbell.task.engines import EDITORS
+from runbell.task.engines import EDITORS, is_built_in
 from runbell.task.file import faults_in, read_task_text
 from runbell.task.frontmatter import split_markdown
 from runbell.task.model import Task
@@ -82,7 +82,9 @@ def brief(
             raise Blocked(
                 Reason.PROMPT, f"{used.path} has changed since it was approved. Use `runbell approve`."
             )
-        if spec.is_by_agent and (agent := briefing.task.agent) not in (spec.task.agent, *EDITOR_MODES):
+        agent = briefing.task.agent
+        is_a_mode = spec.engine in EDITORS and is_built_in(spec.engine, agent)
+        if spec.is_by_agent and agent != spec.task.agent and not is_a_mode:
             fix = f"If you want it, add `agent: {agent}` to the task."
             raise Blocked(Reason.AGENT, f"The `prompt_file` names an agent that nobody approved. {fix}")
     if not engine.is_agent:
