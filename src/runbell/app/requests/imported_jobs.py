@@ -168,7 +168,7 @@ class _Importer:
             return
         if (cwd := local_path(mapped(row.parsed.cwd, self._folders))) == local_path(row.parsed.cwd):
             return
-        changes: Changes = {("cwd",): cwd}
+        changes: dict[tuple[str, ...], Any] = {("cwd",): cwd}
         if (servers := msgspec.to_builtins(row.task.mcp)) and (
             moved := mapped(servers, self._folders)
         ) != mapped(servers, {}):
