@@ -35,6 +35,7 @@ def test_each_setback_has_its_own_number_of_tries(run):
     assert waits(run, Setback.NEVER_STARTED, 8) == [0] * 7 + [None]
     assert waits(run, Setback.SESSION_FULL, 2) == [0, None]
     assert waits(run, Setback.LIMITED, 50) == [0] * 50
+    assert waits(run, Setback.NO_CONNECTION, 151)[-2:] == [5, None]
     assert waits(run, None, 1) == [None]
 
 

@@ -4,8 +4,12 @@ import pytest
 import requests
 
 from runbell.app.requests import run_control
-from runbell.app.runs import outbox
+from runbell.app.runs import outbox, results
+from runbell.app.scheduler.rounds import tick
+from runbell.engines.shared.queueing import no_connection
 from runbell.notify import sending
+from runbell.run.inputs.prompt import fill, says_nothing
+from runbell.run.spec import Result
 from runbell.store import notices
 from tests.cluster.site import free_port
 from tests.signals.receivers import Mail, Web, receiver
@@ -45,6 +49,59 @@ def test_a_repeated_failure_alerts_once_and_so_does_its_recovery(heard):
 def test_another_failure_is_told_and_another_number_is_not(heard):
     scripts = (f"echo {error} >&2; false" for error in ("full at 9:01", "full at 9:02", "expired"))
     assert heard(*scripts, pause_after=0) == ["job failed (error)"] * 2
+
+
+def test_a_check_that_fails_for_another_cause_is_told_again(heard, web):
+    preamble = "the same long preamble " * 20
+    faults = ("a.py::test_1 in 0.2s Mon", "a.py::test_1 in 0.7s Tue", "a.py::test_2 in 0.2s Tue")
+    scripts = (f"echo {preamble} FAILED {fault} > said" for fault in faults)
+
+    assert heard(*scripts, verify="cat said; false", pause_after=0) == ["job failed (verify)"] * 2
+    assert sorted("test_2" in each["message"] for each in web.got) == [False, True]
+
+
+def test_an_end_before_stop_when_succeeds_is_told_as_giving_up(heard, clock, web):
+    clock.save("late", schedule="every 1h", until="90m", stop_when="'false'", notify="{on: success}")
+    clock.save("met", schedule="every 1h", until="90m", stop_when="'true'")
+    clock.run_through("09:00", "09:01")
+
+    assert sorted(heard()) == ["late completed", "late gave up", "met is done"]
+    (notice,) = (each for each in web.got if "gave up" in each["title"])
+    assert (notice["type"], "`until` before `stop_when`" in notice["message"]) == ("failure", True)
+
+
+def test_a_quiet_run_tells_nothing_and_keeps_the_last_real_answer(heard, web):
+    quiet, recall = "printf 'All is well.\\n\\n**NOTHING_TO_REPORT**'", 'echo "after $RUNBELL_LAST_OUTPUT"'
+    heard('echo "first$RUNBELL_LAST_RUN_AT"', quiet, quiet, recall, "true", notify="{on: change}")
+    assert sorted(each["message"] for each in web.got) == ["after first", "first"]
+
+
+def test_the_marker_counts_however_it_is_dressed_but_only_at_the_end():
+    quiet = ['"M"', "**M**.", "`M`\r\n", "Looked.\n\nM", "All is well. M", "```\nM\n```", "「M」。", "_M_"]
+    told = ["M\nBut the disk is full.", "a: broken\nb: M", "I will not say M", "a: broken\n- M", "M_2"]
+    found = [text for text in quiet + told if says_nothing(text.replace("M", "NOTHING_TO_REPORT"))]
+    assert found == quiet
+    assert says_nothing(r"NOTHING\_TO\_REPORT")
+
+
+def test_a_first_run_leaves_no_gap_in_its_prompt():
+    prompt = fill("Since {{last_run_at}}: {{last_output}}", {"last_run_at": "", "last_output": ""})
+    assert prompt == "Since the beginning (this is the first run): "
+
+
+def test_a_prompt_that_cannot_be_delivered_is_told_once(heard, clock, web):
+    clock.save("job", schedule="once")
+    refused = no_connection("Codex", "refused")
+    result = Result(
+        status=refused.status, reason=refused.reason, error=refused.error, retry=refused.retry, finished_at=0
+    )
+    clock.runner.start, clock.runner.poll = lambda *_: None, lambda *_: result
+    for _ in range(9):
+        clock.now += 60
+        tick(clock.app, clock.runner, clock.now, up_since=clock.up_since)
+        results.collect(clock.app, clock.now, clock.runner)
+
+    assert (clock.runs()[0].attempt > 5, heard()) == (True, ["job cannot deliver its prompt"])
 
 
 def test_a_block_and_a_pause_are_told(heard):

@@ -1,6 +1,7 @@
 """Tasks, runs and events as people read them."""
 
 import sys
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -208,6 +209,8 @@ def print_event(event: "Event", *, err: bool = False) -> None:
                 f"{clock}{click.style(clean(event.name), fg='cyan')} {one_line(event.target)}{failed}",
                 err=err,
             )
+            if not event.ok and event.output.strip():
+                click.echo(textwrap.indent(clean(event.output.rstrip()), "    "), err=err)
         case events.Denied(denial=denial):
             click.echo(
                 clock + coloured("denied") + f" {clean(denial.tool)} {one_line(denial.target)}", err=err

@@ -1,6 +1,7 @@
 """What people are told, and when. Notices go into the outbox; `notifier.py` delivers them."""
 
 import re
+import zlib
 from collections import defaultdict
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from runbell.base.vocabulary import GOOD, TROUBLE, Reason, State, Status, Trigge
 from runbell.notify.addresses import PHONE, service_of
 from runbell.notify.phones.link import is_linked
 from runbell.run.inputs.prompt import NOTHING_TO_REPORT as NOTHING_TO_REPORT
+from runbell.run.inputs.prompt import is_quiet
 from runbell.run.inputs.prompt import says_nothing as says_nothing
 from runbell.run.spec import Result
 from runbell.store import history, notices, round_runs, runs, task_rows
@@ -28,6 +30,11 @@ from runbell.task.validate import checked_defaults
 
 LONGEST_BODY = 30_000
 _LOOSENING_STANDS_AFTER_SECONDS = 86400
+# Times, dates, counts, ids and temporary files. An exit code stays, and so does a name such as `test_2`.
+_VARYING = (
+    r"(?<!\S)(?!(?<=code )\d|(?:\S+::)?[A-Za-z_]+\d\d?[:.,]?(?!\S))\S*(?:\d|/tmp)\S*"
+    r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|AM|PM)\b"
+)
 
 
 def recipients(app: App, row: TaskRow | None) -> Notify:
@@ -89,7 +96,7 @@ def announce_run(
         kind = "success" if result.status in GOOD else "failure"
         tell(kind, f"your reply to {name} {ending}", result.error, result.output.strip(), changes)
     elif result.status in TROUBLE:
-        cause, more = _cause_of(result), f"More: runbell show {run.id}"
+        cause, more = cause_of(result), f"More: runbell show {run.id}"
         if has_paused:
             fix = f"Fix the cause, then: runbell reset {name}"
             tell("pause", f"{name} is paused after {row.progress.failures} failures", result.error, fix)
@@ -100,11 +107,9 @@ def announce_run(
             tell("failure", f"{name} {ending}", result.error, more)
         row.progress.alerted = cause
     elif result.status in GOOD:
-        is_quiet = (
-            result.status == Status.COMPLETED and bool(result.output.strip()) and says_nothing(result.output)
-        )
-        has_changed = result.output.strip() != (last_answer or "").strip()
-        is_wanted = not is_quiet and ("success" in plan.on or ("change" in plan.on and has_changed))
+        is_silent = result.status == Status.COMPLETED and is_quiet(result.output)
+        has_changed = result.output.strip() not in ("", (last_answer or "").strip())
+        is_wanted = not is_silent and ("success" in plan.on or ("change" in plan.on and has_changed))
         answer = result.output.strip() if is_wanted else None
         if row.progress.alerted:
             tell("recovery", f"{name} has recovered", answer or f"Run {run.id} {result.status}.")
@@ -118,8 +123,8 @@ def announce_run(
         if (
             row.state == State.DONE
             and row.progress.runs_started <= 1
-            and not (row.progress.stopped or row.parsed.continuous)
-            and (is_wanted or is_quiet)
+            and not (row.task.stop_when or row.parsed.continuous)
+            and (is_wanted or is_silent)
         ):
             row.progress.told = State.DONE  # its one run has said all there is
         row.progress.alerted = None
@@ -142,12 +147,23 @@ def _report(app: App, row: TaskRow, kind: str, now: float) -> None:
         runs.put_in_inbox(app.db, last)
 
 
-def _cause_of(result: Result) -> str:
-    """`error` covers many. Its words tell them apart, less those with digits, such as times and ids."""
-    words = (
-        re.sub(r"\S*\d\S*", "", (result.error or "")[:300]).split() if result.reason == Reason.ERROR else []
-    )
-    return " ".join([f"{result.status}: {result.reason}", *words[:20]])
+def cause_of(result: Result) -> str:
+    """One reason covers many causes. The words of the error tell them apart, less those that always vary."""
+    words = set(re.findall(r"code \d+|\w{2,}", re.sub(_VARYING, " ", result.error or "")))
+    return f"{result.status}: {result.reason} {zlib.crc32(ascii(sorted(words)).encode()):x}"
+
+
+def _announce_end(app: App, row: TaskRow, last: Run, now: float) -> None:
+    name, plan = row.base_name, recipients(app, row)
+    parts = (each for each in task_rows.of_file(app.db, row.file) if each.parsed.present)
+    if unmet := [each for each in parts if each.task.stop_when and not each.progress.stopped]:
+        limit = "max_runs" if unmet[0].used_up else "until" if unmet[0].task.until else "schedule"
+        where = "" if row.name == name else f" in {', '.join(each.name for each in unmet)}"
+        why = f"It reached the end of `{limit}` before `stop_when` succeeded{where}."
+        post(app, plan, name, "failure", f"{name} gave up", why, now, last.id)
+    else:
+        how = "`stop_when` succeeded." if row.progress.stopped else f"Its last run: {last.status}."
+        post(app, plan, name, "end", f"{name} is done", how, now, last.id)
 
 
 def announce_states(app: App, now: float) -> None:
@@ -165,8 +181,7 @@ def announce_states(app: App, now: float) -> None:
             elif state == State.INVALID and row.armed:
                 post(app, plan, name, "block", f"{name} cannot run", str(row.parsed.error), now)
             elif state == State.DONE and last and not row.parsed.continuous and _is_done_everywhere(app, row):
-                how = "`stop_when` succeeded." if row.progress.stopped else f"Its last run: {last.status}."
-                post(app, plan, name, "end", f"{name} is done", how, now, last.id)
+                _announce_end(app, row, last, now)
         for row in untold:
             if row.state == State.DONE and row.parsed.continuous:
                 _report(app, row, "end", now)

@@ -1,8 +1,10 @@
 """Giving an attempt that did no work another. The run stays the same one."""
 
+from msgspec.structs import replace
+
 from runbell.app.agents import fallbacks
 from runbell.app.context import App
-from runbell.app.runs.announcements import post, recipients
+from runbell.app.runs.announcements import cause_of, post, recipients
 from runbell.app.runs.retry_rules import next_try
 from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.run.spec import Result
@@ -45,20 +47,19 @@ def try_again(app: App, run: Run, result: Result, now: float) -> bool:
 
 def _tell_of_block(app: App, row: TaskRow, run: Run, result: Result, now: float) -> None:
     """Once for each cause, however often it is tried."""
-    if row.progress.alerted == (cause := f"{Status.BLOCKED}: {result.reason}"):
+    if row.progress.alerted == (cause := cause_of(replace(result, status=Status.BLOCKED))):
         return
-    meanwhile = "It goes on once that is fixed." if row.parsed.continuous else "Its events wait."
-    body = f"{result.error}\n\n{meanwhile} To try again at once: runbell reset {row.name}"
-    post(
-        app,
-        recipients(app, row),
-        row.name,
-        "block",
-        f"{row.name} is blocked ({result.reason})",
-        body,
-        now,
-        run.id,
-    )
+    if result.retry in (Setback.NO_CONNECTION, Setback.UNREAD):
+        title, meanwhile = (
+            "cannot deliver its prompt",
+            f"It is still being tried. More: runbell show {run.id}",
+        )
+    else:
+        title = f"is blocked ({result.reason})"
+        meanwhile = "It goes on once that is fixed." if row.parsed.continuous else "Its events wait."
+        meanwhile += f" To try again at once: runbell reset {row.name}"
+    body = f"{result.error}\n\n{meanwhile}"
+    post(app, recipients(app, row), row.name, "block", f"{row.name} {title}", body, now, run.id)
     runs.mark_unread(app.db, run)
     row.progress.alerted = cause
     task_rows.save(app.db, row)

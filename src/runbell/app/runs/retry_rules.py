@@ -13,6 +13,7 @@ MAX_ATTEMPTS = 8
 NETWORK_RETRY_SECONDS = (30, 60, 120)
 SESSION_FULL = "The session had reached its context limit, so it starts afresh with the last answer."
 _FIRST_QUEUE_WAIT_SECONDS, _LONGEST_QUEUE_WAIT_SECONDS = 5, 600
+_DELIVERIES_IN_A_MINUTE, _DELIVERIES_IN_AN_HOUR, _DELIVERIES_IN_A_DAY = 4, 12, 150  # about, with those waits
 _ANOTHER_ENGINE_MAY_WORK = (Reason.AUTH, Reason.MODEL, Reason.ENGINE)
 
 
@@ -55,9 +56,10 @@ def next_try(
         case Setback.NO_EDITOR:
             return NextTry(run.not_before, Reason.EDITOR)
         case Setback.UNREAD:
-            return NextTry(now + queue_wait, Reason.OVERLAP)
-        case Setback.NO_CONNECTION:
-            return None if run.forced else NextTry(now + queue_wait, Reason.NETWORK, error=result.error)
+            return NextTry(now + queue_wait, Reason.OVERLAP, is_stuck=repeats >= _DELIVERIES_IN_AN_HOUR)
+        case Setback.NO_CONNECTION if not run.forced and (run.queued or repeats < _DELIVERIES_IN_A_DAY):
+            is_stuck = repeats >= _DELIVERIES_IN_A_MINUTE
+            return NextTry(now + queue_wait, Reason.NETWORK, error=result.error, is_stuck=is_stuck)
     is_unusable = result.status == Status.BLOCKED and result.reason in _ANOTHER_ENGINE_MAY_WORK
     if is_unusable and has_fallback and not result.worked:
         return NextTry(now, Reason.BUSY, f"{run.engine} could not be used: {result.error}", falls_back=True)

@@ -2,7 +2,7 @@
 
 from runbell.app.context import App
 from runbell.base.vocabulary import TROUBLE, Reason, Status
-from runbell.run.inputs.prompt import NOTHING_TO_REPORT
+from runbell.run.inputs.prompt import is_quiet
 from runbell.run.spec import Result
 from runbell.store import history
 from runbell.store.history import Run
@@ -83,4 +83,4 @@ def _changed_anything(run: Run, result: Result, last_answer: str | None) -> bool
     # Its files were not watched, which leaves only what it says.
     answer = result.output.strip()
     is_repeated = run.engine not in SCRIPTS and answer == (last_answer or "").strip()
-    return result.status == Status.DELIVERED or not (is_repeated or answer.strip("*`.") == NOTHING_TO_REPORT)
+    return result.status == Status.DELIVERED or not (is_repeated or is_quiet(answer))

@@ -9,8 +9,9 @@ from runbell.app.tasks.index import directory_of
 from runbell.app.tasks.pins import approved_prompts
 from runbell.base.vocabulary import Setback
 from runbell.run.details import Choice
+from runbell.run.inputs.prompt import is_quiet
 from runbell.run.spec import RunSpec
-from runbell.store import attempts, history, sessions
+from runbell.store import answers, attempts, history, sessions
 from runbell.store.task_rows import TaskRow
 
 MAX_LAST_OUTPUT = 20_000
@@ -43,7 +44,7 @@ def build_spec(
         scheduled_at=scheduled_at,
         session_id=task.session_id or named_session,
         last_run_at=last.started_at if last else None,
-        last_output=(history.texts(app.db, last.id).output or "")[:MAX_LAST_OUTPUT] if last else "",
+        last_output=_last_answer(app, last)[:MAX_LAST_OUTPUT] if last else "",
         input=given.text,
         input_from=given.origin,
         event=given.event,
@@ -70,6 +71,12 @@ def build_spec(
         if queued and queued.engine == engine
         else None,
     )
+
+
+def _last_answer(app: App, last: history.Run) -> str:
+    """A run with nothing to report leaves the answer before it standing."""
+    answer = history.texts(app.db, last.id).output or ""
+    return answers.latest(app.db, last.task, but_not=is_quiet) if is_quiet(answer) else answer
 
 
 def _checks(run: history.Run, given: history.Input) -> tuple[str, ...]:

@@ -258,10 +258,11 @@ def _next_slot(app: App, row: TaskRow, slot: float, now: float) -> str:
 def _why_done(row: TaskRow, now: float) -> str:
     if row.progress.stopped:
         return f"`stop_when` succeeded. `runbell reset {shlex.quote(row.name)}` starts it again"
+    unmet = ", and gave up before `stop_when` succeeded" if row.task.stop_when else ""
     if row.used_up:
-        return f"it has had its {row.parsed.max_runs} runs (`max_runs`)"
+        return f"it has had its {row.parsed.max_runs} runs (`max_runs`){unmet}"
     if row.progress.until_at is not None:
-        return f"it has no slot left before {_time(row.progress.until_at, row.parsed.zone)} (`until`)"
+        return f"it has no slot left before {_time(row.progress.until_at, row.parsed.zone)} (`until`){unmet}"
     if cursors.timetable(row, now).schedule.is_one_time:
         return "its one time is spent. Give it a new time to run it again"
     return "its schedule has no time left" + (" inside `window`" if row.task.window else "")

@@ -12,6 +12,10 @@ from runbell.run.spec import RunSpec
 MAX_VARIABLE_BYTES = 100_000
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 QUESTION_MARK = "QUESTION:"
+_DRESSING = r"[\s*_`\"'“”‘’「」\[\]()<>#]"
+_QUIET_ENDING = rf"(?:^|[\n.!。]){_DRESSING}*{NOTHING_TO_REPORT}(?:{_DRESSING}|[.!。])*$"
+# A gap in a sentence would leave an agent guessing. A script tests for an empty variable.
+_IN_PLACE_OF_NOTHING = {"last_run_at": "the beginning (this is the first run)"}
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
@@ -38,6 +42,7 @@ def placeholder_values(spec: RunSpec, cwd: Path) -> dict[str, str]:
 
 def fill(text: str, values: dict[str, str]) -> str:
     """One pass, so that a placeholder inside a value stays as it is."""
+    values = values | {name: words for name, words in _IN_PLACE_OF_NOTHING.items() if values.get(name) == ""}
     return _PLACEHOLDER.sub(lambda match: values.get(match[1].lower(), match[0]), text)
 
 
@@ -61,5 +66,10 @@ def fenced(text: str, origin: str) -> str:
     return f"\n{warning}\n<{mark}>\n{text}\n</{mark}>\n"
 
 
+def is_quiet(output: str) -> bool:
+    """Whether it ends with the marker, as a line or a sentence of its own, however that is dressed."""
+    return bool(re.search(_QUIET_ENDING, output.rstrip()[-500:].replace("\\_", "_")))
+
+
 def says_nothing(output: str) -> bool:
-    return output.strip(" \t\r\n*`.") in ("", NOTHING_TO_REPORT)
+    return not output.strip(" \t\r\n*`.") or is_quiet(output)
