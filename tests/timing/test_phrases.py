@@ -23,7 +23,7 @@ READ = {
     "every 9am|every morning at nine|once a day at 9": "01-06 09:00, 01-07 09:00",
     "every midnight|nightly at 12": "01-06 00:00, 01-07 00:00",
     "daily at 9.30am|daily at half past nine": "01-06 09:30",
-    "hourly on weekdays|M-F every hour on the hour": "01-05 11:00, 01-05 12:00",
+    "hourly on weekdays|hourly from monday to friday|M-F every hour on the hour": "01-05 11:00, 01-05 12:00",
     "every 2h on weekends|sat and sun every two hours": "01-09 00:00, 01-09 02:00",
     "every 15 minutes from 8am to 10:30am": "01-05 10:15, 01-05 10:30, 01-06 08:00",
     "every 90m between 1 and 5pm on fridays": "01-08 13:00, 01-08 14:30, 01-08 16:00, 01-15 13:00",
@@ -84,6 +84,9 @@ def test_phrases_mean_what_they_say(spellings):
         ("every 1h 30", "mixes an interval"),
         ("weekdays 9am-5pm", "how often"),
         ("every feb 30 at 9", "never fires"),
+        ("daily at 9 from monday", "`from monday` is not understood"),
+        ("daily at 9 from june", "`from june` is not understood"),
+        ("weekdays every 15", "`every 15` is not understood"),
         ("daily at 9 for a while", "`for a while` is not understood"),
     ],
 )

@@ -60,6 +60,7 @@ class Said:
 _SAME_WORDS = {
     r"^(?:@every |interval:? ?)": "every ",
     r"^runs? |\.$| o'?clock\b": "",
+    r"^(?:every|each) ([0-9.]+)$": r"every \1s",
     r" ?@ ?": " at ",
     r"(?<=[0-9]):(?=[a-z])": " ",  # weekly@16:30:mon
     r"\b([0-9]{1,2})\.([0-9]{2})(?= ?[ap]\.?m\b)|(?<=at )([0-9]{1,2})\.([0-9]{2})\b": r"\1\3:\2\4",
@@ -81,6 +82,7 @@ _UNIT_OF = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "mont
 _UNIT_OF |= {"annually": "year", "minutely": "minute"}
 _UNIT, _ADVERB = "(?:second|minute|min|hour|day|week|month|year)", f"(?:{'|'.join(_UNIT_OF)})"
 _ON = r"(?:(?:on|in|of|during) )?(?:every )?(?:the )?"
+_FROM = rf"from (?=[a-z]+{TO})"  # `from monday` alone is a start
 _ORDINALS = many(rf"(?:the )?{ORDINAL}(?:{TO}(?:the )?{ORDINAL})?")
 _NUMBERS = many(rf":?[0-9]{{1,2}}(?:{TO}:?[0-9]{{1,2}})?")
 _DAY = rf"(?:the )?(?:{ORDINAL}|[0-9]{{1,2}})(?: days?)?"
@@ -149,14 +151,14 @@ _CLAUSES: dict[str, Reader] = {
     rf"{_ON}({_ORDINALS}) week of (?:the|every) year": _numbers("weeks", -53, 53, "a week of the year"),
     rf"{_ON}({_ORDINALS}) weekday": _numbers("workdays", -23, 23, "a weekday of the month"),
     rf"(?:on )?every other(?= {WEEKDAY}| weekend)": lambda _: _step(2, "week") | {"alternates": True},
-    rf"(?:only |from )?{_ON}({_WEEKDAYS})(?: only)?": lambda found: {"weekdays": weekdays_in(found[1])},
+    rf"(?:only |{_FROM})?{_ON}({_WEEKDAYS})(?: only)?": lambda found: {"weekdays": weekdays_in(found[1])},
     rf"(?:except|excluding|but not|but|not)(?: on| for)? ({_WEEKDAYS})": lambda found: {
         "not_on": weekdays_in(found[1])
     },
     rf"(?:hourly|every hour) at ({_NUMBERS})(?![0-9]| min| past)": lambda found: (
         _step(1, "hour") | _minutes(found)
     ),
-    rf"(?:of )?every (-?{LENGTH}|[0-9.]+$|[0-9]+ (?:month|year)s?)": _length,
+    rf"(?:of )?every (-?{LENGTH}|[0-9]+ (?:month|year)s?)": _length,
     rf"(?:of )?every (?:(other)|([0-9]+(?:st|nd|rd|th)|second|third)(?! day)) ({_UNIT})": lambda found: _step(
         2 if found[1] else numbers_in(found[2], 1, 999, "an interval")[0], found[3]
     ),
@@ -171,7 +173,7 @@ _CLAUSES: dict[str, Reader] = {
         "months": months_in(found[1]),
         "month_days": numbers_in(found[2], -31, 31, "a day of the month"),
     },
-    rf"(?:from )?{_ON}({many(rf'{MONTH}(?:{TO}{MONTH})?')})": lambda found: {"months": months_in(found[1])},
+    rf"(?:{_FROM})?{_ON}({many(rf'{MONTH}(?:{TO}{MONTH})?')})": lambda found: {"months": months_in(found[1])},
     rf"(?:(?:on (?:the )?)?days? |on |{_ON}(?={ORDINAL}|[0-9]+ {MONTH}))({_DAYS})": (_month_days),
     "(?:on )?day": lambda _: _step(1, "day"),
     many(_SPAN): lambda found: {"spans": tuple(re.findall(TIME_OF_DAY, found[0]))},
