@@ -14,7 +14,7 @@ from runbell.app.tasks import checks
 from runbell.app.views import explanations, run_views, task_views
 from runbell.app.views.run_record import RunRecord
 from runbell.base import clock
-from runbell.base.clock import from_epoch
+from runbell.base.clock import awake_seconds, from_epoch
 from runbell.base.errors import NeedsApproval
 from runbell.base.vocabulary import Status
 from runbell.mcp.daemon import wake_for_client
@@ -111,9 +111,9 @@ def started_run(app: App, name: str, wait_seconds: float = 0, given: history.Inp
 def run_under_way(app: App, run: Run, wait_seconds: float) -> View:
     """Waits until it is clear whether the prompt went out."""
     if not wake_for_client(app):
-        deadline = time.monotonic() + (0 if wait_seconds else _START_SECONDS)
+        deadline = awake_seconds() + (0 if wait_seconds else _START_SECONDS)
         run = progress.wait_for_end(app, run, wait_seconds)
-        while _is_starting(app, run) and time.monotonic() < deadline:
+        while _is_starting(app, run) and awake_seconds() < deadline:
             run = progress.wait_for_end(app, run, 0.2)
     sent = records.prompt_went_out(app, run)
     if run.status == Status.PENDING:

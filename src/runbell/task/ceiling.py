@@ -1,12 +1,12 @@
 """How much an agent may ask for. A key is too much unless it is harmless or a rule here passes it."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
 from runbell.base.home import expand_path
+from runbell.base.macos import real_path
 from runbell.task.directories import Glob, as_list
 from runbell.task.engines import is_guarded, speaks_acp
 from runbell.task.model import Task
@@ -82,7 +82,7 @@ def _notify(ceiling: Ceiling, task: Task) -> Iterator[str]:
 def _cwd(ceiling: Ceiling, task: Task) -> Iterator[str]:
     for folder in as_list(task.cwd):
         # Whatever a glob comes to match is inside its base.
-        real = Path(os.path.realpath(glob.base if (glob := Glob.of(folder)) else expand_path(folder)))
+        real = real_path(glob.base if (glob := Glob.of(folder)) else expand_path(folder))
         if not (ceiling.project and real.is_relative_to(ceiling.project)):
             yield f"{folder} is outside the project"
 

@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,6 +13,7 @@ from runbell.app.context import App
 from runbell.app.edits.callers import Enclosing, enclosing_run
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path, short_path
+from runbell.base.macos import real_path
 from runbell.compat.schedulers.opencode_settings import reshapes_built_in_agents
 from runbell.compat.times import parsed
 from runbell.engines.registry import get_engine
@@ -39,7 +39,7 @@ def needs_approval(app: App, task: Task, name: str = "") -> list[str]:
     if not app.client:
         return []
     inside = enclosing_run(app)
-    project = Path(os.path.realpath(inside.spec.cwd)) if inside else app.client.project
+    project = real_path(inside.spec.cwd) if inside else app.client.project
     usual = app.settings.usual_task
     ceiling = Ceiling(app.settings.config.mcp.max_permissions, project, usual, app.client.granted)
     sharing = task_rows.with_session(app.db, task.session_name) if task.session_name else []
@@ -136,7 +136,7 @@ def beyond_run(inside: Enclosing, name: str | None, task: Task) -> list[str]:
         return ["`may_schedule` is never handed on"]
     if inside.spec.engine in SCRIPTS:  # a script can do whatever its owner can
         return []
-    ceiling = Ceiling(own.rules.preset, Path(os.path.realpath(inside.spec.cwd)), own)
+    ceiling = Ceiling(own.rules.preset, real_path(inside.spec.cwd), own)
     # Leaving out what the run has, such as its `env`, asks for no more.
     blank = Task(schedule="manual")
     left_out = {

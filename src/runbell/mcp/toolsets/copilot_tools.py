@@ -1,7 +1,6 @@
 """The tools of Copilot Scheduler. A task's id is its name in Runbell."""
 # ruff: noqa: A002
 
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from runbell.app.runs.runner import attempt_folder
 from runbell.app.views import task_views
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path, short_path
+from runbell.base.macos import real_path
 from runbell.base.vocabulary import State, Status, Trigger
 from runbell.compat.jobs import stated
 from runbell.compat.schedulers import copilot_fields, copilot_scheduler
@@ -143,9 +143,7 @@ def scheduler_run_task(app: App, id: str) -> View:
     row, project = _find(app, id, time.time()), _project(app)
     if shims.is_spent(row) and copilot_fields.run_at_of(row.task, row.parsed.zone):
         return _refusal("oneTimeCompleted", "It has had its one run. Give it a new `runAt` to run it again.")
-    if row.parsed.cwd and not (
-        project and Path(os.path.realpath(expand_path(row.parsed.cwd))).is_relative_to(project)
-    ):
+    if row.parsed.cwd and not (project and real_path(expand_path(row.parsed.cwd)).is_relative_to(project)):
         return _refusal("workspaceMismatch", f"It belongs to {row.parsed.cwd}. Run it from there.")
     run = answers.started_run(app, row.name)
     task_edits.remove_spent_files(app, time.time())
