@@ -29,9 +29,12 @@ class Tools:
 
 
 @contextmanager
-def connected(user, *flags, command=("mcp",)):
+def connected(user, *flags, command=("mcp",), **options):
     server = StdioServerParameters(
         command=str(PROGRAM), args=[*command, *flags], env=user.env, cwd=user.project
     )
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(server, **options)) as client,
+    ):
         yield Tools(portal, client)

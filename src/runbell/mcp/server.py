@@ -65,14 +65,16 @@ class _Service:
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(self, context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        self, context: Any, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         introduced = context.session.client_params
         client = self._client(introduced.client_info.name if introduced else "")
         try:
             if tool := self._toolset.tools.get(params.name):
-                await confirm(
-                    context.session, self._confirms, params.name, tool.effect, params.arguments or {}
-                )
+                call = (params.name, tool.effect, params.arguments or {})
+                if question := await confirm(context.session, self._confirms, *call, params.input_responses):
+                    return question
             answer = await anyio.to_thread.run_sync(self._call, client, params.name, params.arguments or {})
         except Exception as error:
             text = self._for_a_model(str(explained_error(error, self._home)))
