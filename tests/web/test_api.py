@@ -21,7 +21,7 @@ def cause(reply):
     return reply.status_code, reply.json()["cause"]
 
 
-def test_a_task_is_made_changed_run_and_removed(api):
+def test_a_task_is_made_changed_run_and_removed(api, user):
     assert api.post("/tasks", json=JOB).status_code == 201
     assert cause(api.post("/tasks", json=JOB)) == (409, "exists")
     assert api.patch("/tasks/job", json={"timeout": "5m", "if_version": 1}).json()["version"] == 2
@@ -41,7 +41,10 @@ def test_a_task_is_made_changed_run_and_removed(api):
     assert api.delete("/tasks/job/runs").json()["forgotten"] == [run]
     assert api.delete("/tasks/job").json() == {"deleted": ["job"]}
     assert cause(api.get("/tasks/job")) == (404, "not_found")
+    odd = user.save("red\x1b[31m")
     metrics = api.get(f"{api.root}/metrics").text
+    odd.unlink()
+    assert ("\x1b" in metrics, r'{task="red\\x1b[31m"}' in metrics) == (False, True)
     assert 'runbell_runs_total{outcome="good"} 1.0\n' in metrics
     assert 'runbell_tasks{state="disabled"} 1.0\n' in metrics
 

@@ -40,6 +40,21 @@ def test_code_is_highlighted_across_lines_and_stays_text():
     assert file.lines[-1].text == '+<span class="literal">&lt;b&gt; def</span>'
 
 
+@pytest.mark.parametrize(
+    "dense",
+    [("|a" * 250 + "|\n" + "|-" * 250 + "|\n" + "a\n" * 250 + "\n") * 4, "[" * 190_000],
+    ids=["cells", "marks"],
+)
+def test_an_answer_that_would_be_slow_to_lay_out_is_shown_as_plain_text(dense):
+    assert markdown(f"<b>\n\n{dense}") == f"<pre>&lt;b&gt;\n\n{dense}</pre>"
+
+
+def test_a_long_answer_with_a_long_table_is_laid_out():
+    html = markdown("Some **words**.\n\n" * 500 + "|a|b|c|\n|-|-|-|\n" + "|1|2|3|\n" * 1000)
+
+    assert (html.count("<strong>"), html.count("<td>")) == (500, 3000)
+
+
 def test_a_bare_url_is_a_link_without_the_punctuation_after_it():
     html = markdown(
         "See (https://a.example/x_(y)?q=1&r). [https://b.example](https://c.example) `https://d.example`"

@@ -155,7 +155,12 @@ def list_inbox(app: App, limit: Limit = 100) -> list[RunRecord]:
 @route("POST /inbox/read")
 def mark_read(app: App, ids: list[Position] | None = None, up_to: Position = 2**53) -> View:
     """Mark these runs read, or all up to an id."""
-    read = [run for run in history.unread(app.db) if run.id <= up_to and (ids is None or run.id in ids)]
+    chosen = (
+        history.unread(app.db)
+        if ids is None
+        else (history.get(app.db, each) for each in sorted(set(ids), reverse=True))
+    )
+    read = [run for run in chosen if run and run.unread and run.id <= up_to]
     run_control.mark_read(app, read)
     return {"read": [run.id for run in read]}
 

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 LONGEST_ANSWER = 200_000
 MOST_DIFF_LINES = 3000
+_MOST_PIECES = 20_000  # lines, marks and cells, each of which costs the parser about the same
 _LINK = {"rel": "noopener noreferrer nofollow", "target": "_blank"}
 _BARE_URL = re.compile(r"(https?://(?:[!#-&*-;=?-~]|\([!#-'*-;=?-~]*\))+(?<![.,:;!?*_\]]))")
 
@@ -19,15 +20,14 @@ class _Markdown(MarkdownIt):
 
 
 def _link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
-    tokens[index].attrs |= _LINK
+    env["in_link"] = tokens[index].nesting > 0
+    tokens[index].attrs |= _LINK if env["in_link"] else {}
     return renderer.renderToken(tokens, index, options, env)
 
 
 def _text(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
     """With its bare URLs as links, unless it is a link's own text."""
-    pieces = _BARE_URL.split(tokens[index].content)
-    if pieces[1:] and sum(each.nesting for each in tokens[:index] if each.tag == "a"):
-        pieces = [tokens[index].content]
+    pieces = [tokens[index].content] if env.get("in_link") else _BARE_URL.split(tokens[index].content)
     link = Markup('<a href="{0}" rel="{rel}" target="{target}">{0}</a>')
     return "".join(link.format(text, **_LINK) if at % 2 else escape(text) for at, text in enumerate(pieces))
 
@@ -48,6 +48,7 @@ def _code(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any
 
 _MARKDOWN = _Markdown("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
 _MARKDOWN.add_render_rule("link_open", _link)
+_MARKDOWN.add_render_rule("link_close", _link)
 _MARKDOWN.add_render_rule("text", _text)
 _MARKDOWN.add_render_rule("table_open", lambda *_: '<table tabindex="0">')  # a wide one scrolls
 _MARKDOWN.add_render_rule("heading_open", _heading)
@@ -59,7 +60,20 @@ _MARKDOWN.add_render_rule("code_block", _code)
 
 
 def markdown(text: str) -> Markup:
-    return Markup(_MARKDOWN.render(text[:LONGEST_ANSWER]))
+    text = text[:LONGEST_ANSWER]
+    return Markup("<pre>{}</pre>").format(text) if _is_too_dense(text) else Markup(_MARKDOWN.render(text))
+
+
+def _is_too_dense(text: str) -> bool:
+    """A short row of a table is filled up to its header's width, so a small text can hold many cells."""
+    pieces, columns = sum(map(text.count, "[*~>")), 0
+    for line in re.split(r"\r\n?|\n", text):
+        if not line.strip(" \t"):
+            columns = 0
+        elif re.fullmatch(r"[\s>|:-]+", line):
+            columns = max(columns, line.count("|"))
+        pieces += 1 + columns
+    return pieces > min(_MOST_PIECES, 4 * len(text) + 1)
 
 
 def with_code(message: str) -> Markup:
@@ -69,7 +83,8 @@ def with_code(message: str) -> Markup:
 
 def excerpt(text: str, length: int = 300) -> str:
     """The words that it starts with, without their markup."""
-    blocks = _MARKDOWN.parse(text[: 4 * length])
+    start = text[: 4 * length]
+    blocks = _MARKDOWN.parse(start.replace("|", " ") if _is_too_dense(start) else start)
     words = (
         "".join(" " if part.type.endswith("break") else part.content for part in block.children)
         if block.children
