@@ -1,5 +1,6 @@
 """No one run's or one task's fault stops the others."""
 
+import asyncio
 import os
 import signal
 
@@ -11,7 +12,7 @@ from runbell.app.runs.runner import attempt_folder
 from runbell.app.scheduler import dispatch
 from runbell.app.tasks import cursors
 from runbell.base.environment import read_env_file, save_variable
-from runbell.store import task_rows
+from runbell.store import history, runs, task_rows
 from tests.support import is_alive, wait_for
 
 pytestmark = pytest.mark.slow
@@ -108,6 +109,20 @@ def test_a_fault_in_taking_in_one_file_makes_only_that_invalid(clock, monkeypatc
     clock.user.save("b", schedule="once")
     clock.run_through("08:00")
     assert (clock.story(), "ZeroDivisionError" in clock.task("a")["error"]) == (["08:00 completed"], True)
+
+
+def test_a_remote_run_whose_spec_is_damaged_ends_as_unknown(clock):
+    from runbell.app.scheduler.coordinator import _Coordinator
+
+    db, now = clock.app.db, clock.now
+    run_id = runs.add_pending(db, "a", trigger="manual", scheduled_at=now, not_before=now)
+    unset = dict.fromkeys(("model", "session_name", "session_id", "writes_in"))
+    runs.start(db, history.get(db, run_id), now=now, engine="shell", worker="gpu", **unset)
+    (folder := attempt_folder(clock.app.home, run := history.get(db, run_id))).create()
+    folder.spec.write_bytes(b"{")
+    asyncio.run(_Coordinator(clock.app)._bring_result(run, None))
+    clock.settle()
+    assert (clock.story(), "spec.json is damaged" in clock.runs()[0].error) == (["08:00 unknown"], True)
 
 
 def test_values_in_the_env_file_keep_their_backslashes(tmp_path):

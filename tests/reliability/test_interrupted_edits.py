@@ -10,8 +10,10 @@ import pytest
 from runbell.app.context import App
 from runbell.app.edits import task_edits, task_files
 from runbell.app.requests import source_changes
+from runbell.app.requests.undo import undo
 from runbell.app.tasks import index
 from runbell.app.tasks.sources import source_named
+from runbell.run.snapshot import undoing
 from runbell.store import history, task_rows
 from runbell.task.dialect import Timer
 from tests.user import task_text
@@ -74,6 +76,23 @@ def test_a_move_that_is_killed_leaves_one_task_with_all_that_it_had(clock, prefi
         assert branches == f"schedule/{name.replace('/', '-')}/latest"
         assert not clock.app.home.move.exists()
     assert outcomes == {(True, False), (True, True), (False, True)}
+
+
+def test_an_undo_that_is_killed_is_finished_by_the_next_and_can_be_taken_back(clock):
+    user = clock.user
+    user.git("init", "-q", "-b", "main")
+    user.commit("first", {"a.txt": "before"})
+    clock.save("a", "printf after > a.txt", schedule="once", cwd=user.project)
+    clock.run_through("08:00")
+    (run,), file = clock.runs(), user.project / "a.txt"
+
+    def undo_without_recording(app):
+        undoing._record = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        undo(app, run, clock.now)
+
+    assert killed_after(0, clock, undo_without_recording)
+    assert (undo(clock.app, run, clock.now).undone, file.read_text()) == (True, "before")
+    assert (undo(clock.app, run, clock.now).undone, file.read_text()) == (False, "after")
 
 
 def test_a_new_task_that_is_killed_keeps_its_timer_and_who_wrote_it(clock):

@@ -13,7 +13,6 @@ from runbell.app.runs import snapshots
 from runbell.base.errors import RunbellError
 from runbell.engines.scripted import Read, Say, Write
 from runbell.run.snapshot import undoing
-from runbell.run.snapshot.state import Snapshot
 from runbell.run.snapshot.store import LIMIT_MB
 from tests.agents.real import on
 from tests.support import wait_for
@@ -440,8 +439,8 @@ def test_a_file_that_is_saved_during_an_undo_is_not_overwritten(clock, undo_here
 @pytest.mark.parametrize(
     ("failing", "told", "left"),
     [
-        ([(Snapshot, "save")], "Nothing was changed", "run\n"),
-        ([(Snapshot, "save"), (undoing, "_put_back")], "It stopped part of the way", "one\n"),
+        ([(undoing, "_record")], "Nothing was changed", "run\n"),
+        ([(undoing, "_record"), (undoing, "_put_back")], "It stopped part of the way", "one\n"),
     ],
 )
 def test_an_undo_that_fails_says_truly_what_it_left(clock, undo_here, monkeypatch, failing, told, left):

@@ -44,7 +44,7 @@ def test_a_task_is_made_changed_run_and_removed(api, user):
     odd = user.save("red\x1b[31m")
     metrics = api.get(f"{api.root}/metrics").text
     odd.unlink()
-    assert ("\x1b" in metrics, r'{task="red\\x1b[31m"}' in metrics) == (False, True)
+    assert ("\x1b" in metrics, r'{task="red\\x1b[31m.md"}' in metrics) == (False, True)
     assert 'runbell_runs_total{outcome="good"} 1.0\n' in metrics
     assert 'runbell_tasks{state="disabled"} 1.0\n' in metrics
 

@@ -22,6 +22,7 @@ from runbell.cluster.connection import FAULTS, connect, told
 from runbell.cluster.identity import bridge_bell
 from runbell.cluster.link import CALL_TIMEOUT_SECONDS, NoAnswer, WorkerLink, roster
 from runbell.cluster.mirror import Mirror
+from runbell.run.folder import DamagedFile
 from runbell.run.spec import Result
 from runbell.store import workers
 from runbell.store.database import get_meta, set_meta
@@ -181,8 +182,14 @@ class _Coordinator:
     async def _bring_result(self, run: Run, link: WorkerLink) -> None:
         app, folder = self._app, attempt_folder(self._app.home, run)
         if not (result := folder.read_result()):
-            result = await Mirror(link, folder, self._owner).follow()
-            await self._learn_from(result, run, link)
+            try:
+                result = await Mirror(link, folder, self._owner).follow()
+                await self._learn_from(result, run, link)
+            except DamagedFile as damage:
+                error = f"The run cannot be followed, and may still be going on its worker: {damage}"
+                result = Result(
+                    status=Status.UNKNOWN, error=error, started_at=run.started_at, finished_at=time.time()
+                )
             await asyncio.to_thread(folder.write_result, result)
         lost_runs.correct(app, run, result, time.time())
         ring(app.home.doorbell)

@@ -53,7 +53,7 @@ def record_path(home: Home, *, of_worker: bool = False) -> Path:
 def installed_service(home: Home, *, of_worker: bool = False) -> Service | None:
     try:
         service = msgspec.json.decode(record_path(home, of_worker=of_worker).read_bytes(), type=Service)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (FileNotFoundError, ValueError):
         return None
     # A copy of a home is not served by the original's service.
     return service if service.home == str(home.root) else None

@@ -37,7 +37,7 @@ def rates_of(model: str, cache: Path) -> Rates | None:
         return None
     edition = stamp(str(library.origin))
     known: dict[str, Rates | None] = {}
-    with suppress(OSError, msgspec.DecodeError):
+    with suppress(OSError, ValueError):
         known = msgspec.json.decode(cache.read_bytes(), type=dict[str, dict[str, Rates | None]]).get(
             edition, {}
         )

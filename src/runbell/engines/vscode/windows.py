@@ -54,7 +54,7 @@ class Windows:
         return self._root / window_id
 
     def get(self, window_id: str) -> Window | None:
-        with suppress(OSError, msgspec.DecodeError):
+        with suppress(OSError, ValueError):
             window = msgspec.json.decode(self._file(window_id).read_bytes(), type=Window)
             return window if window.process.is_alive else None
         return None

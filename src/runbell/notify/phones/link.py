@@ -26,7 +26,7 @@ def read_link(home: Home) -> Link | None:
         return msgspec.json.decode(home.phone.read_bytes(), type=Link)
     except FileNotFoundError:
         return None
-    except msgspec.DecodeError:
+    except ValueError:
         raise RunbellError(f"{home.phone} is damaged. Use `runbell notify unlink`, and link again.") from None
 
 

@@ -53,6 +53,7 @@ class Snapshot(msgspec.Struct):
     change: Change | None = None
     undone_by: Change | None = None
     redone_by: Change | None = None
+    begun: Change | None = None  # an undo or redo that may have been carried out, but is not recorded
     summary: str = ""
     notes: list[str] = []
 

@@ -42,18 +42,28 @@ def reverse(folder: RunFolder, snapshot: Snapshot, env: Mapping[str, str]) -> li
         step.after.staged,
         step.after.head,
     ):
-        raise RunbellError("the checkout is as it was before already.")
+        if not snapshot.begun:
+            raise RunbellError("the checkout is as it was before already.")
+        _record(folder, snapshot, snapshot.begun)
+        return []
     step.left_at = step.after.head.commit if step.after.head.ref == head.ref else head.ref and head.commit
     preserved(store, step)
     remarks = _remarks(theirs, change, step)
     remarks += [note for note in snapshot.notes if note.startswith(BEYOND_UNDO) and not snapshot.undone_by]
+    snapshot.begun = step
+    snapshot.save(folder)
     with _all_or_nothing() as rollback:
         _carry_out(store, theirs, step, rollback)
-        snapshot.undone_by, snapshot.redone_by = (None, step) if snapshot.undone_by else (step, None)
-        snapshot.save(folder)
+        _record(folder, snapshot, step)
     with suppress(OSError):  # it is done, and must not be told as a failure
         store.tidy()
     return remarks
+
+
+def _record(folder: RunFolder, snapshot: Snapshot, step: Change) -> None:
+    snapshot.undone_by, snapshot.redone_by = (None, step) if snapshot.undone_by else (step, None)
+    snapshot.begun = None
+    snapshot.save(folder)
 
 
 @contextmanager
