@@ -16,11 +16,13 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from runbell.agent.failures import CutShort, is_temporary
+from runbell.base.errors import BadInput
 from runbell.base.vocabulary import Reason
 from runbell.engines.builtin.job import Alive, Job
 from runbell.engines.builtin.providers import Choice
 from runbell.engines.events import Spent, Usage
 from runbell.engines.protocol import Blocked
+from runbell.engines.shared.proxies import respelled_proxies
 
 Emit = Callable[[msgspec.Struct], None]
 
@@ -114,6 +116,10 @@ def _speaks_chat(choice: Choice) -> bool:
 
 def _connect(choice: Choice) -> models.Model:
     """Each SDK takes seconds to import, so only one is."""
+    try:
+        os.environ.update(respelled_proxies(os.environ))  # the SDKs read them there
+    except BadInput as error:
+        raise Blocked(Reason.ENGINE, str(error)) from None
     key = os.environ.get(choice.key_variable, "").strip() or "none"
     if choice.provider == "google":
         from pydantic_ai.models.google import GoogleModel

@@ -68,7 +68,7 @@ def _system(home: Home) -> Iterator[str]:
     yield f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {platform.platform()}"
     yield f"daemon: {daemon.version if daemon else 'not running'}; service: {service_state(home)[0]}"
     yield f"variables that are set: {', '.join(key_names(run_environment(home))) or 'no key or proxy'}"
-    yield f"packages: {', '.join(_packages())}"
+    yield f"packages: {', '.join(dict.fromkeys(_packages()))}"
 
 
 def _packages() -> Iterator[str]:
