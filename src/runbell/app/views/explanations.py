@@ -97,6 +97,9 @@ def waiting_for(app: App, run: Run) -> str:
     start = _time(run.not_before or run.scheduled_at, app.settings.zone)
     if run.queued and (ahead := history.count_ahead(app.db, run)):
         return f"in the task's queue, behind {ahead:,} more"
+    row = task_rows.get(app.db, run.task)
+    if row and row.state in (State.MISSING, State.INVALID, State.NEEDS_APPROVAL):
+        return "for its task to be active again"
     match run.reason:
         case Reason.PAUSED if global_pause.get(app.db):
             return "for the pause to end: `runbell resume`"
