@@ -4,10 +4,13 @@ from datetime import datetime
 import pytest
 
 from runbell.app.agents import fallbacks
-from runbell.engines.events import Verdict
+from runbell.app.runs import results, spending
+from runbell.app.scheduler.rounds import tick
+from runbell.engines.events import Usage, Verdict
 from runbell.engines.scripted.server import ScriptedModel
 from runbell.engines.scripted.steps import Fail, Read, Run, Say
 from runbell.engines.shared.limits import recognised, stated_reset
+from runbell.run.spec import Result
 from runbell.store import limits
 from tests.agents.real import PROGRAMS, on
 from tests.support import outcome, wait_for
@@ -94,6 +97,17 @@ def test_held_runs_resume_at_the_reset(agent):
 
     assert [user.finished(name)["output"] for name in ("job", "other")] == ["Back.", "Back."]
     assert agent.model.heard("log=.")
+
+
+def test_spend_is_booked_on_the_day_of_the_run_however_late_it_is_recorded(clock):
+    clock.save("job", schedule="once")
+    result = Result(status="completed", usage=Usage(cost_usd=2), finished_at=clock.now + 60)
+    clock.runner.start, clock.runner.poll = lambda *_: None, lambda *_: result
+    tick(clock.app, clock.runner, clock.now, up_since=clock.now)
+
+    results.collect(clock.app, later := clock.now + 86400, clock.runner)
+
+    assert [day.cost_usd for day in spending.by_day(clock.app, later, 2).values()] == [2, 0]
 
 
 def test_without_a_stated_reset_the_wait_doubles(clock):

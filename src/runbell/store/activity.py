@@ -54,6 +54,10 @@ def totals(db: Database, since: float, task: str = EVERY_TASK, until: float = 2*
     return Totals(*db.execute(query, (task, since, until)).fetchone())
 
 
+def is_empty(db: Database) -> bool:
+    return not db.execute("SELECT 1 FROM activity LIMIT 1").fetchone()
+
+
 def of_tasks(db: Database, since: float) -> list[tuple[str, str, int, Totals]]:
     """The task, the engine and the time of each."""
     rows = db.execute("SELECT * FROM activity WHERE task != '' AND bucket >= ?", (since,))

@@ -110,8 +110,11 @@ def finish(app: App, run: Run, result: Result, now: float) -> None:
             and used.cost_usd is None
             and bool(result.usage or result.worked or result.status in (Status.DELIVERED, Status.UNKNOWN))
         )
-        failed = result.status in TROUBLE
-        activity.add(app.db, run.task, run.engine or "", used, at=now, failed=failed, unpriced=unpriced)
+        failed, ended = (
+            result.status in TROUBLE,
+            result.finished_at,
+        )  # which may be days before it is recorded
+        activity.add(app.db, run.task, run.engine or "", used, at=ended, failed=failed, unpriced=unpriced)
     its_round = round_runs.Round.of(run)
     if its_round and result.status != Status.SKIPPED:
         round_runs.add(app.db, its_round, run)

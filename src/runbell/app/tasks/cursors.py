@@ -22,6 +22,7 @@ from runbell.timing.timetable import Span, Timetable
 
 # Puts a cursor just before the slot that `once` and `start_now` have at the anchor.
 _JUST_BEFORE = 0.001
+_LONGEST_UNNOTICED_SECONDS = 7 * 86400
 _LONG_AGO = 86_400
 
 
@@ -67,15 +68,21 @@ def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:
     return list(islice(coming.slots(), max(count, 0))) if coming else []
 
 
-def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
-    """Carry the timer over an edit: `row` has the new definition, and `before` the old one."""
+def retime(app: App, before: TaskRow, row: TaskRow, now: float, saved_at: float | None = None) -> None:
+    """Carry the timer over an edit: `row` has the new definition, and `before` the old one.
+
+    A new schedule is owed its slots since `saved_at`, however late its file was noticed.
+    """
+    since = now
+    if saved_at and row.armed and now - saved_at < _LONGEST_UNNOTICED_SECONDS:
+        since = min(now, max(saved_at, before.progress.cursor or 0))
     task = row.task
     is_new, was_due_at = before.progress.anchor is None, before.progress.next_at
     rescheduled = not is_new and _words(before.parsed.schedule) != _words(row.parsed.schedule)
     if not is_new and (rescheduled or not row.armed):
         why = "The schedule was changed." if rescheduled else "The task was switched off."
         if before.armed:
-            write_off(app, before, now, why)
+            write_off(app, before, since, why)
             withdraw_pending(app, row.name, now, why)
     if is_new or task.until != before.task.until:
         until = until_of(task, row.parsed.zone, from_epoch(math.floor(now)))
@@ -85,7 +92,7 @@ def retime(app: App, before: TaskRow, row: TaskRow, now: float) -> None:
     if is_new or rescheduled:
         row.progress.anchor = math.floor(now) if row.armed else None
         starts_now = schedule.starts_at_once or schedule.is_continuous or (is_new and task.start_now)
-        move_cursor(row, math.floor(now) - _JUST_BEFORE if starts_now else now, now)
+        move_cursor(row, math.floor(now) - _JUST_BEFORE if starts_now else since, now)
         has_passed = row.armed and row.progress.next_at is None and schedule.is_one_time
         if has_passed and is_new and task.missed == "ask":
             move_cursor(row, _LONG_AGO, now)  # so that the slot is found, as a missed one

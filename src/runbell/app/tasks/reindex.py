@@ -16,7 +16,7 @@ from runbell.app.tasks.stamps import file_key, is_current, stamp_of, stamps_besi
 from runbell.base.errors import BadInput
 from runbell.base.macos import lasting_host_name
 from runbell.engines.registry import check_engines_of
-from runbell.store import task_rows
+from runbell.store import activity, task_rows
 from runbell.store.database import to_json, transaction
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
@@ -40,6 +40,7 @@ class _Reading:
     is_task: bool = True
     is_settled: bool = True
     digest: str | None = None
+    saved_at: float | None = None
     error: str | None = None
     to_approve: Shown | None = None
     matches_to_approve: dict[str, Shown] = field(default_factory=dict)  # by task, where `cwd` has a glob
@@ -93,6 +94,8 @@ def _read(app: App, file: str) -> _Reading:
         overrides = app.settings.overrides_of(reading.name)
         check = partial(check_engines_of, app.settings.config)
         task = parse_task(text, path, app.settings.defaults, check, dialect, overrides)
+        if not reading.intent and not dialect.is_foreign:  # another tool may have run what it stored
+            reading.saved_at = _saved_at(app, path)
         if reading.intent:  # what another tool stored under its name is not its own
             reading.timer = reading.intent.timer
         elif dialect.is_foreign and not _was_ever_valid(app, file):
@@ -134,6 +137,15 @@ def _refuse_if_sync_copy(app: App, reading: _Reading, path: Path) -> None:
 def _has_frontmatter(path: Path) -> bool:
     with path.open(encoding="utf-8", errors="replace") as file:
         return has_frontmatter(file.read(4096))
+
+
+def _saved_at(app: App, path: Path) -> float | None:
+    """Since when the file has been a task as it is. None if a database that is lost may have run it."""
+    if activity.is_empty(app.db) and any(app.home.runs.glob("*/*/result.json")):
+        return None
+    # Unlike the time of modification, this one is not kept by a copy. The settings name the sources.
+    files = (path,) if path.parent == app.home.tasks else (path, app.home.config)
+    return max(status.st_ctime for file in files for status in (file.stat(), file.lstat()))
 
 
 def _is_settled(path: Path) -> bool:
@@ -183,6 +195,7 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
         # The rest of a stamp can name a file in each directory, so only the first task keeps it.
         stamp = reading.stamp if name == names[0] else reading.stamp.partition("\n")[0]
         parsed.stamp = stamp if reading.is_settled else ""
+        edited_at = reading.saved_at if not earlier or parsed.digest not in (None, reading.digest) else None
         parsed.digest, parsed.version, parsed.error = reading.digest, version, reading.error
         if task := reading.tasks.get(name):
             match = reading.matches_to_approve.get(name)
@@ -194,7 +207,7 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
                 parsed.needs_approval = True
             else:
                 is_new, anchor = not parsed.definition, row.progress.anchor
-                describe(app, row, task, now, needs_approval=is_unapproved)
+                describe(app, row, task, now, needs_approval=is_unapproved, saved_at=edited_at)
                 if is_new and reading.timer:
                     cursors.take_over(row, reading.timer, now)
                 elif leader and row.progress.anchor != anchor:
@@ -206,7 +219,9 @@ def _apply(app: App, reading: _Reading, now: float) -> None:
             task_rows.mark_by_agent(app.db, file)
 
 
-def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: bool) -> None:
+def describe(
+    app: App, row: TaskRow, task: Task, now: float, *, needs_approval: bool, saved_at: float | None = None
+) -> None:
     before, parsed = row.copy(), row.parsed
     parsed.needs_approval = needs_approval
     schedule = parse_schedule(task.schedule_text)
@@ -236,8 +251,9 @@ def describe(app: App, row: TaskRow, task: Task, now: float, *, needs_approval: 
         row.progress.stopped = (task.stop_when, task.schedule) == (old.stop_when, old.schedule)
     # A definition stored by an older version lacks the newer keys, and is still the same task.
     is_edited = not stored or (stored != parsed.definition and to_json(before.task) != parsed.definition)
+    is_edited |= parsed.summary != before.parsed.summary  # or that version misread its schedule
     if is_edited or (parsed.zone, row.armed) != (before.parsed.zone, before.armed):
-        cursors.retime(app, before, row, now)
+        cursors.retime(app, before, row, now, saved_at)
 
 
 def _is_for_this_machine(task: Task, host: str) -> bool:

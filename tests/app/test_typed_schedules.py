@@ -1,5 +1,7 @@
 """What becomes of a schedule or a setting that is typed loosely."""
 
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,40 @@ def test_an_ambiguous_phrase_is_refused_when_new_and_keeps_firing_when_saved(clo
     (report,) = checks.check_files(app, [], clock.now)
     assert (report.error, BOTH_READINGS in report.warnings[0]) == (None, True)
     assert BOTH_READINGS in clock.user("list").stderr
+
+
+@pytest.mark.slow
+def test_a_saved_phrase_that_an_older_version_misread_gets_its_right_times(clock):
+    clock.save("a", schedule="daily at 5 and 9pm")
+    misread = "Daily at 05:00 and 21:00"
+    clock.user.execute("UPDATE tasks SET stamp = '', summary = ?, next_at = ?", misread, at("21:00"))
+    clock.run_through("16:00", "17:00")
+    assert clock.story() == ["17:00 completed"]
+
+
+@pytest.mark.slow
+def test_a_file_that_is_older_than_its_time_runs_however_late_it_is_noticed(clock):
+    def written(seconds):
+        return datetime.fromtimestamp(start + seconds, UTC)
+
+    clock.now = start = int(time.time())
+    clock.save("edited", schedule="at 2099-01-01 9:00")
+    clock.user.save("edited", "true", schedule=f"at {written(60).isoformat()}")
+    clock.user.save("ahead", "true", schedule=f"at {written(60).isoformat()}")
+    clock.user.save("daily", "true", schedule=f"daily at {written(60):%H:%M:%S} UTC")
+    clock.user.save("behind", "true", schedule=f"at {written(-60).isoformat()}")
+    clock.now += 600
+    clock.run_through(None)
+
+    statuses = {run.task: run.status for run in clock.runs()}
+    assert statuses == dict.fromkeys(["ahead", "daily", "edited"], "completed") | {"behind": "skipped"}
+
+    clock.app.db.close()
+    for file in clock.user.home.glob("runbell.db*"):
+        file.unlink()
+    clock.restart()
+    clock.run_through(None)
+    assert {run.status for run in clock.runs()} == {"skipped"}
 
 
 def test_a_relative_time_is_previewed_as_it_would_be_saved(clock):
