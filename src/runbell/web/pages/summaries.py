@@ -92,7 +92,7 @@ def _rule(rule: Rule, language: Language) -> str:
         else language.weekday(day)
         for day, nth in sorted(rule.weekdays)
     ]
-    weekdays += [_("%(day)s no. %(nth)s") % {"day": _("Weekdays"), "nth": nth} for nth in rule.workdays]
+    weekdays += [_("Weekdays")] if rule.workdays else []
     limits = {
         _("in month %s"): rule.months,
         _("in week %s"): rule.weeks,
@@ -102,7 +102,7 @@ def _rule(rule: Rule, language: Language) -> str:
         _("in hour %s"): rule.hours,
         _("at minute %s"): rule.minutes,
         _("at second %s"): rule.seconds if any(rule.seconds) else (),
-        _("only no. %s of each"): rule.positions,
+        _("only no. %s of each"): rule.workdays or rule.positions,
         _("from %s"): [f"{rule.start:%Y-%m-%d %H:%M}"] if rule.start else (),
         _("until %s"): [f"{rule.until:%Y-%m-%d %H:%M}"] if rule.until else (),
         _("%s times"): [rule.count] if rule.count else (),
