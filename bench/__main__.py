@@ -23,6 +23,7 @@ MEASURES = {
         first_answer.quickstart,
         lateness.one_due,
         lateness.burst,
+        lateness.writes,
         overhead.guard,
         overhead.codex,
         confinement.confinement,

@@ -53,21 +53,21 @@ def restart() -> Iterator[str]:
 
 def listing() -> Iterator[str]:
     bare = [sys.executable, "-c", "import click, gc, msgspec, sqlite3; gc.freeze()"]
-    yield f"Python with click, msgspec and SQLite: {median_ms(partial(subprocess.run, bare)):.0f} ms"
     for count in (100, _TASKS):
         with stage() as scene:
             scene.fill(count)
 
-            def peer(*arguments: str, database: Path = scene.folder / "db") -> None:
-                command = [sys.executable, "-m", "bench.peers", arguments[0], str(database), *arguments[1:]]
-                subprocess.run(command, check=True, capture_output=True)
-
-            peer("apscheduler_fill", str(count))
-            ours, theirs = (
-                median_ms(partial(scene.run, "list")),
-                median_ms(partial(peer, "apscheduler_list"), 5),
+            run = partial(subprocess.run, env=scene.env, check=True, capture_output=True)
+            # In turns, since the machine's speed drifts.
+            pairs = [
+                (median_ms(partial(scene.run, "list"), 1), median_ms(partial(run, bare), 1))
+                for _ in range(11)
+            ]
+            ours, python = (percentile(each, 50) for each in zip(*pairs, strict=True))
+            yield (
+                f"`list`, {count:,} tasks: {ours:.0f} ms, {ours / python:.2f}x "
+                f"a Python with click, msgspec and SQLite ({python:.0f} ms)"
             )
-            yield f"`list`, {count:,} tasks: {ours:.0f} ms; APScheduler {theirs:.0f} ms"
 
 
 def flood() -> Iterator[str]:

@@ -5,58 +5,78 @@ import subprocess
 import sys
 import time
 from datetime import UTC, datetime
-from typing import Any
+from queue import SimpleQueue
+from threading import Thread
 
 
-def job(script: str, slot: str) -> None:
-    subprocess.run(["bash", script, slot], check=True)
+def _start(folder: str, slot: str) -> subprocess.Popen[bytes]:
+    pipe = subprocess.PIPE
+    child = subprocess.Popen(["bash", f"{folder}/script", slot], stdin=pipe, stdout=pipe)
+    assert child.stdin
+    with child.stdin:
+        child.stdin.write(b"Do the job.")
+    return child
 
 
-def floor(database: str, script: str, *slots: str) -> None:
-    """The least that a scheduler which remembers its starts can do."""
-    db = sqlite3.connect(database, isolation_level=None)
-    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE starts (slot)")
-    children = []
+def _answer(child: subprocess.Popen[bytes]) -> bytes:
+    assert child.stdout
+    with child:
+        return child.stdout.read()
+
+
+def _note_result(folder: str, slot: str) -> None:
+    with open(f"{folder}/recorded", "a") as file:
+        file.write(f"{slot} {time.time()}\n")
+
+
+def job(folder: str, slot: str) -> None:
+    """APScheduler stores no result, so it has one as soon as the job has ended."""
+    _answer(_start(folder, slot))
+    _note_result(folder, slot)
+
+
+def floor(folder: str, *slots: str) -> None:
+    """The least that a scheduler which remembers its starts and results can do."""
+    db = _synced(folder)
+    db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE starts (slot); CREATE TABLE results (answer)")
+    started: SimpleQueue[tuple[str, subprocess.Popen[bytes]]] = SimpleQueue()
+
+    def record() -> None:
+        own = _synced(folder)
+        while True:
+            slot, child = started.get()
+            own.execute("INSERT INTO results VALUES (?)", (_answer(child),))
+            _note_result(folder, slot)
+
+    Thread(target=record).start()
     for slot in slots:
         time.sleep(max(int(slot) - time.time(), 0))
         db.execute("INSERT INTO starts VALUES (?)", (slot,))
-        children.append(subprocess.Popen(["bash", script, slot]))
-    for child in children:
-        child.wait()
+        started.put((slot, _start(folder, slot)))
 
 
-def _scheduler(database: str, *, paused: bool) -> Any:
+def _synced(folder: str) -> sqlite3.Connection:
+    db = sqlite3.connect(f"{folder}/db", isolation_level=None)
+    db.execute("PRAGMA synchronous = FULL")
+    return db
+
+
+def apscheduler(folder: str, *slots: str) -> None:
     from apscheduler.jobstores.sqlalchemy import SQLAlchemyJobStore
     from apscheduler.schedulers.background import BackgroundScheduler
 
     scheduler = BackgroundScheduler(
-        jobstores={"default": SQLAlchemyJobStore(f"sqlite:///{database}")},
+        jobstores={"default": SQLAlchemyJobStore(f"sqlite:///{folder}/db")},
+        executors={"default": {"type": "threadpool", "max_workers": len(slots)}},
         job_defaults={"misfire_grace_time": None},
         timezone=UTC,
     )
-    scheduler.start(paused=paused)
-    return scheduler
-
-
-def apscheduler(database: str, script: str, *slots: str) -> None:
-    scheduler = _scheduler(database, paused=False)
+    scheduler.start()
     for slot in slots:
         scheduler.add_job(
-            "bench.peers:job", run_date=datetime.fromtimestamp(int(slot), UTC), args=[script, slot]
+            "bench.peers:job", run_date=datetime.fromtimestamp(int(slot), UTC), args=[folder, slot]
         )
     time.sleep(3600)
-
-
-def apscheduler_fill(database: str, count: str) -> None:
-    scheduler = _scheduler(database, paused=True)
-    for number in range(int(count)):
-        scheduler.add_job(
-            "bench.peers:job", "cron", hour=number // 60 % 18, minute=number % 60, args=["", ""]
-        )
-
-
-def apscheduler_list(database: str) -> None:
-    _scheduler(database, paused=True).print_jobs()
 
 
 if __name__ == "__main__":

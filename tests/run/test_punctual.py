@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import psutil
@@ -9,7 +10,8 @@ import pytest
 
 from runbell.app.runs.runner import LocalRunner
 from runbell.app.scheduler import early_starts
-from runbell.store import history
+from runbell.store import global_pause, history, task_rows
+from runbell.store.database import open_database, transaction
 from tests.support import wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")]
@@ -70,6 +72,26 @@ def test_an_edit_in_the_last_moment_calls_the_run_off(clock, slot, monkeypatch, 
     assert (history.running(clock.app.db), clock.runs()) == ([], [])
     wait_for(lambda: not list(clock.app.home.runs.glob("*/1/scratch")), "the supervisor to leave")
     assert not [*clock.app.home.runs.glob("*/1/started"), *clock.user.project.glob("began")]
+
+
+def test_others_can_write_meanwhile_and_a_slot_that_is_called_off_is_still_owed(clock, slot, monkeypatch):
+    def pause():
+        other = open_database(clock.app.home.database)
+        other.execute("PRAGMA busy_timeout = 0")
+        with closing(other), transaction(other):
+            assert [run.task for run in history.running(other)] == ["job"]
+            global_pause.put(other, global_pause.Pause(time.time()))
+
+    meanwhile(monkeypatch, pause)
+    meet(clock, slot)
+    row = task_rows.get(clock.app.db, "job")
+    assert (clock.runs(), row.next_slot, row.progress.runs_started) == ([], slot, 0)
+
+    global_pause.put(clock.app.db, None)
+    clock.now = slot
+    clock.run_through(None)
+    assert [run.status for run in clock.runs()] == ["completed"]
+    assert len((clock.user.project / "began").read_text().split()) == 1
 
 
 def test_a_daemon_whose_fork_server_was_killed_goes_on(user):

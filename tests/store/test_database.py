@@ -66,10 +66,10 @@ def test_other_tables_under_a_known_number_are_named_and_a_working_daemon_is_lef
     assert is_alive(pid)
     user.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
     user("stop")
-    user.execute("ALTER TABLE tasks DROP COLUMN idle_steps")
+    user.execute("ALTER TABLE tasks DROP COLUMN summary")
     for command in ("list", "serve"):
         said = user(command, expect=1).stderr
-        assert ("other tables" in said, "idle_steps" in said, "free space" in said) == (True, True, False)
+        assert ("other tables" in said, "summary" in said, "free space" in said) == (True, True, False)
 
 
 def test_what_a_person_added_to_the_database_is_no_fault(clock):

@@ -5,7 +5,6 @@ import time
 from collections.abc import Coroutine
 from datetime import UTC, datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 
 def from_epoch(seconds: float) -> datetime:
@@ -53,6 +52,8 @@ def machine_zone_name() -> str:
 def iso(moment: float | datetime | None, zone: str) -> str | None:
     if moment is None:
         return None
+    from zoneinfo import ZoneInfo  # slow to load, and `list` needs none
+
     seconds = moment.timestamp() if isinstance(moment, datetime) else moment
     local = datetime.fromtimestamp(seconds, ZoneInfo(zone))
     return local.isoformat(timespec="milliseconds" if local.microsecond else "seconds")

@@ -3,10 +3,13 @@
 import time
 
 from runbell.app.context import App
+from runbell.base.files import stamp
 from runbell.store import history
 
-# Longer than the preparing of a slot takes. Work that has no time of its own waits this long at most.
-_SECONDS = 20
+# Longer than the preparing of a slot takes.
+_NEAR_SECONDS = 20
+# Work that has no time of its own waits this long at most.
+_LONGEST_SECONDS = 60
 
 
 class IdleCheck:
@@ -15,6 +18,10 @@ class IdleCheck:
         self._app = app
         self._state: object = None
         self._began = 0.0
+        home = app.home
+        # A file that is made, removed or replaced changes its folder's stamp.
+        signs = (home.root, home.tasks, home.config, f"{home.database}-wal", "/etc/localtime")
+        self._signs = list(map(str, signs))
 
     def begin(self, wake_at: float | None) -> None:
         """After a round, which asked to be woken then."""
@@ -26,9 +33,17 @@ class IdleCheck:
         self._state = None
 
     def lasts(self) -> bool:
+        return self.is_early() and self._state == self._read()
+
+    def is_early(self) -> bool:
+        """By the clock alone."""
         now = time.time()
-        is_far = self.wake_at is None or self.wake_at - now > _SECONDS
-        return is_far and 0 <= now - self._began < _SECONDS and self._state == self._read()
+        is_far = self.wake_at is None or self.wake_at - now > _NEAR_SECONDS
+        return bool(self._state) and is_far and 0 <= now - self._began < _LONGEST_SECONDS
+
+    def stamps(self) -> list[str]:
+        """While these stay the same, the database and the settings need not even be asked."""
+        return list(map(stamp, self._signs))
 
     def _read(self) -> object:
         db = self._app.db

@@ -30,10 +30,10 @@ class Fork:
     def __init__(self, line: socket.socket) -> None:
         self._line = line
 
-    def open_gate(self, others: int) -> None:
-        """`others` start at the same moment."""
+    def open_gate(self, others: int = 0) -> None:
+        """`others` is only accepted, for programs that still give it."""
         with suppress(OSError):
-            self._line.send(bytes([min(others, 255)]))
+            self._line.send(b"!")
 
     def close(self) -> None:
         """One that still waits at its gate then leaves without starting."""

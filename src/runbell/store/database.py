@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -72,7 +73,7 @@ def open_database(path: Path, *, migrate: bool = False, read_only: bool = False)
 def transaction(db: Database) -> Iterator[None]:
     """Holds the write lock from the start, so what is read inside stays true. An inner one can fail alone."""
     if not db.in_transaction:
-        db.execute("BEGIN IMMEDIATE")
+        _begin(db)
         with db:
             yield
         return
@@ -86,6 +87,22 @@ def transaction(db: Database) -> Iterator[None]:
     finally:
         if db.in_transaction:
             db.execute("RELEASE part")
+
+
+def _begin(db: Database) -> None:
+    """SQLite's own waiting slows to ten tries a second, and misses a busy daemon's short gaps."""
+    (usual_ms,) = db.execute("PRAGMA busy_timeout").fetchone()
+    deadline = time.monotonic() + usual_ms / 1000
+    db.execute("PRAGMA busy_timeout = 1")
+    try:
+        while not db.in_transaction:
+            try:
+                db.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {usual_ms}")
 
 
 def verify(db: Database, path: Path) -> None:

@@ -93,6 +93,11 @@ def cancel_pending(db: Database, run: Run, *, now: float) -> bool:
     return _update(db, run, Status.PENDING, status=Status.CANCELLED, reason=None, finished_at=now)
 
 
+def take_back(db: Database, run: Run) -> bool:
+    """Remove one that was claimed ahead of its slot and never began, so that the slot is free again."""
+    return db.execute("DELETE FROM runs WHERE id = ? AND status = ?", (run.id, run.status)).rowcount == 1
+
+
 def request_cancel(db: Database, run: Run) -> bool:
     return _update(db, run, Status.RUNNING, cancel_requested=True)
 

@@ -206,8 +206,14 @@ def last_version(db: Database, file: str) -> int:
     return first_value(db, "SELECT version FROM last_versions WHERE file = ?", file) or 0
 
 
-def due(db: Database, now: float) -> list[TaskRow]:
-    return _select(db, f"{_HAS_SLOT} AND next_at <= ? ORDER BY next_at", now)
+def due(db: Database, now: float, names: list[str] | None = None) -> list[TaskRow]:
+    """Among these tasks or all."""
+    if names is None:
+        return _select(db, f"{_HAS_SLOT} AND next_at <= ? ORDER BY next_at", now)
+    chosen = "name IN (SELECT value FROM json_each(?))"
+    return _select(
+        db, f"{chosen} AND {_HAS_SLOT} AND +next_at <= ? ORDER BY +next_at, id", to_json(names), now
+    )
 
 
 def owed(db: Database, now: float) -> list[TaskRow]:
@@ -234,7 +240,7 @@ def outlines(db: Database) -> dict[str, tuple[Any, ...]]:
 def stamps(db: Database, files: list[str] | None = None) -> dict[str, str]:
     """Of these files or of all. One task of a file has its whole stamp, and the others have the start."""
     chosen = "" if files is None else "AND file IN (SELECT value FROM json_each(?))"
-    query = f"SELECT file, max(stamp) FROM tasks WHERE present {chosen} GROUP BY file"
+    query = f"SELECT file, stamp FROM tasks WHERE present {chosen} ORDER BY stamp"  # so the longest stays
     return dict(db.execute(query, () if files is None else (to_json(files),)))
 
 

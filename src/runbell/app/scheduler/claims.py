@@ -1,4 +1,4 @@
-"""Turning due slots into pending runs: one synced transaction moves the cursors and inserts the runs."""
+"""Turning due slots into pending runs: one synced transaction moves a cursor and inserts its run."""
 
 import random
 
@@ -15,25 +15,36 @@ from runbell.timing.decide import GRACE, UNJUDGED, decide
 
 # Without it, an `only_if` that says no would be asked without pause, and a cancel would seem to do nothing.
 _REST_SECONDS = 60
+# Tasks in one transaction, for which every other writer waits.
+_AT_A_TIME = 20
 
 
-def claim_due(app: App, now: float) -> None:
-    if global_pause.get(app.db) or not (due := task_rows.due(app.db, now)):
+def claim_due(app: App, now: float, names: list[str] | None = None) -> None:
+    """Of these tasks, or of all."""
+    if global_pause.get(app.db) or not (due := task_rows.due(app.db, now, names)):
         return
     # The watcher may be a moment behind, and an edited file must not fire on its old schedule.
     index.refresh(app, now, {row.file for row in due})
-    with transaction(app.db):
-        for row in task_rows.due(app.db, now) if not global_pause.get(app.db) else ():
-            try:
-                with transaction(app.db):
-                    (_claim_step if row.parsed.continuous else _claim)(app, row.copy(), now)
-            except Exception as error:  # one task's fault must not stop the others
-                if is_of_the_home(error):
-                    raise
-                fault = f"{row.file}: could not be scheduled: {error!r}. Save it again to retry."
-                row.parsed.error, row.parsed.changed_at = fault, now
-                row.drop_damaged_definition()
-                task_rows.save(app.db, row)
+    names = [row.name for row in task_rows.due(app.db, now, names)]
+    for first in range(0, len(names), _AT_A_TIME):
+        with transaction(app.db):
+            if global_pause.get(app.db):
+                return
+            for row in task_rows.due(app.db, now, names[first : first + _AT_A_TIME]):
+                _claim_alone(app, row, now)
+
+
+def _claim_alone(app: App, row: TaskRow, now: float) -> None:
+    try:
+        with transaction(app.db):
+            (_claim_step if row.parsed.continuous else _claim)(app, row.copy(), now)
+    except Exception as error:  # one task's fault must not stop the others
+        if is_of_the_home(error):
+            raise
+        fault = f"{row.file}: could not be scheduled: {error!r}. Save it again to retry."
+        row.parsed.error, row.parsed.changed_at = fault, now
+        row.drop_damaged_definition()
+        task_rows.save(app.db, row)
 
 
 def _claim_step(app: App, row: TaskRow, now: float) -> None:

@@ -1,6 +1,5 @@
 """A task file's stamp, which changes whenever the file must be read again."""
 
-import json
 import os
 import zlib
 from collections.abc import Iterable
@@ -10,7 +9,6 @@ from runbell.app.context import App
 from runbell.app.tasks.sources import source_of
 from runbell.base.errors import BadInput
 from runbell.base.files import stamp
-from runbell.task.directories import Glob
 
 
 def stamp_of(app: App, file: str) -> str:
@@ -21,12 +19,16 @@ def stamp_of(app: App, file: str) -> str:
 
 def stamps_beside(paths: Iterable[Path | str], known: str = "") -> str:
     """Adds to a stamp the other files, and the globs, on which a task's meaning or approval depends."""
+    import json  # here, like `Glob`, since `list` seldom needs it
+
     own, _, others = known.partition("\n")
     stamps = json.loads(others or "{}") | {str(path): _stamp_of_path(str(path)) for path in paths}
     return f"{own}\n{json.dumps(stamps)}" if stamps else own
 
 
 def _stamp_of_path(written: str) -> str:
+    from runbell.task.directories import Glob
+
     if not (glob := Glob.of(written)):
         return stamp(written)
     try:
@@ -38,7 +40,13 @@ def _stamp_of_path(written: str) -> str:
 
 def is_current(app: App, file: str, known: str) -> bool:
     own, _, others = known.partition("\n")
-    return own == stamp_of(app, file) and (not others or known == stamps_beside(json.loads(others), own))
+    if own != stamp_of(app, file):
+        return False
+    if not others:
+        return True
+    import json
+
+    return known == stamps_beside(json.loads(others), own)
 
 
 def file_key(file: str) -> str:

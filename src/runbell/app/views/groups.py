@@ -15,8 +15,8 @@ def by_file(items: Iterable[T], name_of: Callable[[T], str]) -> list[list[T]]:
     """In the order of each group's first."""
     groups: dict[object, list[T]] = {}
     for number, item in enumerate(items):
-        name = TaskName.of(name_of(item))
-        groups.setdefault(name.base if name.directory else number, []).append(item)
+        base, _, directory = name_of(item).partition("@")
+        groups.setdefault(base if directory else number, []).append(item)
     return list(groups.values())
 
 
@@ -46,7 +46,7 @@ def folded(tasks: list[View]) -> View:
             "state": State.NEEDS_APPROVAL if State.NEEDS_APPROVAL in dict(states) else states[0][0],
             # These are each directory's own.
             **dict.fromkeys(("cwd", "goal", "memory_path")),
-            "directories": [task["cwd"] for task in tasks],
+            "directories": [task.get("cwd") for task in tasks],
             "queued": sum(task["queued"] for task in tasks),
             "states": states,
             "outcomes": tally(task["last_status"] for task in tasks),

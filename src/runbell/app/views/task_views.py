@@ -1,29 +1,33 @@
 """Tasks as JSON."""
 
 import os
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Callable, Iterable
+from operator import attrgetter, itemgetter
 
 import msgspec
 
 from runbell.app.context import App, View
 from runbell.app.tasks import index
-from runbell.app.views.override_views import overridden
-from runbell.app.views.run_views import take_in_results
 from runbell.base.clock import iso
 from runbell.base.home import expand_path
 from runbell.base.vocabulary import State
-from runbell.store import approvals, global_pause, history, task_rows, watches
+from runbell.store import approvals, briefs, global_pause, history, task_rows, watches
+from runbell.store.briefs import Brief
 from runbell.store.task_rows import TaskRow
 from runbell.store.watches import Look
 from runbell.task.engines import EDITORS, SCRIPTS
 from runbell.task.names import TaskName
 
+_TIMES = ("next_run", "last_run", "watch_looked_at", "watch_failed_at")
+
 
 def catch_up(app: App, now: float) -> None:
     """Take in edits, results and the end of a pause, which a stopped daemon has not."""
     index.refresh(app, now)
-    take_in_results(app, now)
+    if history.running(app.db):
+        from runbell.app.views.run_views import take_in_results
+
+        take_in_results(app, now)
     if global_pause.get(app.db):
         from runbell.app.tasks.pauses import lift_if_over
 
@@ -33,6 +37,15 @@ def catch_up(app: App, now: float) -> None:
 def task_list(app: App, now: float) -> list[View]:
     listing = Listing(app, now)
     return listing.whole(listing.outlines)
+
+
+def brief_list(app: App, now: float) -> list[View]:
+    """What a table shows of `task_list`, with times in seconds."""
+    catch_up(app, now)
+    tasks = briefs.listing(app.db)
+    if requested := _only_requested(app, (task.name for task in tasks), now):
+        tasks = sorted([*tasks, *map(briefs.of_row, requested)], key=attrgetter("name"))
+    return _brief_views(app, tasks, now)
 
 
 class Listing:
@@ -62,10 +75,16 @@ class Listing:
 def _current_rows(app: App, now: float) -> list[TaskRow]:
     catch_up(app, now)
     rows = task_rows.listing(app.db)
-    if asked_for := approvals.requests(app.db).keys() - {row.base_name for row in rows}:
-        rows += [row for name in asked_for for row in _requested(app, name, now)]
-        rows.sort(key=lambda row: row.name)
+    if requested := _only_requested(app, (row.name for row in rows), now):
+        return sorted([*rows, *requested], key=attrgetter("name"))
     return rows
+
+
+def _only_requested(app: App, names: Iterable[str], now: float) -> list[TaskRow]:
+    """The tasks that an agent has asked for, other than these."""
+    requests = approvals.requests(app.db)
+    asked_for = requests.keys() - {TaskName.of(name).base for name in names} if requests else set()
+    return [row for name in asked_for for row in _requested(app, name, now)]
 
 
 def matching(
@@ -112,6 +131,7 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
     """With the prompt, every key, the rules in effect and the next three times."""
     from runbell.app.runs.goals import goal_of
     from runbell.app.tasks.cursors import upcoming
+    from runbell.app.views.override_views import overridden
     from runbell.app.views.rules import rules_in_effect
 
     (view,) = _filled_in(app, [row], _outlines(app, [row], now), now)
@@ -140,11 +160,7 @@ def task_view(app: App, row: TaskRow, now: float) -> View:
 
 
 def _outlines(app: App, rows: list[TaskRow], now: float) -> list[View]:
-    default_engine = None
-    if any(row.parsed.engine is None for row in rows):
-        from runbell.app.agents.installed import first_agent
-
-        default_engine = first_agent(app)
+    default_engine = _default_engine(app, (row.parsed.engine for row in rows))
     is_paused = global_pause.current(app.db, now)
     private = f"{app.home.work_folders}{os.sep}" if any(row.parsed.cwd is None for row in rows) else ""
     directories = {cwd: str(expand_path(cwd)) for cwd in {row.parsed.cwd for row in rows} if cwd}
@@ -163,48 +179,74 @@ def _outlines(app: App, rows: list[TaskRow], now: float) -> list[View]:
     ]
 
 
-def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) -> list[View]:
+def _default_engine(app: App, stated: Iterable[str | None]) -> str | None:
+    if all(stated):
+        return None
+    from runbell.app.agents.installed import first_agent
+
+    return first_agent(app)
+
+
+def _brief_views(app: App, tasks: list[Brief], now: float) -> list[View]:
     pause, requests = global_pause.current(app.db, now), approvals.requests(app.db)
-    home_tasks = str(app.home.tasks)
-    last_runs = history.headline_runs(app.db, [row.name for row in rows])
+    default_engine = _default_engine(app, (task.engine for task in tasks))
+    last_runs = history.headline_runs(app.db, [task.name for task in tasks])
     limited = task_rows.with_daily_limit(app.db, list(last_runs))
     if _is_day_used_up(app, now):
-        limited = {row.name for row in rows}
-    queue_lengths = history.queue_lengths(app.db)
+        limited = {task.name for task in tasks}
+    queue_lengths, no_look, active = history.queue_lengths(app.db), Look(), State.ACTIVE
     views = []
-    for row, outline in zip(rows, outlines, strict=True):
-        parsed, run, next_run = row.parsed, last_runs.get(row.name), row.next_slot
-        if (pause and not pause.until) or (parsed.continuous and run and run.finished_at is None):
+    for task in tasks:
+        run = last_runs.get(task.name)
+        next_run = slot = task.next_at if task.state == active else None
+        if (pause and not pause.until) or (task.continuous and run and run.finished_at is None):
             next_run = None
-        elif next_run and (pause or (row.name in limited and next_run > now)):
-            next_run = _first_to_start(app, row.name, now)
-        request, lines = requests.get(row.base_name), (parsed.schedule or "").split("\n")
-        last_run = (run.started_at or run.last_scheduled_at or run.scheduled_at) if run else None
-        look = watches.last_look(app.db, row.id) if parsed.watches else Look()
+        elif slot and (pause or (task.name in limited and slot > now)):
+            next_run = _first_to_start(app, task.name, now)
+        request = requests.get(TaskName.of(task.name).base) if requests else None
+        look = watches.last_look(app.db, task.id) if task.watches else no_look
+        views.append(
+            {
+                "name": task.name,
+                "summary": task.summary,
+                "state": State.PAUSED if pause and slot else task.state,
+                "engine": task.engine or (default_engine if task.schedule else None),
+                "schedule": task.schedule,
+                "timezone": task.zone if task.schedule else None,
+                "error": task.error,
+                "next_run": next_run,
+                "last_run": run and (run.started_at or run.last_scheduled_at or run.scheduled_at),
+                "last_run_id": run and run.id,
+                "last_status": run and run.status,
+                "last_reason": run and run.reason,
+                "queued": queue_lengths.get(task.name, 0),
+                "watches": task.watches,
+                "watch_looked_at": look.at,
+                "watch_failed_at": look.failed_at,
+                "watch_error": look.error,
+                "requested": request and request.reasons,
+            }
+        )
+    return views
+
+
+def _filled_in(app: App, rows: list[TaskRow], outlines: list[View], now: float) -> list[View]:
+    home_tasks, views = str(app.home.tasks), []
+    in_brief = _brief_views(app, list(map(briefs.of_row, rows)), now)
+    for row, outline, brief in zip(rows, outlines, in_brief, strict=True):
+        parsed, lines = row.parsed, (row.parsed.schedule or "").split("\n")
         starts = {"after": parsed.follows, "webhook": parsed.has_webhook, "watch": parsed.watches}
         rest = {
+            **{name: iso(brief[name], parsed.zone) for name in _TIMES},
             "schedule": lines if lines[1:] else parsed.schedule,
-            "timezone": parsed.zone if parsed.schedule else None,
             "enabled": bool(parsed.enabled),
-            "error": parsed.error,
             "failures": row.progress.failures,
-            "next_run": iso(next_run, parsed.zone),
-            "last_run": iso(last_run, parsed.zone),
-            "last_run_id": run.id if run else None,
-            "last_status": run.status if run else None,
-            "last_reason": run.reason if run else None,
-            "queued": queue_lengths.get(row.name, 0),
             "version": parsed.version,
             "path": os.path.join(home_tasks, row.file) if row.file else None,
             "triggers": [name for name, is_set in starts.items() if is_set],
-            "watches": parsed.watches,
-            "watch_looked_at": iso(look.at, parsed.zone),
-            "watch_failed_at": iso(look.failed_at, parsed.zone),
-            "watch_error": look.error,
             "source": TaskName.of(row.name).source or None,
-            "requested": request.reasons if request else None,
         }
-        views.append(outline | rest)
+        views.append(outline | brief | rest)
     return views
 
 

@@ -10,7 +10,6 @@ from runbell.run.folder import RunFolder, Started
 
 # Bounds the wait for a slot, should the clock be set back meanwhile.
 LONGEST_WAIT_SECONDS = 2.0
-_SPAWN_SECONDS = 0.0025
 
 
 class NotStarted(BaseException):
@@ -26,17 +25,15 @@ class Start:
         self.at: float | None = None
         self._folder, self._gate, self._then = folder, gate, then
         self._was_tried = False
-        self._others = 0
         self._slot = slot if gate else 0
 
     def claim(self) -> None:
         if self.at is not None:
             return
         was_tried, self._was_tried = self._was_tried, True
-        told = self._gate.recv(1) if self._gate and not was_tried else b"\0"
+        told = self._gate.recv(1) if self._gate and not was_tried else b"!"
         if was_tried or not told:
             raise NotStarted
-        self._others = told[0]
         started = Started(os.getpid(), self._slot_from(time.time()))
         try:
             if not self._folder.claim_start(started):
@@ -53,10 +50,7 @@ class Start:
         time.sleep(self._slot_from(now := time.time()) - now)
         self._slot = 0
 
-    def make_way(self) -> None:
-        """Once its process is started, for the others of its slot to start theirs."""
-        time.sleep(self._others * _SPAWN_SECONDS)
-        self._others = 0
+    def make_way(self) -> None: ...
 
     def _slot_from(self, now: float) -> float:
         return min(max(self._slot, now), now + LONGEST_WAIT_SECONDS)
