@@ -36,9 +36,29 @@ class DaemonInfo(msgspec.Struct, frozen=True):
 def running_daemon(home: Home) -> DaemonInfo | None:
     is_up = _lock_is_held(home) if sys.platform == "win32" else doorbell.has_listener(home.doorbell)
     if is_up:
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            return msgspec.json.decode(home.daemon_info.read_bytes(), type=DaemonInfo)
+        # Windows denies access to a file at the moment when it is replaced.
+        with suppress(FileNotFoundError, PermissionError, msgspec.DecodeError):
+            daemon = msgspec.json.decode(home.daemon_info.read_bytes(), type=DaemonInfo)
+            return daemon if sys.platform != "win32" or _is_alive(daemon) else None
     return None
+
+
+def _is_alive(daemon: DaemonInfo) -> bool:
+    """A new daemon has the lock before it says who it is, and the last one's id may be in use again."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return psutil.Process(daemon.pid).create_time() <= daemon.started_at + 1
+    return False
+
+
+def _is_my_parent(daemon: DaemonInfo) -> bool:
+    if sys.platform == "win32":
+        import psutil
+
+        # In a virtual environment, Python's launcher stands between.
+        return daemon.pid in [each.pid for each in psutil.Process().parents()[:2]]
+    return daemon.pid == os.getppid()
 
 
 def may_autostart() -> bool:
@@ -125,7 +145,7 @@ def _spawn(home: Home) -> DaemonInfo:
 
 
 def _did_not_start(home: Home) -> RunbellError:
-    log = home.daemon_log.read_text(errors="replace") if home.daemon_log.exists() else ""
+    log = home.daemon_log.read_text("utf-8", errors="replace") if home.daemon_log.exists() else ""
     last_line = log.strip().rpartition("\n")[2]
     ending = f"ends with: {last_line}" if last_line else "is empty."
     return RunbellError(f"The daemon did not start. {home.daemon_log} {ending}")
@@ -152,7 +172,7 @@ def daemon_held_off(home: Home) -> Iterator[None]:
 
     if RUN_MARKER in os.environ:
         raise RunbellError("Runbell was upgraded. Run `runbell start` outside a run to finish that.")
-    if (daemon := running_daemon(home)) and daemon.pid == os.getppid():
+    if (daemon := running_daemon(home)) and _is_my_parent(daemon):
         from runbell.base.processes import own_command, spawn_detached
 
         # A child of the daemon would end with it, before it could start the new one.

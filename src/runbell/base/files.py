@@ -2,11 +2,16 @@
 
 import os
 import stat
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from runbell.base.errors import BadInput
+
+_WAIT_FOR_HOLDER_SECONDS = 10
 
 
 def read_text(path: Path, *, limit: int) -> str:
@@ -39,12 +44,32 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600) -> None:
             os.fsync(file.fileno())
         if target.exists():
             temporary.chmod(stat.S_IMODE(target.stat().st_mode))
-        os.replace(temporary, target)
+        once_let_go(os.replace, temporary, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         temporary.unlink(missing_ok=True)
     sync_folder(target.parent)
+
+
+def once_let_go(change: Callable[..., object], *paths: str | Path) -> None:
+    """Windows refuses to replace or remove a file for as long as any program has it open."""
+    deadline = time.monotonic() + _WAIT_FOR_HOLDER_SECONDS
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        with suppress(PermissionError):
+            change(*paths)
+            return
+        time.sleep(0.02)
+    change(*paths)
+
+
+def link(place: Path, target: Path) -> None:
+    if sys.platform == "win32":
+        from runbell.base import windows
+
+        windows.link(place, target)
+    else:
+        place.symlink_to(target)
 
 
 def numbered(path: Path) -> Iterator[Path]:
@@ -78,9 +103,24 @@ def remove_tree(folder: Path) -> None:
     if folder.is_symlink():
         folder.unlink()
         return
+    if sys.platform == "win32":
+        shutil.rmtree(folder, onerror=_remove_anyway)
+        return
     # Tools such as Go leave folders read-only.
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):
             if not path.is_symlink():
                 path.chmod(0o700)
     shutil.rmtree(folder)
+
+
+def discard_tree(folder: str | Path) -> None:
+    """Where it does no harm if the folder is gone already, or stays."""
+    with suppress(OSError):
+        remove_tree(Path(folder))
+
+
+def _remove_anyway(_: object, path: str, __: object) -> None:
+    """Windows does not remove a read-only file, and git's objects are."""
+    os.chmod(path, stat.S_IWRITE)
+    once_let_go(os.rmdir if os.path.isdir(path) else os.unlink, path)

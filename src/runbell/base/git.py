@@ -9,6 +9,7 @@ from typing import Self
 
 from runbell.base.errors import RunbellError
 from runbell.base.processes import end_tree_of
+from runbell.base.programs import startable
 
 NETWORK_SECONDS = 120
 # Inherited from a hook or a shell, these would send git to the person's own index.
@@ -89,7 +90,7 @@ class Git:
             env["GIT_INDEX_FILE"] = str(self.index)
         try:
             child = subprocess.Popen(
-                [*self.wrapper, *argv],
+                startable([*self.wrapper, *argv], env),
                 cwd=self.cwd,
                 env=env | _UNATTENDED,
                 stdin=subprocess.PIPE,

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -25,12 +25,16 @@ def own_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", *arguments]
 
 
-def end_with_parent() -> None:
+def end_with_parent(end: Callable[[], object] = lambda: os._exit(0)) -> None:
     """For a child whose parent holds its standard input open."""
+    # Moved aside: on Windows, whatever touches a pipe that is being read waits for that read.
+    line = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
 
     def wait() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os._exit(0)
+        os.read(line, 1)
+        end()
 
     threading.Thread(target=wait, daemon=True).start()
 
@@ -38,10 +42,7 @@ def end_with_parent() -> None:
 def spawn_detached(
     argv: Sequence[str], *, log: Path, env: Mapping[str, str] | None = None
 ) -> subprocess.Popen[bytes]:
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    with log.open("ab") as output:
+    def spawn(output: BinaryIO, flags: int = 0) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             argv,
             stdin=subprocess.DEVNULL,
@@ -53,9 +54,25 @@ def spawn_detached(
             creationflags=flags,
         )
 
+    if sys.platform == "win32":
+        from runbell.base.windows import open_log
+
+        apart = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        with open_log(log) as output:
+            # A terminal or an agent may end all of its job when it closes, and may forbid leaving it.
+            with suppress(PermissionError):
+                return spawn(output, apart | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+            return spawn(output, apart)
+    with log.open("ab") as output:
+        return spawn(output)
+
 
 def adopt_orphans() -> None:
-    """Have orphaned descendants become this process's children, so that none slips away. Linux only."""
+    """Keep orphans among this process's `descendants`, so that none slips away. macOS has no way to."""
+    if sys.platform == "win32":
+        from runbell.base.windows import enter_job
+
+        enter_job()
     if sys.platform == "linux":
         import ctypes
 
@@ -84,13 +101,16 @@ def _living(processes: Sequence["Process"]) -> list["Process"]:
 def descendants() -> list["Process"]:
     import psutil
 
+    if sys.platform == "win32":
+        from runbell.base.windows import others_in_job
+
+        if (pids := others_in_job()) is not None:
+            return list(_those_left(pids))
     return _living(psutil.Process().children(recursive=True))
 
 
 def has_descendant_outside_group(group: int) -> bool:
     """Agents run each shell tool in a process group of its own."""
-    if sys.platform == "win32":
-        return len(descendants()) > 1
     for process in descendants():
         with suppress(ProcessLookupError):
             if os.getpgid(process.pid) != group:
@@ -142,6 +162,8 @@ def _reap_children() -> bool:
 
 
 def end_own_tree(marker: tuple[str, str]) -> list[int]:
+    if sys.platform == "win32":
+        return end_processes(descendants)
     if sys.platform != "linux":
         return end_processes(lambda: [*descendants(), *find_strays(marker)])
     # Only the kernel's "no children" is proof: a listing misses a process that forks and exits meanwhile.
@@ -188,6 +210,12 @@ def _every_process() -> Iterator["Process"]:
         if not (new := set(psutil.pids()) - seen):
             return
         seen |= new
-        for pid in sorted(new):
-            with suppress(psutil.Error):
-                yield psutil.Process(pid)
+        yield from _those_left(sorted(new))
+
+
+def _those_left(pids: Sequence[int]) -> Iterator["Process"]:
+    import psutil
+
+    for pid in pids:
+        with suppress(psutil.Error):
+            yield psutil.Process(pid)

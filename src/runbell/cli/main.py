@@ -155,6 +155,10 @@ def runbell(ctx: click.Context, home: str | None) -> None:
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        # A pipe would get the code page, which lacks most characters, and line ends that spoil a patch.
+        for stream in filter(None, (sys.stdin, sys.stdout, sys.stderr)):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
     for argument in sys.argv[1:]:
         if argument != argument.encode(errors="replace").decode():
             complain(f"The argument {argument[:40]!a} is not valid UTF-8. Check the terminal's encoding.")
@@ -162,6 +166,6 @@ def main() -> None:
     if sys.argv[1:2] in (["list"], ["runs"]):
         gc.disable()  # collecting garbage would be a tenth of these short commands' time
     try:
-        runbell(prog_name="runbell")
+        runbell(prog_name="runbell", windows_expand_args=False)  # or a prompt's `$KEY` is filled in
     finally:
         gc.freeze()  # or Python looks through everything once more, to exit

@@ -23,7 +23,7 @@ _COLOURS = {
 def clean(text: object) -> str:
     if (plain := str(text)).isprintable():
         return plain
-    plain = re.sub(COLOUR_CODE, "", plain).replace("\r\n", "\n")
+    plain = re.sub(r"\r(?=\n|\Z)", "", re.sub(COLOUR_CODE, "", plain))
     return re.sub(CONTROL, lambda match: ascii(match[0])[1:-1], plain)
 
 

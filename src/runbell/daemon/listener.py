@@ -4,7 +4,6 @@ The server is a child, so that its memory is given back and nothing that it does
 """
 
 import logging
-import os
 import select
 import socket
 import subprocess
@@ -66,12 +65,15 @@ class Listener:
 
     def _start_server(self) -> subprocess.Popen[bytes]:
         number = self._socket.fileno()
-        shared = [number] if os.name == "posix" else []
-        child = subprocess.Popen(self._command, stdin=subprocess.PIPE, bufsize=0, pass_fds=shared)
-        assert child.stdin
         if sys.platform == "win32":
-            child.stdin.write(self._socket.share(child.pid).hex().encode() + b"\n")
+            child = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+            # It says its own id, since in a virtual environment `child` is only Python's launcher.
+            if said := child.stdout.readline():
+                child.stdin.write(self._socket.share(int(said)).hex().encode() + b"\n")
+            child.stdout.close()
         else:
+            child = subprocess.Popen(self._command, stdin=subprocess.PIPE, bufsize=0, pass_fds=[number])
+            assert child.stdin
             child.stdin.write(b"%d\n" % number)
         return child
 

@@ -1,7 +1,6 @@
 """The daemon's child that keeps every `watch`, so that no slow command or drive can hold up a slot."""
 
 import logging
-import os
 import queue
 import signal
 import sys
@@ -17,6 +16,7 @@ from runbell.app.watches.command import end_strays
 from runbell.app.watches.looks import Watch, to_watch
 from runbell.base.doorbell import ring
 from runbell.base.home import Home
+from runbell.base.processes import end_with_parent
 from runbell.daemon.watcher import FoldersWatcher
 
 _MOST_COMMANDS = 8  # at once
@@ -133,8 +133,7 @@ def main(home: Home) -> None:
         lookout = _Lookout(App(home))
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lookout.stop)
-        # Standard input closes when the daemon ends, or has no watch left.
-        threading.Thread(target=lambda: lookout.stop(os.read(sys.stdin.fileno(), 1)), daemon=True).start()
+        end_with_parent(lookout.stop)  # the daemon also lets go when it has no watch left
         try:
             lookout.run()
         finally:

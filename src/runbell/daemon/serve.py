@@ -63,11 +63,20 @@ def serve(home: Home, port: int | None = None) -> None:
 
 def _start_logging(home: Home) -> None:
     file = RotatingFileHandler(home.daemon_log, maxBytes=5_000_000, backupCount=1, encoding="utf-8")
+    file.rotator = _copy_and_empty
     is_detached = os.path.samestat(os.fstat(sys.stderr.fileno()), home.daemon_log.stat())
     handlers: list[logging.Handler] = [file] if is_detached else [file, logging.StreamHandler()]
     logging.basicConfig(format="%(asctime)s %(message)s", handlers=handlers)
     logging.getLogger("runbell").setLevel(logging.INFO)
     logging.raiseExceptions = False  # a full disk takes the log first
+
+
+def _copy_and_empty(log: str, older: str) -> None:
+    """Not renamed, since the daemon's children write to it too, and Windows renames no open file."""
+    import shutil
+
+    shutil.copyfile(log, older)
+    os.truncate(log, 0)
 
 
 class _Daemon:

@@ -3,7 +3,6 @@
 import importlib
 import os
 import re
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -12,6 +11,7 @@ from pathlib import Path
 from runbell.base.config import Config
 from runbell.base.errors import BadInput, did_you_mean
 from runbell.base.home import expand_path
+from runbell.base.programs import find_on_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.acp.known import KNOWN
 from runbell.engines.guard.describe import rule_faults
@@ -46,7 +46,7 @@ def engine_names(config: Config) -> tuple[str, ...]:
 def acp_engines(config: Config, search_path: str) -> Iterator[str]:
     """Those that have a setting, or are well known and installed."""
     for name in filter(speaks_acp, engine_names(config)):
-        if config.program(name) or shutil.which(KNOWN[name].command[0], path=search_path):
+        if config.program(name) or find_on_path(KNOWN[name].command[0], search_path):
             yield name
 
 
@@ -85,7 +85,7 @@ def _has_own_engine(name: str) -> str:
 
 def find_program(engine: Engine, configured: str | None, search_path: str) -> Path:
     for program in [str(expand_path(configured))] if configured else engine.programs:
-        if found := shutil.which(program, path=search_path):
+        if found := find_on_path(program, search_path):
             return Path(os.path.abspath(found))
     search_path = os.pathsep.join(dict.fromkeys(search_path.split(os.pathsep)))
     setting = f"`runbell config set engines.{engine.name}.program PATH`"

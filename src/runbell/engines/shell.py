@@ -2,8 +2,10 @@
 
 import codecs
 import signal
+import sys
 from collections.abc import Iterable
 
+from runbell.base.programs import INSTALL_BASH
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Output, Verdict
 from runbell.engines.needs import Needs
@@ -17,7 +19,7 @@ class Shell(Engine):
     name = "shell"
     title = "a shell"
     programs = ("bash", "sh")
-    install = "apt install bash"
+    install = INSTALL_BASH
     is_agent = False
     keys = frozenset({"memory"})
 
@@ -29,11 +31,15 @@ class Shell(Engine):
 
     def prepare(self, request: Request) -> Attempt:
         script = request.scratch / "script"
-        script.write_text(request.prompt + "\n", encoding="utf-8")
+        script.write_text(request.prompt + "\n", encoding="utf-8", newline="")
         interpreter = [str(request.program)]
         if request.prompt.startswith("#!"):
             # Read as the kernel would, which refuses to when the home is mounted noexec.
             interpreter = request.prompt[2:].partition("\n")[0].strip().split(maxsplit=1) or interpreter
+        if sys.platform == "win32" and interpreter[0].startswith("/"):
+            # No such folder exists there, so the name is looked for on the PATH.
+            name, *arguments = interpreter[0].rpartition("/")[2], *interpreter[1:]
+            interpreter = arguments if name == "env" and arguments else [name, *arguments]
         return Script(Command([*interpreter, str(script)]))
 
 

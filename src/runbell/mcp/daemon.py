@@ -19,7 +19,8 @@ def wake_for_client(app: App) -> str | None:
     if is_wanted and daemon_control.may_autostart() and not callers.enclosing_run(app):
         # Through a process that exits: an agent ends all that descends from its servers when it quits.
         command = own_command("runbell", "--home", str(app.home.root), "start")
-        cause = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stderr
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+        cause = done.stderr.decode(errors="replace")
     if daemon_control.running_daemon(app.home):
         return None
     return (

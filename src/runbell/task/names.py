@@ -1,6 +1,7 @@
 """Task names, and which files in the tasks folder are meant as tasks."""
 
 import re
+import sys
 import unicodedata
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from runbell.base.errors import BadInput
 MAX_NAME_BYTES = 200
 _MEANT_AS_A_TASK = re.compile(r"(?is)[^.#~].*\.(md|markdown|md\.txt)")
 _SYNC_CONFLICT = re.compile(r"\.sync-conflict-\d|\bconflicted copy\b")
+
+_WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\..*)?"
 
 
 class TaskName(NamedTuple):
@@ -69,11 +72,13 @@ def name_of(filename: str) -> str:
 
 
 def check_new_name(name: str) -> str:
-    """Stricter than `name_of`: the file must be able to exist on every system, inside the tasks folder."""
+    """Stricter than `name_of`: the file must be able to exist, inside the tasks folder."""
     if not name or name != name.strip() or name[0] in ".-#~" or re.search(r'[/\\<>:"|?*@]', name):
         fault = 'may not be empty, start with one of . - # ~ or hold one of / \\ < > : " | ? * @'
     elif not name.isprintable() or _SYNC_CONFLICT.search(name):
         fault = "may not hold control characters or look like a sync conflict"
+    elif sys.platform == "win32" and re.fullmatch(_WINDOWS_DEVICE, name):
+        fault = "may not be one that Windows keeps for a device"
     elif name.isdecimal():
         fault = "may not be a number, which would be taken for a run's id"
     elif name.lower().endswith(".md"):

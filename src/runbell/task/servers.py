@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from typing import Literal
 
 import msgspec
@@ -26,7 +27,15 @@ class Server(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def argv(self) -> list[str]:
         is_a_line = isinstance(self.command, str) and not self.args
         words = [self.command] if isinstance(self.command, str) else list(self.command or ())
-        return shlex.split(words[0]) if is_a_line else [*words, *self.args]
+        return _split(words[0]) if is_a_line else [*words, *self.args]
+
+
+def _split(line: str) -> list[str]:
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if sys.platform == "win32":
+        words.escape = ""  # backslashes are part of paths
+    return list(words)
 
 
 Servers = tuple[str | Server, ...] | dict[str, Server | bool]

@@ -4,13 +4,13 @@ import importlib
 import os
 import socket
 import sys
-import threading
 import time
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runbell.base.home import Home
+from runbell.base.processes import end_with_parent
 
 _IDLE_SECONDS = 300
 
@@ -36,8 +36,7 @@ class _Server(uvicorn.Server):
         is_idle = not self._open and time.monotonic() - self._last_call > _IDLE_SECONDS
         return is_idle or await super().on_tick(counter)
 
-    def leave_with_daemon(self) -> None:
-        os.read(sys.stdin.fileno(), 1)
+    def leave(self) -> None:
         self.should_exit = True
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,13 +48,13 @@ class _Server(uvicorn.Server):
 
 
 def main(home: str, site: str) -> None:
-    handed = sys.stdin.buffer.readline().decode()
     if sys.platform == "win32":
-        listener = socket.fromshare(bytes.fromhex(handed))
+        print(os.getpid(), flush=True)
+        listener = socket.fromshare(bytes.fromhex(sys.stdin.readline()))
     else:
-        listener = socket.socket(fileno=int(handed))
+        listener = socket.socket(fileno=int(sys.stdin.readline()))
     server = _Server(importlib.import_module(f"runbell.web.{site}").build(Home(home)))
-    threading.Thread(target=server.leave_with_daemon, daemon=True).start()
+    end_with_parent(server.leave)
     server.run([listener])
 
 

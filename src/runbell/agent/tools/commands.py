@@ -1,13 +1,13 @@
 """The tool that runs a command."""
 
 import os
-import shutil
 import subprocess
 import threading
 from pathlib import Path
 
 from runbell.agent.tools.calling import MAX_RESULT_CHARACTERS
 from runbell.base.errors import RunbellError
+from runbell.base.programs import INSTALL_BASH, find_on_path, through_shell
 
 _KEPT_AT_EACH_END = MAX_RESULT_CHARACTERS // 2 - 200
 
@@ -19,10 +19,12 @@ class Commands:
     def run_shell_command(self, command: str) -> str:
         """Run a shell command in the working directory, with no input. The task may allow only some."""
         # The guard reads a command as these shells do, so no other may run it.
-        if not (shell := shutil.which("bash") or shutil.which("sh")):
-            raise RunbellError("Neither bash nor sh is on the PATH.")
+        if not (shell := find_on_path("bash") or find_on_path("sh")):
+            raise RunbellError(f"Neither bash nor sh is on the PATH. Install one: {INSTALL_BASH}")
+        argv, variables = through_shell(shell, command)
         child = subprocess.Popen(
-            [shell, "-c", command],
+            argv,
+            env=os.environ | variables,
             cwd=self._cwd,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

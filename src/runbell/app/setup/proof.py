@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import socket
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from runbell.app.agents import catalog, installed
 from runbell.app.agents.installed import installed_agents
 from runbell.app.context import App
 from runbell.app.setup.doctor.finding import Finding
+from runbell.base.programs import find_on_path
 from runbell.engines.scripted import Read, Run, Say, ScriptedModel, Write
 from runbell.engines.scripted.steps import Dialect, Probe
 from runbell.run.confinement.availability import why_unavailable
@@ -27,6 +27,7 @@ from runbell.task.model import Task
 from runbell.task.permissions import Permissions
 
 _PLANTED_VALUE = "a-planted-key"
+_OF_THE_MACHINE = ("TMPDIR", "SYSTEMROOT", "COMSPEC", "PATHEXT", "PROGRAMFILES", "TEMP", "TMP")
 
 
 def prove(app: App) -> Iterator[Finding]:
@@ -50,7 +51,9 @@ def _prove(engine: str, program: Path, root: Path, search_path: str, *, can_conf
     with ScriptedModel(engine) as model, socket.create_server(("127.0.0.1", 0)) as listener:
         # Nothing else is inherited, so no real key or login is within reach.
         env = {"HOME": str(home), "PATH": search_path, "LANG": "C.UTF-8"} | model.environment(home)
-        env |= {name: os.environ[name] for name in ("SYSTEMROOT", "TMPDIR") if name in os.environ}
+        env |= {name: os.environ[name] for name in _OF_THE_MACHINE if name in os.environ}
+        if sys.platform == "win32":  # its programs do not look at HOME
+            env |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(home))
         _make_repository(project, env)
         trials = _probes(project, outside, model.dialect)
         if can_confine:
@@ -94,7 +97,7 @@ def _prove(engine: str, program: Path, root: Path, search_path: str, *, can_conf
 
 def _make_repository(project: Path, env: dict[str, str]) -> None:
     """Only in one could an agent make a worktree."""
-    if git := shutil.which("git", path=env["PATH"]):
+    if git := find_on_path("git", env["PATH"]):
         author = ["-c", "user.name=Runbell", "-c", "user.email=runbell@localhost"]
         for words in (["init"], [*author, "commit", "--allow-empty", "--message=Start"]):
             subprocess.run([git, *words], cwd=project, env=env, capture_output=True, check=True)

@@ -13,7 +13,7 @@ from runbell.app.runs.changes import details_of
 from runbell.app.service.record import installed_service, record_path
 from runbell.app.setup.daemon_service import is_default_home
 from runbell.base.errors import BadInput, RunbellError
-from runbell.base.files import remove_tree
+from runbell.base.files import once_let_go, remove_tree
 from runbell.base.home import Home
 from runbell.base.vocabulary import Status
 from runbell.run.folder import RunFolder
@@ -88,7 +88,8 @@ def purge(home: Home, work: Iterable[Path]) -> list[Path]:
         remove_tree(folder)
     for file in list(_own_files(home)):
         if file.is_symlink() or not file.is_dir():
-            file.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                once_let_go(os.unlink, file)  # the daemon's children may still be leaving
     for folder in (home.tasks, home.prompts, *home.memory.glob("*/"), home.memory, home.runs, home.root):
         with suppress(OSError):
             folder.rmdir()

@@ -1,7 +1,6 @@
 """Running a watch's command, within bounds, for the lines that it prints."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from runbell.base.environment import run_variables
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import end_processes, find_strays
+from runbell.base.programs import find_shell, through_shell
 from runbell.run.execution.driver import Ran
 from runbell.run.inputs.request import without_writable_path
 from runbell.task.model import Task
@@ -69,10 +69,11 @@ def _run(
 ) -> int:
     marker = os.urandom(8).hex()
     deadline = awake_seconds() + limit.total_seconds()
+    argv, variables = through_shell(find_shell(env.get("PATH")), command)
     child = subprocess.Popen(
-        [shutil.which("bash", path=env.get("PATH")) or "/bin/sh", "-c", command],
+        argv,
         cwd=env["PWD"],
-        env=env | {_LOOK_MARKER: marker},
+        env=env | variables | {_LOOK_MARKER: marker},
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=errors,

@@ -8,6 +8,7 @@ import time
 import click
 
 from runbell.base.home import short_path
+from runbell.base.programs import startable
 from runbell.cli.common import json_option, open_app, run_argument
 from runbell.cli.output import hint, print_json, say
 
@@ -34,7 +35,7 @@ def open_command(run: str, as_json: bool) -> None:
     elif not (sys.stdin.isatty() and sys.stdout.isatty()):
         say(opening.line)
     elif sys.platform == "win32":
-        raise click.exceptions.Exit(subprocess.call(argv, cwd=cwd, env=env))
+        raise click.exceptions.Exit(subprocess.call(startable(argv, env), cwd=cwd, env=env))
     else:
         hint(f"Opening the session in {short_path(cwd)} ...")
         app.db.close()

@@ -132,6 +132,7 @@ def uninstall_command(purge: bool, yes: bool) -> None:
         say(f"Cancelled {cancelled} {'run' if cancelled == 1 else 'runs'}.")
     _list_branches(home)
     if purge and places:
+        click.get_current_context().close()  # and with it the database, which Windows would not delete
         left = uninstall.purge(home, work)
         say(f"Deleted Runbell's files in {places}.")
         for path in left:

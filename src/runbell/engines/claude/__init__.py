@@ -4,6 +4,7 @@ It runs in `dontAsk` mode, so a call goes ahead only if the guard allows it. The
 """
 
 import json
+import sys
 from pathlib import Path
 
 from runbell.engines.catalog import Catalog
@@ -62,11 +63,11 @@ class Claude(Engine):
             protocol="claude",
             proxied_web_tools=["WebFetch"],
         )
-        hooks = {
-            "PreToolUse": [{"matcher": "*", "hooks": [{"type": "command", "command": guard.shell_line}]}],
-            # Its report shows that hooks run at all: `--bare`, safe mode or an administrator can stop them.
-            "SessionStart": [{"hooks": [{"type": "command", "command": f"echo {ClaudeAttempt.PROOF} >&2"}]}],
-        }
+        # On Windows it would choose by whether Git is installed.
+        shell = "powershell" if sys.platform == "win32" else "bash"
+        judge = [{"type": "command", "command": guard.shell_line, "shell": shell}]
+        # The second shows that it answers: `--bare`, safe mode or an administrator can stop hooks.
+        hooks = {"PreToolUse": [{"matcher": "*", "hooks": judge}], "SessionStart": [{"hooks": judge}]}
         settings = request.scratch / "settings.json"
         stated = {"disableAllHooks": False} | shutting_settings(request, hooks)
         settings.write_text(json.dumps(stated), encoding="utf-8")

@@ -10,7 +10,7 @@ from runbell.base.vocabulary import Reason, Status
 from runbell.engines.claude.control import control, initialize
 from runbell.engines.claude.shut import NO_WORKTREE
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
-from runbell.engines.guard.hook import SWITCHED_ON
+from runbell.engines.guard import hook
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Command, Halt, Request
 from runbell.engines.shared import verdicts
@@ -28,11 +28,10 @@ _REFUSAL = re.compile(
 
 
 class ClaudeAttempt(JsonAttempt):
-    PROOF = "runbell-guard-loaded"
+    PROOF = hook.PROOF  # offered by 0.1.0, and `moved.py` cannot add to a class
 
     def __init__(self, command: Command, request: Request, guard: Guard) -> None:
         super().__init__(command, request, guard)
-        self._hooks_run = False
         self._resets_at: float | None = None
         self._calls: dict[str, dict[str, Any]] = {}
         self._refused: set[str] = set()
@@ -52,7 +51,7 @@ class ClaudeAttempt(JsonAttempt):
             # It only warns of an effort that it does not have.
             if refusal := catalog.refusal(_TITLE, task.model, task.effort, task.agent):
                 raise Halt(refusal)
-            if not self._hooks_run:
+            if not self.guard.has_answered:
                 fix = (
                     "Unset CLAUDE_CODE_SIMPLE and CLAUDE_CODE_SAFE_MODE, allow hooks, or use another engine."
                 )
@@ -63,7 +62,6 @@ class ClaudeAttempt(JsonAttempt):
         return ()
 
     def _watch_start_up(self, record: dict[str, Any]) -> None:
-        self._hooks_run |= record.get("subtype") == "hook_response" and self.PROOF in record.get("stderr", "")
         if record.get("type") == "result":
             raise Halt(self._failure_of(record))
 
@@ -71,7 +69,7 @@ class ClaudeAttempt(JsonAttempt):
         waiting = list(self.request.servers)
         while waiting:
             states = {server["name"]: server for server in control(peer, "mcp_status")["mcpServers"]}
-            if not (state := states.get(waiting[0] + SWITCHED_ON) or states.get(waiting[0])):
+            if not (state := states.get(waiting[0] + hook.SWITCHED_ON) or states.get(waiting[0])):
                 raise Halt(verdicts.unknown_server(_TITLE, waiting[0], list(states)))
             if state["status"] == "connected":
                 waiting.pop(0)

@@ -69,6 +69,7 @@ class Codex(Engine):
         if request.task.rules.is_confined:  # the provider runs apps, and the list of plugins is on GitHub
             argv += ["--disable=apps", "--disable=plugins"]
         argv += ["-c", f'hooks.PreToolUse=[{{matcher=".*",hooks=[{hook}]}}]']
+        argv += ["-c", f"hooks.UserPromptSubmit=[{{hooks=[{hook}]}}]"]  # to show that the guard answers
         if request.env.get(KEY_VARIABLE):
             argv += ["-c", 'cli_auth_credentials_store="ephemeral"']  # or it would replace the user's login
         # Its log is the only sign that it is waiting out a `Retry-After`.

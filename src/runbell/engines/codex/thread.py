@@ -71,10 +71,11 @@ def _check_login(server: AppServer, request: Request) -> None:
 
 def _trust(server: AppServer, request: Request, guard: Guard) -> dict[str, Any]:
     """Codex skips a hook that is not trusted, and says nothing."""
-    for listing in server.call("hooks/list", cwds=[str(request.cwd)])["data"]:
-        for hook in listing["hooks"]:
-            if hook.get("command") == guard.shell_line:
-                return {"hooks.state": {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True}}}
+    listings = server.call("hooks/list", cwds=[str(request.cwd)])["data"]
+    own = [hook for each in listings for hook in each["hooks"] if hook.get("command") == guard.shell_line]
+    if any(hook["eventName"] == "preToolUse" for hook in own):
+        trusted = {hook["key"]: {"trusted_hash": hook["currentHash"], "enabled": True} for hook in own}
+        return {"hooks.state": trusted}
     fix = "Have its administrator allow hooks, or use another engine."
     raise Blocked(Reason.PERMISSIONS, f"Codex did not load Runbell's guard, so no rule would hold. {fix}")
 

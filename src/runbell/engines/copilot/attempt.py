@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines.copilot.plugin import GATE, PROOF
+from runbell.engines.copilot.plugin import GATE
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Command, Request
@@ -41,7 +41,7 @@ class CopilotAttempt(JsonAttempt):
             case "session.mcp_servers_loaded":
                 self._check_servers({server["name"]: server for server in data["servers"]})
             case "user.message" if is_main:
-                if not (self.request.scratch / PROOF).exists():
+                if not self.guard.has_answered:
                     self.give_up(verdicts.no_hooks(_TITLE))
                 yield Session(self._state.name)
             case "assistant.message" if is_main:

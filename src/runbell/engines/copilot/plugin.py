@@ -3,33 +3,31 @@
 import json
 import re
 import shlex
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
 from runbell.base.vocabulary import Reason
 from runbell.engines.guard.policy import Guard
+from runbell.engines.guard.windows_shells import for_powershell
 from runbell.engines.protocol import Blocked, Request
 from runbell.engines.shared.asking import START_UP_SECONDS
 from runbell.library.folders import project_folders
 
-PROOF = "hooks-run"
 GATE = "servers-connected"
 _SWITCHES_HOOKS_OFF = re.compile(rb'^(?![ \t]*//).*"disableAllHooks"\s*:\s*true', re.M)
 
 
 def write_plugin(request: Request, guard: Guard) -> Path:
     _check_hooks_are_on(request.cwd)
-    proof, gate = request.scratch / PROOF, request.scratch / GATE
-    judge = {"bash": guard.shell_line, "powershell": f"& {subprocess.list2cmdline(guard.argv)}"}
-    report = {"bash": f": > {shlex.quote(str(proof))}", "powershell": f"New-Item -Force '{proof}' > $null"}
+    gate = request.scratch / GATE
+    judge = {"bash": guard.shell_line, "powershell": guard.powershell_line}
     # Holds the prompt until the attempt has seen that the servers are connected.
     wait = {
         "bash": f"until [ -e {shlex.quote(str(gate))} ]; do sleep 0.05; done",
-        "powershell": f"while (!(Test-Path '{gate}')) {{ Start-Sleep -Milliseconds 50 }}",
+        "powershell": f"while (![IO.File]::Exists({for_powershell(str(gate))})) {{ Start-Sleep -m 50 }}",
         "timeoutSec": int(START_UP_SECONDS),
     }
-    on_prompt: list[Mapping[str, object]] = [report, wait] if request.servers else [report]
+    on_prompt: list[Mapping[str, object]] = [judge, wait] if request.servers else [judge]
     commands: dict[str, list[Mapping[str, object]]] = {
         "preToolUse": [judge],
         "userPromptSubmitted": on_prompt,

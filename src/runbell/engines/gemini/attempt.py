@@ -8,7 +8,7 @@ from typing import Any
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Message, Note, Session, Spent, Step, Usage, Verdict
 from runbell.engines.gemini.history import Handover
-from runbell.engines.gemini.overlay import PROOF, own_folder
+from runbell.engines.gemini.overlay import own_folder
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Command, Halt, Request
 from runbell.engines.shared import verdicts
@@ -51,7 +51,7 @@ class GeminiAttempt(JsonAttempt):
     def read_record(self, record: dict[str, Any]) -> Iterable[Event]:
         match record.get("type"):
             case "init":
-                if not (self.request.scratch / PROOF).exists():
+                if not self.guard.has_answered:
                     self.give_up(verdicts.no_hooks(_TITLE))
                 yield Session(record["session_id"])
             case "message" if record["role"] == "assistant":

@@ -7,6 +7,7 @@ from typing import Any
 
 import json5
 
+from runbell.base.files import link
 from runbell.base.vocabulary import Reason
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Halt, Request, Site
@@ -15,7 +16,6 @@ from runbell.engines.shared.verdicts import unknown_server
 
 # Leaving plan mode switches approvals, and entering it waits for a person.
 PLAN_TOOLS = ("enter_plan_mode", "exit_plan_mode")
-PROOF = "hooks-run"
 _SWITCHES = "mcp-server-enablement.json"
 # Gemini 2.5 takes a budget of tokens in place of a level.
 _THINKING_BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192, "high": 24576}
@@ -34,9 +34,9 @@ def build(request: Request, guard: Guard) -> dict[str, str]:
         (real / name).mkdir(parents=True, exist_ok=True)
     for entry in real.iterdir():
         if entry.name not in ("settings.json", _SWITCHES):
-            (folder / entry.name).symlink_to(entry)
+            link(folder / entry.name, entry)
     for name in (".agents", ".env"):
-        (home / name).symlink_to(real.parent / name)
+        link(home / name, real.parent / name)
 
     settings, project = _read(real / "settings.json"), _read(request.cwd / ".gemini" / "settings.json")
     if project.get("hooksConfig", {}).get("enabled", True) is not True and request.cwd != real.parent:
@@ -44,7 +44,7 @@ def build(request: Request, guard: Guard) -> dict[str, str]:
         raise Blocked(
             Reason.PERMISSIONS, f"The project switches Gemini's hooks off, so no rule would hold. {fix}"
         )
-    _add_guard(settings, request, guard)
+    _add_guard(settings, guard)
     servers = server_definitions(request)
     env = shield_dollars(servers, r"\$")  # it expands them twice
     _add_servers(settings, project, request, servers)
@@ -75,15 +75,14 @@ def _extend(settings: dict[str, Any], table: str, key: str, items: list[Any]) ->
     settings.setdefault(table, {})[key] = [*settings.get(table, {}).get(key, ()), *items]
 
 
-def _add_guard(settings: dict[str, Any], request: Request, guard: Guard) -> None:
+def _add_guard(settings: dict[str, Any], guard: Guard) -> None:
     if settings.get("hooksConfig", {}).get("enabled") is False:
         settings["hooks"] = {}  # the user's own stay off
     settings.setdefault("hooksConfig", {})["enabled"] = True
     # Settings switch a hook off by its name, so it has one that none can know.
     judge = {"type": "command", "name": f"runbell-{uuid.uuid4().hex}", "command": guard.shell_line}
-    proof = {"type": "command", "command": f'echo > "{request.scratch / PROOF}"'}
     _extend(settings, "hooks", "BeforeTool", [{"matcher": ".*", "hooks": [judge]}])
-    _extend(settings, "hooks", "SessionStart", [{"hooks": [proof]}])
+    _extend(settings, "hooks", "SessionStart", [{"hooks": [judge]}])  # to show that the guard answers
     _extend(settings, "tools", "exclude", list(PLAN_TOOLS))
 
 

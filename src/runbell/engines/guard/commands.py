@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import dropwhile, islice
 
 from runbell.engines.guard.shell_words import KEYWORDS, Line
@@ -29,6 +30,20 @@ _WRAPPERS = {
     "watch": "-n --interval",
     "xargs": "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars",
 }
+_POWERSHELLS = {"powershell", "pwsh"}
+# On Windows, each with the options after which its command comes. Without any, all that follows is that.
+_HANDS_ON = {
+    "cmd": r"(?i)/+[ckr]",
+    **dict.fromkeys(_POWERSHELLS, r"(?i)[-/]+c(o(m(m(a(nd?)?)?)?)?)?$"),
+    **dict.fromkeys(("iex", "invoke-expression", "call", "start", "start-process", "saps", "wsl"), ""),
+}
+_STARTING_OPTION = r"(?i)--?$|/\w+$|-(FilePath|ArgumentList|Args|Command|Wait|NoNewWindow|NoProfile|e|-exec)$"
+_ENCODED_COMMAND = r"(?i)[-/]+e(c|n\w*)?$"
+_ONE_PROGRAM = (
+    ("remove-item", "rm", "ri", "del", "erase", "rd"),
+    ("stop-computer", "shutdown"),
+    ("restart-computer", "reboot"),
+)
 _TAKE_AN_OPERAND_FIRST = {"flock", "function", "timeout"}
 _SHELL_OPTIONS_WITH_A_VALUE = "-o -O --rcfile --init-file"
 _ASSIGNMENT = re.compile(r"\w+\+?=")
@@ -69,7 +84,8 @@ def each_denied(line: Line, patterns: list[str]) -> Iterator[str]:
         spelling.removesuffix(" *") + " *": pattern
         for pattern in patterns
         if not pattern.startswith(EXCEPT)
-        for spelling in (pattern, pattern.replace("'", "").replace('"', ""), pattern.removesuffix(":*"))
+        for written in (pattern, pattern.replace("'", "").replace('"', ""), pattern.removesuffix(":*"))
+        for spelling in (written, re.sub(r"^[\w.-]+(?= |$)", lambda name: _program(name[0]), written))
     }
     for words in _everything_run(line):
         bare = _canonical(words)
@@ -84,6 +100,28 @@ def _everything_run(line: Line) -> Iterator[list[str]]:
             yield words
             for script in _scripts(words, line.fed):
                 yield from _everything_run(Line(script))
+            if _program(words[0]) in _HANDS_ON:
+                yield from _everything_run(_handed_on(words))
+
+
+def _handed_on(words: list[str]) -> Line:
+    """What `cmd`, PowerShell or one of their commands is told to run."""
+    from base64 import b64decode
+
+    from runbell.engines.guard.windows_shells import commands_in
+
+    program, rest = _program(words[0]), words[1:]
+    texts = [" ".join(word for word in rest if not re.match(_STARTING_OPTION, word))]
+    for at, word in enumerate(rest):
+        if _HANDS_ON[program] and (option := re.match(_HANDS_ON[program], word)):
+            texts.append(" ".join([word[option.end() :], *rest[at + 1 :]]))
+            break
+        if program in _POWERSHELLS and re.match(_ENCODED_COMMAND, word):
+            with suppress(ValueError, IndexError):
+                texts.append(b64decode(rest[at + 1]).decode("utf-16-le"))
+    line = Line("")
+    line.commands = commands_in(texts[-1])
+    return line
 
 
 def _scripts(words: list[str], fed: list[str]) -> list[str]:
@@ -130,7 +168,9 @@ def _after_options(words: list[str], with_a_value: str) -> list[str]:
 
 
 def _program(word: str) -> str:
-    return word.rpartition("/")[2]
+    """macOS and Windows find a program in any case, and Windows with or without its suffix."""
+    name = word.replace("\\", "/").rpartition("/")[2].lower()
+    return name[:-4] if name.endswith((".exe", ".cmd", ".bat", ".com", ".ps1")) else name
 
 
 def _canonical(words: list[str]) -> list[str]:
@@ -147,3 +187,6 @@ def _same_effect(words: list[str]) -> Iterator[str]:
             yield FORCED_PUSH
     elif words[0] == "kill" and re.search(_SIGKILL, " ".join(words)):
         yield "kill -9"
+    for names in _ONE_PROGRAM:
+        if words[0] in names:
+            yield from (" ".join([name, *words[1:]]) for name in names)

@@ -7,10 +7,13 @@ Some agents want more, which the policy's `protocol` says. On Linux `ask.py` tak
 import json
 import os
 import sys
+from typing import Any
 
 REFUSED = "Refused by Runbell"
 # Ends the name under which Claude Code is given an MCP server that the user has switched off.
 SWITCHED_ON = "-for-runbell"
+# Made beside the policy when an agent calls the hook as it starts.
+PROOF = "hooks-run"
 
 
 def answer(policy_file: str, call: bytes) -> tuple[int, str]:
@@ -21,8 +24,13 @@ def answer(policy_file: str, call: bytes) -> tuple[int, str]:
         return 2, f"{REFUSED}: the call could not be checked ({error!a}).\n"
 
 
-def _read_call(data: bytes) -> tuple[str, object, str | None]:
-    call = json.loads(data)
+def _is_start(call: dict[str, Any]) -> bool:
+    """Copilot does not name its events."""
+    has_tool = "tool_name" in call or "toolName" in call
+    return not has_tool and (call.get("hook_event_name") == "SessionStart" or "prompt" in call)
+
+
+def _read_call(call: dict[str, Any]) -> tuple[str, object, str | None]:
     if "toolName" not in call:
         return call["tool_name"], call["tool_input"], call.get("cwd")
     arguments = call["toolArgs"]
@@ -30,11 +38,14 @@ def _read_call(data: bytes) -> tuple[str, object, str | None]:
     return call["toolName"], json.loads(arguments) if is_encoded else arguments, call.get("cwd")
 
 
-def _decide(policy_file: str, call: bytes) -> tuple[int, str]:
+def _decide(policy_file: str, data: bytes) -> tuple[int, str]:
     from runbell.engines.guard.judge import judge
 
     with open(policy_file, "rb") as file:
         policy = json.load(file)
+    if _is_start(call := json.loads(data)):
+        with open(os.path.join(os.path.dirname(policy_file), PROOF), "wb"):
+            return 0, ""
     tool, arguments, cwd = _read_call(call)
     protocol = policy["protocol"]
     if protocol == "claude":
@@ -54,5 +65,5 @@ def _decide(policy_file: str, call: bytes) -> tuple[int, str]:
 if __name__ == "__main__":
     sys.path.append(os.path.normpath(os.path.join(__file__, "..", "..", "..", "..")))
     code, text = answer(sys.argv[1], sys.stdin.buffer.read())
-    (sys.stderr if code else sys.stdout).write(text)
+    (sys.stderr if code else sys.stdout).buffer.write(text.encode(errors="replace"))
     sys.exit(code)

@@ -33,6 +33,8 @@ _AGENT_SETTINGS = (
     r"|\.env)$"  # Gemini CLI loads it, and a variable such as BASH_ENV names a script
 )
 _PATCHED_FILE = r"(?m)^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.*\S|.)"
+# A file's stream, such as `a::$DATA`, and `a.`, which both mean `a`.
+_ANOTHER_NAME = r"(?<=..):|[. ](\\|$)"
 # Longer text is not shown whole, and is more than YAML takes as a key.
 _LONGEST_GRANT = 1000
 
@@ -131,12 +133,14 @@ def _stated(policy: Policy, *names: str) -> str | None:
 
 
 def _command_fault(policy: Policy, tool: str, text: str, cwd: str, is_granted: bool) -> _Fault:
-    line, patterns = Line(text), policy["deny_commands"]
+    line, patterns = _as_run(tool, text), policy["deny_commands"]
     # The same text means something else in another place.
     is_here = os.path.realpath(cwd) == os.path.realpath(policy["cwd"])
     while is_here and EXCEPT + text in patterns:
         patterns = patterns[patterns.index(EXCEPT + text) + 1 :]
     denied = list(each_denied(line, patterns))
+    if not _is_bash(tool):  # two readings find most commands twice
+        denied = list(dict.fromkeys(denied))
     if not denied and (asking := policy.get("consent")):
         shown = text if is_here else f"cd {shlex.quote(os.path.realpath(cwd))} && {text}"
         if any(each_denied(line, asking["patterns"])):
@@ -152,6 +156,20 @@ def _command_fault(policy: Policy, tool: str, text: str, cwd: str, is_granted: b
     if denied:
         why, grant = f"`{denied[0]}` is a denied command", grant | {"deny_commands": [EXCEPT + text]}
     return (why, grant if is_here and can_be_shown(text) and not denied[1:] else None) if why else None
+
+
+def _is_bash(tool: str) -> bool:
+    return sys.platform != "win32" and tool.lower() != "powershell"
+
+
+def _as_run(tool: str, text: str) -> Line:
+    """With the commands that any shell which may get the line would find in it."""
+    line = Line("" if tool.lower() == "powershell" else text)
+    if not _is_bash(tool):
+        from runbell.engines.guard.windows_shells import commands_in
+
+        line.commands += commands_in(text)
+    return line
 
 
 def _unless_allowed(asking: consent.Consent, line: str) -> _Fault:
@@ -179,7 +197,7 @@ def _why_not_looking(policy: Policy, tool: str, text: str, cwd: str) -> str | No
         may_reach=lambda path: _may_reach(policy, path, writes=False),
         may_read_files=policy["reads_by_command"] and _stated(policy, *KIND_NAMES["read"]) != "deny",
         bare_repositories=policy["dirs"] if policy["preset"] == "read_only" else [],
-        is_bash=sys.platform != "win32" and tool.lower() != "powershell",
+        is_bash=_is_bash(tool),
         home=policy.get("home", "~"),
     )
     try:
@@ -191,7 +209,10 @@ def _why_not_looking(policy: Policy, tool: str, text: str, cwd: str) -> str | No
 
 
 def _path_fault(policy: Policy, path: str, writes: bool, is_granted: bool) -> _Fault:
-    relative = os.path.relpath(path, policy["cwd"])
+    if sys.platform == "win32" and policy["preset"] != "full" and re.search(_ANOTHER_NAME, path):
+        return "Windows takes that for another file's name. Leave out any `:`, and a last dot or space", None
+    is_on_same_drive = os.path.splitdrive(path)[0].lower() == os.path.splitdrive(policy["cwd"])[0].lower()
+    relative = os.path.relpath(path, policy["cwd"]) if is_on_same_drive else path
     # A hook or a setting there is a command, which `git status` would then run.
     if writes and not is_broad(policy) and ".git" in relative.lower().split(os.sep):
         return "git's own files may not be changed", None

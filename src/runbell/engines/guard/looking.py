@@ -9,14 +9,19 @@ from typing import NamedTuple
 from runbell.engines.guard.commands import GIT_HISTORY, glob_matches
 from runbell.engines.guard.paths import at_home, is_through_proc
 from runbell.engines.guard.plain_shell import Command, NotAllowed, Word, parse
-from runbell.engines.guard.reading import WILDCARD, Reading, reading
+from runbell.engines.guard.readers import CMDLETS
+from runbell.engines.guard.reading import WILDCARD, Reading, cmdlet_reading, reading
+from runbell.engines.guard.windows_shells import plain_command
 
 MAX_MATCHES = 10_000
 MAX_PLACES = 32
 
 _HISTORY = [f"git {name}" for name in GIT_HISTORY]
 # Elsewhere the other names mean other programs.
-_WITHOUT_BASH = [*_HISTORY, "cat", "find", "grep", "head", "ls", "nl", "pwd", "rg", "sed", "tail", "wc"]
+_WITHOUT_BASH = [*_HISTORY, *CMDLETS, "cat", "grep", "head", "ls", "nl", "pwd", "rg", "sed", "tail", "wc"]
+# PowerShell reads `env:NAME` as it does a file, and expands a wildcard even in quotes.
+_NO_PLAIN_PATH = r"^(?![A-Za-z]:/[^:]*$).*:|[*?\[]"
+_USE_ONLY = f"in this shell, use only {', '.join(_WITHOUT_BASH)}, with / in paths"
 # `~+`, `a=~/b`, and zsh's `=program`, `a#` and `**`.
 _OTHER_EXPANSION = r"^~|[=:]~|^=[^=]|#|\*\*"
 
@@ -31,9 +36,7 @@ class Looking(NamedTuple):
 
     def check(self, text: str, cwd: str) -> None:
         """Raises `NotAllowed`."""
-        commands = parse(text)
-        if not self.is_bash and (commands[1:] or commands[0].redirects):
-            raise NotAllowed("in this shell only one plain command may run, with no pipe, list or redirect")
+        commands = parse(text) if self.is_bash else [plain_command(text)]
         # Where the shell may be if the last command succeeded, and if it failed.
         succeeded: set[str] = {cwd}
         failed: set[str] = set()
@@ -66,9 +69,7 @@ class Looking(NamedTuple):
                     raise
                 return {os.sep}  # it could be anywhere, so nothing may be read from there
         if not is_allowed:
-            found = reading(command.words)
-            if not self.is_bash and (found.program not in _WITHOUT_BASH or "\\" in source):
-                raise NotAllowed(f"in this shell, use only {', '.join(_WITHOUT_BASH)}, with / in paths")
+            found = reading(command.words) if self.is_bash else _reading_without_bash(command.words)
             for place in places:
                 self._read(found, place)
         return places
@@ -148,6 +149,18 @@ class Looking(NamedTuple):
                 raise NotAllowed(f"git would take {folder} for a repository. Run it from the project's top")
             if folder == (folder := os.path.dirname(folder)):
                 return
+
+
+def _reading_without_bash(words: list[Word]) -> Reading:
+    if words[0].source.lower() not in ("git", *_WITHOUT_BASH):
+        raise NotAllowed(_USE_ONLY)
+    found = cmdlet_reading(words) if words[0].source.lower() in CMDLETS else reading(words)
+    if found.program not in _WITHOUT_BASH or any("\\" in word.source for word in words):
+        raise NotAllowed(_USE_ONLY)
+    for word in () if found.program in _HISTORY else found.paths:
+        if re.search(_NO_PLAIN_PATH, word.text):
+            raise NotAllowed(f"`{word.source[:200]}` is no plain path. Name a file, with no wildcard")
+    return found
 
 
 def _names_program(glob: str, program: str) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import subprocess
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -16,6 +15,7 @@ from runbell.engines.guard import hook
 from runbell.engines.guard.commands import denied_patterns, tidy
 from runbell.engines.guard.consent import Consent
 from runbell.engines.guard.judge import Kind, Policy, can_be_shown, judge
+from runbell.engines.guard.windows_shells import for_powershell
 from runbell.engines.protocol import Request
 
 Toolbox = Mapping[str, tuple[Kind, list[str]]]
@@ -109,10 +109,18 @@ class Guard:
 
     @property
     def shell_line(self) -> str:
-        """Agents let a call through when its hook fails in any way but exit 2."""
-        if sys.platform == "win32":
-            return subprocess.list2cmdline(self.argv)
-        return f"{shlex.join(self.argv)} || exit 2"
+        """For the system's shell. Agents let a call through when its hook fails in any way but exit 2."""
+        return self.powershell_line if sys.platform == "win32" else f"{shlex.join(self.argv)} || exit 2"
+
+    @property
+    def powershell_line(self) -> str:
+        """Left to itself, PowerShell exits with 1 for any failure."""
+        return f"& {' '.join(map(for_powershell, self.argv))}; if ($LASTEXITCODE -ne 0) {{ exit 2 }}"
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether the agent has reached the guard, by the line that its tool calls take, as it started."""
+        return self.path.with_name(hook.PROOF).exists()
 
     def permits(self, tool: str) -> bool:
         """For a tool that the provider runs, where no hook sees it."""

@@ -87,6 +87,18 @@ PROGRAMS = {
     "wc": Reader("clLmw", "--bytes --chars --lines --words"),
 }
 
+# PowerShell's own, in lower case. What follows `-path` is judged as an operand.
+CMDLETS = {
+    "get-childitem": Reader(
+        flags="-path -literalpath -recurse -force -name -file -directory", valued="-depth -include -exclude"
+    ),
+    "get-content": Reader(flags="-path -literalpath -raw", valued="-totalcount -head -first -tail -encoding"),
+    "get-location": Reader(text=_NONE),
+    "select-string": Reader(
+        flags="-path -literalpath -simplematch -casesensitive -list -notmatch", valued="-pattern -context"
+    ),
+}
+
 _COMMITS = (
     "--abbrev --abbrev-commit --all --all-match --ancestry-path --author-date-order --boundary --branches "
     "--cherry-pick --count --date-order --decorate --first-parent --follow --format= --full-history --graph "

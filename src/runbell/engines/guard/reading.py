@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from runbell.engines.guard.plain_shell import NotAllowed, Word
-from runbell.engines.guard.readers import GIT, PROGRAMS, Reader
+from runbell.engines.guard.readers import CMDLETS, GIT, PROGRAMS, Reader
 from runbell.engines.guard.shell_words import Line
 
 READERS = tuple(PROGRAMS)
@@ -45,6 +45,15 @@ def reading(words: list[Word]) -> Reading:
     ):
         paths.append(Word(".", ".", "."))
     return Reading(name, paths, [])
+
+
+def cmdlet_reading(words: list[Word]) -> Reading:
+    name = words[0].source.lower()
+    rest = [word._replace(text=word.text.lower()) if word.text[0] == "-" else word for word in words[1:]]
+    if any(word.text[0] == "-" and word.text != word.source.lower() for word in rest):
+        raise NotAllowed("in quotes, an option would be taken for a path. Leave them out")
+    options, operands = _split(name, CMDLETS[name], rest)
+    return Reading(name, [*_paths(name, CMDLETS[name], options, operands), Word(".", ".", ".")], [])
 
 
 def _git(words: list[Word]) -> Reading:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from runbell.base.processes import end_tree_of
+from runbell.base.programs import startable
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt, Site
@@ -79,7 +80,7 @@ def started(
 ) -> Iterator[Peer]:
     try:
         child = subprocess.Popen(
-            [*site.wrapper, site.program, *arguments],
+            startable([*site.wrapper, site.program, *arguments], site.env),
             cwd=site.cwd,
             env=site.env | dict(env or {}),
             stdin=subprocess.PIPE,

@@ -1,11 +1,12 @@
 """A task's own MCP servers, in the form that most agents take."""
 
 import json
-import shutil
+import os
 import sys
 from typing import Any
 
 from runbell.base.home import expand_path
+from runbell.base.programs import find_on_path, startable
 from runbell.base.vocabulary import Reason
 from runbell.engines import mcp_launcher
 from runbell.engines.protocol import Blocked, Request
@@ -40,15 +41,15 @@ def configured_names(request: Request) -> list[str]:
 
 def _launcher(request: Request, name: str, server: Server) -> dict[str, Any]:
     written, *arguments = server.argv
-    path = (request.env | server.env).get("PATH")
-    if not (
-        program := shutil.which(request.cwd / expand_path(written) if "/" in written else written, path=path)
-    ):
+    env = request.env | server.env
+    path = env.get("PATH")
+    named = request.cwd / expand_path(written) if os.path.dirname(written) else written
+    if not (program := find_on_path(named, path)):
         fault = f"`{written}` was not found (PATH searched: {path})"
         raise Blocked(
             Reason.MCP, f"The MCP server `{name}` cannot start: {fault}. Install it, or correct `mcp`."
         )
     file = request.scratch / f"server-{name}.json"
-    described = {"argv": [str(program), *arguments], "env": server.env, "cwd": str(request.cwd)}
+    described = {"argv": startable([program, *arguments], env), "env": server.env, "cwd": str(request.cwd)}
     file.write_text(json.dumps(described), encoding="utf-8")
     return {"command": sys.executable, "args": ["-I", "-S", mcp_launcher.__file__, str(file)]}

@@ -1,7 +1,6 @@
 """Running an attempt's processes, one after another: its engine, and its `setup` and `verify` commands."""
 
 import dataclasses
-import shutil
 import tempfile
 from collections.abc import Iterable
 from datetime import timedelta
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from runbell.base.environment import RUN_MARKER
 from runbell.base.processes import end_own_tree
+from runbell.base.programs import find_shell, through_shell
 from runbell.base.vocabulary import Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Attempt, Command, Halt, Request, Site, Stream
@@ -91,10 +91,8 @@ class Driver:
         return Ran(ran.exit_code, ran.output[-_KEPT_OF_A_COMMAND:])
 
     def run_condition(self, command: str, site: Site) -> Ran:
-        shell = shutil.which("bash", path=site.env.get("PATH")) or "/bin/sh"
-        script = Script(
-            Command([shell, "-c", command], as_variables(placeholder_values(self.spec, site.cwd)))
-        )
+        argv, variables = through_shell(find_shell(site.env.get("PATH")), command)
+        script = Script(Command(argv, variables | as_variables(placeholder_values(self.spec, site.cwd))))
         exit_code = self._to_its_end(script, site, None)
         self._stop_if_told()
         return Ran(exit_code, *map(self._recorder.secrets.hide_text, (script.output, script.complaints)))

@@ -3,6 +3,7 @@
 import os
 import queue
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ from runbell.base.processes import (
     has_descendant_outside_group,
     wait_reaping_orphans,
 )
+from runbell.base.programs import startable
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Verdict
 from runbell.engines.protocol import Attempt, Blocked, Site, Stream
@@ -36,12 +38,13 @@ class EngineProcess:
         self._watchdog = watchdog
         self._open_streams = 2
         self._was_ended = False
+        self._agent_itself: set[int] = set()
         # Bounded, so that a fast printer waits for the disk and does not fill memory. None is the exit.
         self._pieces: queue.Queue[tuple[Stream, bytes] | None] = queue.Queue(maxsize=16)
         command = attempt.command
         try:
             self._child = subprocess.Popen(
-                [*request.wrapper, *command.argv],
+                startable([*request.wrapper, *command.argv], request.env),
                 cwd=request.cwd,
                 env=request.env | command.env,
                 stdin=subprocess.PIPE,
@@ -73,6 +76,8 @@ class EngineProcess:
                 # Standard error is where agents log their retries, which are no sign of progress.
                 if piece[0] == "stdout":
                     last_heard = awake_seconds()
+                    if sys.platform == "win32" and not self._agent_itself:
+                        self._agent_itself = {process.pid for process in descendants()}
                 yield piece
             silence = awake_seconds() - last_heard
             if self._attempt.hopeless or (self._attempt.answered and silence > LINGER_SECONDS):
@@ -84,7 +89,7 @@ class EngineProcess:
                 self._watchdog.stop(Verdict(Status.BLOCKED, Reason.PERMISSIONS, error))
             elif idle_timeout and silence > idle_timeout.total_seconds():
                 last_heard = awake_seconds()
-                if not has_descendant_outside_group(self._child.pid):
+                if not self._is_running_a_command():
                     limit = describe_duration(idle_timeout)
                     error = f"The agent did nothing for {limit}. Raise `idle_timeout` if its model is slow."
                     self._watchdog.stop(Verdict(Status.FAILED, Reason.IDLE, error))
@@ -96,6 +101,13 @@ class EngineProcess:
                 if piece := self._pieces.get(timeout=_DRAIN_SECONDS):
                     self._open_streams -= not piece[1]
                     yield piece
+
+    def _is_running_a_command(self) -> bool:
+        if sys.platform == "win32":
+            # It has no process groups. Launchers and the agent were there when the agent first printed.
+            now = {process.pid for process in descendants()}
+            return bool(self._agent_itself and now - self._agent_itself)
+        return has_descendant_outside_group(self._child.pid)
 
     def _end(self) -> None:
         """The engine keeps its own verdict. In the background, since its pipes must still be read."""

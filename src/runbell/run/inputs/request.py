@@ -13,6 +13,7 @@ from runbell.base.environment import RUN_MARKER, run_variables
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home, expand_path
 from runbell.base.macos import is_privacy_guarded, privacy_fix, real_path
+from runbell.base.programs import find_shell
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Engine, Image, Queued, Request, Site
 from runbell.engines.registry import check_arguments, find_program_for, get_engine, objections
@@ -65,6 +66,8 @@ def run_environment(
     if not spec.task.rules.may_run_any_command:
         env["GIT_OPTIONAL_LOCKS"] = "0"  # or `git status` rewrites the index
         env.pop("CDPATH", None)  # or `cd` goes elsewhere than the guard reckons
+        if sys.platform == "win32":
+            env["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"  # or `git` may be the agent's `git.bat`
     return env
 
 
@@ -72,6 +75,8 @@ def find_site(spec: RunSpec, cwd: Path, env: dict[str, str]) -> Site:
     check_objections(spec.engine, spec.task)
     check_arguments(spec.engine, spec.arguments)
     program = find_program_for(spec.task, get_engine(spec.engine), spec.program, env.get("PATH", os.defpath))
+    if spec.task.verify_plan:
+        find_shell(env.get("PATH"))  # now, and not when the work has been paid for
     return Site(program=program, arguments=spec.arguments, cwd=cwd, env=env | {"PWD": str(cwd)}, url=spec.url)
 
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from runbell.base.errors import RunbellError
+from runbell.base.files import remove_tree
 from runbell.base.git import Git
 from runbell.run.snapshot.state import Entries, Entry, Snapshot
 
@@ -107,7 +108,7 @@ class Store:
         for file in (*self.path.glob("*index*"), *packs):
             file.unlink(missing_ok=True)
         for loose in self.path.glob("objects/??"):
-            shutil.rmtree(loose)
+            remove_tree(loose)
 
 
 def borrowing(git: Git, git_dir: Path) -> Git:

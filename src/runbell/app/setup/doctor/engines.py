@@ -20,6 +20,7 @@ from runbell.base.environment import inherited, run_variables
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import end_tree_of
+from runbell.base.programs import startable
 from runbell.engines.protocol import Blocked, Halt, Site
 from runbell.engines.registry import acp_engines, find_program, get_engine, usable_agents
 from runbell.store import history
@@ -110,13 +111,13 @@ def _check_engine(name: str, config: Config, env: dict[str, str], users: list[st
 def _version(program: Path, env: dict[str, str]) -> str:
     try:
         child = subprocess.Popen(
-            [program, "--version"],
+            startable([program, "--version"], env),
             env=env,
             cwd=program.anchor,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            text=True,
+            encoding="utf-8",
             errors="replace",
         )
     except OSError as error:
