@@ -22,7 +22,7 @@ class WindowsUser:
     """`home`, `project` and `drive` are paths on Linux; `spelt` gives what Windows calls one."""
 
     def __init__(self, folder):
-        if not (INSTALLED / "installed").exists() or not shutil.which("wine"):
+        if not (INSTALLED / "install_packages.done").exists() or not shutil.which("wine"):
             missing_program("Windows' Python", "scripts/install-wine")
         prefix, original = folder / "prefix", INSTALLED / "prefix"
         shutil.copytree(original, prefix, symlinks=True, ignore=shutil.ignore_patterns("drive_c"))
