@@ -12,6 +12,7 @@ import msgspec
 from runbell import __version__
 from runbell.app.service.record import Service, installed_service
 from runbell.base import doorbell
+from runbell.base.clock import awake_seconds
 from runbell.base.environment import RUN_MARKER, inherited
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
@@ -113,12 +114,12 @@ def start_service(home: Home, service: Service) -> DaemonInfo:
     # Twice: a manager that has not yet seen the last daemon exit takes the first request as met.
     for _ in range(2):
         manager.start(service)
-        asked = began = time.monotonic()
-        while not (daemon := running_daemon(home)) and time.monotonic() - began < _TIMEOUT_SECONDS:
-            if time.monotonic() - asked > _ASK_MANAGER_EVERY_SECONDS:
+        asked = began = awake_seconds()
+        while not (daemon := running_daemon(home)) and awake_seconds() - began < _TIMEOUT_SECONDS:
+            if awake_seconds() - asked > _ASK_MANAGER_EVERY_SECONDS:
                 if not manager.is_running(service):
                     break
-                asked = time.monotonic()
+                asked = awake_seconds()
             time.sleep(0.02)
         if daemon:
             return daemon
@@ -131,10 +132,10 @@ def _spawn(home: Home) -> DaemonInfo:
     home.create()
     command = own_command("runbell", "--home", str(home.root), "serve")
     child = spawn_detached(command, log=home.daemon_log, env=inherited(os.environ))
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    deadline = awake_seconds() + _TIMEOUT_SECONDS
     while not (daemon := running_daemon(home)):
         # A child that lost the lock to another starter exits while the winner is still coming up.
-        if time.monotonic() > deadline or (child.poll() is not None and not _lock_is_held(home)):
+        if awake_seconds() > deadline or (child.poll() is not None and not _lock_is_held(home)):
             raise _did_not_start(home)
         time.sleep(0.02)
     if daemon.pid != child.pid and sys.platform != "win32":
@@ -157,9 +158,9 @@ def stop(home: Home) -> DaemonInfo | None:
         return None
     with suppress(ProcessLookupError):
         os.kill(daemon.pid, signal.SIGTERM)
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    deadline = awake_seconds() + _TIMEOUT_SECONDS
     while running_daemon(home) == daemon or (not running_daemon(home) and _lock_is_held(home)):
-        if time.monotonic() > deadline:
+        if awake_seconds() > deadline:
             raise RunbellError(f"The daemon (pid {daemon.pid}) has not stopped. Killing it loses nothing.")
         time.sleep(0.02)
     return daemon
@@ -180,10 +181,10 @@ def daemon_held_off(home: Home) -> Iterator[None]:
         spawn_detached(command, log=home.daemon_log, env=inherited(os.environ))
         raise RunbellError("Runbell is being upgraded. Try again in a moment.")
     lock, stopped = FileLock(home.daemon_lock), None
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    deadline = awake_seconds() + _TIMEOUT_SECONDS
     # Again and again: another command that is upgrading may start a daemon before the lock is ours.
     while not lock.is_locked:
-        if time.monotonic() > deadline:
+        if awake_seconds() > deadline:
             raise RunbellError("Another Runbell is upgrading this home. Try again in a moment.")
         stopped = stop(home) or stopped
         with suppress(Timeout):

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from runbell.base.clock import awake_seconds
+
 if TYPE_CHECKING:
     from psutil import Process
 
@@ -122,11 +124,11 @@ def end_processes(find: Callable[[], Sequence["Process"]]) -> list[int]:
     """Ask, then force, until `find` finds none. Returns the ids of any that could not be ended."""
     import psutil
 
-    began = time.monotonic()
+    began = awake_seconds()
     # Remembered, since a process drops out of `find` when the parent that led to it dies.
     asked: set[Process] = set()
     while alive := _living(list({*find(), *asked})):
-        waited = time.monotonic() - began
+        waited = awake_seconds() - began
         if waited > GIVE_UP_SECONDS:
             return sorted(process.pid for process in alive)
         for process in alive:
@@ -165,7 +167,8 @@ def end_own_tree(marker: tuple[str, str]) -> list[int]:
     if sys.platform == "win32":
         return end_processes(descendants)
     if sys.platform != "linux":
-        return end_processes(lambda: [*descendants(), *find_strays(marker)])
+        # By this supervisor's session too, since macOS hides the variables of Apple's own programs.
+        return end_processes(lambda: [*descendants(), *find_strays(marker, os.getpid(), (0, float("inf")))])
     # Only the kernel's "no children" is proof: a listing misses a process that forks and exits meanwhile.
     while not _reap_children():
         if survivors := end_processes(descendants):
@@ -186,7 +189,7 @@ def find_strays(
     name, value = marker
     marked, members, session_is_ours = [], [], False
     for process in _every_process():
-        with suppress(psutil.Error, OSError):
+        with suppress(psutil.Error, OSError, SystemError):  # psutil 7.2.2's `environ` raises that on a Mac
             in_session = os.name == "posix" and os.getsid(process.pid) == session
             if in_session:
                 members.append(process)

@@ -12,7 +12,7 @@ from logging.handlers import RotatingFileHandler
 import msgspec
 from filelock import FileLock, Timeout
 
-# Loaded now, though used later: after an upgrade on disk they would be another version's.
+# Loaded now, though used later: most days they are all that it needs to go on after an upgrade on disk.
 import runbell.app.tasks.reindex
 import runbell.run.recovery
 import runbell.timing.cron
@@ -31,10 +31,12 @@ from runbell.base.environment import inherited
 from runbell.base.errors import RunbellError
 from runbell.base.files import write_atomically
 from runbell.base.home import Home
+from runbell.base.power import KeepAwake
 from runbell.base.token import secret_in
 from runbell.daemon.helper import Helper
 from runbell.daemon.idle import IdleCheck
 from runbell.daemon.phone import PhoneLine
+from runbell.daemon.release import Upgraded, become_new_release, one_release
 from runbell.daemon.site import Site
 from runbell.daemon.task_files import TaskFiles
 from runbell.store import history, notices, task_rows
@@ -55,10 +57,15 @@ def serve(home: Home, port: int | None = None) -> None:
         held = FileLock(home.daemon_lock).acquire(timeout=0 if running_daemon(home) else 1)
     except Timeout:
         raise RunbellError(f"A daemon is already running for {home.root}. `runbell stop` ends it.") from None
-    with held:
-        app = App(home, is_daemon=True)
-        _start_logging(home)
-        _Daemon(app, port).run()
+    try:
+        with held, one_release():
+            app = App(home, is_daemon=True)
+            _start_logging(home)
+            _Daemon(app, port).run()
+    except Upgraded:
+        log.info("another release has been installed, and takes over")
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        become_new_release("--home", str(home.root), "serve", *(() if port is None else (f"--port={port}",)))
 
 
 def _start_logging(home: Home) -> None:
@@ -88,6 +95,7 @@ class _Daemon:
         self._bridge = Helper(app.home, "runbell.app.bridge")
         self._lookout = Helper(app.home, "runbell.daemon.lookout")
         self._phone = PhoneLine(app)
+        self._awake = KeepAwake()
         self._announced: DaemonInfo | None = None
         self._app = app
         self._home = app.home
@@ -118,6 +126,7 @@ class _Daemon:
                     self._idle.end()
         finally:
             files.close()
+            self._awake.release()
             self._web.close()
             self._hooks.close()
         log.info("stopped; runs in flight go on")
@@ -138,6 +147,9 @@ class _Daemon:
             else:
                 self._lookout.release()
             self._phone.keep()
+            self._awake.set(
+                self._app.settings.config.keep_awake and history.count_running_here(self._app.db) > 0
+            )
             wake_at = self._send_notices(wake_at)
             wake_at = meet_next_slot(self._app, self._runner, wake_at, up_since=self._up_since)
             if abs(time.time() - self._pruned_at) > _PRUNE_EVERY_SECONDS:

@@ -12,6 +12,7 @@ from runbell.app.context import App
 from runbell.app.runs.changes import details_of
 from runbell.app.service.record import installed_service, record_path
 from runbell.app.setup.daemon_service import is_default_home
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import BadInput, RunbellError
 from runbell.base.files import once_let_go, remove_tree
 from runbell.base.home import Home
@@ -64,10 +65,10 @@ def end_runs(home: Home) -> int:
     going = [folder for folder in attempts if not folder.result.exists() and not folder.fence()]
     for folder in going:
         folder.request_cancel()
-    deadline = time.monotonic() + _CANCEL_TIMEOUT_SECONDS
+    deadline = awake_seconds() + _CANCEL_TIMEOUT_SECONDS
     for folder in going:
         while not recover(folder, f"{folder.path.parent.name}/{folder.path.name}"):
-            if time.monotonic() > deadline:
+            if awake_seconds() > deadline:
                 raise RunbellError(
                     f"The run in {folder.path} has not stopped, so its home is kept. Try again."
                 )

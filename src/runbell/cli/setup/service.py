@@ -33,7 +33,7 @@ def service_command() -> None:
 @json_option
 def service_install(save_keys: bool | None, force: bool, as_json: bool) -> None:
     """Install and start it, with this shell's PATH. Repeat it when that changes."""
-    from runbell.app.service.environment import keys_only_in_shell
+    from runbell.app.service.environment import keys_only_in_shell, shortfalls
     from runbell.app.service.systems import system_manager
     from runbell.app.setup import daemon_service
     from runbell.base.environment import save_variable
@@ -59,6 +59,8 @@ def service_install(save_keys: bool | None, force: bool, as_json: bool) -> None:
         say(f"The daemon is running (pid {daemon.pid}), and {manager.title} starts it when you log in.")
     if advice:
         hint(advice)
+    for shortfall in shortfalls(home, os.environ):
+        hint(shortfall)
     if unsaved:
         warn(
             f"Runs will not get {', '.join(unsaved)}, which only this shell has. "

@@ -3,11 +3,11 @@
 import json
 import subprocess
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from runbell.base.clock import awake_seconds
 from runbell.base.processes import end_tree_of
 from runbell.base.programs import startable
 from runbell.base.vocabulary import Reason, Status
@@ -90,7 +90,7 @@ def started(
     except OSError as error:
         raise NoAnswer(f"{site.program} could not be started: {error.strerror}.") from None
     peer = Peer(child, " ".join([site.program.name, *arguments[:2]]))
-    with peer.deadline(seconds if site.deadline is None else max(0.1, site.deadline - time.monotonic())):
+    with peer.deadline(seconds if site.deadline is None else max(0.1, site.deadline - awake_seconds())):
         try:
             yield peer
             peer.hang_up()

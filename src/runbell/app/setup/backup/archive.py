@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from runbell.base.errors import BadInput, RunbellError
-from runbell.base.files import sync_folder
+from runbell.base.files import sync_file, sync_folder
 from runbell.base.home import Home
 
 FORMAT = 1
@@ -65,7 +65,7 @@ def write(file: Path, manifest: Manifest, database: Path, files: Mapping[str, by
                 for name, data in files.items():
                     archive.writestr(name, data)
             stream.flush()
-            os.fsync(stream.fileno())
+            sync_file(stream.fileno())
         draft.replace(file)
     sync_folder(file.parent)
 

@@ -17,7 +17,7 @@ from runbell.app.setup.backup import archive
 from runbell.app.setup.backup.archive import NEEDS_WEBHOOK_SECRET, Manifest
 from runbell.app.tasks import cursors, index
 from runbell.base.errors import RunbellError
-from runbell.base.files import numbered, sync_folder, write_atomically
+from runbell.base.files import numbered, sync_file, sync_folder, write_atomically
 from runbell.base.home import Home, short_path
 from runbell.base.vocabulary import Reason, State, Status
 from runbell.run.folder import RunFolder
@@ -168,7 +168,7 @@ def _put_database(home: Home, new: Path, *, keep_old: bool) -> Path | None:
         with new.open("rb") as source, (draft := Path(folder, "new.db")).open("wb") as copy:
             shutil.copyfileobj(source, copy)
             copy.flush()
-            os.fsync(copy.fileno())
+            sync_file(copy.fileno())
         if keep_old:  # not moved: a home that a crash left with no database would run its tasks afresh
             os.link(home.database, aside)
         for ending in ("-wal", "-shm"):
