@@ -3,7 +3,8 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from operator import getitem
 
 import click
 
@@ -81,20 +82,23 @@ def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], *, states: Sequence[int] = ()
 ) -> None:
     """`states` are the columns to colour. In a terminal the widest columns are cut to fit."""
-    table = [list(headings), *([one_line(cell, 200) if cell else "-" for cell in row] for row in rows)]
-    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    table = [headings, *([str(cell or "") for cell in row] for row in rows)]
+    # By column, and each text once, since most repeat.
+    columns = [
+        {cell: one_line(cell, 200) if cell else "-" for cell in {*each}} for each in zip(*table, strict=True)
+    ]
+    widths = [max(map(_width, column.values())) for column in columns]
     if is_terminal := sys.stdout.isatty():
         import shutil
 
         room = shutil.get_terminal_size().columns - 2 * (len(widths) - 1)
         while sum(widths) > room and max(widths) > 12:
             widths[widths.index(max(widths))] -= 1
-    lines = []
-    for row in table:
-        cells = [_fit(cell, width) for cell, width in zip(row, widths, strict=True)]
-        if is_terminal:
-            cells = [coloured(cell) if column in states else cell for column, cell in enumerate(cells)]
-        lines.append("  ".join(cells).rstrip())
+    for number, (column, width) in enumerate(zip(columns, widths, strict=True)):
+        for cell, text in column.items():
+            fitted = _fit(text, width)
+            column[cell] = coloured(fitted) if is_terminal and number in states else fitted
+    lines = ["  ".join(map(getitem, columns, row)).rstrip() for row in table]
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
 
 
@@ -107,13 +111,14 @@ def when(moment: str | None) -> str | None:
 
 
 def relative(moment: str, now: float) -> str:
-    from datetime import timedelta
+    return from_now(datetime.fromisoformat(moment).timestamp() - now)
 
+
+def from_now(seconds: float) -> str:
     from runbell.timing.durations import brief_duration
 
-    ahead = datetime.fromisoformat(moment).timestamp() - now
-    length = brief_duration(timedelta(seconds=abs(ahead)))
-    return f"in {length}" if ahead > 0 else f"{length} ago"
+    length = brief_duration(timedelta(seconds=abs(seconds)))
+    return f"in {length}" if seconds > 0 else f"{length} ago"
 
 
 def outcome(status: str | None, reason: str | None, is_waiting: bool = True) -> str | None:
@@ -132,6 +137,6 @@ def _width(text: str) -> int:
 
 
 def _fit(text: str, width: int) -> str:
-    while _width(text) > width:
+    while (used := _width(text)) > width:
         text = text.removesuffix("…")[:-1] + "…"
-    return text + " " * (width - _width(text))
+    return text + " " * (width - used)

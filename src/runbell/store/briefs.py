@@ -1,4 +1,4 @@
-"""The little of each task that a table shows. Whole rows take four times as long to read."""
+"""The little of each task that a table shows. Whole rows take much longer to read."""
 
 import msgspec
 
@@ -29,6 +29,6 @@ def of_row(row: TaskRow) -> Brief:
 
 
 def listing(db: Database) -> list[Brief]:
-    """Of every task whose file is there."""
-    query = f"SELECT {', '.join(Brief.__struct_fields__)} FROM tasks WHERE present ORDER BY name"
+    """Of every task whose file is there, in no order: sorting here would read each page many times."""
+    query = f"SELECT {', '.join(Brief.__struct_fields__)} FROM tasks WHERE present"
     return [Brief(*values) for values in db.execute(query)]

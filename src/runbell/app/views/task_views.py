@@ -43,9 +43,8 @@ def brief_list(app: App, now: float) -> list[View]:
     """What a table shows of `task_list`, with times in seconds."""
     catch_up(app, now)
     tasks = briefs.listing(app.db)
-    if requested := _only_requested(app, (task.name for task in tasks), now):
-        tasks = sorted([*tasks, *map(briefs.of_row, requested)], key=attrgetter("name"))
-    return _brief_views(app, tasks, now)
+    tasks += map(briefs.of_row, _only_requested(app, (task.name for task in tasks), now))
+    return _brief_views(app, sorted(tasks, key=attrgetter("name")), now)
 
 
 class Listing:

@@ -9,10 +9,9 @@ from typing import Any
 
 import click
 
-from runbell.base.clock import from_epoch
 from runbell.base.vocabulary import Reason, State, Status
 from runbell.cli.common import json_option, mention_pause, mention_service, open_app, optional_name_argument
-from runbell.cli.output import complain, hint, one_line, outcome, print_json, print_table, relative, say, warn
+from runbell.cli.output import complain, from_now, hint, one_line, outcome, print_json, print_table, say, warn
 from runbell.timing.wording import with_zone
 
 
@@ -39,8 +38,7 @@ def list_command(name: str | None, as_json: bool) -> None:
         say(f"No tasks yet. Try `runbell quickstart`, `runbell create`, or save a file in {app.home.tasks}.")
         return
     shown = tasks if name else groups.one_row_each(tasks)
-    # Many tasks share a slot.
-    from_then = cache(lambda moment: relative(from_epoch(moment).isoformat(), now))
+    from_then = cache(lambda moment: from_now(moment - now))  # many tasks share a slot
     rows = (_row(task, app.settings.zone, from_then) for task in shown)
     print_table(("NAME", "STATE", "SCHEDULE", "NEXT", "LAST", "ENGINE"), rows, states=(1, 3, 4))
     for error in dict.fromkeys(task["error"] for task in tasks if task["error"]):

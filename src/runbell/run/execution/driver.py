@@ -108,7 +108,6 @@ class Driver:
     def _to_its_end(self, attempt: Attempt, request: Site, idle_timeout: timedelta | None) -> int | None:
         self._stop_if_told()
         process = EngineProcess(attempt, request, self._watchdog)
-        self._start.make_way()
         self._recorder.events(process.begin())
         self._mind_budget(attempt)
         self._read(attempt, process.until_exit(idle_timeout))

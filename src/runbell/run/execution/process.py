@@ -4,7 +4,7 @@ import os
 import queue
 import subprocess
 import sys
-import threading
+from _thread import start_new_thread
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
@@ -117,7 +117,8 @@ class EngineProcess:
             self._in_background(end_processes, lambda: tree)
 
     def _in_background(self, job: Callable[..., object], *arguments: object) -> None:
-        threading.Thread(target=job, args=arguments, daemon=True).start()
+        # A `Thread` waits to see itself begin, which on a busy machine holds up the prompt.
+        start_new_thread(job, arguments)
 
     def _send(self, pipe: IO[bytes]) -> None:
         with suppress(OSError):
