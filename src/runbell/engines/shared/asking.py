@@ -13,6 +13,7 @@ from runbell.base.programs import startable
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt, Site
+from runbell.engines.shared.draining import drained
 from runbell.engines.shared.json_attempt import MAX_LINE_BYTES, as_record, without_colour
 
 LISTING_SECONDS = 30.0
@@ -34,6 +35,8 @@ class Peer:
         self.child, self.name = child, name
         self._stdin, self._stdout = child.stdin, child.stdout
         self._timed_out_after: float | None = None
+        if child.stderr:  # nobody reads it while an answer is awaited
+            child.stderr = drained(child.stderr)
 
     @contextmanager
     def deadline(self, seconds: float) -> Iterator[None]:
@@ -57,6 +60,13 @@ class Peer:
     def hang_up(self) -> None:
         with suppress(OSError):
             self._stdin.close()
+
+    def last_words(self) -> tuple[bytes, bytes]:
+        """All that it prints until it exits, on standard output and on standard error."""
+        self.hang_up()
+        printed = self._stdout.read(), self.child.stderr.read() if self.child.stderr else b""
+        self.child.wait()
+        return printed
 
     def receive(self, wanted: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
         while line := self._stdout.readline(MAX_LINE_BYTES):
@@ -108,7 +118,7 @@ def output_of(
     with_stderr: bool = False,
 ) -> str:
     with started(site, *arguments, seconds=seconds, env=env) as peer:
-        output, complaints = peer.child.communicate()
+        output, complaints = peer.last_words()
         if peer.child.returncode:
             raise peer.silence(complaints)
     return without_colour((output + complaints * with_stderr).decode(errors="replace"))
