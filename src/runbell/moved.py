@@ -42,6 +42,9 @@ from runbell.engines.guard.commands import each_denied
 from runbell.engines.guard.reading import paths_read
 from runbell.engines.guard.shell_words import Line
 from runbell.library.folders import settings_folder
+from runbell.run.details import Verification
+from runbell.run.pull_request import body_for
+from runbell.run.worktree.state import commit_subject
 from runbell.store.history import Run
 from runbell.store.task_rows import ParsedFile, Progress, TaskRow
 from runbell.task.dialect import Timer
@@ -327,6 +330,11 @@ def index_new(app: App, file: str, timer: Timer | None, now: float) -> None:
     digest = digest_of(read_task_text(app.home.tasks / file))
     set_intent(app, file, Intent(digest, is_by_agent=False, timer=timer))
     reindex(app, [file], now)
+
+
+@adapts("run.pull_request")
+def describe(task: str, run_id: int, answer: str, verification: Verification | None) -> tuple[str, str]:
+    return commit_subject(task, run_id), body_for(task, run_id, answer, verification)
 
 
 @adapts("base.clock")

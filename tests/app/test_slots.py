@@ -166,6 +166,18 @@ def test_runs_past_the_cap_wait_and_start_oldest_first(clock):
     assert clock.story() == ["09:00 completed", "09:01 running", "09:02 pending: busy"]
 
 
+def test_agents_take_turns_where_one_directory_holds_the_other(clock):
+    for name, folder in {"a": "repo", "b": "repo/sub", "c": "repo2"}.items():
+        (cwd := clock.user.project / folder).mkdir()
+        clock.save(name, schedule="0 9 * * *", engine="claude", cwd=cwd)
+    clock.tick("09:00")
+    assert [clock.story(name) for name in "abc"] == [
+        ["09:00 running"],
+        ["09:00 pending: busy"],
+        ["09:00 running"],
+    ]
+
+
 @pytest.mark.parametrize(
     ("policy", "next_run"), [("keep", "09:00"), ("advance", "10:00"), ("from_now", "09:20")]
 )

@@ -42,6 +42,9 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send({"workflows": [_WORKFLOW]} if path == "workflows" else _WORKFLOW)
 
     def do_POST(self):
+        if self.headers["Host"] != "api.github.com":
+            self.send_error(404)
+            return
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         operation = re.search(r"(?:query|mutation) (\w+)|$", request["query"])[1]
         self._send({"data": self._answer(operation, request.get("variables") or {})})

@@ -67,6 +67,30 @@ def test_a_task_keeps_one_pull_request_up_to_date_once_its_check_passes(repo, pu
     assert (run["pull_request"], theirs in run["notes"][0]) == (pulls[1]["url"], True)
 
 
+def test_a_remote_may_have_an_ssh_alias_and_the_pull_request_has_the_persons_correction(repo, pulls):
+    repo.git("remote", "set-url", "origin", "git@work:acme/app.git")
+    run = repo.run("echo x > x", worktree={"keep": True, "pr": True})
+    assert (run["error"], pulls[0]["title"]) == (None, "Add x")
+
+    repo.git("remote", "add", "upstream", "git@work:another/app.git")
+    corrected = repo.user.commit("correct it", {"x": "y"}, cwd=repo.user.user_home / run["worktree"])
+    repo.user("apply", "job", "--pr")
+    assert (pulls[1]["title"], pushed(repo)[f"refs/heads/{run['branch']}"]) == (
+        "Add x (and 1 more commit)",
+        corrected,
+    )
+
+
+def test_a_branch_named_schedule_is_named_as_the_cause(repo, pulls):
+    repo.git("branch", "schedule")
+    run = repo.run("echo x > x")
+    assert (run["status"], "git branch --move schedule " in run["error"]) == ("blocked", True)
+    repo.git("branch", "--move", "schedule", "schedule-work")
+
+    repo.git("branch", "schedule", cwd=repo.remote)
+    assert "origin has a branch `schedule`" in repo.run("echo x > x", worktree={"pr": True})["error"]
+
+
 def test_what_is_private_is_never_pushed(repo, pulls):
     (repo.path / ".env").write_text("SECRET=1")
     run = repo.run("git add -A; git commit -qm all", worktree={"pr": True, "copy": ".env"})

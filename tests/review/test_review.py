@@ -48,7 +48,7 @@ def test_apply_brings_only_the_runs_commits_and_only_once(repo):
     (repo.path / "untracked").touch()
 
     repo.user("apply", "job")
-    assert repo.git("log", "--format=%s").split("\n") == ["job: changes of run 1", "add x", "mine", "first"]
+    assert repo.git("log", "--format=%s").split("\n") == ["Change a.txt", "add x", "mine", "first"]
     assert ((repo.path / "a.txt").read_text(), repo.git("status", "-s")) == ("new\n", "?? untracked")
     before = repo.snapshot()
     assert "already" in repo.user("apply", "job").stdout

@@ -38,7 +38,7 @@ def test_changes_land_on_a_branch_and_the_persons_work_is_untouched(repo):
     )
     assert repo.git("rev-parse", run["branch"]) == run["commit"]
     log = repo.git("log", "--format=%an: %s", run["commit"]).split("\n")
-    assert log == ["Runbell: job: changes of run 1", "Runbell: its own", "Test: first"]
+    assert log == ["Runbell: Change a.txt and né w.txt", "Runbell: its own", "Test: first"]
     assert run["changes"] == "3 files changed, 2 insertions(+), 1 deletion(-)"
     assert (repo.snapshot(), repo.worktrees()) == (before, NONE)
 
@@ -65,9 +65,25 @@ def test_it_starts_from_the_latest_of_the_remote_or_else_the_last_known(repo):
     run = repo.run("cat a.txt", worktree={"base": "relaese"})
     assert (outcome(run), "release" in run["error"]) == (("blocked", "worktree"), True)
 
+    assert repo.run("cat a.txt", worktree={"base": "origin/HEAD"})["output"] == "trunk\n"
+    assert repo.run("cat a.txt", worktree={"base": "origin/main~0"})["output"] == "one\n"
+
     shutil.rmtree(repo.remote)
+    assert [repo.run("cat a.txt", worktree=plan)["output"] for plan in (True, {"base": "v2"})] == [
+        "trunk\n"
+    ] * 2
     run = repo.run("cat a.txt", worktree={"base": "release"})
     assert (run["output"], "last known state of origin" in run["notes"][0]) == ("release\n", True)
+
+
+def test_changed_sees_what_a_colleague_has_pushed(clock, repo):
+    other = repo.add_remote()
+    clock.save("job", schedule="every 1h", cwd=repo.path, only_if="changed", worktree="true")
+    clock.run_through("09:00", "10:00")
+    repo.user.commit("theirs", {"theirs": "x"}, cwd=other)
+    repo.git("push", cwd=other)
+    clock.run_through("11:00")
+    assert clock.story() == ["09:00 completed", "10:00 skipped: only_if", "11:00 completed"]
 
 
 def test_git_never_prompts(repo):

@@ -1,8 +1,10 @@
-"""Running git so that it never prompts and, unless asked to, runs no hook."""
+"""Running git so that it never prompts and, unless asked to, runs no hook and signs nothing."""
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -24,11 +26,16 @@ _UNATTENDED = {
     "GIT_OPTIONAL_LOCKS": "0",
     "LANGUAGE": "en",
 }
-_SETTINGS = ("core.fsmonitor=false", "commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false")
+_SETTINGS = ("core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+_WITHOUT_HOOKS = (f"core.hooksPath={os.devnull}", "commit.gpgSign=false")
 
 
 class ToolFailed(RunbellError):
     pass
+
+
+class Stopped(RunbellError):
+    """Not a `ToolFailed`, which may be taken for git's answer."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +45,22 @@ class Git:
     git_dir: Path | None = None  # spares git the `.git` file, which an agent may have changed
     wrapper: Sequence[str] = ()
     index: Path | None = None
+    why_stop: Callable[[], str | None] | None = None  # asked again and again while git works
 
     def __call__(
-        self, *arguments: str, stdin: str = "", seconds: float = _LOCAL_SECONDS, hooks: bool = False
+        self,
+        *arguments: str,
+        stdin: str = "",
+        seconds: float = _LOCAL_SECONDS,
+        hooks: bool = False,
+        may_ask: bool = False,
     ) -> str:
-        """Its output, less the last newline."""
-        settings = _SETTINGS if hooks else (*_SETTINGS, f"core.hooksPath={os.devnull}")
+        """Its output, less the last newline. With `may_ask` it has the terminal, as for a passphrase."""
+        settings = _SETTINGS if hooks else (*_SETTINGS, *_WITHOUT_HOOKS)
         argv = ["git", *(word for setting in settings for word in ("-c", setting))]
         if self.git_dir:
             argv += [f"--git-dir={self.git_dir}", f"--work-tree={self.cwd}"]
-        return self._run([*argv, *arguments], f"git {arguments[0]}", stdin, seconds)
+        return self._run([*argv, *arguments], f"git {arguments[0]}", stdin, seconds, may_ask=may_ask)
 
     def gh(self, *arguments: str, stdin: str = "") -> str:
         return self._run(["gh", *arguments], " ".join(["gh", *arguments[:2]]), stdin, NETWORK_SECONDS)
@@ -84,7 +97,7 @@ class Git:
     def with_identity(self) -> Self:
         return replace(self, env={**self.env, **self.missing_identity()})
 
-    def _run(self, argv: list[str], name: str, stdin: str, seconds: float) -> str:
+    def _run(self, argv: list[str], name: str, stdin: str, seconds: float, *, may_ask: bool = False) -> str:
         env = {key: value for key, value in self.env.items() if key not in LOCATING_VARIABLES}
         if self.index:
             env["GIT_INDEX_FILE"] = str(self.index)
@@ -96,10 +109,12 @@ class Git:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                start_new_session=True,  # with no terminal, ssh cannot ask either
+                start_new_session=not may_ask,  # with no terminal, ssh cannot ask either
             )
         except OSError as error:
             raise ToolFailed(f"`{name}` could not be started: {error.filename}: {error.strerror}.") from None
+        if self.why_stop:
+            threading.Thread(target=_end_when_told, args=(child, self.why_stop), daemon=True).start()
         with child:
             try:
                 output, complaints = child.communicate(os.fsencode(stdin), timeout=seconds)
@@ -107,10 +122,18 @@ class Git:
                 raise ToolFailed(f"`{name}` gave no answer in {seconds:g} s.") from None
             finally:
                 end_tree_of(child)
+        if self.why_stop and (why := self.why_stop()):  # git may have gone on without a filter that was ended
+            raise Stopped(why)
         if child.returncode:
             said = " ".join((complaints or output).decode(errors="replace").split())[:1000]
             raise ToolFailed(f"`{name}` failed: {said.rstrip('.') or f'exit code {child.returncode}'}.")
         return os.fsdecode(output).removesuffix("\n")
+
+
+def _end_when_told(child: subprocess.Popen[bytes], why_stop: Callable[[], str | None]) -> None:
+    while child.returncode is None and not why_stop():
+        time.sleep(0.1)
+    end_tree_of(child)
 
 
 def listed(paths: Sequence[str]) -> str:

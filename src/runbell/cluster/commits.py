@@ -15,6 +15,7 @@ from runbell.cluster import wire
 from runbell.run.folder import RunFolder
 from runbell.run.spec import Result, RunSpec
 from runbell.run.worktree.cloning import folder_name
+from runbell.run.worktree.siblings import name_in_the_way
 from runbell.run.worktree.state import branch_names
 
 MAX_BUNDLE_BYTES = 200 * 1000**2
@@ -100,6 +101,8 @@ def receive(git: Git, bundle: Path, spec: RunSpec, result: Result) -> Result:
     branch = next(name for name in names if git.commit_of(f"refs/heads/{name}") in (None, commit))
     if (earlier := spec.earlier_work) and earlier.branch and _can_advance(git, earlier.branch, commit):
         branch = earlier.branch
+    if fault := name_in_the_way(git, branch):
+        raise RunbellError(fault)
     git("update-ref", f"refs/heads/{branch}", commit)
     origin = replace(origin, repository=str(git.cwd), remote=remote_in(git, origin.remote), base_commit=base)
     return replace(result, branch=branch, commit=commit, details=replace(result.details, origin=origin))

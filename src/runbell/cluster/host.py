@@ -115,7 +115,7 @@ class Host:
             supervisor = self._open[path]
             if path in self._launching or (supervisor and supervisor.poll() is None):
                 continue
-            if result := await asyncio.to_thread(_result_of, RunFolder(path)):
+            if result := await asyncio.to_thread(_result_of, RunFolder(path), self._home):
                 log.info("run %s: %s %s", path.parent.name, result.status, result.reason or "")
                 del self._open[path]
 
@@ -179,12 +179,12 @@ def _turn_away(folder: RunFolder, result: Result) -> None:
         folder.write_result(result)
 
 
-def _result_of(folder: RunFolder) -> Result | None:
+def _result_of(folder: RunFolder, home: Home) -> Result | None:
     if result := folder.read_result():
         return result
     marker = f"{folder.path.parent.name}/{folder.path.name}"
     is_unstarted = folder.path.is_dir() and folder.fence()
-    result = wire.unstarted(Setback.NEVER_STARTED) if is_unstarted else recover(folder, marker)
+    result = wire.unstarted(Setback.NEVER_STARTED) if is_unstarted else recover(folder, marker, home)
     if result and not folder.read_result():
         folder.create()
         folder.fence()

@@ -48,6 +48,8 @@ class RunFolder:
         self.stderr = path / "stderr.log"
         self.supervisor_log = path / "supervisor.log"
         self.worktree = path / "worktree.json"
+        self.finisher = path / "finisher"
+        self._uncommitted = path / "uncommitted.json"
         self.exposed = path / "exposed.json"
         self._scratch_note = path / "scratch"
 
@@ -124,10 +126,21 @@ class RunFolder:
 
     def read_result(self) -> Result | None:
         """A damaged result is no result: the attempt is then recovered like one that left none."""
-        try:
-            return msgspec.json.decode(self.result.read_bytes(), type=Result)
-        except (OSError, ValueError):
-            return None
+        return _read_result(self.result)
+
+    def write_uncommitted(self, result: Result) -> None:
+        """The result as it is before the worktree is committed, which may take long."""
+        write_atomically(self._uncommitted, msgspec.json.encode(result))
+
+    def read_uncommitted(self) -> Result | None:
+        return _read_result(self._uncommitted)
+
+
+def _read_result(file: Path) -> Result | None:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=Result)
+    except (OSError, ValueError):
+        return None
 
 
 def make_private_folder(scratch: Path) -> Path:

@@ -59,6 +59,23 @@ class Place:
         site = replace(self.site, cwd=checkout.cwd, env=env)
         return replace(self, site=site, allow_dirs=tuple(map(moved, self.allow_dirs)), checkout=checkout)
 
+    def with_trust(self) -> Self:
+        """Last, so that of an enclosed run only what is inside trusts the worktree."""
+        if not self.checkout:
+            return self
+        from runbell.run.worktree.project_tools import mise_trust
+
+        trust = mise_trust(replace(self.site, env=self.env_outside or self.site.env), self.checkout)
+        return replace(self, site=replace(self.site, env=self.site.env | trust))
+
+    def for_commands(self, site: Site) -> Site:
+        """For `setup` and the checks. Not for an agent, whose guard must not import what it has written."""
+        if not self.checkout:
+            return site
+        from runbell.run.worktree.relocating import search_paths
+
+        return replace(site, env=site.env | search_paths(site.env, self.checkout))
+
     def for_output(self, spec: RunSpec, request: Request) -> Request:
         """A log is one file, so it is in the task's own directory and not on each run's branch."""
         if not (spec.task.output_plan and spec.task.output_plan.append):

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +15,13 @@ from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
 from runbell.base.vocabulary import Reason, Status
 from runbell.run.details import Origin, Verification
 from runbell.run.spec import Result, RunSpec
+from runbell.run.worktree import titles
 from runbell.run.worktree.continued import ContinuedBranch
-from runbell.run.worktree.state import branch_folder, commit_subject
+from runbell.run.worktree.siblings import refs_in_the_way
+from runbell.run.worktree.state import branch_folder
 
 BETWEEN_ANSWERS = "\n\n--- After a reply ---\n\n"
+_OVER_SSH = re.compile(r"(?:ssh://)?(?:[^@/]+@)?([^:/@]+)(?::\d+/|:(?!//)|/)(.+)")
 _LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters
 
 
@@ -62,15 +66,15 @@ def propose_if_asked(spec: RunSpec, env: Mapping[str, str], result: Result) -> R
     answers = BETWEEN_ANSWERS.join((*spec.earlier_answers, result.output))
     if spec.earlier_steps and result.details.step:
         answers = f"{answers}\n\n--- Earlier steps ---\n\n{spec.earlier_steps}"
-    title, body = describe(spec.name, spec.run_id, answers, result.details.verify)
+    body = body_for(spec.name, spec.run_id, answers, result.details.verify)
     head = f"{branch_folder(spec.name)}/latest"
     try:
         if result.details.caution:
             raise RunbellError(result.details.caution)
         commit = _whole_branch(spec.name, origin, env) if result.details.step else result.commit
-        url, remarks = publish(
-            Proposal(origin, commit or result.commit, head, title, body, plan.pr == "draft"), env
-        )
+        commit = commit or result.commit
+        title = titles.of_commits(Git(Path(origin.repository), env), origin.base_commit, commit)
+        url, remarks = publish(Proposal(origin, commit, head, title, body, plan.pr == "draft"), env)
     except RunbellError as error:
         told = f"The changes are on {result.branch}, but in no pull request. {error}"
         return replace(result, status=Status.FAILED, reason=Reason.ERROR, error=told)
@@ -86,20 +90,23 @@ def _whole_branch(task: str, origin: Origin, env: Mapping[str, str]) -> str | No
     return whole.commit if whole else None
 
 
-def describe(task: str, run_id: int, answer: str, verification: Verification | None) -> tuple[str, str]:
-    """The title and the body. The answer is fenced, so that it mentions nobody and closes no issue."""
+def body_for(task: str, run_id: int, answer: str, verification: Verification | None) -> str:
+    """The answer is fenced, so that it mentions nobody and closes no issue."""
 
     def fenced(text: str) -> str:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         return f"{fence}text\n{text.strip()}\n{fence}"
 
-    parts = ["Made by a scheduled run of Runbell. Its answer:", fenced(answer[:_LONGEST_ANSWER])]
+    parts = [
+        f"Made by run {run_id} of the Runbell task `{task}`. Its answer:",
+        fenced(answer[:_LONGEST_ANSWER]),
+    ]
     if verification:
         parts += [
             f"This check {'passed' if verification.passed else 'FAILED'}:",
             fenced(verification.command),
         ]
-    return commit_subject(task, run_id), "\n\n".join(parts)
+    return "\n\n".join(parts)
 
 
 def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]:
@@ -109,7 +116,9 @@ def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]
     if fault := obstacle(origin.remote, env) or unshared_base(git, remote, origin.base, origin.base_commit):
         raise RunbellError(fault)
     # Among several remotes, gh would choose `upstream`.
-    repo = [f"--repo={git('remote', 'get-url', remote)}"] if len(git("remote").split()) > 1 else []
+    repo = (
+        [f"--repo={_for_gh(git('remote', 'get-url', remote), env)}"] if len(git("remote").split()) > 1 else []
+    )
     listing = git.gh(
         "pr", "list", *repo, f"--head={proposal.head}", "--state=open", "--json=url,isCrossRepository"
     )
@@ -133,9 +142,26 @@ def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]
     return url, remarks
 
 
+def _for_gh(url: str, env: Mapping[str, str]) -> str:
+    """gh asks ssh what a host's alias stands for in a remote's URL, but not in that of `--repo`."""
+    if not (found := _OVER_SSH.fullmatch(url)) or not (ssh := shutil.which("ssh", path=env.get("PATH"))):
+        return url
+    asked = subprocess.run(
+        [ssh, "-G", "--", found[1]], env=env, stdin=subprocess.DEVNULL, capture_output=True
+    )
+    host = re.search(r"^hostname (\S+)", asked.stdout.decode(errors="replace"), re.M)
+    return f"git@{host[1].replace('ssh.github.com', 'github.com')}:{found[2]}" if host else url
+
+
 def _push(git: Git, remote: str, proposal: Proposal, open_url: str | None) -> list[str]:
     ref, record = f"refs/heads/{proposal.head}", f"refs/runbell/pushed/{proposal.head}"
-    there = git("ls-remote", remote, ref, seconds=NETWORK_SECONDS).partition("\t")[0]
+    listing = git("ls-remote", remote, ref, *refs_in_the_way(proposal.head), seconds=NETWORK_SECONDS)
+    tips = {name: commit for commit, name in map(str.split, listing.splitlines())}
+    there = tips.pop(ref, "")
+    if name := next(iter(tips), "").removeprefix("refs/heads/"):
+        raise RunbellError(
+            f"{remote} has a branch `{name}`, so it cannot have {proposal.head}. Rename it there."
+        )
     is_anothers = there not in ("", git.commit_of(record)) and not git.is_ancestor(there, proposal.commit)
     if is_anothers and open_url:
         raise RunbellError(f"Someone else has pushed to {open_url}, so it is left alone. Merge or close it.")

@@ -96,6 +96,8 @@ def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start)
         from runbell.run.pull_request import propose_if_asked
         from runbell.run.worktree.finishing import finish_worktree
 
+        with suppress(OSError):
+            folder.write_uncommitted(replace(result, started_at=start.at))
         result = propose_if_asked(spec, work.env, finish_worktree(folder, work.env, result))
         work.driver.end_tree()
     return replace(result, finished_at=time.time())

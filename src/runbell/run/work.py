@@ -166,7 +166,7 @@ class Work:
                 place = place.in_sandbox(spec, scratch)
                 stack.enter_context(kept_in_step(place.copies))
                 stack.callback(self.driver.end_tree)
-            yield place
+            yield place.with_trust()
 
     def _for_agent(self, inside: Place, outside: Place, scratch: Path) -> AbstractContextManager[Place]:
         """`read_only` confines an agent that has no guard. As on any engine, it leaves `verify` alone."""
@@ -235,14 +235,14 @@ class Work:
             return
         if plan.setup:
             with self._not_counting(place):
-                ran = self.driver.run_command(plan.setup, site)
+                ran = self.driver.run_command(plan.setup, place.for_commands(site))
             if ran.exit_code != 0:
                 raise Blocked(Reason.WORKTREE, ran.told("`worktree.setup`"))
         if (
             plan.continues and not place.checkout.conflicts
         ):  # a continued branch has its conditions judged here
             with self._not_counting(place):
-                self._check_conditions(site)
+                self._check_conditions(place.for_commands(site))
         self._recorder.tally.worked = False  # all that it did goes with the worktree
         place.checkout.is_prepared = True
         place.checkout.save(self._folder)
@@ -250,7 +250,7 @@ class Work:
     def _verify(self, plan: Verify, place: Place, request: Request, site: Site) -> Verdict:
         for tries in count(1):
             with self._not_counting(place):
-                ran = self.driver.run_command(plan.command, site)
+                ran = self.driver.run_command(plan.command, place.for_commands(site))
             self.details = replace(
                 self.details,
                 verify=Verification(plan.command, ran.exit_code == 0, ran.exit_code, ran.output, tries),
@@ -283,7 +283,7 @@ class Work:
         # The last step that is allowed may meet the goal, and no later one would find that out.
         if task.stop_when and parse_schedule(task.schedule_text).is_continuous:
             with self._not_counting(place):
-                ran = self.driver.run_condition(task.stop_when, place.site)
+                ran = self.driver.run_condition(task.stop_when, place.for_commands(place.site))
             self.details = replace(self.details, goal_met=ran.exit_code == 0)
 
     def _not_counting(self, place: Place) -> AbstractContextManager[None]:

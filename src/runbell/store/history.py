@@ -173,6 +173,10 @@ def latest_with_changes(db: Database, task: str) -> Run | None:
     return _last_to_start(db, "runs_with_branch", task, "branch NOT NULL AND commit_hash NOT NULL")
 
 
+def latest_on_branch(db: Database, branch: str, *, before: int) -> Run | None:
+    return _first(db, "WHERE branch = ? AND id < ? ORDER BY id DESC", branch, before)
+
+
 def pending(db: Database) -> list[Run]:
     """Oldest slot first. A queue's length costs nothing: only its first forced and unforced runs are here."""
     found, task = _select(db, _UNQUEUED), ""

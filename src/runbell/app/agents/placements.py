@@ -1,6 +1,7 @@
 """Which worker gets a run, and why none does."""
 
 import shlex
+from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from runbell.app import daemon_control
@@ -50,6 +51,13 @@ def writes_in(task: "Task", worker: Worker) -> str | None:
     return f"{worker.id}:{task.cwd}" if task.cwd and not task.repo and edits_in_place(task) else None
 
 
+def overlap(one: str | None, other: str | None) -> bool:
+    """Whether two runs write in the same directory, or one inside the other's."""
+    if not one or not other:
+        return False
+    return PurePath(one).is_relative_to(other) or PurePath(other).is_relative_to(one)
+
+
 def place(app: App, task: "Task", engine: str, now: float, run: Run | None = None) -> Placement:
     """The least loaded worker that can take it."""
     label = task.worker or ""
@@ -78,6 +86,8 @@ def place(app: App, task: "Task", engine: str, now: float, run: Run | None = Non
     if not (free := [each for each in able if each.busy < each.slots]):
         return Placement(None, f"for a free slot on {', '.join(each.name for each in able)}")
     taken = {run.writes_in for run in history.running(app.db) if run.writes_in}
-    if not (free := [each for each in free if writes_in(task, each) not in taken]):
+    if not (
+        free := [each for each in free if not any(overlap(writes_in(task, each), other) for other in taken)]
+    ):
         return Placement(None, "for another run in the same directory on its worker to end")
     return Placement(min(free, key=lambda each: each.busy / each.slots))

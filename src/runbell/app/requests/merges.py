@@ -1,9 +1,8 @@
 """Taking a run's changes: all of them or none into the person's current branch, or as a pull request."""
 
 import os
-import tempfile
+import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,18 +10,20 @@ from msgspec.structs import replace
 from runbell.app.context import App
 from runbell.app.edits import authority
 from runbell.app.edits.authority import Action
-from runbell.app.runs.changes import Changes, details_of, in_a_checkout, sound_changes_of, turns_with_changes
-from runbell.app.runs.continued import known_base, whole_branch
+from runbell.app.requests.fast_forward import HalfApplied, fast_forward, scratch_folder
+from runbell.app.requests.replaying import Replay
+from runbell.app.runs.changes import details_of, in_a_checkout, sound_changes_of, turns_with_changes
+from runbell.app.runs.continued import whole_branch
+from runbell.app.runs.moved_projects import found_again
 from runbell.app.runs.replying import answers_before
 from runbell.base.environment import read_env_file
 from runbell.base.errors import RunbellError
-from runbell.base.git import Git, ToolFailed, listed
+from runbell.base.git import Git, listed
 from runbell.run import pull_request
+from runbell.run.worktree import titles
 from runbell.run.worktree.base import choose_base
-from runbell.run.worktree.continued import ContinuedBranch
-from runbell.run.worktree.merging import is_taken, join
-from runbell.run.worktree.state import commit_subject
 from runbell.store import conversations, history, runs
+from runbell.store.database import to_json
 from runbell.store.history import Run
 
 _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -38,62 +39,50 @@ class Applied(NamedTuple):
 def apply_and_record(app: App, run: Run) -> Applied:
     authority.admit(app, Action.APPLY)
     run = turns_with_changes(app, run)[-1]
-    applied = apply(run, [turn for turn in conversations.turns(app.db, run) if turn.id < run.id])
-    runs.add_detail(app.db, run, "applied", applied.commit)
+    if beneath := runs_beneath(app, run):
+        details = details_of(run)
+        assert details.origin
+        origin = replace(details.origin, base_commit=sound_changes_of(beneath[0]).origin.base_commit)
+        run = replace(run, details=to_json(replace(details, origin=origin)))
+    applied = apply(run, [*beneath, *conversations.turns(app.db, run)])
+    for each in (*beneath, run):
+        runs.add_detail(app.db, each, "applied", applied.commit)
     return applied
 
 
-def apply(run: Run, earlier_turns: Sequence[Run] = ()) -> Applied:
-    changes = in_a_checkout(run, sound_changes_of(run))
-    git = changes.git.with_identity()
+def runs_beneath(app: App, run: Run) -> list[Run]:
+    """Those whose branch it was based on and that the checkout lacks, oldest first. They come with it."""
+    git, origin, _ = sound_changes_of(run)
+    is_on_a_run = origin.base.startswith("schedule/") and "step" not in run.facts
+    below = history.latest_on_branch(app.db, origin.base, before=run.id) if is_on_a_run else None
+    if not below or not (commit := below.commit_hash) or not git.is_ancestor(commit, origin.base_commit):
+        return []
+    if git.is_ancestor(below.facts.get("applied") or commit, "HEAD"):
+        return []
+    below = found_again(app, below, time.time())
+    return [*runs_beneath(app, below), below]
+
+
+def apply(run: Run, earlier: Sequence[Run] = ()) -> Applied:
+    git, origin, commit = in_a_checkout(run, sound_changes_of(run))
+    git = git.with_identity()
+    # A hook would run what the run wrote, as when it installs packages after a merge.
+    hooks = not any(each.facts.get("was_enclosed") for each in (*earlier, run))
     try:
-        branch, head = _clean_branch(git), git.commit_of("HEAD")
-        changes = _without_those_taken(changes, earlier_turns, head) if head else changes
-        if head and git.is_ancestor(changes.commit, head):
-            tip = head
-        elif head and details_of(run).step:
-            tip = _with_steps(run, changes._replace(git=git), head, branch)
-        elif head in (None, changes.origin.base_commit):
-            tip = changes.commit
-        else:
-            tip = _replayed(run, changes._replace(git=git), str(head), branch)
-        if tip != head:
-            git(
-                "merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", tip
-            )
-    except RunbellError as error:
+        with scratch_folder(git) as scratch:
+            branch, head, tip = _clean_branch(git), git.commit_of("HEAD"), commit
+            if head and git.is_ancestor(commit, head):
+                tip = head
+            elif head:
+                replay = Replay(git, run, commit, head, branch, scratch, hooks)
+                tip = replay.of_steps(origin) if details_of(run).step else replay.of_run(origin, earlier)
+            if tip != head:
+                fast_forward(git, head, tip, scratch, hooks=hooks)
+    except HalfApplied:
+        raise
+    except (RunbellError, OSError) as error:
         raise RunbellError(f"Nothing was changed: {error}") from None
     return Applied(str(git.cwd), branch, tip, tip == head)
-
-
-def _without_those_taken(changes: Changes, earlier_turns: Sequence[Run], head: str) -> Changes:
-    """Brought in a second time, an earlier turn's changes would conflict with a reply that reworks them."""
-    for turn in reversed(earlier_turns):
-        commit = turn.commit_hash
-        is_taken = commit and changes.git.is_ancestor(turn.facts.get("applied") or commit, head)
-        if commit and is_taken and changes.git.is_ancestor(commit, changes.commit):
-            return changes._replace(origin=replace(changes.origin, base_commit=commit))
-    return changes
-
-
-def _with_steps(run: Run, changes: Changes, head: str, branch: str) -> str:
-    """All up to this one, since each rests on those before it."""
-    git, origin, commit = changes
-    if is_taken(git, commit, head):
-        return head
-    start = ContinuedBranch(git, run.task).untaken_from(commit, known_base(git, origin))
-    # Merges cannot be replayed, and one commit for all would lose the steps and their authors.
-    has_merges = git("rev-list", "--merges", "-1", f"{start}..{commit}")
-    if git.is_ancestor(origin.base_commit, head) and (has_merges or git.is_ancestor(head, commit)):
-        merged = join(git, commit, head, f"Merge the steps of {run.task}")
-        if merged.commit == commit:
-            return commit
-        if not merged.conflicts:
-            parents = (f"-p{head}", f"-p{commit}")  # the person's own line comes first
-            return git(
-                "commit-tree", f"{merged.commit}^{{tree}}", *parents, "-m", f"Merge the steps of {run.task}"
-            )
-    return _replayed(run, changes._replace(origin=replace(origin, base_commit=start)), head, branch)
 
 
 def _clean_branch(git: Git) -> str:
@@ -106,38 +95,6 @@ def _clean_branch(git: Git) -> str:
     if dirty := [entry[3:] for entry in status.split("\0") if entry]:
         raise RunbellError(f"{git.cwd} has uncommitted changes in {listed(dirty)}. Commit or stash them.")
     return branch
-
-
-def _replayed(run: Run, changes: Changes, head: str, branch: str) -> str:
-    """The run's own commits on top of `head`, made in a worktree apart so that a conflict spoils nothing."""
-    git, origin, commit = changes
-    message = commit_subject(run.task, run.id)
-    as_one = git("commit-tree", f"{commit}^{{tree}}", "-p", origin.base_commit, "-m", message)
-    with tempfile.TemporaryDirectory(prefix="runbell-apply-") as folder:
-        git("worktree", "add", "--detach", folder, head)
-        apart = git.at(Path(folder))
-        try:
-            try:
-                apart("cherry-pick", "--keep-redundant-commits", as_one)
-            except ToolFailed:
-                if not (conflicts := apart("diff", "--name-only", "-z", "--diff-filter=U").split("\0")[:-1]):
-                    raise
-                source = run.branch if git.commit_of(str(run.branch)) == commit else commit[:12]
-                fix = f"To settle that by hand: `git merge {source}`."
-                raise RunbellError(
-                    f"run {run.id} conflicts with {branch} in {listed(conflicts)}. {fix}"
-                ) from None
-            whole = apart("rev-parse", "HEAD")
-            if not git("diff", "--name-only", head, whole):
-                return head
-            # Commit by commit where that works too, which it may not for merges.
-            apart("reset", "--hard", head)
-            picked = apart.maybe("cherry-pick", "--keep-redundant-commits", f"{origin.base_commit}..{commit}")
-            return (
-                whole if picked is None or apart("diff", "--name-only", whole) else apart("rev-parse", "HEAD")
-            )
-        finally:
-            git("worktree", "remove", "--force", folder)
 
 
 def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, list[str]]:
@@ -155,7 +112,8 @@ def propose(app: App, run: Run, *, is_draft: bool) -> tuple[str, list[str]]:
         choose_base(git, f"{origin.remote}/{origin.base}", lambda _: None)
     answers = (*answers_before(app, run), history.texts(app.db, run.id).output or "")
     answer = pull_request.BETWEEN_ANSWERS.join(answers)
-    title, body = pull_request.describe(run.task, run.id, answer, details_of(run).verify)
+    title = titles.of_commits(git, origin.base_commit, commit)
+    body = pull_request.body_for(run.task, run.id, answer, details_of(run).verify)
     proposal = pull_request.Proposal(origin, commit, str(run.branch), title, body, is_draft)
     url, remarks = pull_request.publish(proposal, read_env_file(app.home.env) | dict(os.environ))
     runs.add_detail(app.db, run, "pull_request", url)

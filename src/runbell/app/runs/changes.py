@@ -1,15 +1,18 @@
 """A run's changes in git: showing them, proposing them, and removing their branch."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from runbell.app.context import App
 from runbell.app.runs import snapshots
+from runbell.app.runs.moved_projects import found_again
 from runbell.app.runs.runner import attempt_folder
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, ToolFailed
@@ -17,8 +20,11 @@ from runbell.base.home import Home
 from runbell.cluster import commits
 from runbell.run.details import Details, Origin
 from runbell.run.worktree.finishing import discard_kept
+from runbell.run.worktree.project_tools import readable_diffs
+from runbell.run.worktree.siblings import doubted_ref
 from runbell.run.worktree.steps import left_out_ref
-from runbell.store import conversations
+from runbell.store import conversations, history, task_rows
+from runbell.store.database import to_json
 from runbell.store.history import Run
 
 
@@ -51,6 +57,8 @@ def changes_of(run: Run) -> Changes:
     if run.worker and not run.branch:  # its commits stayed on the worker
         raise RunbellError(details.caution)
     git = Git(Path(details.origin.repository), os.environ)
+    if not git.cwd.exists():
+        raise RunbellError(f"{git.cwd} is gone. If you moved it, give `{run.task}` its new place as `cwd`.")
     if not git.commit_of(run.commit_hash):
         raise RunbellError(f"Commit {run.commit_hash[:12]} of run {run.id} is no longer in {git.cwd}.")
     return Changes(git, details.origin, run.commit_hash)
@@ -78,7 +86,7 @@ def in_a_checkout(run: Run, changes: Changes) -> Changes:
             "and make that the task's `cwd` for later runs."
         )
     git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(changes.git.cwd), str(run.branch))
-    origin = msgspec.structs.replace(changes.origin, repository=top, remote=commits.remote_in(git, None))
+    origin = replace(changes.origin, repository=top, remote=commits.remote_in(git, None))
     return Changes(git, origin, changes.commit)
 
 
@@ -89,18 +97,71 @@ def diff(run: Run, *options: str, home: Home | None = None) -> str:
     else:
         git, before, after = snapshots.trees_of(home or Home(), run)
     plain = ("--no-color", "--no-ext-diff", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
-    return git("-c", "core.quotePath=false", "diff", *plain, *options, before, after)
+    as_stored = ["--no-textconv"] if "--binary" in options else []  # or it would be no patch
+    return git(
+        "-c",
+        "core.quotePath=false",
+        *readable_diffs(git),
+        "diff",
+        *plain,
+        *as_stored,
+        *options,
+        before,
+        after,
+    )
 
 
 def turns_with_changes(app: App, run: Run) -> list[Run]:
     """Those that together hold all that its conversation changed. On a branch, the latest alone does."""
     if "step" in run.facts:  # other steps may lie between its turns
-        return [run]
-    ended = [turn for turn in conversations.standing(app.db, run) if turn.finished_at is not None]
-    if any(turn.commit_hash for turn in ended):  # even one with no commit, which has dropped the others'
-        return [turn for turn in ended if "origin" in turn.facts][-1:] or [run]
+        return [_as_it_stands(app, run)]
+    turns = conversations.standing(app.db, run)
+    ended = [found_again(app, turn, time.time()) for turn in turns if turn.finished_at is not None]
+    if any(turn.branch or turn.commit_hash for turn in ended):  # the latest may have dropped their commits
+        return [_as_it_stands(app, next((turn for turn in ended[::-1] if "origin" in turn.facts), run))]
     in_place = [turn for turn in ended if "changes" in turn.facts and not turn.facts.get("undone")]
     return in_place or [run]
+
+
+def _as_it_stands(app: App, run: Run) -> Run:
+    """With what has been committed to its branch since it ended, such as a person's correction."""
+    if run.finished_at is None or not (origin := (details := details_of(run)).origin):
+        return run
+    git, branch = (
+        Git(Path(origin.repository), os.environ),
+        details.step.own_branch if details.step else run.branch,
+    )
+    tip, own = branch and git.commit_of(f"refs/heads/{branch}"), run.commit_hash or origin.base_commit
+    if not tip or tip == own or (details.step and not (run.commit_hash and git.is_ancestor(own, tip))):
+        return run
+    base = origin.base_commit
+    # A merge or a rebase may have brought in more of the base, which is no change of the run's.
+    if (shared := git.maybe("merge-base", tip, known_base(git, origin))) and shared != tip:
+        is_newer = git.is_ancestor(base, shared) and not (run.commit_hash and git.is_ancestor(own, shared))
+        base = shared if is_newer or not git.is_ancestor(base, tip) else base
+    details = replace(
+        details,
+        origin=replace(origin, base_commit=base),
+        changes=git("diff", "--shortstat", details.step.start if details.step else base, tip).strip() or None,
+        caution=details.caution or _doubt(app, run, git, str(branch), tip),
+    )
+    return replace(run, commit_hash=None if git.is_ancestor(tip, base) else tip, details=to_json(details))
+
+
+def _doubt(app: App, run: Run, git: Git, branch: str, tip: str) -> str | None:
+    """Why the newer commits may not be a person's."""
+    if git.is_ancestor(doubted_ref(branch), tip):
+        return "Its branch was moved while a later run was at work in a sandbox, which may have done that."
+    going, task = history.running_of(app.db, run.task), task_rows.task_of(app.db, run.task)
+    if going and (going.conversation == (run.conversation or run.id) or (task and task.rules.is_enclosed)):
+        return f"Its branch has newer commits, and they may be those of run {going.id}, which has not ended."
+    return None
+
+
+def known_base(git: Git, origin: Origin) -> str:
+    """Where it stands now, without a fetch."""
+    ref = f"refs/remotes/{origin.remote}/{origin.base}" if origin.remote else f"refs/heads/{origin.base}"
+    return git.commit_of(ref) or origin.base_commit
 
 
 def whole_diff(app: App, run: Run, *options: str) -> str:
@@ -122,7 +183,7 @@ def is_unchanged(run: Run) -> bool:
 
 def remove_branch(app: App, run: Run) -> Iterator[str]:
     """With any worktree that it kept. What a person has gone on working in stays, and is told."""
-    details = details_of(run)
+    details = details_of(found_again(app, run, time.time()))
     if not details.origin or not os.path.isdir(details.origin.repository):
         return
     git, step, branch = Git(Path(details.origin.repository), os.environ), details.step, run.branch

@@ -1,12 +1,14 @@
 """A continued branch as a whole, for `diff`, `apply` and `move`."""
 
 import os
+import time
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from runbell.app.context import App
-from runbell.app.runs.changes import details_of
+from runbell.app.runs.changes import details_of, known_base
+from runbell.app.runs.moved_projects import found_again
 from runbell.base.errors import RunbellError
 from runbell.base.git import Git, listed
 from runbell.run.details import Origin
@@ -21,7 +23,7 @@ def whole_branch(app: App, task: str) -> Run | None:
     """The last good step, as if it had made all that is not yet taken. None if there has been none."""
     if not (last := history.latest_good_step(app.db, task)):
         return None
-    details = details_of(last)
+    details = details_of(last := found_again(app, last, time.time()))
     assert details.origin
     assert details.step
     git = _git(details.origin)
@@ -42,12 +44,6 @@ def whole_branch(app: App, task: str) -> Run | None:
     return replace(last, branch=branch.name, commit_hash=whole.commit, details=to_json(details))
 
 
-def known_base(git: Git, origin: Origin) -> str:
-    """Where it stands now, without a fetch."""
-    ref = f"refs/remotes/{origin.remote}/{origin.base}" if origin.remote else f"refs/heads/{origin.base}"
-    return git.commit_of(ref) or origin.base_commit
-
-
 def repository_to_rename_in(app: App, task: str) -> str | None:
     """For a task that is about to move, since the branch is named for it."""
     if history.running_of(app.db, task):
@@ -55,7 +51,7 @@ def repository_to_rename_in(app: App, task: str) -> str | None:
             f"A step of `{task}` is running. Disable the task, and move it once that has ended."
         )
     last = history.latest_good_step(app.db, task)
-    origin = details_of(last).origin if last else None
+    origin = details_of(found_again(app, last, time.time())).origin if last else None
     return origin.repository if origin and os.path.isdir(origin.repository) else None
 
 

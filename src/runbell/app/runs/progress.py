@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from runbell.app.context import App
 from runbell.app.runs import results
+from runbell.app.runs.moved_projects import found_again
 from runbell.app.runs.runner import attempt_folder
 from runbell.app.tasks import index
 from runbell.base.errors import NotFound
@@ -24,6 +25,10 @@ _STOP_TIMEOUT_SECONDS = 45
 def find_run(app: App, reference: str, now: float, *, prefer_started: bool = False) -> Run:
     """`reference` is a run's id, or a task's name for its latest run."""
     results.collect(app, now)
+    return found_again(app, _named(app, reference, now, prefer_started=prefer_started), now)
+
+
+def _named(app: App, reference: str, now: float, *, prefer_started: bool) -> Run:
     name = normal_name(reference)
     is_id = name.isascii() and name.isdecimal() and len(name) < 18
     if is_id and (run := history.get(app.db, int(name))):

@@ -89,7 +89,7 @@ class LocalRunner:
                 return "never_started"
         from runbell.run.recovery import recover
 
-        return recover(folder, marker_of(run)) or "running"
+        return recover(folder, marker_of(run), self._home) or "running"
 
     def cancel(self, run: Run) -> None:
         attempt_folder(self._home, run).request_cancel()

@@ -229,7 +229,7 @@ def _must_take_turns(app: App, row: TaskRow) -> bool:
     directory, session, session_id = _writes_in(app, row), row.task.session_name, row.task.session_id
     running = history.running(app.db) if directory or session or session_id else []
     return any(
-        (directory and other.writes_in == directory)
+        placements.overlap(directory, other.writes_in)
         or (session_id and other.session_id == session_id)
         or (session and other.session_name == session and row.parsed.engine in (None, other.engine))
         for other in running

@@ -180,7 +180,10 @@ def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
         for remark in remarks:
             warn(remark)
     else:
+        beneath = merges.runs_beneath(app, found)
         applied = merges.apply_and_record(app, found)
+        for each in beneath:
+            warn(f"It was based on run {each.id} of {each.task}, whose changes came with it.")
         place = f"{applied.branch} in {short_path(applied.repository)}"
         if as_json:
             print_json({"id": found.id} | applied._asdict())

@@ -1,4 +1,4 @@
-"""What an agent is told when its run is one step of many."""
+"""What an agent is told when its work is committed for it, or is one step of many."""
 
 from runbell.run.inputs.prompt import NOTHING_TO_REPORT, fenced
 from runbell.run.spec import RunSpec
@@ -9,6 +9,7 @@ _ONE_STEP = (
     "work that is left, and finish it. Begin your answer with one line that says what you did. If no "
     f"work is left, change nothing and answer {NOTHING_TO_REPORT}."
 )
+_TITLE = "If you change files, begin your answer with one short line that says how. It is the commit's title."
 _ON_A_BRANCH = (
     "The files here already hold the work of the earlier good steps. What you change is committed for you, "
     "and the next step begins from it."
@@ -21,8 +22,10 @@ _CONFLICTS = (
 
 def as_section(spec: RunSpec) -> str:
     task = spec.task
+    title = _TITLE if task.worktree_plan and task.rules.may_edit and not task.output else ""
+    first_line = _ONE_STEP if parse_schedule(task.schedule_text).is_continuous else title
     parts = [
-        _ONE_STEP if parse_schedule(task.schedule_text).is_continuous and not spec.reply else "",
+        "" if spec.reply else first_line,
         _ON_A_BRANCH if task.continues_branch else "",
         _CONFLICTS + fenced("\n".join(spec.conflicts), "git") if spec.conflicts else "",
         fenced(spec.earlier_steps, "the answers of the latest good steps"),

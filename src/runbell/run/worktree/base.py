@@ -9,6 +9,7 @@ from runbell.base.git import NETWORK_SECONDS, Git, ToolFailed
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 
+_DEFAULTS = "refs/runbell/default/"
 _QUIET_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
 
 
@@ -28,15 +29,17 @@ def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Bas
                 own = f"refs/runbell/tags/{name}"  # the person's own tags stay as they are
                 git(*_QUIET_FETCH, remote, f"+refs/tags/{name}:{own}", seconds=NETWORK_SECONDS)
                 return Base(remote, name, git("rev-parse", f"{own}^{{commit}}"))
-            if name and git.commit_of(f"refs/heads/{name}"):
+            if name and _local_branch(git, name):
                 note(f"{remote} has no branch `{name}`, so the local one was used.")
         except ToolFailed as error:
             note(f"The run began from the last known state of {remote}, since {error}")
             known = name or _known_default(git, remote)
-            if known and (commit := git.commit_of(f"refs/remotes/{remote}/{known}")):
-                return Base(remote, known, commit)
-    if name:
-        if commit := git.commit_of(f"refs/heads/{name}") or git.commit_of(name):
+            for ref in (f"refs/remotes/{remote}/{known}", f"refs/runbell/tags/{known}") if known else ():
+                if commit := git.commit_of(ref):
+                    return Base(remote, str(known), commit)
+    if asked and name:
+        # As it was written too, since `origin/main~2` is not `main~2`.
+        if commit := _local_branch(git, name) or git.commit_of(asked) or git.commit_of(name):
             return Base(remote, name, commit)
         refs = git("for-each-ref", "--format=%(refname:short)").split()
         hint = did_you_mean(name, (ref.removeprefix(f"{remote}/") for ref in refs))
@@ -52,12 +55,17 @@ def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Bas
     return Base(remote, current, git("commit-tree", git("mktree"), "-m", "Start with an empty repository"))
 
 
+def _local_branch(git: Git, name: str) -> str | None:
+    return git.maybe("show-ref", "--verify", "--hash", f"refs/heads/{name}")
+
+
 def _remote_and_branch(git: Git, asked: str | None) -> tuple[str | None, str | None]:
     remotes = git("remote").split()
     prefix, _, rest = (asked or "").partition("/")
     if rest and prefix in remotes:
-        return prefix, rest
-    return "origin" if "origin" in remotes else next(iter(remotes), None), asked
+        return prefix, None if rest == "HEAD" else rest
+    pulled_from = git.maybe("config", f"branch.{git.maybe('branch', '--show-current')}.remote")
+    return next((each for each in ("origin", pulled_from, *remotes) if each in remotes), None), asked
 
 
 def fetch_branch(git: Git, remote: str, name: str | None) -> Base | None:
@@ -71,14 +79,29 @@ def fetch_branch(git: Git, remote: str, name: str | None) -> Base | None:
     name = name or (default[1] if default else _known_default(git, remote))
     tracking = f"refs/remotes/{remote}/{name}"
     git(*_QUIET_FETCH, remote, f"+refs/heads/{name}:{tracking}", seconds=NETWORK_SECONDS)
+    if wanted == "HEAD" and _known_default(git, remote) != name:
+        _remember_default(git, remote, str(name))
     return Base(remote, str(name), git("rev-parse", tracking))
 
 
 def _known_default(git: Git, remote: str) -> str | None:
     prefix = f"refs/remotes/{remote}/"
+    if remembered := _default_refs(git, remote):
+        return remembered[0].removeprefix(f"{_DEFAULTS}{remote}/")
     if target := git.maybe("symbolic-ref", f"{prefix}HEAD"):
         return target.removeprefix(prefix)
     return next((name for name in _usual_names(git) if git.commit_of(prefix + name)), None)
+
+
+def _remember_default(git: Git, remote: str, name: str) -> None:
+    """For when it is out of reach, since git's own record is missing or stale."""
+    for ref in _default_refs(git, remote):
+        git("update-ref", "-d", ref)
+    git("update-ref", f"{_DEFAULTS}{remote}/{name}", f"refs/remotes/{remote}/{name}")
+
+
+def _default_refs(git: Git, remote: str) -> list[str]:
+    return git("for-each-ref", "--format=%(refname)", f"{_DEFAULTS}{remote}/").split()
 
 
 def _usual_names(git: Git) -> list[str]:

@@ -1,22 +1,28 @@
 """Putting a worktree's changes on its branch, and saying what is odd about them."""
 
 import os
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from runbell.base.git import Git, ToolFailed, listed
+from runbell.base.git import Git, Stopped, ToolFailed, listed
+from runbell.run.worktree import titles
 from runbell.run.worktree.inspecting import Inspector
 from runbell.run.worktree.state import Checkout, Outcome
 
 
-def commit_work(checkout: Checkout, git: Git) -> Outcome:
+def commit_work(checkout: Checkout, git: Git, why_stop: Callable[[], str | None] | None = None) -> Outcome:
+    """`why_stop` can end the reading of its files, which a filter may make as slow as it likes."""
     outcome, ref = Outcome(), f"refs/heads/{checkout.branch}"
     try:
         # A git that was killed leaves these.
         for lock in (*Path(checkout.git_dir or "").glob("*.lock"), Path(checkout.common_dir, f"{ref}.lock")):
             lock.unlink(missing_ok=True)
-        if os.path.isdir(checkout.path):
-            _commit_files(checkout, outcome, git)
-    except (ToolFailed, OSError) as error:
+        if _was_deleted(checkout, git):
+            outcome.trouble = "its worktree was deleted while it ran."
+        else:
+            _commit_files(checkout, outcome, git, why_stop)
+    except (ToolFailed, Stopped, OSError) as error:
         outcome.trouble = str(error)
     tip = git.commit_of(ref)
     if tip and not git.is_ancestor(tip, checkout.base_commit):
@@ -26,8 +32,16 @@ def commit_work(checkout: Checkout, git: Git) -> Outcome:
     return outcome
 
 
-def _commit_files(checkout: Checkout, outcome: Outcome, git: Git) -> None:
-    own, inspector = checkout.git(git.env), Inspector(checkout, git.env)
+def _was_deleted(checkout: Checkout, git: Git) -> bool:
+    """Even if the run has since made the folder again, where a commit would delete every file."""
+    names = [".git", *git("ls-tree", "--name-only", "-z", checkout.start).split("\0")[:-1]]
+    return not any(os.path.lexists(Path(checkout.path, name)) for name in names)
+
+
+def _commit_files(
+    checkout: Checkout, outcome: Outcome, git: Git, why_stop: Callable[[], str | None] | None
+) -> None:
+    own, inspector = replace(checkout.git(git.env), why_stop=why_stop), Inspector(checkout, git.env, why_stop)
     inspector.settle_command()
     if swept := "".join(f":(literal){path}\0" for path in inspector.wrongly_staged()):
         own("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=swept)
@@ -64,9 +78,16 @@ def _advance_branch(checkout: Checkout, outcome: Outcome, git: Git, tree: str) -
     keeps_tip = not head or git.is_ancestor(tip, head) or git.is_ancestor(tip, checkout.base_commit)
     parents = [head or tip] if keeps_tip else [head, tip]
     if is_changed or len(parents) > 1:
-        head = git("commit-tree", tree, *(f"-p{parent}" for parent in parents), "-m", checkout.message)
+        message = message_for(checkout, git, head or tip, tree)
+        head = git("commit-tree", tree, *(f"-p{parent}" for parent in parents), "-m", message)
     git("update-ref", "--no-deref", ref, str(head))  # the run may have made it stand for another branch
     own("symbolic-ref", "HEAD", ref)
+
+
+def message_for(checkout: Checkout, git: Git, before: str, after: str) -> str:
+    """The answer tells of the whole run, so it is no title for what is left after the agent's own commits."""
+    title = checkout.title if before == checkout.start else None
+    return f"{title or titles.of_files(git, before, after)}\n\n{checkout.message}"
 
 
 def _was_only_visited(checkout: Checkout, git: Git, head: str, tip: str) -> bool:

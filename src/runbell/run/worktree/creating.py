@@ -20,7 +20,10 @@ from runbell.run.spec import RunSpec
 from runbell.run.worktree.base import Base, choose_base
 from runbell.run.worktree.finishing import discard_kept
 from runbell.run.worktree.inspecting import Inspector
+from runbell.run.worktree.project_tools import share_keys
+from runbell.run.worktree.relocating import relocate_copies
 from runbell.run.worktree.resuming import resume
+from runbell.run.worktree.siblings import name_in_the_way, siblings_of
 from runbell.run.worktree.state import Checkout, branch_names, commit_subject
 from runbell.run.worktree.steps import begin_step
 from runbell.task.parts import Worktree
@@ -53,13 +56,16 @@ def create(
                 discard_kept(RunFolder(folder.path.parent.parent / earlier.marker), git.env)
             checkout = _plan(spec, plan, git, common_dir, site.cwd, note)
             checkout.save(folder)
+            checkout.save_spare(folder)
             git("worktree", "add", "--no-checkout", "-B", checkout.branch, checkout.path, checkout.start)
         own = git.at(Path(checkout.path))
         checkout.git_dir = own("rev-parse", "--absolute-git-dir")
         checkout.save(folder)
+        share_keys(git, Path(checkout.git_dir))
         own("reset", "--hard", "--quiet", "--no-recurse-submodules")
         checkout.submodules = list(_fill_submodules(own, git.cwd, note))
         checkout.copied = list(_copy(plan, site.cwd, checkout, note))
+        relocate_copies(checkout)
         Inspector(checkout, git.env).write_off(checkout.copied)
     except (ToolFailed, OSError) as error:
         raise Blocked(Reason.WORKTREE, f"The worktree could not be made: {error}") from None
@@ -96,6 +102,9 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
     if plan.pr and (fault := unshared_base(git, base.remote, base.name, base.commit)):
         raise Blocked(Reason.WORKTREE, f"`worktree.pr`: {fault}")
     names = branch_names(spec.name, spec.run_id, is_step=plan.continues)
+    branch = next(name for name in names if not git.commit_of(f"refs/heads/{name}"))
+    if fault := name_in_the_way(git, branch):
+        raise Blocked(Reason.WORKTREE, f"The worktree could not be made, since {fault}")
     root = Home(spec.home).worktrees.resolve()
     path = kept_path = root / f"run-{spec.run_id}-{short_hash(spec.marker)}" / git.cwd.name
     if spec.task.session_name:
@@ -113,7 +122,7 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
         subdirectory=str(cwd.relative_to(git.cwd)),
         path=str(path),
         kept_path=str(kept_path),
-        branch=next(name for name in names if not git.commit_of(f"refs/heads/{name}")),
+        branch=branch,
         remote=base.remote,
         base=base.name,
         base_commit=base.commit,
@@ -125,6 +134,8 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
         begin_step(checkout, spec, git, note)
     elif earlier:
         resume(checkout, earlier, git, note)
+    if spec.task.rules.is_enclosed:
+        checkout.siblings = siblings_of(git, checkout.branch)
     return checkout
 
 

@@ -1,10 +1,13 @@
 """Ending a worktree: committed, removed or kept, and reported. If cut short, it can be done again."""
 
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from runbell.base.files import remove_tree
@@ -13,10 +16,18 @@ from runbell.base.vocabulary import Reason, Status
 from runbell.run.details import Origin
 from runbell.run.folder import RunFolder
 from runbell.run.spec import Result
+from runbell.run.worktree import titles
 from runbell.run.worktree.committing import commit_work
 from runbell.run.worktree.inspecting import Inspector
-from runbell.run.worktree.state import Checkout, Outcome, load
+from runbell.run.worktree.siblings import doubt_those_moved
+from runbell.run.worktree.state import Checkout, Outcome, load, read, spare_file
 from runbell.run.worktree.steps import end_step
+from runbell.task.engines import SCRIPTS
+from runbell.timing.durations import describe_duration, parse_duration
+
+_LEAST_TO_COMMIT = timedelta(minutes=1)
+_SECONDS_AFTER_CANCEL = 10
+_CANCELLED = "the run was cancelled, and the commit was slow."
 
 
 def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -> Result:
@@ -25,7 +36,12 @@ def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -
         return result
     git = Git(Path(checkout.repository), env).with_identity()
     if not (outcome := checkout.outcome):
-        outcome = checkout.outcome = commit_work(checkout, git) if checkout.is_prepared else Outcome()
+        outcome = checkout.outcome = (
+            _commit(folder, checkout, git, result) if checkout.is_prepared else Outcome()
+        )
+        if checkout.siblings is not None:
+            with suppress(ToolFailed):
+                doubt_those_moved(git, checkout.branch, checkout.siblings)
         if checkout.continued and checkout.is_prepared:
             try:
                 outcome.step = end_step(checkout, outcome, git)
@@ -39,9 +55,45 @@ def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -
             _tidy(checkout, outcome, git)
             outcome.is_tidied = True
             checkout.save(folder)
+            spare_file(Path(checkout.path).parent.parent, folder).unlink(missing_ok=True)
         except (ToolFailed, OSError) as error:
             outcome.notes.append(f"The worktree could not be tidied away: {error}")
     return _reported(checkout, outcome, result)
+
+
+def with_lost_worktree(folder: RunFolder, worktrees: Path, result: Result) -> Result:
+    """`result`, with the place of a worktree whose attempt's folder was deleted. It is left as it is."""
+    if not (checkout := read(spare_file(worktrees, folder))) or not os.path.isdir(checkout.path):
+        return result
+    note = f"Its work is kept in {checkout.path}. What you commit there counts as the run's."
+    checkout.is_prepared = True  # the spare is from before that
+    return _reported(checkout, Outcome(is_kept=True, notes=[note]), result)
+
+
+def _commit(folder: RunFolder, checkout: Checkout, git: Git, result: Result) -> Outcome:
+    limit = _LEAST_TO_COMMIT
+    with suppress(OSError, msgspec.DecodeError):  # a power cut may have emptied it
+        spec = folder.read_spec()
+        limit = max(limit, parse_duration(spec.task.timeout))
+        if result.status == Status.COMPLETED and spec.engine not in SCRIPTS:
+            checkout.title = titles.of_answer(result.output)
+    return commit_work(checkout, git, _time_limit(folder, limit))
+
+
+def _time_limit(folder: RunFolder, limit: timedelta) -> Callable[[], str | None]:
+    """A cancelled run's changes are committed too, so a cancel only shortens it."""
+    began = uncancelled_at = time.monotonic()
+
+    def why_stop() -> str | None:
+        nonlocal uncancelled_at
+        now = time.monotonic()
+        uncancelled_at = uncancelled_at if folder.cancel.exists() else now
+        if now - uncancelled_at > _SECONDS_AFTER_CANCEL:
+            return _CANCELLED
+        is_late = now - began > limit.total_seconds()
+        return f"it took over {describe_duration(limit)}, as with a slow git filter." if is_late else None
+
+    return why_stop
 
 
 def discard_kept(folder: RunFolder, env: Mapping[str, str]) -> None:
@@ -86,7 +138,9 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
     kept = next(filter(os.path.isdir, (checkout.kept_path, checkout.path)), None) if outcome.is_kept else None
     notes = [*result.notes, *outcome.notes, *filter(None, [outcome.caution])]
     if told := _fault(outcome, kept):
-        if result.status == Status.COMPLETED:
+        if result.status == Status.COMPLETED and outcome.trouble == _CANCELLED:
+            result = replace(result, status=Status.CANCELLED, error=told)
+        elif result.status == Status.COMPLETED:
             result = replace(result, status=Status.FAILED, reason=Reason.ERROR, error=told)
         else:
             notes.append(told)
@@ -107,6 +161,7 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
             changes=outcome.changes,
             caution=outcome.caution,
             step=outcome.step,
+            was_enclosed=checkout.siblings is not None,
             went_unheard=not checkout.is_prepared,
             goal_met=result.details.goal_met and not (told or outcome.caution),
         ),
@@ -115,5 +170,6 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
 
 def _fault(outcome: Outcome, kept: str | None) -> str | None:
     if outcome.trouble:
-        return f"Not all work could be committed, since {outcome.trouble} It is kept in {kept}."
+        place = f" It is kept in {kept}." if kept else ""
+        return f"Not all work could be committed, since {outcome.trouble}{place}"
     return f"The conflict in {listed(outcome.unsettled)} was not settled." if outcome.unsettled else None

@@ -1,8 +1,9 @@
 """Telling the agent's changes in a worktree from the by-products of `copy`, `setup` and `verify`."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from runbell.run.folder import RunFolder
@@ -21,9 +22,11 @@ _STATUS = (
 class Inspector:
     """Paths start at the top of the worktree. That of a nested repository ends in a slash."""
 
-    def __init__(self, checkout: Checkout, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, checkout: Checkout, env: Mapping[str, str], why_stop: Callable[[], str | None] | None = None
+    ) -> None:
         self._checkout = checkout
-        self._git = checkout.git(env)
+        self._git = replace(checkout.git(env), why_stop=why_stop)
 
     def changes(self) -> list[str]:
         """What differs from the last commit by the agent's doing, outside submodules."""

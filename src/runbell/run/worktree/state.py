@@ -42,7 +42,8 @@ class Checkout(msgspec.Struct, kw_only=True):
     base: str
     base_commit: str
     keep: bool
-    message: str
+    message: str  # what its commit says below the title
+    title: str | None = None  # from the answer
     start_commit: str | None = None  # where it goes on from earlier work
     earlier_caution: str | None = None
     continued: str | None = None  # the task of whose branch it is a step
@@ -51,6 +52,9 @@ class Checkout(msgspec.Struct, kw_only=True):
     has_passed: bool = False  # its checks, which recovery could not know
     git_dir: str | None = None
     local_tips: list[str] = []  # of the person's branches, when it was made
+    siblings: dict[str, str] | None = (
+        None  # if it is enclosed: the tips of the other branches that it can move
+    )
     submodules: list[str] = []  # those that Runbell filled
     copied: list[str] = []  # these may hold secrets
     answer_file: str | None = None  # `output`, which is committed even where git would ignore it
@@ -74,13 +78,28 @@ class Checkout(msgspec.Struct, kw_only=True):
         return Git(Path(self.path), env, Path(self.git_dir or ""), self.wrapper)
 
     def save(self, folder: RunFolder) -> None:
+        self._write(folder.worktree)
+
+    def save_spare(self, folder: RunFolder) -> None:
+        self._write(spare_file(Path(self.path).parent.parent, folder))
+
+    def _write(self, file: Path) -> None:
         # Through `json`, which can spell a file name that is not UTF-8.
-        write_atomically(folder.worktree, json.dumps(self, default=msgspec.structs.asdict).encode())
+        write_atomically(file, json.dumps(self, default=msgspec.structs.asdict).encode())
 
 
 def load(folder: RunFolder) -> Checkout | None:
-    with suppress(FileNotFoundError), decoding(folder.worktree):
-        stored = json.loads(folder.worktree.read_bytes())
+    return read(folder.worktree)
+
+
+def spare_file(worktrees: Path, folder: RunFolder) -> Path:
+    """Beside the worktrees, so that the work can be found if the attempt's folder is deleted."""
+    return worktrees / f"{folder.path.parent.name}.json"
+
+
+def read(file: Path) -> Checkout | None:
+    with suppress(FileNotFoundError), decoding(file):
+        stored = json.loads(file.read_bytes())
         if outcome := stored["outcome"]:
             outcome = Outcome(**outcome | {"step": outcome.get("step") and Step(**outcome["step"])})
         return Checkout(**stored | {"outcome": outcome})

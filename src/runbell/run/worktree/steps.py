@@ -7,6 +7,7 @@ from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 from runbell.run.details import Step
 from runbell.run.spec import RunSpec
+from runbell.run.worktree.committing import message_for
 from runbell.run.worktree.continued import ContinuedBranch
 from runbell.run.worktree.merging import Merge, is_taken, join, with_markers
 from runbell.run.worktree.state import Checkout, Outcome
@@ -58,7 +59,9 @@ def end_step(checkout: Checkout, outcome: Outcome, git: Git) -> Step:
     is_good = checkout.has_passed and not (outcome.trouble or outcome.caution or outcome.unsettled)
     if is_good and checkout.conflicts:  # so that no commit on the branch has the markers
         parents = (f"-p{each}" for each in git("rev-parse", f"{checkout.start}^@").split())
-        tip = git("commit-tree", f"{tip}^{{tree}}", *parents, "-m", checkout.message)
+        tip = git(
+            "commit-tree", f"{tip}^{{tree}}", *parents, "-m", message_for(checkout, git, checkout.start, tip)
+        )
     outcome.commit = None if tip == (start if is_good else checkout.start) else tip
     outcome.changes = _stat(git, start, tip) if outcome.commit else None
     if not is_good:

@@ -1,5 +1,6 @@
 """Tasks that will not run as their owner expects."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from datetime import datetime
@@ -11,6 +12,7 @@ from runbell.app.context import App
 from runbell.app.runs import progress
 from runbell.app.setup.doctor.finding import Finding
 from runbell.app.tasks import cursors
+from runbell.app.tasks.index import directory_of
 from runbell.app.views.explanations import failed_look
 from runbell.base.errors import RunbellError
 from runbell.base.vocabulary import State, Status
@@ -67,7 +69,11 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
         )
     if row.state != State.ACTIVE:
         return
-    if (last := history.latest_started(app.db, row.name)) and last.status == Status.BLOCKED:
+    if row.parsed.cwd and not row.task.worker and not os.path.isdir(cwd := directory_of(app, row)):
+        yield error(
+            f"Its directory, {cwd}, is missing.", f"If it has moved: `runbell update {name} --cwd DIR`."
+        )
+    elif (last := history.latest_started(app.db, row.name)) and last.status == Status.BLOCKED:
         yield error(
             f"Its last run was blocked ({last.reason}): {last.error}",
             f"Once that is fixed, try it with `runbell run {name} --wait`.",
