@@ -8,7 +8,7 @@ from tests.agents.real import on
 @pytest.mark.agents
 @on("builtin-anthropic", "codex")
 def test_logs_show_the_output_of_a_failed_command_and_of_a_failed_check(agent):
-    steps = Run("echo fine-$((1+1))"), Run("echo broken-$((1+2)) >&2; exit 3"), Say("Done.")
+    steps = Run("echo fine-$((1+1))"), Run("seq 2000; echo broken-$((1+2)); exit 3"), Say("Done.")
     agent.run(*steps, permissions="full", verify="echo unmet-$((2+2)); false")
 
     shown = agent.user("logs", "job").stdout

@@ -7,6 +7,8 @@ import msgspec
 
 from runbell.base.vocabulary import Reason, Setback, Status
 
+_KEPT_AT_EACH_END = 2000
+
 
 class Usage(msgspec.Struct, frozen=True):
     """`input_tokens` leaves out cached ones; `output_tokens` includes reasoning. Unknown cost is None."""
@@ -85,6 +87,14 @@ class Tool(_Event):
     target: str
     ok: bool = True
     output: str = ""
+
+
+def excerpt(output: str) -> str:
+    """What the log keeps of a tool's output: the start, and the last lines, which say why it failed."""
+    if len(output) <= 2 * _KEPT_AT_EACH_END:
+        return output
+    last_lines = output[-_KEPT_AT_EACH_END:].partition("\n")[2]
+    return f"{output[:_KEPT_AT_EACH_END]}\n[cut]\n{last_lines}"
 
 
 class Denied(_Event):

@@ -21,7 +21,6 @@ from runbell.engines.protocol import Halt
 
 MAX_RESULT_CHARACTERS = 30_000
 PAGE_CHARACTERS = MAX_RESULT_CHARACTERS - 1000
-_KEPT_IN_THE_LOG = 4000
 
 Arguments = dict[str, Any]
 
@@ -72,7 +71,7 @@ class Toolkit:
         except (RunbellError, OSError, ValueError, OverflowError) as error:
             text = str(error)
         text = bounded(text.encode(errors="replace").decode()) or "(nothing)"
-        self._emit(events.Tool(name, _target(call), ok, text[:_KEPT_IN_THE_LOG]))
+        self._emit(events.Tool(name, _target(call), ok, events.excerpt(text)))
         return ToolReturnPart(name, text, call.tool_call_id, outcome="success" if ok else "failed")
 
     async def _run(self, call: ToolCallPart) -> str | BinaryContent:

@@ -8,7 +8,7 @@ from runbell.engines.acp.failures import is_error
 from runbell.engines.acp.messages import Ending, Notification, Opened, PermissionRequest, Update
 from runbell.engines.acp.opening import Offer
 from runbell.engines.acp.usage import Counter
-from runbell.engines.events import Began, Denial, Denied, Event, Message, Session, Tool
+from runbell.engines.events import Began, Denial, Denied, Event, Message, Session, Tool, excerpt
 from runbell.engines.guard.judge import Refusal, judge
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Request
@@ -147,7 +147,7 @@ class Turn:
         self._is_counted = False
 
     def _as_event(self, call: Update) -> Tool:
-        tool, output = calls.for_the_guard(call)[0], calls.output_of(call)[:_KEPT_OF_A_CALL]
+        tool, output = calls.for_the_guard(call)[0], excerpt(calls.output_of(call))
         return Tool(tool, self._target(call), call.status == "completed", output)
 
     def _target(self, call: Update) -> str:

@@ -17,6 +17,7 @@ from runbell.engines.events import (
     Tool,
     Usage,
     Verdict,
+    excerpt,
 )
 from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.opencode.own_rules import line_allowing
@@ -144,7 +145,7 @@ class OpenCodeAttempt(JsonAttempt):
         self._last_call_refused = is_refusal(error) or bool(_REFUSED_BY_OPENCODE.search(error))
         if not self._last_call_refused:
             is_ok = not error and not (state.get("metadata") or {}).get("exit")
-            yield Tool(name, target, is_ok, (error or state.get("output", ""))[:4000])
+            yield Tool(name, target, is_ok, excerpt(error or state.get("output", "")))
         elif not is_refusal(error):
             yield Denied(Denial(name, target, line_allowing(self.request, name, arguments, self._worktree)))
 

@@ -8,14 +8,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
-from runbell.engines.events import Began, Denial, Denied, Event, Tool, Verdict
+from runbell.engines.events import Began, Denial, Denied, Event, Tool, Verdict, excerpt
 from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.protocol import Attempt, Command, Request, Stream
 from runbell.engines.shared.limits import limited
 
 # A longer line is dropped, so that an agent cannot fill the supervisor's memory.
 MAX_LINE_BYTES = 32 * 1024 * 1024
-_KEPT_OF_A_TOOLS_OUTPUT = 4000
 _WAIT_AFTER_WORK_SECONDS = 300
 # An agent that has asked is told to end its turn, which leaves its session whole. One that goes on is ended.
 _MOST_CALLS_AFTER_ASKING = 8
@@ -88,7 +87,7 @@ class JsonAttempt(Attempt):
         if refused_by_agent:
             yield Denied(Denial(tool, target))
         else:
-            yield Tool(tool, target, ok, output[:_KEPT_OF_A_TOOLS_OUTPUT])
+            yield Tool(tool, target, ok, excerpt(output))
 
     def crash(self, title: str, exit_code: int | None) -> Verdict:
         ending = f"exited with code {exit_code}" if exit_code else "stopped before it had answered"
