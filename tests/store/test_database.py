@@ -9,6 +9,7 @@ from runbell.app.context import App
 from runbell.base.home import Home
 from runbell.store import database, history
 from runbell.store.migrations import MIGRATIONS
+from tests.service.scenes import copy_of_runbell
 from tests.support import is_alive, wait_for
 
 pytestmark = pytest.mark.slow
@@ -57,9 +58,9 @@ def test_a_daemon_does_not_start_on_a_database_that_is_partly_zeroed(offline_use
     assert ("is damaged" in said, "runbell restore" in said) == (True, True)
 
 
-def test_other_tables_under_a_known_number_are_named_and_a_working_daemon_is_left_running(user):
+def test_other_tables_under_a_known_number_are_named_and_a_working_daemon_is_left_running(user, tmp_path):
     user.save("a")
-    pid = user.json("start")["pid"]
+    pid = user.json("start", **copy_of_runbell(tmp_path / "older", "0.0.1"))["pid"]
     user.execute("PRAGMA user_version = 2")
     for command in ("list", "start"):
         assert "other tables than its format's number says" in user(command, expect=1).stderr
@@ -70,6 +71,7 @@ def test_other_tables_under_a_known_number_are_named_and_a_working_daemon_is_lef
     for command in ("list", "serve"):
         said = user(command, expect=1).stderr
         assert ("other tables" in said, "summary" in said, "free space" in said) == (True, True, False)
+    assert is_alive(pid)
 
 
 def test_what_a_person_added_to_the_database_is_no_fault(clock):

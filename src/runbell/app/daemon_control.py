@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import msgspec
 
@@ -16,6 +16,7 @@ from runbell.base.clock import awake_seconds
 from runbell.base.environment import RUN_MARKER, inherited
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
+from runbell.store.database import NeedsMigration, open_database, verify
 
 NOT_RUNNING = "The daemon is not running, so nothing will start. Use `runbell start`."
 MAY_NOT_START = "The daemon is not running and may not be started from here. Use `runbell start`."
@@ -80,12 +81,19 @@ def start(home: Home) -> DaemonInfo:
     if RUN_MARKER in os.environ:
         raise RunbellError("A daemon started inside a run would end with it. Use `runbell start` outside.")
     if daemon:
+        _check_database(home)
         stop(home)
     if (service := installed_service(home)) and can_serve(service):
         # Tasks matter more than who starts them. `doctor` tells of a daemon outside its service.
         with suppress(RunbellError):
             return start_service(home, service)
     return _spawn(home)
+
+
+def _check_database(home: Home) -> None:
+    """A daemon that works with it must not give way to one that cannot."""
+    with suppress(NeedsMigration), closing(open_database(home.database)) as db:
+        verify(db, home.database)
 
 
 def can_serve(service: Service) -> bool:

@@ -24,7 +24,7 @@ from runbell.task.names import is_task_file, may_be_a_note
 
 _CANCEL_TIMEOUT_SECONDS = 45
 _RUN_FOLDER = re.compile(r"\d+-[0-9a-f]{8}")
-_BESIDE_OWN_FILES = ("runbell.db-wal", "runbell.db-shm", "runbell.db.format-*.bak", "daemon.log.1")
+_BESIDE_OWN_FILES = ("runbell.db-wal", "runbell.db-shm", "runbell.db[.-]*.bak", "daemon.log.1")
 
 
 class Branch(NamedTuple):
