@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from runbell import __version__
+from runbell.base.clock import awake_seconds
 from runbell.base.config import Config, parse_config, read_config_text
 from runbell.base.environment import run_variables
 from runbell.base.errors import BadInput
@@ -81,15 +82,15 @@ class Host:
     async def watch(self, asked: wire.Watch) -> wire.Progress:
         """Answers when there is something new. An attempt that was never launched now never will be."""
         folder = self._adopt(asked.attempt)
-        deadline = time.monotonic() + wire.WATCH_SECONDS
-        while not (has_ended := folder.result.exists()) and time.monotonic() < deadline:
+        deadline = awake_seconds() + wire.WATCH_SECONDS
+        while not (has_ended := folder.result.exists()) and awake_seconds() < deadline:
             waiting = sum(
                 wire.size_of(folder.path / name) - asked.sizes.get(name, 0) for name in wire.MIRRORED
             )
             if waiting >= wire.CHUNK_BYTES:
                 break
             if waiting > 0:
-                deadline = min(deadline, time.monotonic() + _GATHER_SECONDS)
+                deadline = min(deadline, awake_seconds() + _GATHER_SECONDS)
             await asyncio.sleep(_LOOK_SECONDS)
         added, room = {}, wire.CHUNK_BYTES
         for name in wire.MIRRORED:
@@ -158,6 +159,9 @@ class Host:
         if _is_open(folder.path):
             self._open.setdefault(folder.path, None)
         return folder
+
+    def must_stay_awake(self) -> bool:
+        return bool(self._busy()) and self._config().keep_awake
 
     def _busy(self) -> list[Path]:
         return [path for path in self._open if _is_open(path)]

@@ -21,6 +21,7 @@ from runbell.base.clock import run_while_awake
 from runbell.base.config import ClusterConfig
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
+from runbell.base.power import KeepAwake
 from runbell.cluster import wire
 from runbell.cluster.connection import FAULTS, connect, told
 from runbell.cluster.host import Host
@@ -103,10 +104,11 @@ class _Worker:
         )
 
     async def _keep_house(self) -> None:
-        pruned_at = 0.0
+        pruned_at, awake = 0.0, KeepAwake()
         while True:
             try:
                 await self._host.settle()
+                awake.set(self._host.must_stay_awake())
                 if abs(time.time() - pruned_at) > _PRUNE_SECONDS:
                     pruned_at = time.time()
                     await asyncio.to_thread(self._host.prune, pruned_at)

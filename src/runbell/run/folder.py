@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from runbell.base.errors import RunbellError
-from runbell.base.files import remove_tree, sync_folder, write_atomically
+from runbell.base.files import remove_tree, sync_file, sync_folder, write_atomically
 from runbell.run.spec import Result, RunSpec
 
 _SCRATCH_PREFIX = "runbell-run-"
@@ -73,7 +73,7 @@ class RunFolder:
             with self.started.open("xb") as file:
                 file.write(msgspec.json.encode(started))
                 file.flush()
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
         except FileExistsError:
             return False
         sync_folder(self.path)

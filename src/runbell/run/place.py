@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from runbell.base.home import Home, expand_path
+from runbell.base.macos import real_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked, Request, Site
 from runbell.engines.registry import get_engine
@@ -38,7 +39,7 @@ class Place:
 
     @classmethod
     def plain(cls, spec: RunSpec, site: Site) -> Self:
-        folders = ((site.cwd / expand_path(folder)).resolve() for folder in spec.task.rules.allow_dirs)
+        folders = (real_path(site.cwd / expand_path(folder)) for folder in spec.task.rules.allow_dirs)
         return cls(site, site.cwd, tuple(folders))
 
     def in_worktree(self, checkout: "Checkout") -> Self:

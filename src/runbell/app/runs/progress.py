@@ -9,6 +9,7 @@ from runbell.app.runs import results
 from runbell.app.runs.moved_projects import found_again
 from runbell.app.runs.runner import attempt_folder
 from runbell.app.tasks import index
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import NotFound
 from runbell.base.vocabulary import Reason
 from runbell.engines.events import Event
@@ -69,11 +70,11 @@ def find_changes(app: App, reference: str, now: float) -> Run:
 
 def wait_for_end(app: App, run: Run, seconds: float = _STOP_TIMEOUT_SECONDS) -> Run:
     """Returns it unfinished when the time is up."""
-    deadline = time.monotonic() + seconds
+    deadline = awake_seconds() + seconds
     while True:
         results.collect(app, time.time())
         run = history.get(app.db, run.id) or run
-        if run.finished_at is not None or time.monotonic() > deadline:
+        if run.finished_at is not None or awake_seconds() > deadline:
             return run
         time.sleep(_FOLLOW_SECONDS)
 

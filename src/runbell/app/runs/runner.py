@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
+from runbell.base.clock import awake_seconds
 from runbell.base.home import Home
+from runbell.base.power import DarkWake
 from runbell.base.vocabulary import Trigger
 from runbell.run.execution.start import LONGEST_WAIT_SECONDS
 from runbell.run.folder import RunFolder
@@ -37,9 +39,11 @@ class LocalRunner:
 
     def __init__(self, home: Home, start_timeout: float = 0, *, forks: bool = False) -> None:
         self.forks = fork_server() if forks else None
+        self.dark_wake = DarkWake()
         self._home = home
         self._start_timeout = start_timeout
         self._supervisors: dict[str, subprocess.Popen[bytes] | Fork] = {}
+        self._awaited_since: dict[str, float] = {}
         self._held: Held | None = None
 
     def start(self, run: Run, spec: RunSpec) -> None:
@@ -98,7 +102,10 @@ class LocalRunner:
         if self.forks:
             self.forks.tidy()
         self._supervisors = {key: child for key, child in self._supervisors.items() if child.poll() is None}
+        self._awaited_since = {key: at for key, at in self._awaited_since.items() if key in self._supervisors}
 
     def _is_starting(self, run: Run, now: float) -> bool:
-        start_timeout = START_TIMEOUT_SECONDS if marker_of(run) in self._supervisors else self._start_timeout
-        return abs(now - (run.started_at or now)) < start_timeout
+        if (marker := marker_of(run)) in self._supervisors:
+            since = self._awaited_since.setdefault(marker, awake_seconds())
+            return awake_seconds() - since < START_TIMEOUT_SECONDS
+        return abs(now - (run.started_at or now)) < self._start_timeout

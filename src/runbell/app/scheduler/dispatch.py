@@ -16,6 +16,7 @@ from runbell.app.tasks import index, pauses
 from runbell.app.tasks.index import directory_of
 from runbell.base.clock import from_epoch
 from runbell.base.doorbell import ring
+from runbell.base.macos import real_path
 from runbell.base.vocabulary import BY_HAND, Reason, State, Status
 from runbell.cluster.identity import bridge_bell
 from runbell.engines.registry import objections
@@ -49,7 +50,10 @@ def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> N
         with contained(app, queued):
             row = replying.row_of(app, queued)
             # Most ticks change nothing, and should not take the write lock to find that out.
-            if _judge(app, queued, row, now, up_since) == Admission("wait", queued.reason):
+            if (admission := _judge(app, queued, row, now, up_since)) == Admission("wait", queued.reason):
+                continue
+            # It stays as it is, so that `missed` decides when the machine really wakes.
+            if admission.action == "start" and not queued.forced and runner.dark_wake.holds_runs(now):
                 continue
             if row and row.file not in read:  # once, since a file can make a thousand tasks
                 read.add(row.file)
@@ -222,7 +226,7 @@ def _why_withdrawn(app: App, run: Run, row: TaskRow | None, now: float) -> str |
 def _writes_in(app: App, row: TaskRow) -> str | None:
     task = row.task
     is_here = placements.edits_in_place(task) and not task.worker
-    return os.path.realpath(directory_of(app, row)) if is_here else None
+    return str(real_path(directory_of(app, row))) if is_here else None
 
 
 def _must_take_turns(app: App, row: TaskRow) -> bool:
