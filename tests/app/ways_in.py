@@ -29,6 +29,7 @@ ADMINISTERS = [
     "backup ../backup.zip --secrets",
     "restore ../jobs.json",
     "connect codex",
+    "authorize NAME",
     "notify test desktop",
     "notify link ntfy://127.0.0.1:9/topic",
     "notify unlink",

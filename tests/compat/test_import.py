@@ -634,7 +634,10 @@ def test_a_server_that_cannot_be_carried_switches_its_job_off(cli):
         return manager_job(name, mcp_servers=[{"name": "my db", "config": config}])
 
     rows = [job("secret", command=["db-mcp", "--url={env:DB_URL}"]), job("odd", url="ws://a.example")]
+    rows += [job("signed", url="https://a.example/mcp", oauth={"clientId": "app", "scope": "read"})]
     jobs = imported(cli, manager(cli, *rows))
+    assert cli.keys("signed", "mcp")[0][0]["oauth"] == {"client_id": "app", "scope": "read"}
+    assert told(jobs["signed"], "runbell authorize")
     assert cli.keys("secret", "state", "mcp") == (
         "disabled",
         [{"name": "my_db", "command": ["db-mcp", "--url=<DB_URL>"]}],

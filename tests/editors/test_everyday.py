@@ -21,9 +21,9 @@ def test_nothing_typed_is_lost_in_the_editor(server, context):
     for scene in (
         day.a_folder_given_as_the_program_leads_to_its_setting,
         day.the_wizard_refuses_at_the_step_and_goes_back,
+        day.chat_has_copilot_schedulers_tools,
         day.a_run_in_a_subfolder_waits_for_a_pause_in_typing,
         day.a_draft_in_chat_is_put_back,
-        day.chat_has_copilot_schedulers_tools,
         day.a_task_in_many_folders_is_deleted_with_its_run,
         day.edit_task_shows_that_task_and_a_log_opens,
     ):
@@ -100,16 +100,16 @@ class Everyday(Day):
     def a_draft_in_chat_is_put_back(self):
         box = self.window.page.locator(".interactive-input-part .view-lines").first
         self.window.page.get_by_role("button", name=re.compile("^New Chat")).first.click()
+        self.window.page.get_by_text("Answer to: From below").wait_for(state="hidden")
         box.click()
         self.window.page.keyboard.insert_text("half-a-thought")
+        expect(box).to_have_text("half-a-thought")
 
         assert self.run("later", "Meanwhile")["output"] == "Answer to: Meanwhile"
         expect(box).to_have_text("half-a-thought")
 
     def chat_has_copilot_schedulers_tools(self):
-        self.run("ask", 'TOOL scheduler_query {"kind": "list"}')
-        self.window.page.get_by_text("Allow in this Session").click()
-        assert '"id":"later"' in self.server.received("promptPreview", "result")["result"]
+        assert '"id":"wipe"' in self.run("ask", 'TOOL scheduler_query {"kind": "list"}')["output"]
 
     def a_task_in_many_folders_is_deleted_with_its_run(self):
         window, project = self.window, self.user.project

@@ -24,6 +24,7 @@ class Home:
         self.doorbell = self.root / "doorbell"
         self.token = self.root / "token"
         self.phone = self.root / "phone.json"
+        self.oauth = self.root / "oauth"
         self.prices = self.root / "prices.json"
         self.courier_lock = self.root / "courier.lock"  # the notifier's; older versions lock this name too
         self.edit_lock = self.root / "edit.lock"

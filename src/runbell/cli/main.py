@@ -56,7 +56,7 @@ SECTIONS = {
         "usage": "runs.usage",
     },
     "Agents": dict.fromkeys(("engines", "models", "agents", "skills", "templates"), "setup.catalog")
-    | {"connect": "setup.connections", "mcp": "setup.connections"},
+    | dict.fromkeys(("connect", "mcp", "authorize"), "setup.connections"),
     "Scheduler": {
         "status": "setup.scheduler",
         "pause": "setup.scheduler",

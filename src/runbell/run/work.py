@@ -37,6 +37,7 @@ from runbell.run.inputs.request import (
     run_environment,
     working_directory,
 )
+from runbell.run.oauth.relaying import relayed
 from runbell.run.place import Place
 from runbell.run.recording.output import write_output
 from runbell.run.recording.recorder import Recorder
@@ -87,7 +88,11 @@ class Work:
             self._start.begin()
         place = self._make_place(scratch)
         try:
-            with self._enclosed(place, scratch) as inside, self._for_agent(inside, place, scratch) as agents:
+            with (
+                relayed(self._spec, place, self._recorder.secrets) as self._spec,
+                self._enclosed(place, scratch) as inside,
+                self._for_agent(inside, place, scratch) as agents,
+            ):
                 return self._do_in(agents, inside, place, scratch)
         finally:
             # An agent's own commits are no reason to run it again.

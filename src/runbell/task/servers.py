@@ -13,6 +13,14 @@ SECRET_REFERENCE = re.compile(r"\{(env|file):([^{}]+)\}")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
+class OAuth(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """For a server that lets no application register itself, or to ask for other scopes than it suggests."""
+
+    client_id: str | None = None
+    client_secret: str | None = None
+    scope: str | None = None
+
+
 class Server(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str | None = None  # only in a list
     type: Literal["local", "stdio", "remote", "http"] | None = None  # `command` or `url` tells as much
@@ -22,6 +30,11 @@ class Server(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     environment: dict[str, str] = {}  # OpenCode's word for `env`
     url: str | None = None
     headers: dict[str, str] = {}
+    oauth: OAuth | None = None
+
+    @property
+    def may_sign_in(self) -> bool:
+        return bool(self.url) and "authorization" not in map(str.lower, self.headers)
 
     @property
     def argv(self) -> list[str]:
@@ -69,4 +82,6 @@ def _fault(server: Server) -> str | None:
         return "needs a `url` that starts with http:// or https://."
     if server.headers if argv else server.env or server.environment:
         return "mixes two kinds: `env` goes with `command`, and `headers` with `url`."
+    if server.oauth and not server.may_sign_in:
+        return "has `oauth`, which goes with a `url` and without an Authorization header."
     return None

@@ -34,7 +34,8 @@ async def tools_of_servers(
                 tools += [_as_tool(client, name, tool) for tool in await _listed(client)]
         except Exception as error:  # each transport fails in ways of its own
             message = f"The MCP server `{name}` did not connect: {_cause(error)}."
-            raise Blocked(Reason.MCP, f"{message} Correct it under `mcp`.") from None
+            sign_in = " If it needs OAuth, use `runbell authorize TASK`." if "url" in server else ""
+            raise Blocked(Reason.MCP, f"{message} Correct it under `mcp`.{sign_in}") from None
     return tools
 
 

@@ -1,12 +1,13 @@
-"""Commands that let agents manage tasks: `connect` and `mcp`."""
+"""Commands for MCP: `connect` and `mcp` let agents manage tasks, and `authorize` lets tasks use servers."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from runbell.base.errors import BadInput, RunbellError
-from runbell.cli.common import current_home, json_option, open_app
+from runbell.cli.common import current_home, json_option, name_argument, open_app
 from runbell.cli.output import complain, hint, print_json, say
 
 if TYPE_CHECKING:
@@ -51,6 +52,21 @@ def connect_command(engine: str | None, remove: bool, as_json: bool) -> None:
         raise click.exceptions.Exit(1)
     if not remove:
         hint('Start the agent again, and try: "Run the tests tomorrow at 8."')
+
+
+@click.command("authorize")
+@name_argument
+@click.option("--remove", is_flag=True, help="Sign out again.")
+def authorize_command(name: str, remove: bool) -> None:
+    """Sign in to a task's remote MCP servers, in your browser."""
+    from runbell.app.requests.server_sign_ins import authorize
+
+    app, has_failed = open_app(), False
+    for outcome in authorize(app, name, time.time(), remove=remove):
+        has_failed |= isinstance(outcome, RunbellError)
+        (complain if isinstance(outcome, RunbellError) else say)(str(outcome))
+    if has_failed:
+        raise click.exceptions.Exit(1)
 
 
 @click.command("mcp")

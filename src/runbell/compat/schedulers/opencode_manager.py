@@ -121,5 +121,15 @@ def _add_server(entry: Record, job: Job) -> None:
         {key: config.get(key, object) for key in ("command", "environment", "url", "headers")}
     )
     config.ignore("type", "enabled")
+    if config.get("oauth", object):
+        oauth, keys = (
+            config.part("oauth"),
+            {"clientId": "client_id", "clientSecret": "client_secret", "scope": "scope"},
+        )
+        definition["oauth"] = stated({ours: oauth.get(theirs, str) for theirs, ours in keys.items()})
+    if "url" in definition and ("oauth" in definition or "headers" not in definition):
+        job.notes.append(
+            f"If you had signed in to the MCP server {name}, do so again with `runbell authorize`."
+        )
     job.notes += [f"MCP server {name}: {note}" for note in entry.left_behind()]
     carry_server(job, name, definition)

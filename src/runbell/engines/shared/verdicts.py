@@ -45,7 +45,7 @@ def refused_model(title: str, detail: str) -> Verdict:
 
 
 def dead_server(title: str, name: str, cause: str) -> Verdict:
-    fix = f"Correct it, or if it needs OAuth, authorize it in {title} first."
+    fix = f"Correct it. If it needs OAuth, use `runbell authorize TASK`, or {title} for one of its own."
     return Verdict(
         Status.BLOCKED, Reason.MCP, f"The MCP server `{name}` did not connect: {cause.rstrip('. ')}. {fix}"
     )

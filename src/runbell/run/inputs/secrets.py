@@ -14,7 +14,7 @@ from runbell.base.home import expand_path
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 from runbell.task.model import Task
-from runbell.task.servers import SECRET_REFERENCE, Server, named_servers
+from runbell.task.servers import SECRET_REFERENCE, OAuth, Server, named_servers
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -36,6 +36,11 @@ class Secrets:
             name: server and self._filled(name, server, env, cwd)
             for name, server in named_servers(task.mcp).items()
         }
+
+    def add(self, value: str) -> None:
+        if len(value) >= _SHORTEST:
+            escaped = (json.dumps(value, ensure_ascii=each)[1:-1] for each in (True, False))
+            self._spellings = sorted({*self._spellings, value, *escaped}, key=len, reverse=True)
 
     def hide(self, record: S) -> S:
         if not self._spellings:
@@ -78,9 +83,7 @@ class Secrets:
                 value = env[source] if kind == "env" else _read(cwd / expand_path(source))
             except BadInput as error:
                 raise Blocked(Reason.MCP, f"The MCP server `{name}` needs {reference[0]}: {error}") from None
-            if len(value) >= _SHORTEST:
-                escaped = (json.dumps(value, ensure_ascii=each)[1:-1] for each in (True, False))
-                self._spellings = sorted({*self._spellings, value, *escaped}, key=len, reverse=True)
+            self.add(value)
             return value
 
         def filled(texts: dict[str, str]) -> dict[str, str]:
@@ -91,6 +94,7 @@ class Secrets:
             url=server.url and SECRET_REFERENCE.sub(value_of, server.url),
             env=filled(server.environment | server.env),
             headers=filled(server.headers),
+            oauth=server.oauth and OAuth(**filled(msgspec.to_builtins(server.oauth))),
         )
 
 

@@ -49,6 +49,8 @@ def back_up(app: App, file: Path, now: float, *, with_secrets: bool = False) -> 
             copies.drop_what_is_live(db)
             left_out = [] if with_secrets else _remove_secrets(app, files, db)
             copies.compact(db)
+        if home.oauth.exists():  # a copy of a token that is renewed would soon be void
+            left_out.append("Each MCP server with OAuth needs `runbell authorize TASK`.")
         manifest = Manifest(archive.FORMAT, now, list(files), with_secrets, left_out)
         archive.write(file, manifest, database, files)
     return manifest
