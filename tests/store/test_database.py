@@ -66,9 +66,8 @@ def test_other_tables_under_a_known_number_are_named_and_a_working_daemon_is_lef
         assert "other tables than its format's number says" in user(command, expect=1).stderr
     assert is_alive(pid)
     user.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-    user("stop")
     user.execute("ALTER TABLE tasks DROP COLUMN summary")
-    for command in ("list", "serve"):
+    for command in ("list", "start"):
         said = user(command, expect=1).stderr
         assert ("other tables" in said, "summary" in said, "free space" in said) == (True, True, False)
     assert is_alive(pid)

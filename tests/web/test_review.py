@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from runbell.web.pages.diffs import changed_files
+from runbell.web.pages.diffs import changed_files, diff_for_page
 from runbell.web.pages.markup import markdown
 from tests.support import write
 
@@ -32,6 +32,24 @@ def test_a_diff_has_each_file_under_its_name_and_whole_lines(user, quotes):
     assert files.keys() == {*NAMES, "new name", "big"}
     assert [(line.number, line.text) for line in files[NAMES[0]].lines][-1] == (2, f"+{long}")
     assert (files["big"].added, files["big"].left_out > 1000, files[NAMES[3]].added) == (4000, True, 2)
+
+
+def test_a_page_names_a_huge_file_without_reading_it_and_shows_the_others(clock):
+    clock.user.git("init", "-q", "-b", "main")
+    clock.user.commit("first", {"z small": "old\n"})
+    clock.user.install("yes")
+    script = "yes line | head -c 11000000 > huge; yes line | head -c 3000000 > large; echo new > 'z small'"
+    clock.save("a", f"{script}; true", schedule="once", cwd=clock.user.project, worktree=True)
+    clock.run_through("08:00")
+
+    diff = diff_for_page(clock.app.home, clock.runs()[0])
+
+    assert len(diff) < 1000
+    assert {each.name: each.lines[-1].text for each in changed_files(diff)} == {
+        "huge": "Binary files /dev/null and b/huge differ",
+        "large": "Too large for this page. See: runbell diff 1",
+        "z small": "+new",
+    }
 
 
 def test_code_is_highlighted_across_lines_and_stays_text():

@@ -39,7 +39,7 @@ def running_daemon(home: Home) -> DaemonInfo | None:
     is_up = _lock_is_held(home) if sys.platform == "win32" else doorbell.has_listener(home.doorbell)
     if is_up:
         # Windows denies access to a file at the moment when it is replaced.
-        with suppress(FileNotFoundError, PermissionError, msgspec.DecodeError):
+        with suppress(FileNotFoundError, PermissionError, ValueError):
             daemon = msgspec.json.decode(home.daemon_info.read_bytes(), type=DaemonInfo)
             return daemon if sys.platform != "win32" or _is_alive(daemon) else None
     return None

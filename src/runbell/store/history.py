@@ -238,9 +238,12 @@ def ended_since(db: Database, task: str, moment: float) -> list[Run]:
     return _select(db, "WHERE task = ? AND finished_at >= ?", task, moment)
 
 
-def unread(db: Database, limit: int = -1) -> list[Run]:
+def unread(db: Database, limit: int = -1, task: str | None = None) -> list[Run]:
     """Newest first."""
-    return _select(db, "WHERE unread ORDER BY id DESC LIMIT ?", limit)
+    condition, values = Filter(task).condition
+    return _select(
+        db, f"INDEXED BY runs_unread WHERE unread AND {condition} ORDER BY id DESC LIMIT ?", *values, limit
+    )
 
 
 def outcomes(db: Database, task: str, limit: int) -> list[str]:
@@ -250,8 +253,10 @@ def outcomes(db: Database, task: str, limit: int) -> list[str]:
     return [status for (status,) in rows][::-1]
 
 
-def count_unread(db: Database, most: int = 1000) -> int:
-    return first_value(db, "SELECT count(*) FROM (SELECT 1 FROM runs WHERE unread LIMIT ?)", most) or 0
+def count_unread(db: Database, most: int = 1000, task: str | None = None) -> int:
+    condition, values = Filter(task).condition
+    chosen = f"SELECT 1 FROM runs INDEXED BY runs_unread WHERE unread AND {condition} LIMIT ?"
+    return first_value(db, f"SELECT count(*) FROM ({chosen})", *values, most) or 0
 
 
 def started_before(db: Database, run: Run) -> Run | None:

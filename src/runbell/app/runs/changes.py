@@ -19,6 +19,7 @@ from runbell.base.git import Git, ToolFailed
 from runbell.base.home import Home
 from runbell.cluster import commits
 from runbell.run.details import Details, Origin
+from runbell.run.folder import DamagedFile
 from runbell.run.worktree.finishing import discard_kept
 from runbell.run.worktree.project_tools import readable_diffs
 from runbell.run.worktree.siblings import doubted_ref
@@ -90,7 +91,8 @@ def in_a_checkout(run: Run, changes: Changes) -> Changes:
     return Changes(git, origin, changes.commit)
 
 
-def diff(run: Run, *options: str, home: Home | None = None) -> str:
+def diff(run: Run, *options: str, home: Home | None = None, largest_file: int | None = None) -> str:
+    """Git does not read a file of more than `largest_file` bytes, and calls it binary."""
     if (details := details_of(run)).origin:
         git, origin, after = changes_of(run)
         before = details.step.start if details.step else origin.base_commit
@@ -98,7 +100,9 @@ def diff(run: Run, *options: str, home: Home | None = None) -> str:
         git, before, after = snapshots.trees_of(home or Home(), run)
     plain = ("--no-color", "--no-ext-diff", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
     as_stored = ["--no-textconv"] if "--binary" in options else []  # or it would be no patch
+    limit = ["-c", f"core.bigFileThreshold={largest_file}"] if largest_file else []
     return git(
+        *limit,
         "-c",
         "core.quotePath=false",
         *readable_diffs(git),
@@ -196,7 +200,8 @@ def remove_branch(app: App, run: Run) -> Iterator[str]:
         return
     try:
         if details.worktree:
-            discard_kept(attempt_folder(app.home, run), os.environ)
+            with suppress(DamagedFile):
+                discard_kept(attempt_folder(app.home, run), os.environ)
             if details.own_state and os.path.isdir(details.worktree):
                 raise ToolFailed("It is a confined run's, so delete the folder before you use git on it.")
             # Git decides once the logs are pruned. One that was deleted may or may not be known to it still.

@@ -34,14 +34,18 @@ if TYPE_CHECKING:
 
 _ANSWER_LINES = 3
 _RUNS_LOOKED_AT = 100
+_INBOX_PAGE, _MOST_GROUPED = 100, 10_000
 _ALL_TAKEN = "No step of {} is left to take: they are applied or merged, or their branch is gone."
 
 
 @click.command("inbox")
 @optional_name_argument
 @click.option("--peek", is_flag=True, help="Leave them unread.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), help=f"The newest only [{_INBOX_PAGE}; with --json, all]."
+)
 @json_option
-def inbox_command(name: str | None, peek: bool, as_json: bool) -> None:
+def inbox_command(name: str | None, peek: bool, limit: int | None, as_json: bool) -> None:
     """Show unread results and failures, and mark them read.
 
     A task with many directories has one entry, which stays unread until NAME opens it.
@@ -54,10 +58,14 @@ def inbox_command(name: str | None, peek: bool, as_json: bool) -> None:
 
     app, now = open_app(), time.time()
     run_views.take_in_results(app, now)
-    unread = history.unread(app.db)
-    if name and not (unread := [run for run in unread if groups.is_of(run.task, normal_name(name))]):
+    task, limit = name and normal_name(name), limit or (None if as_json else _INBOX_PAGE)
+    if name or as_json:
+        entries = [[run] for run in history.unread(app.db, limit or -1, task)]
+    else:
+        newest = history.unread(app.db, max(limit or 0, _MOST_GROUPED))
+        entries = groups.by_file(newest, lambda run: run.task)[:limit]
+    if name and not entries:
         find_rows(app, name, now, vanished=True)
-    entries = [[run] for run in unread] if name or as_json else groups.by_file(unread, lambda run: run.task)
     unread = [run for run, *others in entries if not others]
     shown = {run.id: run_views.inbox_record(app, run) for run in unread}
     if as_json:
@@ -75,6 +83,9 @@ def inbox_command(name: str | None, peek: bool, as_json: bool) -> None:
         then = f" Then `diff RUN` and {' or '.join(sorted(steps))}." if steps else ""
         if shown:
             hint(f"`runbell show RUN` has the whole answer.{then}")
+    if (more := history.count_unread(app.db, -1, task) - sum(map(len, entries))) > 0:
+        how = "A higher --limit shows them." if peek else "The same command shows the next."
+        hint(f"{more:,} more {'is' if more == 1 else 'are'} unread. {how}")
     if not peek:  # last, so that nothing is marked that was not printed
         run_control.mark_read(app, unread)
 

@@ -1,18 +1,24 @@
 """A diff as a reviewer reads it: by file, with line numbers and highlighted code."""
 
 import re
+import tempfile
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup, escape
 from pygments.lexers import find_lexer_class_for_filename  # type: ignore[import-untyped]
 from pygments.token import Token  # type: ignore[import-untyped]
 
+from runbell.app.runs import changes
+from runbell.base.home import Home
+from runbell.store.history import Run
 from runbell.web.pages.markup import MOST_DIFF_LINES, diff_lines
 
 _MOST_CHARACTERS = 1_000_000
+_LARGEST_FILE_BYTES, _MOST_BYTES_READ = 10 * 1024**2, 2 * 1024**2
 _LONGEST_HIGHLIGHTED = 500  # a longer line is generated, and can keep a lexer busy for minutes
 _COLOURS = {
     Token.Comment: "comment",
@@ -38,6 +44,29 @@ class ChangedFile:
     removed: int = 0
     lines: list[Line] = field(default_factory=list)
     left_out: int = 0  # lines for which the page has no room
+
+
+def diff_for_page(home: Home, run: Run) -> str:
+    """Every file is in it. One for which there is no room has only its heading."""
+    parts: list[bytearray] = []
+    room, heading, is_cut = _MOST_BYTES_READ, 0, False
+    with tempfile.TemporaryDirectory(prefix="runbell-diff-") as folder:
+        file = Path(folder, "diff")
+        changes.diff(run, f"--output={file}", home=home, largest_file=_LARGEST_FILE_BYTES)
+        with file.open("rb") as lines:
+            for line in lines:
+                if line.startswith(b"diff --git ") or not parts:
+                    parts.append(bytearray())
+                    heading, is_cut = 0, False
+                if not heading and line.startswith(b"@@"):
+                    heading = len(parts[-1])
+                if is_cut:
+                    continue
+                parts[-1] += line
+                if heading and (room := room - len(line)) < 0:
+                    room, is_cut = room + len(parts[-1]) - heading, True
+                    parts[-1][heading:] = f"Too large for this page. See: runbell diff {run.id}\n".encode()
+    return b"".join(parts).decode(errors="replace").removesuffix("\n")
 
 
 @lru_cache(maxsize=4)  # a live page asks again and again

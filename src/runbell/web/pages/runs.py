@@ -19,6 +19,7 @@ from runbell.store import conversations, history, task_rows
 from runbell.task.engines import SCRIPTS
 from runbell.web.api.shapes import Position
 from runbell.web.pages import markup
+from runbell.web.pages.diffs import diff_for_page
 from runbell.web.pages.rendering import language_of, page, page_routes
 from runbell.web.pages.timeline import steps_of
 
@@ -87,8 +88,7 @@ def run_page(app: App, request: Request, run: str) -> Response:
     changed = changed if changed.commit_hash else found
     view, diff, diff_error = run_views.run_record(app, found, with_texts=True), "", None
     try:
-        diff = changes.diff(changed, home=app.home) if changed.commit_hash or view.changes else ""
-        diff = diff.encode(errors="replace").decode()
+        diff = diff_for_page(app.home, changed) if changed.commit_hash or view.changes else ""
     except RunbellError as error:
         diff_error = str(error)
     return page(
