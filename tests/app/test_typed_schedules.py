@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from runbell.app.requests import inputs
+from runbell.app.setup.doctor import task_states
 from runbell.app.tasks import checks
 from runbell.base.config import parse_config
 from runbell.base.errors import BadInput
+from runbell.store import task_rows
 from tests.clockwork import at
 
 BOTH_READINGS = "`09:00 and 17:00` or `09:00 and 05:00`"
@@ -30,6 +32,8 @@ def test_an_ambiguous_phrase_is_refused_when_new_and_keeps_firing_when_saved(clo
     assert clock.story() == ["09:00 completed", "05:00 completed"]
     (report,) = checks.check_files(app, [], clock.now)
     assert (report.error, BOTH_READINGS in report.warnings[0]) == (None, True)
+    (finding,) = task_states.check(app, [task_rows.get(app.db, "old")], clock.now)
+    assert (finding.level, BOTH_READINGS in finding.fix) == ("note", True)
     assert BOTH_READINGS in clock.user("list").stderr
 
 

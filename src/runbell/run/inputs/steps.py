@@ -2,7 +2,6 @@
 
 from runbell.run.inputs.prompt import NOTHING_TO_REPORT, fenced
 from runbell.run.spec import RunSpec
-from runbell.timing.schedule import parse_schedule
 
 _ONE_STEP = (
     "This run is one step towards that goal, and another follows when it ends. Do one small piece of the "
@@ -23,7 +22,8 @@ _CONFLICTS = (
 def as_section(spec: RunSpec) -> str:
     task = spec.task
     title = _TITLE if task.worktree_plan and task.rules.may_edit and not task.output else ""
-    first_line = _ONE_STEP if parse_schedule(task.schedule_text).is_continuous else title
+    is_step = task.schedule_text.lower().startswith("continuously")  # parsing would slow every start
+    first_line = _ONE_STEP if is_step else title
     parts = [
         "" if spec.reply else first_line,
         _ON_A_BRANCH if task.continues_branch else "",

@@ -19,6 +19,7 @@ from runbell.base.vocabulary import State, Status
 from runbell.engines.registry import get_engine
 from runbell.store import global_pause, history
 from runbell.store.task_rows import TaskRow
+from runbell.timing.schedule import parse_schedule
 
 OVERDUE_SECONDS = 120
 
@@ -84,6 +85,8 @@ def _check_task(app: App, row: TaskRow, now: float, *, is_held: bool) -> Iterato
             get_engine(engine).check_login(row.task, env, app.settings.config.url(engine))
         except RunbellError as fault:
             yield Finding.from_error("task", fault, row.name)
+    if doubt := parse_schedule(row.parsed.schedule or "manual").doubt:
+        yield Finding("note", "task", f"Its schedule is read as: {row.parsed.summary}.", doubt, row.name)
     if cursors.is_stranded(row, now):
         yield error(
             f"The clock was set back, so nothing runs until {_clock(next_at or now, row.parsed.zone)}.",
