@@ -66,11 +66,11 @@ def unpack_copilot(user, shared):
 class Agent:
     """The user's project is a git repository, and `outside` is a folder beside it."""
 
-    def __init__(self, user, name):
+    def __init__(self, user, name, model=None):
         self.user, self.name, self.project = user, name.partition("-")[0], user.project
         self.outside = user.user_home / "outside"
         self.outside.mkdir()
-        self.model = ScriptedModel(self.name, dialect=DIALECTS.get(name))
+        self.model = model or ScriptedModel(self.name, dialect=DIALECTS.get(name))
         if name in BUILTIN:
             self.model.dialect = BuiltinDialect(BUILTIN[name])
         else:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from runbell.engines.builtin.providers import DEFAULT_MODEL_VARIABLE, choose
-from runbell.engines.scripted import Call, Cut, Fail, Say
+from runbell.engines.scripted import Call, Cut, Fail, Run, Say
 from tests.agents.real import BUILTIN, on
 from tests.support import outcome, write
 
@@ -94,6 +94,14 @@ def test_a_passing_fault_is_tried_again_and_a_lasting_one_fails(agent):
         True,
         1,
     )
+
+
+@agents
+@on("builtin-google", "builtin-openai", "builtin-anthropic")
+def test_a_short_rate_limit_is_waited_out(agent):
+    by_header, by_words = Fail(429, "slow down", {"Retry-After": "2"}), Fail(429, "Please retry in 0.5s.")
+    run = agent.run(Run("touch made"), by_header, by_words, Say("Done."))
+    assert (outcome(run), run["attempts"], run["account"][-8:]) == (("completed", None), 1, "_API_KEY")
 
 
 @agents

@@ -136,6 +136,36 @@ def test_a_stated_reset_is_read(message, expected):
     assert stated_reset(message, now) == datetime.fromisoformat(expected).timestamp()
 
 
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("resets Jan 2", "2030-01-02T00:00:59+00:00"),
+        ("resets Jan 2, 3am (Asia/Tokyo)", "2030-01-02T03:00:59+09:00"),
+        ("resets on January 2nd at 3:30pm", "2030-01-02T15:30:59+00:00"),
+        ("resets Dec 31, 9am", "2029-12-31T09:00:59+00:00"),
+        ("resets Sun 3am", "2030-01-06T03:00:59+00:00"),
+        ("try again at Dec 1st, 2029 7:07 AM.", "2029-12-01T07:07:59+00:00"),
+    ],
+)
+def test_a_reset_is_the_next_such_date(written, expected):
+    sunday = datetime.fromisoformat("2029-12-30T08:00Z")
+    assert stated_reset(written, sunday) == datetime.fromisoformat(expected).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("message", "is_limit"),
+    [
+        ("This API requires a quota project.", False),
+        ("No such file: quota.json", False),
+        ("Disk quota exceeded", False),
+        ("You exceeded your current quota.", True),
+    ],
+)
+def test_words_alone_hold_no_other_task(message, is_limit):
+    verdict = recognised(Verdict("failed", "error", message))
+    assert (verdict.reason == "usage_limit", verdict.is_own_limit) == (is_limit, is_limit)
+
+
 @agents
 @on("codex")
 @pytest.mark.parametrize(

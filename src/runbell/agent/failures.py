@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from datetime import datetime
 
 from pydantic_ai import exceptions as errors
 
@@ -11,10 +12,17 @@ from runbell.engines.builtin.job import TITLE
 from runbell.engines.builtin.providers import Choice, saving_advice
 from runbell.engines.events import Verdict
 from runbell.engines.shared import verdicts
+from runbell.engines.shared.limits import OVERLOADED, SHORT_WAIT_SECONDS, limited, stated_reset
 
 
 class CutShort(errors.AgentRunError):
     """The reply ended before the provider had said that it was whole."""
+
+
+def short_wait(error: errors.AgentRunError) -> float | None:
+    """What a rate limit asks for, if that is better waited out than the run held."""
+    wait = _asked_wait(error) if _is_limit(error) else None
+    return wait if wait is not None and wait <= SHORT_WAIT_SECONDS else None
 
 
 def is_temporary(error: errors.AgentRunError) -> bool:
@@ -28,11 +36,10 @@ def is_temporary(error: errors.AgentRunError) -> bool:
 def verdict_for(error: errors.AgentRunError, choice: Choice) -> Verdict:
     said = _words(error, os.environ.get(choice.key_variable, "").strip())
     if _is_limit(error):
-        wait = getattr(error, "retry_after", None)
-        retry = f" Retry-After: {math.ceil(wait)}" if wait else ""
-        return Verdict(
-            Status.FAILED, Reason.ERROR, f"{choice.model} is at a rate limit or quota ({said}).{retry}"
-        )
+        retry = f" Retry-After: {math.ceil(wait)}" if (wait := _asked_wait(error)) else ""
+        return limited(f"{choice.model} is at a rate limit or quota ({said}).{retry}")
+    if _status(error) == OVERLOADED:
+        return limited(f"{choice.model} is overloaded ({said}).", is_own=True)
     if isinstance(error, errors.ModelAuthenticationError) or _status(error) in (401, 403):
         advice = saving_advice(choice.key_variable, os.environ)
         return Verdict(Status.BLOCKED, Reason.AUTH, f"{choice.key_variable} was refused ({said}). {advice}")
@@ -60,7 +67,15 @@ def _status(error: Exception) -> int:
 
 def _is_limit(error: Exception) -> bool:
     limits = errors.ModelRateLimitError | errors.ModelQuotaExceededError
-    return isinstance(error, limits) or _status(error) == 429
+    return isinstance(error, limits) or _status(error) in (402, 429)
+
+
+def _asked_wait(error: errors.AgentRunError) -> float | None:
+    if isinstance(error, errors.ModelAPIError) and error.retry_after is not None:
+        return error.retry_after
+    now = datetime.now().astimezone()
+    reset = stated_reset(_words(error, ""), now)
+    return None if reset is None else reset - now.timestamp()
 
 
 def _never_connected(error: BaseException | None) -> bool:

@@ -1,6 +1,7 @@
 """Asking the chosen model, through its provider's own SDK, and what that costs."""
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +16,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
-from runbell.agent.failures import CutShort, is_temporary
+from runbell.agent.failures import CutShort, is_temporary, short_wait
 from runbell.base.errors import BadInput
 from runbell.base.vocabulary import Reason
 from runbell.engines.builtin.job import Alive, Job
@@ -57,9 +58,9 @@ class Model:
             try:
                 return await self._ask_once(messages, offer)
             except AgentRunError as error:
-                if not is_temporary(error):
+                if (asked := short_wait(error)) is None and not is_temporary(error):
                     raise
-            await asyncio.sleep(wait)
+            await self._wait(wait if asked is None else asked)
         return await self._ask_once(messages, offer)
 
     def usage_of(self, reply: ModelResponse) -> Usage | None:
@@ -69,6 +70,12 @@ class Model:
         fresh = used.input_tokens - used.cache_read_tokens
         cost = self._cost(reply)
         return Usage(fresh, used.output_tokens, used.cache_read_tokens, cost, cost is not None)
+
+    async def _wait(self, seconds: float) -> None:
+        """With signs of life, or `idle_timeout` would end the run."""
+        for _ in range(math.ceil(seconds)):
+            self._emit(Alive())
+            await asyncio.sleep(1)
 
     async def _ask_once(
         self, messages: Sequence[ModelMessage], offer: models.ModelRequestParameters

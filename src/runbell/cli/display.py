@@ -143,6 +143,7 @@ def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:
                 "In place of",
                 run.requested and ", ".join(filter(None, (run.requested.engine, run.requested.model))),
             ),
+            ("Account", run.account),
             ("Input", run.input and one_line(run.input)),
             ("Worker", run.worker),
             ("Session", run.session_id),

@@ -137,3 +137,4 @@ class Verdict(msgspec.Struct, frozen=True):
     # Why another attempt could succeed. Honoured only when the events show that no work was done.
     retry: Setback | None = None
     resets_at: float | None = None  # of a usage limit, where the agent said when
+    is_own_limit: bool = False  # not known to be the account's, so it holds no other task

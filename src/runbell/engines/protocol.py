@@ -7,6 +7,7 @@ cancelling, logs and the process tree, including any helper that an engine start
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, ClassVar, Literal, NamedTuple
@@ -112,6 +113,8 @@ class Attempt(ABC):
     hopeless: bool = False
     # The final answer, or as much of it as has arrived.
     output: str = ""
+    # Who pays: a login's owner and plan, or the variable that holds a key. Never a secret.
+    account: str | None = None
 
     def before_start(self) -> None:  # noqa: B027
         """What a dry run must leave undone. May raise `Halt`."""
@@ -197,6 +200,16 @@ class Engine(ABC):
     def check_login(self, task: Task, env: Mapping[str, str], url: str | None) -> None:
         """Raises `Blocked` where the environment alone shows that a run would be."""
         return
+
+    def login_is_due(self, site: Site, task: Task) -> bool:
+        """Whether its program would renew a token now."""
+        return False
+
+    def renewing(self, site: Site, task: Task) -> AbstractContextManager[None]:
+        """Goes around a run whose login is due. Most programs renew it when asked for their models."""
+        with suppress(Halt):  # the run meets the same, and says so
+            self.catalog(site)
+        return nullcontext()
 
     def objections(self, task: Task) -> dict[str, str]:
         """By task key, what this engine cannot do as the task asks, and what can. Starts nothing."""

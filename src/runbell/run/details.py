@@ -70,3 +70,4 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     went_unheard: bool = False  # it ended before the agent had its prompt, so a reply passes over it
     was_enclosed: bool = False  # its worktree was written confined, or in the sandbox
     memory_diff: str | None = None
+    account: str | None = None

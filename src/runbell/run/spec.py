@@ -102,6 +102,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     retry: Setback | None = None  # set only when no work was done
     worked: bool = False
     resets_at: float | None = None
+    is_own_limit: bool = False
     was_full: bool = False  # the conversation outgrew the model's context
     input: str | None = None  # what `only_if` gave, kept for another attempt
     slept: bool = False  # the machine was suspended during the attempt

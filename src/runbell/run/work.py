@@ -26,6 +26,7 @@ from runbell.run.execution.conditions import (
     revision_of,
 )
 from runbell.run.execution.driver import Driver
+from runbell.run.execution.renewal import login_renewed
 from runbell.run.execution.start import Start, Underway
 from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
@@ -90,11 +91,13 @@ class Work:
         try:
             with (
                 relayed(self._spec, place, self._recorder.secrets) as self._spec,
+                login_renewed(self._spec, place.site, self._watchdog, self._start.begin),
                 self._enclosed(place, scratch) as inside,
                 self._for_agent(inside, place, scratch) as agents,
             ):
                 return self._do_in(agents, inside, place, scratch)
         finally:
+            self.details = replace(self.details, account=self.driver.account)
             # An agent's own commits are no reason to run it again.
             if task.only_if == CHANGED and task.rules.may_edit and not place.checkout:
                 with suppress(Halt):

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from runbell.store.database import Database
 
+# In `Limit.engine`, before the name of the one task that the limit holds.
+OWN = " for "
+
 
 class Limit(NamedTuple):
     engine: str
@@ -25,5 +28,6 @@ def put(db: Database, limit: Limit) -> None:
     db.execute("INSERT OR REPLACE INTO limits VALUES (?, ?, ?, ?)", limit)
 
 
-def lift(db: Database, engine: str, *, ended_by: float = 2**53) -> None:
-    db.execute("DELETE FROM limits WHERE engine = ? AND until <= ?", (engine, ended_by))
+def lift(db: Database, engine: str, *others: str, ended_by: float = 2**53) -> None:
+    for name in (engine, *others):
+        db.execute("DELETE FROM limits WHERE engine = ? AND until <= ?", (name, ended_by))

@@ -23,7 +23,8 @@ class Option(NamedTuple):
         return " ".join(filter(None, (self.engine, self.task.model)))
 
 
-def options(app: App, task: Task, now: float, passed_over: int = 0) -> list[Option]:
+def options(app: App, task: Task, now: float, passed_over: int = 0, name: str | None = None) -> list[Option]:
+    """With the task's `name`, its own limits count too."""
     from runbell.app.agents.installed import engine_of
 
     first, current, found = engine_of(app, task), limits.current(app.db, now), list[Option]()
@@ -34,7 +35,7 @@ def options(app: App, task: Task, now: float, passed_over: int = 0) -> list[Opti
         ends = [
             limit.until
             for limit in current
-            if limit.engine == limited_name(engine, task.worker)
+            if limit.engine in limited_names(engine, task.worker, name)
             and (limit.model == model if is_second else _share_a_provider(limit.model, model))
         ]
         found.append(Option(number, choice, engine, max(ends, default=None)))
@@ -44,7 +45,7 @@ def options(app: App, task: Task, now: float, passed_over: int = 0) -> list[Opti
 def choose(app: App, task: Task, run: Run, now: float) -> Option:
     """The first that is free, or else the one that will be soonest."""
     return min(
-        options(app, task, now, run.passed_over),
+        options(app, task, now, run.passed_over, run.task),
         key=lambda option: (
             option.engine in EDITORS and editors.lacks_window(app, run),
             option.held_until or 0,
@@ -65,6 +66,12 @@ def hold(app: App, engine: str, model: str | None, resets_at: float | None, now:
 def limited_name(engine: str, worker: str | None) -> str:
     """Workers have logins, and so limits, of their own."""
     return f"{engine}@{worker}" if worker else engine
+
+
+def limited_names(engine: str, worker: str | None, task: str | None) -> list[str]:
+    """The name of the account's limits, then that of the task's own."""
+    account = limited_name(engine, worker)
+    return [account, f"{account}{limits.OWN}{task}"] if task else [account]
 
 
 def _share_a_provider(one: str, other: str) -> bool:

@@ -258,7 +258,7 @@ def reset(app: App, name: str, now: float, *, budget: bool = False) -> list[Task
             elif is_defined and (spent := budgets.spent_total(row)):
                 app.remarks.append(spent)
             for option in fallbacks.options(app, row.task, now) if is_defined and not app.client else ():
-                limits.lift(app.db, fallbacks.limited_name(option.engine, row.task.worker))
+                limits.lift(app.db, *fallbacks.limited_names(option.engine, row.task.worker, row.name))
             runs.hurry_blocked(app.db, row.name, now=now)
             if is_defined and is_stranded(row, now):
                 progress.anchor = min(progress.anchor or now, int(now))

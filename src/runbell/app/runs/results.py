@@ -65,13 +65,13 @@ def _unstarted(app: App, run: Run, now: float) -> Result:
 
 
 def _record(app: App, run: Run, result: Result, now: float) -> None:
-    engine = fallbacks.limited_name(run.engine or "", run.worker)
+    account, own = fallbacks.limited_names(run.engine or "", run.worker, run.task)
     if (result.retry == Setback.SESSION_LOST or result.was_full) and run.engine and run.session_name:
         sessions.forget(app.db, run.engine, run.session_name)
     if result.reason == Reason.USAGE_LIMIT:
-        fallbacks.hold(app, engine, run.model, result.resets_at, now)
+        fallbacks.hold(app, own if result.is_own_limit else account, run.model, result.resets_at, now)
     elif result.status == Status.COMPLETED:
-        limits.lift(app.db, engine, ended_by=now)
+        limits.lift(app.db, account, own, ended_by=now)
     if result.retry or result.status in (Status.BLOCKED, Status.SKIPPED):
         refund(app, run)
     if result.retry and run.cancel_requested:

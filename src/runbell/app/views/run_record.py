@@ -42,6 +42,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     waiting: Annotated[bool, _is("Whether it is a question that no reply has settled", in_brief=True)]
     input: Annotated[str | None, _is("How its event's text begins, until it has run", in_brief=True)]
     # From its result's `Details`.
+    account: Annotated[str | None, _is("The login or key that paid for it")] = None
     asks: Annotated[tuple[str, ...], _is("The commands that it asks a person to allow")] = ()
     attachments: Annotated[tuple[str, ...], _is("The files sent with the prompt")] = ()
     cwd: Annotated[str | None, _is("Where it worked")] = None

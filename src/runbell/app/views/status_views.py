@@ -39,6 +39,7 @@ def status_view(app: App, now: float) -> View:
         "usage_limits": [
             {"engine": each.engine, "model": each.model or None, "until": iso(int(each.until), zone)}
             for each in limits.current(app.db, now)
+            if limits.OWN not in each.engine
         ],
         "workers": worker_views(app, now),
         "cluster_error": placements.cluster_fault(app),

@@ -79,7 +79,9 @@ class Builtin(Engine):
             keeps_session=bool(task.session_name or task.session_id),
         )
         command = Command([str(request.program), *_AGENT], stdin=msgspec.json.encode(job).decode())
-        return _BuiltinAttempt(command, request, guard)
+        attempt = _BuiltinAttempt(command, request, guard)
+        attempt.account = providers.key_variable(job.choice.provider, request.env)
+        return attempt
 
     def needs(self, site: Site, task: Task) -> Needs:
         choice, (sessions,) = providers.choose(task.model, site.env), self.state_folders(site)

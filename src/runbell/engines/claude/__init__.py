@@ -10,6 +10,7 @@ from pathlib import Path
 from runbell.engines.catalog import Catalog
 from runbell.engines.claude.attempt import ClaudeAttempt
 from runbell.engines.claude.control import initialize
+from runbell.engines.claude.login import login_is_due, unchosen_keys, without_unchosen_keys
 from runbell.engines.claude.servers import server_flags
 from runbell.engines.claude.shut import shutting_settings
 from runbell.engines.guard.policy import Guard, Toolbox
@@ -83,11 +84,15 @@ class Claude(Engine):
         argv += [f"--add-dir={folder}" for folder in request.allow_dirs if folder.is_dir()]
         argv += server_flags(request)
         env = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"} if not task.rules.may_edit else {}
+        env |= without_unchosen_keys(request)
         return ClaudeAttempt(Command(argv, env, _user_message(request)), request, guard)
+
+    def login_is_due(self, site: Site, task: Task) -> bool:
+        return login_is_due(site)
 
     def catalog(self, site: Site) -> Catalog:
         quiet = ("--strict-mcp-config", "--no-session-persistence", '--settings={"disableAllHooks":true}')
-        with started(site, *_STREAMING, *quiet) as peer:
+        with started(site, *_STREAMING, *quiet, env=dict.fromkeys(unchosen_keys(site), "")) as peer:
             return initialize(peer, site)
 
     def needs(self, site: Site, task: Task) -> Needs:

@@ -8,18 +8,21 @@ from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.claude.control import control, initialize
+from runbell.engines.claude.login import KEY_VARIABLE, account_of
 from runbell.engines.claude.shut import NO_WORKTREE
-from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
+from runbell.engines.events import Event, Message, Note, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard import hook
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Command, Halt, Request
 from runbell.engines.shared import verdicts
 from runbell.engines.shared.asking import START_UP_SECONDS, NoAnswer, Peer
+from runbell.engines.shared.hosts import setting, tables
 from runbell.engines.shared.json_attempt import JsonAttempt
-from runbell.engines.shared.limits import limited
+from runbell.engines.shared.limits import OVERLOADED, limited
 
 _TITLE = "Claude Code"
-_LOGIN = ("claude auth login", "ANTHROPIC_API_KEY")
+_SIGN_IN = "claude auth login"
+_OUT_OF_EXTRA_USAGE = re.compile("(?i)out of (extra usage|usage credits)")  # a 400 of no kind
 # Refusals that it does not mark as such.
 _REFUSAL = re.compile(
     r"<tool_use_error>.* is (disabled for this session|not among the tools available here)"
@@ -33,6 +36,9 @@ class ClaudeAttempt(JsonAttempt):
     def __init__(self, command: Command, request: Request, guard: Guard) -> None:
         super().__init__(command, request, guard)
         self._resets_at: float | None = None
+        self._is_on_plan = False
+        self._is_past_plan = False
+        self._api_error: dict[str, Any] = {}
         self._calls: dict[str, dict[str, Any]] = {}
         self._refused: set[str] = set()
         self._replies: set[str] = set()
@@ -62,6 +68,8 @@ class ClaudeAttempt(JsonAttempt):
         return ()
 
     def _watch_start_up(self, record: dict[str, Any]) -> None:
+        if account := tables(record, "response", "response", "account"):
+            self.account, self._is_on_plan = account_of(account), "subscriptionType" in account
         if record.get("type") == "result":
             raise Halt(self._failure_of(record))
 
@@ -84,23 +92,28 @@ class ClaudeAttempt(JsonAttempt):
                 yield Session(record["session_id"])
             case "system", "permission_denied":
                 self._refused.add(record["tool_use_id"])
-            case "rate_limit_event", _ if record["rate_limit_info"].get("status") == "rejected":
-                self._resets_at = record["rate_limit_info"].get("resetsAt")
-            case "system", "api_retry" if record.get("error_status") == 429:
-                wait, has_worked = record["retry_delay_ms"] / 1000, bool(self._replies)
+            case "rate_limit_event", _:
+                yield from self._watch_plan(record["rate_limit_info"])
+            case "system", "api_retry" if (status := record.get("error_status")) in (429, OVERLOADED):
                 self.watch_limit(
-                    _TITLE, "HTTP 429", tries=record["attempt"], wait=wait, has_worked=has_worked
+                    _TITLE,
+                    f"HTTP {status}, {record.get('error')}",
+                    tries=record["attempt"],
+                    wait=record["retry_delay_ms"] / 1000,
+                    has_worked=bool(self._replies),
+                    is_own=status == OVERLOADED or self._is_on_plan,  # it never retries a plan's own limit
                 )
             case "system", "api_retry" if record["attempt"] > 1:  # the first may only renew a token
                 if record.get("error_status") in (401, 403):
-                    self.give_up(verdicts.bad_login(_TITLE, f"HTTP {record['error_status']}", *_LOGIN))
+                    self.give_up(self._bad_login(f"HTTP {record['error_status']}"))
                 elif not record.get("error_status") and not self._replies and record["attempt"] > 2:
                     self.give_up(verdicts.unreachable(_TITLE, "the connection failed three times."))
             case "assistant", _ if record["message"].get("model") != "<synthetic>":
                 yield from self._reply(record["message"], is_main=not record.get("parent_tool_use_id"))
             case "assistant", _ if record.get("error") == "authentication_failed":
-                detail = _text(record["message"]["content"])
-                self.failure = self.failure or verdicts.bad_login(_TITLE, detail, *_LOGIN)
+                self.failure = self.failure or self._bad_login(_text(record["message"]["content"]))
+            case "assistant", _ if record.get("error"):
+                self._api_error = record
             case "user", _ if isinstance(blocks := record["message"]["content"], list):
                 marks = record.get("tool_result_meta") or ()
                 self._refused.update(mark["id"] for mark in marks if mark.get("refused_by"))
@@ -118,6 +131,20 @@ class ClaudeAttempt(JsonAttempt):
         if self.failure:
             return self.failure
         return Verdict(Status.COMPLETED) if self.answered and not exit_code else self.crash(_TITLE, exit_code)
+
+    def _watch_plan(self, state: dict[str, Any]) -> Iterable[Event]:
+        if state.get("status") == "rejected":
+            self._resets_at = state.get("resetsAt")
+        if state.get("isUsingOverage") and not self._is_past_plan:
+            self._is_past_plan = True
+            yield Note("The plan's limit was reached, so Claude Code used the account's paid usage credits.")
+
+    def _bad_login(self, detail: str) -> Verdict:
+        has_key = self.request.env.get(KEY_VARIABLE) and self.account != KEY_VARIABLE
+        # Where there is a login, saving a key would change nothing.
+        return verdicts.bad_login(
+            _TITLE, detail, _SIGN_IN, None if has_key or self._is_on_plan else KEY_VARIABLE
+        )
 
     def _reply(self, message: dict[str, Any], *, is_main: bool) -> Iterable[Event]:
         """Each block of a reply comes as a message of its own, under the same id."""
@@ -160,13 +187,29 @@ class ClaudeAttempt(JsonAttempt):
         detail = result.get("result") or " ".join(result.get("errors") or ()) or str(result.get("subtype"))
         if "No conversation found" in detail or "--resume requires" in detail:
             return verdicts.lost_session(_TITLE)
-        if result.get("api_error_status") in (401, 403):
-            return verdicts.bad_login(_TITLE, detail, *_LOGIN)
-        if result.get("api_error_status") == 429:
-            return limited(f"{_TITLE} is at a usage limit: {detail}", self._resets_at)
-        if result.get("api_error_status") == 404:
+        status, kind = result.get("api_error_status"), result.get("api_error")
+        reported = Verdict(Status.FAILED, Reason.ERROR, f"{_TITLE} reported: {detail}")
+        if status in (401, 403):
+            return self._bad_login(detail)
+        if kind == "long_context_credits_required" or (status == 429 and "long context" in detail):
+            return reported if self._replies else verdicts.refused_model(_TITLE, detail)  # no wait helps
+        if status == 404:
             return verdicts.refused_model(_TITLE, detail)
-        return Verdict(Status.FAILED, Reason.ERROR, f"{_TITLE} reported: {detail}")
+        if kind == "connection_failed" and not self._replies:
+            return verdicts.unreachable(_TITLE, detail)
+        if kind == "usage_limit_reached":
+            is_own = setting(self._api_error, "api_error_params", "limit_kind") == "model"
+        elif (
+            status == 402
+            or self._api_error.get("error") == "billing_error"
+            or _OUT_OF_EXTRA_USAGE.search(detail)
+        ):
+            is_own = False
+        elif status in (429, OVERLOADED):
+            is_own = status == OVERLOADED or self._is_on_plan
+        else:
+            return reported
+        return limited(f"{_TITLE} is at a usage limit: {detail}", self._resets_at, is_own=is_own)
 
 
 def _text(content: str | list[dict[str, Any]]) -> str:

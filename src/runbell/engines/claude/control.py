@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from runbell.engines.catalog import ANY_NAME, Catalog
+from runbell.engines.claude.login import await_renewal
 from runbell.engines.protocol import Site
 from runbell.engines.shared.asking import NoAnswer, Peer
 
@@ -34,6 +35,7 @@ def control(peer: Peer, subtype: str, watch: Watcher | None = None) -> Any:
 
 def initialize(peer: Peer, site: Site, watch: Watcher | None = None) -> Catalog:
     offered = control(peer, "initialize", watch)
+    await_renewal(site)
     models = {
         name: model.get("supportedEffortLevels", [])
         for field in ("value", "resolvedModel")

@@ -2,13 +2,14 @@
 
 import json
 
+from runbell.engines.claude.login import KEY_VARIABLE, unchosen_keys
 from runbell.engines.needs import Needs, variables_in, within
 from runbell.engines.protocol import Site
 from runbell.engines.shared.hosts import json_settings, tables
 
 _SETTINGS = "settings.json settings.local.json CLAUDE.md agents commands hooks output-styles plugins rules"
 _VARIABLES = (
-    r"ANTHROPIC_(API_KEY|AUTH_TOKEN|BETAS|CUSTOM_HEADERS|\w*(BASE_URL|MODEL)|(FOUNDRY|VERTEX)_\w+)",
+    r"ANTHROPIC_(AUTH_TOKEN|BETAS|CUSTOM_HEADERS|\w*(BASE_URL|MODEL)|(FOUNDRY|VERTEX)_\w+)",
     r"CLAUDE_CODE_\w+|CLAUDE_CONFIG_DIR|CLOUD_ML_REGION|DISABLE_[A-Z_]+|(BASH|MAX|MCP)_\w*(TIMEOUT|TOKENS|LENGTH)\w*",
 )
 _BEDROCK = "AWS_(REGION|DEFAULT_REGION|BEARER_TOKEN_BEDROCK)"
@@ -27,6 +28,7 @@ def needs(site: Site) -> Needs:
     return Needs(
         variables=[
             *_VARIABLES,
+            *([] if unchosen_keys(site) else [KEY_VARIABLE]),
             *variables_in(json.dumps(state.get("mcpServers"))),
             *([_BEDROCK] if uses_bedrock else []),
         ],

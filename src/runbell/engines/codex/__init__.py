@@ -9,14 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from runbell.engines.catalog import Catalog
-from runbell.engines.codex.app_server import AppServer
 from runbell.engines.codex.attempt import CodexAttempt
+from runbell.engines.codex.login import login_is_due, signed_in_server
 from runbell.engines.codex.thread import KEY_VARIABLE
 from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
-from runbell.engines.shared.asking import started
 from runbell.task.model import Task
 
 # A subagent's calls, and those that a script in `exec` makes, come before the guard one by one.
@@ -76,9 +75,11 @@ class Codex(Engine):
         log = {"RUST_LOG": "error,codex_core::responses_retry=warn"}
         return CodexAttempt(Command(argv, log), request, guard)
 
+    def login_is_due(self, site: Site, task: Task) -> bool:
+        return login_is_due(site)
+
     def catalog(self, site: Site) -> Catalog:
-        with started(site, "app-server") as peer:
-            server = AppServer(peer)
+        with signed_in_server(site) as server:
             return server.catalog(server.config(site.cwd))
 
     def needs(self, site: Site, task: Task) -> Needs:
@@ -98,8 +99,7 @@ class Codex(Engine):
         return [self.state_folders(site)[0] / name for name in ("config.toml", "hooks.json", ".env")]
 
     def open_afresh(self, site: Site, context: Path) -> Command:
-        with started(site, "app-server") as peer:
-            server = AppServer(peer)
+        with signed_in_server(site) as server:
             thread_id = server.call("thread/start")["thread"]["id"]
             server.inject(thread_id, context.read_text("utf-8"))
         return Command(self.open_command(site, thread_id))

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import IO, Any
 
-from runbell.base.vocabulary import Reason, Status
+from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.engines.codex.app_server import AppServer, user_input
 from runbell.engines.codex.thread import KEY_VARIABLE, open_thread
 from runbell.engines.events import Denial, Denied, Event, Message, Session, Spent, Step, Usage, Verdict
@@ -17,9 +17,19 @@ from runbell.engines.protocol import Command, Request
 from runbell.engines.shared import verdicts
 from runbell.engines.shared.asking import START_UP_SECONDS, Peer
 from runbell.engines.shared.json_attempt import JsonAttempt
+from runbell.engines.shared.limits import limited
 
 # Only its log tells of a command that its own rules, or the lack of a terminal, refused.
 _REFUSED_BY_CODEX = re.compile(r"router: .*?(?:Rejected\(..`(.+)` rejected: |(TTY execution) is disabled)")
+# Values of `codexErrorInfo`.
+_ACCOUNT_LIMITS = (
+    "usageLimitExceeded",
+    "rateLimitExceeded",
+    "apiKeySpendLimitExceeded",
+    "projectSpendLimitExceeded",
+    "organizationSpendLimitExceeded",
+)
+_NO_CAPACITY = ("serverOverloaded", "flexUnavailable", "policyCapacityUnavailable")
 
 
 class CodexAttempt(JsonAttempt):
@@ -37,7 +47,7 @@ class CodexAttempt(JsonAttempt):
         with peer.deadline(START_UP_SECONDS):
             self._server = AppServer(peer)
             opened = open_thread(self._server, self.request, self.guard)
-        self._thread_id = opened["thread"]["id"]
+        self._thread_id, self.account = opened["thread"]["id"], opened["account"]
         return [Session(self._thread_id, opened["model"])]
 
     def send_prompt(self, stdin: IO[bytes]) -> None:
@@ -149,7 +159,8 @@ class CodexAttempt(JsonAttempt):
     def _watch_retries(self, error: dict[str, Any]) -> None:
         retry = re.search(r"(\d+)/\d+", error["message"])
         verdict = self._verdict_of(error)
-        if verdict.status == Status.BLOCKED or (verdict.retry and retry and int(retry[1]) > 1):
+        is_futile = verdict.retry and retry and int(retry[1]) > 1 and not self._has_replied
+        if verdict.status == Status.BLOCKED or is_futile:
             self.give_up(verdict)
 
     def _verdict_of(self, error: dict[str, Any]) -> Verdict:
@@ -157,9 +168,12 @@ class CodexAttempt(JsonAttempt):
         status = next(iter(kind.values())).get("httpStatusCode") if isinstance(kind, dict) else None
         if status in (401, 403) or kind == "unauthorized" or "Missing environment variable" in detail:
             return verdicts.bad_login("Codex", detail, "codex login", KEY_VARIABLE)
-        if not self._has_replied and re.search(
-            r"(?i)model.*(not (exist|found|supported))|model_not_found", detail
-        ):
+        if kind in (*_ACCOUNT_LIMITS, *_NO_CAPACITY) or status in (402, 429):
+            return limited(f"Codex is at a usage limit: {detail}", is_own=kind in _NO_CAPACITY)
+        if kind == "contextWindowExceeded":
+            return Verdict(Status.FAILED, Reason.ERROR, f"Codex reported: {detail}", Setback.SESSION_FULL)
+        names_model = re.search(r"(?i)model.*(not (exist|found|supported))|model_not_found", detail)
+        if not self._has_replied and (kind == "modelNotFound" or names_model):
             return verdicts.refused_model("Codex", detail)
         if not self._has_replied and not status and re.search("(?i)error sending request|connection", detail):
             return verdicts.unreachable("Codex", detail)

@@ -8,6 +8,7 @@ from runbell.engines.codex.app_server import AppServer, Rejected
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Halt, Request
 from runbell.engines.shared import verdicts
+from runbell.engines.shared.hosts import setting, tables
 from runbell.engines.shared.servers import configured_names, server_definitions
 
 # `codex exec` reads this by itself. The app server has to be given it.
@@ -15,12 +16,16 @@ KEY_VARIABLE = "CODEX_API_KEY"
 
 
 def open_thread(server: AppServer, request: Request, guard: Guard) -> Any:
-    task = request.task
+    """Codex's answer, with the `account` added."""
     try:
         config = server.config(request.cwd)
     except Rejected as error:
         raise Blocked(Reason.ENGINE, f"Codex cannot read its settings: {error.message}") from None
-    _check_login(server, request)
+    return {"account": _sign_in(server, request, config)} | _opened(server, request, guard, config)
+
+
+def _opened(server: AppServer, request: Request, guard: Guard, config: dict[str, Any]) -> Any:
+    task = request.task
     server.check_choices(request, config)
     overrides = _trust(server, request, guard) | _servers(request, list(config.get("mcp_servers") or ()))
     overrides["allow_login_shell"] = False  # a login shell would replace the run's PATH
@@ -59,14 +64,31 @@ def _own_log_setting(request: Request, policy: dict[str, Any]) -> dict[str, Any]
     return {"shell_environment_policy.exclude": [*(policy.get("exclude") or ()), "RUST_LOG"]}
 
 
-def _check_login(server: AppServer, request: Request) -> None:
+def _sign_in(server: AppServer, request: Request, config: dict[str, Any]) -> str:
+    """Returns the account."""
     if key := request.env.get(KEY_VARIABLE):
         server.call("account/login/start", type="apiKey", apiKey=key)
-    account = server.call("account/read")
-    if account["requiresOpenaiAuth"] and not account["account"]:
+    provider = setting(config, "model_provider")
+    if (own := tables(config, "model_providers", provider)) and not own.get("requires_openai_auth"):
+        return setting(own, "env_key") or provider  # whatever the state of a login beside it
+    try:
+        told = server.call("account/read")
+    except Rejected as error:
+        if "unauthorized" in error.message:
+            raise Halt(verdicts.bad_login("Codex", error.message, "codex login", KEY_VARIABLE)) from None
+        if error.message.endswith(("discovery failed", "discovery timed out")):  # of the account's workspace
+            raise Halt(verdicts.unreachable("Codex", error.message)) from None
+        raise
+    if not told["requiresOpenaiAuth"]:
+        return provider
+    if not (account := told["account"]):
         raise Halt(
             verdicts.bad_login("Codex", f"no account, and no {KEY_VARIABLE}", "codex login", KEY_VARIABLE)
         )
+    if account["type"] == "chatgpt":
+        plan = f"ChatGPT {account['planType']}"
+        return f"{account['email']} ({plan})" if account["email"] else plan
+    return KEY_VARIABLE if key else str(account["type"])
 
 
 def _trust(server: AppServer, request: Request, guard: Guard) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from typing import Any
 from runbell.base.errors import BadInput
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
+from runbell.engines.copilot.login import without_other_accounts
 from runbell.engines.copilot.plugin import write_plugin
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.needs import Needs
@@ -84,7 +85,7 @@ class Copilot(Engine):
         argv += [f"--{flag}={value}" for flag, value in chosen.items() if value]
         argv += [f"--attachment={image.path}" for image in request.images]
         servers = server_definitions(request)
-        env = shield_dollars(servers)
+        env = shield_dollars(servers) | without_other_accounts(request)
         argv += [f"--usage-output-file={request.scratch / 'usage.json'}", *_server_flags(request, servers)]
         argv.append(f"--plugin-dir={write_plugin(request, guard)}")
         return CopilotAttempt(Command(argv, env, request.prompt), request, guard, state)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
+from runbell.engines.copilot.login import OWN_TOKEN, account_of
 from runbell.engines.copilot.plugin import GATE
 from runbell.engines.events import Event, Message, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard.policy import Guard
@@ -15,12 +16,13 @@ from runbell.engines.shared.json_attempt import JsonAttempt, as_record
 from runbell.engines.shared.limits import limited
 
 _TITLE = "Copilot CLI"
-_LOGIN = ("copilot login", "COPILOT_GITHUB_TOKEN")
+_LOGIN = ("copilot login", OWN_TOKEN)
 
 
 class CopilotAttempt(JsonAttempt):
     def __init__(self, command: Command, request: Request, guard: Guard, state: Path) -> None:
         super().__init__(command, request, guard)
+        self.account = account_of(request, request.task.env)
         self._state = state
         self._calls: dict[str, dict[str, Any]] = {}
         self._has_replied = False
@@ -86,6 +88,8 @@ class CopilotAttempt(JsonAttempt):
         said = self.complaints
         if re.search("No session|session.* not found", said, re.I):
             return verdicts.lost_session(_TITLE)
+        if cause := re.search("error sending request.*", said):  # for the account, or for its models
+            return verdicts.unreachable(_TITLE, cause[0])
         if re.search("No authentication information|Authentication failed|not be validated", said, re.I):
             return verdicts.bad_login(_TITLE, said.partition("\n")[0], *_LOGIN)
         if re.search("No such agent", said):

@@ -1,5 +1,6 @@
 """What Copilot CLI must have when it is confined."""
 
+from runbell.engines.copilot.login import OWN_TOKEN, login_variable
 from runbell.engines.needs import Needs, text_of, variables_in, within
 from runbell.engines.protocol import Site
 
@@ -13,13 +14,10 @@ _SESSION = ("{id}/events.jsonl", "{id}/workspace.yaml", "{id}/plan.md", "{id}/ch
 
 def needs(site: Site) -> Needs:
     own, cache = site.folder("COPILOT_HOME", ".copilot"), site.folder("XDG_CACHE_HOME", ".cache")
-    # It signs in with the first of these that is set, and needs none with a provider of one's own.
-    signs_in = ("COPILOT_PROVIDER_BASE_URL", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
-    login = next((name for name in signs_in if site.env.get(name)), signs_in[0])
     return Needs(
         variables=[
             r"COPILOT_\w+|GH_HOST",
-            login,
+            login_variable(site, ()) or OWN_TOKEN,
             *variables_in(text_of(within(own, "mcp-config.json providers.json"))),
         ],
         folders=[own],

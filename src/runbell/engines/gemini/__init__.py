@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.catalog import Catalog
-from runbell.engines.gemini import overlay
+from runbell.engines.gemini import login, overlay
 from runbell.engines.gemini.attempt import GeminiAttempt
 from runbell.engines.gemini.history import Handover, history_lines
 from runbell.engines.guard.policy import Guard, Toolbox
@@ -68,7 +68,7 @@ class Gemini(Engine):
         guard = Guard(
             request, _TOOLBOX, readable=readable, server_tools="mcp_{}_*", reaches_single_files=False
         )
-        env = _ENV | overlay.build(request, guard)
+        env = _ENV | login.login_variables(request) | overlay.build(request, guard)
         handover = Handover(request)
         argv = [str(request.program), "--output-format=stream-json", "--approval-mode=yolo", handover.flag]
         if task.model:

@@ -7,6 +7,7 @@ from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Event, Message, Note, Session, Spent, Step, Usage, Verdict
+from runbell.engines.gemini import login
 from runbell.engines.gemini.history import Handover
 from runbell.engines.gemini.overlay import own_folder
 from runbell.engines.guard.policy import Guard
@@ -17,7 +18,6 @@ from runbell.engines.shared.json_attempt import JsonAttempt
 from runbell.engines.shared.limits import is_limit, limited, stated_reset
 
 _TITLE = "Gemini CLI"
-_LOGIN = ("gemini", "GEMINI_API_KEY")
 _NOT_SIGNED_IN, _BAD_INPUT = 41, 42
 _HTTP_EXITS = {401 % 256, 403 % 256}
 _BARRED_PATH = re.compile("not in workspace|is ignored by configured ignore patterns")
@@ -26,6 +26,7 @@ _BARRED_PATH = re.compile("not in workspace|is ignored by configured ignore patt
 class GeminiAttempt(JsonAttempt):
     def __init__(self, command: Command, request: Request, guard: Guard, handover: Handover) -> None:
         super().__init__(command, request, guard)
+        self.account = login.account_of(request)
         self._handover = handover
         self._calls: dict[str, dict[str, Any]] = {}
         self._text = ""
@@ -103,11 +104,13 @@ class GeminiAttempt(JsonAttempt):
             self.watch_limit(_TITLE, line[:300], tries=int(retry[1]), wait=wait, has_worked=self._has_replied)
 
     def verdict(self, exit_code: int | None) -> Verdict:
+        if exit_code == _NOT_SIGNED_IN and (cause := login.why_unreachable(self.request)):
+            return verdicts.unreachable(_TITLE, cause)
         if not self.hopeless and exit_code in (_NOT_SIGNED_IN, *_HTTP_EXITS):
             detail = self.failure.error if self.failure else self.complaints.rpartition("\n")[2]
             # It names the settings in its stand-in home, which is about to go.
             told = re.sub(r"\S*/home/\.gemini(?=/)", lambda _: str(own_folder(self.request)), str(detail))
-            return verdicts.bad_login(_TITLE, told, *_LOGIN)
+            return self._bad_login(told)
         if not self.hopeless and exit_code == 429 % 256:
             # Only standard error has the provider's own words.
             said = self.failure.error if self.failure else f"{_TITLE} is at a usage limit."
@@ -117,6 +120,11 @@ class GeminiAttempt(JsonAttempt):
         if exit_code == _BAD_INPUT and "Error resuming session" in self.complaints:
             return verdicts.lost_session(_TITLE)
         return Verdict(Status.COMPLETED) if self.answered and not exit_code else self.crash(_TITLE, exit_code)
+
+    def _bad_login(self, detail: str) -> Verdict:
+        if login.uses_google_login(self.request):  # its own words advise a key, which would not be used
+            return verdicts.bad_login(_TITLE, "its Google login is missing or was refused", "gemini", None)
+        return verdicts.bad_login(_TITLE, detail, "gemini", login.KEY_VARIABLE)
 
     def _end_of_text(self) -> Iterable[Event]:
         if self._text.strip():
@@ -144,7 +152,7 @@ class GeminiAttempt(JsonAttempt):
         if not message or error.get("type") == "INVALID_STREAM":
             return verdicts.EMPTY
         if "API key not valid" in message or "API_KEY_INVALID" in message:
-            return verdicts.bad_login(_TITLE, message, *_LOGIN)
+            return self._bad_login(message)
         if not self._has_replied and ("ModelNotFoundError" in self.complaints or "NOT_FOUND" in message):
             return verdicts.refused_model(_TITLE, message)
         if not self._has_replied and "fetch failed" in message:

@@ -7,6 +7,7 @@ that puts every tool call before the guard, and the prompt is held back until th
 import json
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,13 @@ from runbell.engines.catalog import Catalog
 from runbell.engines.events import Event, Verdict
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.needs import Needs
+from runbell.engines.opencode import login
 from runbell.engines.opencode.attempt import OpenCodeAttempt
 from runbell.engines.opencode.own_rules import allowed_tools, grants, own_rules
 from runbell.engines.opencode.settings import remove_server
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import output_of
+from runbell.engines.shared.logins import turn_to_renew
 from runbell.engines.shared.servers import server_definitions
 from runbell.task.hosts import PACKAGES
 from runbell.task.model import Task
@@ -109,6 +112,7 @@ class OpenCode(Engine):
             "agent": task.agent,
             "effort": effort,
             "rules": rules,
+            "providers": login.providers_to_keep_to(request),
             "maxTurns": task.max_turns,
             "servers": list(request.servers),
             "definitions": {name: _server(each) for name, each in server_definitions(request).items()},
@@ -120,6 +124,13 @@ class OpenCode(Engine):
         plan_file.write_text(json.dumps(plan), encoding="utf-8")
         env["RUNBELL_OPENCODE_PLAN"] = str(plan_file)
         return OpenCodeAttempt(Command(argv, env, request.prompt), request, guard)
+
+    def login_is_due(self, site: Site, task: Task) -> bool:
+        return login.login_is_due(site, task)
+
+    def renewing(self, site: Site, task: Task) -> AbstractContextManager[None]:
+        """Only the run itself can renew it."""
+        return turn_to_renew(login.login_file(site), lambda: login.login_is_due(site, task))
 
     def split_model(self, model: str | None) -> tuple[str | None, str | None]:
         name, _, variant = (model or "").partition("#")

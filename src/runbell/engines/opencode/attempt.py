@@ -20,10 +20,11 @@ from runbell.engines.events import (
     excerpt,
 )
 from runbell.engines.guard.policy import Guard, is_refusal
+from runbell.engines.opencode.login import account_of
 from runbell.engines.opencode.own_rules import line_allowing
 from runbell.engines.protocol import Command, Request
 from runbell.engines.shared.json_attempt import JsonAttempt
-from runbell.engines.shared.limits import is_limit, limited
+from runbell.engines.shared.limits import OVERLOADED, is_limit, limited
 from runbell.engines.shared.verdicts import (
     bad_login,
     dead_server,
@@ -61,6 +62,7 @@ class OpenCodeAttempt(JsonAttempt):
                 self.ready, self._worktree = True, record["worktree"]
             case "runbell.model":
                 self._is_priced = record["priced"]
+                self.account = account_of(self.request, record["model"].partition("/")[0])
                 yield Session(model=record["model"], is_priced=self._is_priced)
             case "runbell.session":
                 yield Session(session_id=record["sessionID"])
@@ -165,7 +167,11 @@ def _verdict_of(error: dict[str, Any]) -> Verdict:
     message = str(data.get("message") or error.get("name"))
     if data.get("statusCode") in (401, 403) or error.get("name") == "ProviderAuthError":
         return bad_login("OpenCode", message, _LOGIN)
-    if data.get("statusCode") == 429:
-        return limited(f"OpenCode is at a usage limit: {message}")
+    if re.search(r"(?i)token refresh failed\W+40[013]", message):  # which has no status of its own
+        return bad_login("OpenCode", message, _LOGIN, None)
+    if data.get("statusCode") in (402, 429, OVERLOADED):
+        return limited(f"OpenCode is at a usage limit: {message}", is_own=data["statusCode"] == OVERLOADED)
+    if _NO_CONNECTION.search(message):
+        return unreachable("OpenCode", message)
     retry = Setback.SESSION_FULL if error.get("name") == "ContextOverflowError" else None
     return Verdict(Status.FAILED, Reason.ERROR, f"OpenCode reported: {message}", retry)

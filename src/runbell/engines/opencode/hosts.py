@@ -75,6 +75,11 @@ def hosts(site: Site, task: Task) -> list[str]:
     return [*hosts_of(*(_filled(url, site) for url in urls)), *_UNNEEDED]
 
 
+def named_provider(site: Site, task: Task) -> str:
+    """Empty where neither the task nor the user's settings name one."""
+    return _filled(_models(site, task, reduce(_merged, _layers(site)))[0], site).partition("/")[0]
+
+
 def _models(site: Site, task: Task, config: dict[str, Any]) -> list[str]:
     """The run's own, which may be empty, and then those of titles and subagents."""
     agents = tables(config, "agent")

@@ -72,6 +72,9 @@ export const Runbell = async ({ client, directory, worktree }) => {
         appendRules((config.agent[name] ??= {}))
       }
       switchServers(config)
+      if (plan.providers.length && ![config, ...Object.values(config.agent)].some((each) => each.model)) {
+        config.enabled_providers ??= [...plan.providers, ...Object.keys(config.provider ?? {})]
+      }
       // A read or an edit starts these unseen, and they run code from the project, which `edit` can change.
       if (!plan.mayStartPrograms) config.lsp = config.formatter = false
       report("ready", { worktree })

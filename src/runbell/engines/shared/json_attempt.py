@@ -11,7 +11,7 @@ from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Began, Denial, Denied, Event, Tool, Verdict, excerpt
 from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.protocol import Attempt, Command, Request, Stream
-from runbell.engines.shared.limits import limited
+from runbell.engines.shared.limits import SHORT_WAIT_SECONDS, limited
 
 # A longer line is dropped, so that an agent cannot fill the supervisor's memory.
 MAX_LINE_BYTES = 32 * 1024 * 1024
@@ -57,12 +57,21 @@ class JsonAttempt(Attempt):
             self.failure, self.hopeless = verdict, True
 
     def watch_limit(
-        self, title: str, detail: str, *, tries: int, wait: float | None, has_worked: bool
+        self,
+        title: str,
+        detail: str,
+        *,
+        tries: int,
+        wait: float | None,
+        has_worked: bool,
+        is_own: bool = False,
     ) -> None:
         """The agent is retrying at a usage limit. Work that has begun is worth a short wait."""
-        if (wait or 0) > (_WAIT_AFTER_WORK_SECONDS if has_worked else 30) or (tries > 1 and not has_worked):
-            resets_at = time.time() + wait if wait and wait > 30 else None
-            self.give_up(limited(f"{title} is at a usage limit: {detail}", resets_at))
+        if (wait or 0) > (_WAIT_AFTER_WORK_SECONDS if has_worked else SHORT_WAIT_SECONDS) or (
+            tries > 1 and not has_worked
+        ):
+            resets_at = time.time() + wait if wait and wait > SHORT_WAIT_SECONDS else None
+            self.give_up(limited(f"{title} is at a usage limit: {detail}", resets_at, is_own=is_own))
 
     def refuse_tools(self) -> None:
         self.guard.close()

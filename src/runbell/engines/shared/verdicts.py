@@ -16,8 +16,10 @@ def no_hooks(title: str) -> Verdict:
     return Verdict(Status.BLOCKED, Reason.PERMISSIONS, error)
 
 
-def bad_login(title: str, detail: str, login_command: str, variable: str = "NAME") -> Verdict:
-    fix = f"Sign in with `{login_command}`, or save its API key with `runbell env set {variable}`."
+def bad_login(title: str, detail: str, login_command: str, variable: str | None = "NAME") -> Verdict:
+    """`variable` is None where the agent's login would be used in spite of a key."""
+    or_key = f", or save its API key with `runbell env set {variable}`" if variable else ""
+    fix = f"Sign in with `{login_command}`{or_key}."
     return Verdict(
         Status.BLOCKED,
         Reason.AUTH,

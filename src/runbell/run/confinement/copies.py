@@ -6,8 +6,10 @@ import re
 import stat
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -70,15 +72,36 @@ def write_plain(path: Path, data: bytes) -> None:
 
 
 class Login:
-    """A refresh token is good once, so a new one must reach the real file. Nothing else may."""
+    """A refresh token is good once, so a new one must reach the real file and every run that has a copy.
+
+    Nothing else that a run writes may reach the real file.
+    """
 
     def __init__(self, real: Path, inside: Path, fields: Sequence[str], note: Callable[[str], None]) -> None:
         self._real, self._inside, self._fields, self._note = real, inside, fields, note
         self._original = real.read_bytes()
         write_plain(inside, self._original)
         self._seen = stamp(inside)
+        # Opened before the run could put a link in its way.
+        self._folder = os.open(inside.parent, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._folder)
 
     def sync(self) -> None:
+        self._carry_out()
+        self._carry_in()
+
+    def _carry_in(self) -> None:
+        if (data := self._real.read_bytes()) == self._original:
+            return
+        with suppress(ValueError):  # half written
+            json.loads(data)
+            name, opener = f".{os.urandom(6).hex()}.tmp", partial(os.open, mode=0o600, dir_fd=self._folder)
+            with open(name, "xb", opener=opener) as file:
+                file.write(data)
+            os.replace(name, self._inside.name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
+            self._original = data
+
+    def _carry_out(self) -> None:
         if (seen := stamp(self._inside)) == self._seen:
             return
         with suppress(ValueError, RecursionError):  # half written

@@ -59,6 +59,10 @@ class Driver:
         """The answer, followed by those to any failed check."""
         return "\n\n---\n\n".join(attempt.output for attempt in self._attempts if attempt.output)
 
+    @property
+    def account(self) -> str | None:
+        return self._attempts[0].account if self._attempts else None
+
     def run_engine(self, request: Request) -> Verdict:
         engine = get_engine(self.spec.engine)
         # Where the name may be an alias, or the agent may know a price, the run itself will tell.

@@ -4,7 +4,8 @@ import os
 import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from runbell.base.clock import awake_seconds
@@ -17,6 +18,7 @@ from runbell.timing.durations import describe_duration
 POLL_SECONDS = 0.1
 HEARTBEAT_SECONDS = 2.0
 _SLEEP_THRESHOLD_SECONDS = 10.0
+_LONGEST_HOLD_SECONDS = 30.0
 
 
 class Watchdog:
@@ -29,6 +31,7 @@ class Watchdog:
         self._timeout = timeout
         self._began = awake_seconds()
         self._began_on_wall = time.time()
+        self._held_until = 0.0
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
@@ -56,6 +59,15 @@ class Watchdog:
             )
         return self.stopped
 
+    @contextmanager
+    def holding_off(self) -> Iterator[None]:
+        """For a short step that must not be cut: a stop ends no process meanwhile."""
+        self._held_until = awake_seconds() + _LONGEST_HOLD_SECONDS
+        try:
+            yield
+        finally:
+            self._held_until = 0.0
+
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
@@ -68,7 +80,7 @@ class Watchdog:
     def _watch(self) -> None:
         last_beat = self._began
         while not self._closed.wait(POLL_SECONDS):
-            if self.should_stop():
+            if self.should_stop() and awake_seconds() >= self._held_until:
                 end_processes(descendants)
             if awake_seconds() - last_beat > HEARTBEAT_SECONDS:
                 last_beat = awake_seconds()

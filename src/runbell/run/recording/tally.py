@@ -68,6 +68,7 @@ class Tally:
             retry=None if self.worked else verdict.retry,
             worked=self.worked,
             resets_at=verdict.resets_at,
+            is_own_limit=verdict.is_own_limit,
             was_full=verdict.retry == Setback.SESSION_FULL,
             finished_at=finished_at,
             model=self.model,

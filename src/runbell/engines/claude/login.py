@@ -1,0 +1,65 @@
+"""Claude Code's login, and whether a key may take its place."""
+
+import time
+from collections.abc import Container
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from runbell.engines.protocol import Request, Site
+from runbell.engines.shared.hosts import setting, tables
+from runbell.engines.shared.logins import POLL_SECONDS, is_due, read_login, set_aside
+
+KEY_VARIABLE = "ANTHROPIC_API_KEY"
+_MAY_GET_THE_LOGIN = (None, "api.anthropic.com", "localhost", "127.0.0.1", "::1")
+_LONGEST_RENEWAL_SECONDS = 25
+
+
+def login_is_due(site: Site) -> bool:
+    return is_due(_tokens(site).get("expiresAt"), 1000)
+
+
+def await_renewal(site: Site) -> None:
+    """It renews in the background once started, holding this lock, and does not finish that when ended."""
+    lock = site.folder("CLAUDE_CONFIG_DIR", ".claude") / ".oauth_refresh.lock"
+    deadline = time.monotonic() + _LONGEST_RENEWAL_SECONDS
+    with suppress(OSError):  # it is gone
+        while time.time() - lock.stat().st_mtime < _LONGEST_RENEWAL_SECONDS and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+
+
+def unchosen_keys(site: Site, own: Container[str] = ()) -> list[str]:
+    """With `-p` a key wins over the login unasked. `own` are the task's variables."""
+    if not (key := site.env.get(KEY_VARIABLE, "").strip()) or KEY_VARIABLE in own:
+        return []
+    state = read_login(site.folder("CLAUDE_CONFIG_DIR", ".") / ".claude.json")
+    # A login that has lapsed still counts. One in a keychain shows only as `oauthAccount`.
+    has_login = _tokens(site) or state.get("oauthAccount") or site.env.get("CLAUDE_CODE_OAUTH_TOKEN")
+    is_approved = key[-20:] in tables(state, "customApiKeyResponses").get("approved", ())
+    is_elsewhere = urlsplit(site.env.get("ANTHROPIC_BASE_URL", "")).hostname not in _MAY_GET_THE_LOGIN
+    return [KEY_VARIABLE] if has_login and not is_approved and not is_elsewhere else []
+
+
+def without_unchosen_keys(request: Request) -> dict[str, str]:
+    if not (keys := unchosen_keys(request, request.task.env)):
+        return {}
+    script = request.scratch / "keys.sh"  # read before each command
+    env, undoing = set_aside(request.env, dict.fromkeys(keys, "") | {"CLAUDE_ENV_FILE": script.as_posix()})
+    script.write_text(f'{undoing}[ -z "$CLAUDE_ENV_FILE" ] || . "$CLAUDE_ENV_FILE"\n', "utf-8", newline="\n")
+    return env
+
+
+def account_of(told: dict[str, Any]) -> str | None:
+    """From its answer to `initialize`."""
+    if (provider := setting(told, "apiProvider")) not in ("", "firstParty"):
+        return provider
+    if plan := setting(told, "subscriptionType"):
+        return f"{told['email']} ({plan})" if told.get("email") else plan
+    sources = (setting(told, "apiKeySource"), setting(told, "tokenSource"))
+    return next((source for source in sources if source not in ("", "none")), None)
+
+
+def _tokens(site: Site) -> dict[str, Any]:
+    return tables(
+        read_login(site.folder("CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"), "claudeAiOauth"
+    )

@@ -1,0 +1,62 @@
+"""Keeping an agent on its own login, and that login whole.
+
+A refresh token is good once. Two processes that use it together are signed out, and so is one that is ended
+before it has saved the new one.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from runbell.base.errors import BadInput
+from runbell.engines.shared.hosts import json_settings
+
+POLL_SECONDS = 0.05
+_DUE_SECONDS = 300  # agents renew a token this long before it expires
+_LONGEST_TURN_SECONDS = 60
+_KEPT = "RUNBELL_KEPT_"
+
+
+def read_login(file: Path) -> dict[str, Any]:
+    """Empty while the agent is writing it. One that stays broken is the agent's to report."""
+    with suppress(BadInput):
+        return json_settings(file)
+    return {}
+
+
+def is_due(expires_at: object, per_second: int = 1) -> bool:
+    return isinstance(expires_at, int | float) and 0 < expires_at / per_second < time.time() + _DUE_SECONDS
+
+
+@contextmanager
+def turn_to_renew(file: Path, is_still_due: Callable[[], bool]) -> Iterator[None]:
+    """Others wait here until the login is renewed or the block is left, for a minute at most."""
+    if not is_still_due():
+        yield
+        return
+    lock, over = FileLock(file.with_name(".runbell-login.lock"), thread_local=False), threading.Event()
+
+    def release_when_renewed() -> None:
+        deadline = time.monotonic() + _LONGEST_TURN_SECONDS
+        while is_still_due() and time.monotonic() < deadline and not over.wait(POLL_SECONDS):
+            pass
+        lock.release()
+
+    lock.acquire()
+    (thread := threading.Thread(target=release_when_renewed, daemon=True)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def set_aside(env: Mapping[str, str], changes: Mapping[str, str]) -> tuple[dict[str, str], str]:
+    """Variables that make those changes for the agent, and a script that undoes them for its commands."""
+    kept = {_KEPT + name: env.get(name, "") for name in changes}
+    return {**kept, **changes}, "".join(f'export {name}="${_KEPT}{name}"\n' for name in changes)
