@@ -119,10 +119,14 @@ class _Daemon:
         log.info("Runbell %s is serving %s (pid %d)", __version__, self._home.root, os.getpid())
         try:
             while not self._stopping:
+                stamps = self._idle.stamps()
                 self._check_own_files()
                 wake_at = self._work(files)
                 wait = LONGEST_SLEEP_SECONDS if wake_at is None else wake_at - time.time()
-                if bell.wait(min(max(wait, 0), LONGEST_SLEEP_SECONDS)):
+                while not bell.wait(min(max(wait, 0), LONGEST_SLEEP_SECONDS)):
+                    if files.must_poll or not self._idle.is_early() or stamps != self._idle.stamps():
+                        break
+                else:
                     self._idle.end()
         finally:
             files.close()
