@@ -53,7 +53,8 @@ def test_runs_get_the_path_of_the_shell_that_installed_it(systemd_user):
 def test_keys_are_named_and_saved_only_on_request_and_never_in_the_unit(systemd_user):
     user, secret = systemd_user, "made-up 'key' $A \\n"
     user.save("a", 'printf %s "$ACME_API_KEY"')
-    said = user("service", "install", "--force", ACME_API_KEY=secret).stderr
+    said = user("service", "install", "--force", ACME_API_KEY=secret, DATABASE_URL="made-up").stderr
+    assert "The service will lack DATABASE_URL." in said
     assert "Runs will not get ACME_API_KEY" in said
     assert "loginctl enable-linger" in said
     assert user.json("run", "a", "--wait")["output"] == ""

@@ -9,8 +9,9 @@ import httpx2
 import pytest
 
 from runbell.store.migrations import MIGRATIONS
-from tests.service.scenes import copy_of_runbell, install, release, start_held
-from tests.support import is_alive, wait_for
+from tests.service.scenes import HELD, copy_of_runbell, install, release, start_held
+from tests.support import is_alive, wait_for, write
+from tests.user import task_text
 
 pytestmark = pytest.mark.slow
 
@@ -89,6 +90,19 @@ def test_a_run_ends_well_although_the_release_that_started_it_is_gone(user, tmp_
     assert release(user)["output"] == "the answer\n"
 
 
+def test_so_does_a_run_in_a_worktree(user, tmp_path):
+    user.git("init", "-q")
+    user.commit("first", {"a": "a"})
+    script = f'echo new > a; cd "{user.project}"; {HELD}'
+    user.save("held", script, cwd=user.project, worktree="true")
+    user("run", "held", **copy_of_runbell(tmp_path / "site"))
+    user.appeared("starts")
+    user("stop")
+    shutil.rmtree(tmp_path / "site")
+    run = release(user)
+    assert (run["status"], user.git("show", f"{run['branch']}:a")) == ("completed", "new")
+
+
 def test_a_service_that_starts_an_older_copy_is_passed_over_and_reported(systemd_user, tmp_path):
     user = systemd_user
     install(user, **copy_of_runbell(tmp_path / "site", "0.0.1"))
@@ -103,9 +117,10 @@ def test_a_daemon_that_needs_more_code_after_an_upgrade_becomes_the_new_release(
     user.env |= copy_of_runbell(tmp_path / "site")
     old = user.json("start")["pid"]
     upgrade(tmp_path / "site", with_migration=False)
-    # The code for a time in words is loaded only when a task has one.
-    keys = {"schedule": "every 1h", "until": "next friday", "start_now": "true", "cwd": user.project}
-    user.save("a", "echo ran > proof", **keys)
+    # The code for a repository's prompt files is loaded only when a task has one.
+    folder = write(user.project / ".runbell/tasks/b.md", task_text("", prompt_file="b.md")).parent
+    write(user.home / "config.toml", f'[sources.team]\npath = "{folder}"\n')
+    wait_for(lambda: "99.0.0" in (user.home / "daemon.json").read_text(), "the new release")
+    user.save("a", "echo ran > proof", schedule="every 1h", start_now="true", cwd=user.project)
     user.appeared("proof")
-    now = json.loads((user.home / "daemon.json").read_text())
-    assert (now["pid"], now["version"]) == (old, "99.0.0")
+    assert json.loads((user.home / "daemon.json").read_text())["pid"] == old

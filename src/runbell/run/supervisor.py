@@ -54,6 +54,10 @@ def _save(folder: RunFolder, result: Result) -> None:
 
 
 def _attempt(folder: RunFolder, spec: RunSpec, watchdog: Watchdog, start: Start) -> Result:
+    if spec.task.worktree_plan:
+        # Now, since by the run's end an upgrade may have put another release's in their place.
+        import runbell.run.pull_request
+        import runbell.run.worktree.finishing  # noqa: F401
     recorder = Recorder(folder)
     work = Work(spec, folder, recorder, watchdog, start)
     try:
