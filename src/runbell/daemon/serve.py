@@ -16,6 +16,8 @@ from filelock import FileLock, Timeout
 import runbell.app.tasks.reindex
 import runbell.run.recovery
 import runbell.timing.cron
+import runbell.timing.phrases.clauses
+import runbell.timing.phrases.meaning
 import runbell.timing.rrule.recurrence  # noqa: F401
 from runbell import __version__
 from runbell.app.agents import placements
