@@ -3,7 +3,6 @@
 import asyncio
 import math
 import os
-import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
@@ -17,6 +16,7 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from runbell.agent.failures import CutShort, is_temporary, short_wait
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import BadInput
 from runbell.base.vocabulary import Reason
 from runbell.engines.builtin.job import Alive, Job
@@ -80,13 +80,13 @@ class Model:
     async def _ask_once(
         self, messages: Sequence[ModelMessage], offer: models.ModelRequestParameters
     ) -> ModelResponse:
-        last_sign = time.monotonic()
+        last_sign = awake_seconds()
         async with model_request_stream(
             self._model, messages, model_settings=self._settings, model_request_parameters=offer
         ) as stream:
             async for _ in stream:
-                if time.monotonic() - last_sign > 1:
-                    last_sign = time.monotonic()
+                if awake_seconds() - last_sign > 1:
+                    last_sign = awake_seconds()
                     self._emit(Alive())
         reply = stream.get()
         if reply.state == "incomplete" or reply.finish_reason in (None, "error"):

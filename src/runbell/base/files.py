@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import BadInput
 
 _WAIT_FOR_HOLDER_SECONDS = 10
@@ -54,8 +55,8 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o600) -> None:
 
 def once_let_go(change: Callable[..., object], *paths: str | Path) -> None:
     """Windows refuses to replace or remove a file for as long as any program has it open."""
-    deadline = time.monotonic() + _WAIT_FOR_HOLDER_SECONDS
-    while sys.platform == "win32" and time.monotonic() < deadline:
+    deadline = awake_seconds() + _WAIT_FOR_HOLDER_SECONDS
+    while sys.platform == "win32" and awake_seconds() < deadline:
         with suppress(PermissionError):
             change(*paths)
             return

@@ -1,8 +1,8 @@
 """A child process that the daemon starts when there is work for it."""
 
 import subprocess
-import time
 
+from runbell.base.clock import awake_seconds
 from runbell.base.home import Home
 from runbell.base.processes import own_command
 
@@ -24,11 +24,11 @@ class Helper:
         if self.is_running():
             return
         has_crashed = self._child and self._child.returncode
-        if has_crashed and time.monotonic() - self._started_at < _AFTER_A_CRASH_SECONDS:
+        if has_crashed and awake_seconds() - self._started_at < _AFTER_A_CRASH_SECONDS:
             return
         self.release()
         self._child = subprocess.Popen(self._command, stdin=subprocess.PIPE)
-        self._started_at = time.monotonic()
+        self._started_at = awake_seconds()
 
     def release(self) -> None:
         if self._child and self._child.stdin:

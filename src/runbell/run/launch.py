@@ -5,11 +5,11 @@ import select
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 
 import runbell
+from runbell.base.clock import awake_seconds
 from runbell.base.files import stamp
 from runbell.base.processes import own_command, spawn_detached
 from runbell.run.folder import RunFolder
@@ -61,7 +61,7 @@ class ForkServer:
         # After an upgrade on disk, its forks would load the rest of their code from another version.
         if self._release != (release := stamp(runbell.__file__)):
             self.close()
-        self._used_at, self._release = time.monotonic(), release
+        self._used_at, self._release = awake_seconds(), release
         if not self._requests:
             ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
             ours.settimeout(_TIMEOUT_SECONDS)
@@ -86,7 +86,7 @@ class ForkServer:
         return Fork(ours)
 
     def tidy(self) -> None:
-        if time.monotonic() - self._used_at > _IDLE_SECONDS:
+        if awake_seconds() - self._used_at > _IDLE_SECONDS:
             self.close()
         self._processes = [each for each in self._processes if each.poll() is None]
 

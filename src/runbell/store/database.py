@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import RunbellError
 from runbell.base.files import sync_folder
 from runbell.store import words
@@ -92,14 +92,14 @@ def transaction(db: Database) -> Iterator[None]:
 def _begin(db: Database) -> None:
     """SQLite's own waiting slows to ten tries a second, and misses a busy daemon's short gaps."""
     (usual_ms,) = db.execute("PRAGMA busy_timeout").fetchone()
-    deadline = time.monotonic() + usual_ms / 1000
+    deadline = awake_seconds() + usual_ms / 1000
     db.execute("PRAGMA busy_timeout = 1")
     try:
         while not db.in_transaction:
             try:
                 db.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or awake_seconds() > deadline:
                     raise
     finally:
         db.execute(f"PRAGMA busy_timeout = {usual_ms}")

@@ -4,11 +4,11 @@ import importlib
 import os
 import socket
 import sys
-import time
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from runbell.base.clock import awake_seconds
 from runbell.base.home import Home
 from runbell.base.processes import end_with_parent
 
@@ -17,7 +17,7 @@ _IDLE_SECONDS = 300
 
 class _Server(uvicorn.Server):
     def __init__(self, site: ASGIApp) -> None:
-        self._site, self._open, self._last_call = site, 0, time.monotonic()
+        self._site, self._open, self._last_call = site, 0, awake_seconds()
         super().__init__(
             uvicorn.Config(
                 self._answer,
@@ -33,7 +33,7 @@ class _Server(uvicorn.Server):
         )
 
     async def on_tick(self, counter: int) -> bool:
-        is_idle = not self._open and time.monotonic() - self._last_call > _IDLE_SECONDS
+        is_idle = not self._open and awake_seconds() - self._last_call > _IDLE_SECONDS
         return is_idle or await super().on_tick(counter)
 
     def leave(self) -> None:
@@ -44,7 +44,7 @@ class _Server(uvicorn.Server):
         try:
             await self._site({**scope, "is_stopping": lambda: self.should_exit}, receive, send)
         finally:
-            self._open, self._last_call = self._open - 1, time.monotonic()
+            self._open, self._last_call = self._open - 1, awake_seconds()
 
 
 def main(home: str, site: str) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+from runbell.base.clock import awake_seconds
 from runbell.engines.protocol import Request, Site
 from runbell.engines.shared.hosts import setting, tables
 from runbell.engines.shared.logins import POLL_SECONDS, is_due, read_login, set_aside
@@ -22,9 +23,9 @@ def login_is_due(site: Site) -> bool:
 def await_renewal(site: Site) -> None:
     """It renews in the background once started, holding this lock, and does not finish that when ended."""
     lock = site.folder("CLAUDE_CONFIG_DIR", ".claude") / ".oauth_refresh.lock"
-    deadline = time.monotonic() + _LONGEST_RENEWAL_SECONDS
+    deadline = awake_seconds() + _LONGEST_RENEWAL_SECONDS
     with suppress(OSError):  # it is gone
-        while time.time() - lock.stat().st_mtime < _LONGEST_RENEWAL_SECONDS and time.monotonic() < deadline:
+        while time.time() - lock.stat().st_mtime < _LONGEST_RENEWAL_SECONDS and awake_seconds() < deadline:
             time.sleep(POLL_SECONDS)
 
 

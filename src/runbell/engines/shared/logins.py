@@ -13,6 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from runbell.base.clock import awake_seconds
 from runbell.base.errors import BadInput
 from runbell.engines.shared.hosts import json_settings
 
@@ -42,8 +43,8 @@ def turn_to_renew(file: Path, is_still_due: Callable[[], bool]) -> Iterator[None
     lock, over = FileLock(file.with_name(".runbell-login.lock"), thread_local=False), threading.Event()
 
     def release_when_renewed() -> None:
-        deadline = time.monotonic() + _LONGEST_TURN_SECONDS
-        while is_still_due() and time.monotonic() < deadline and not over.wait(POLL_SECONDS):
+        deadline = awake_seconds() + _LONGEST_TURN_SECONDS
+        while is_still_due() and awake_seconds() < deadline and not over.wait(POLL_SECONDS):
             pass
         lock.release()
 

@@ -1,7 +1,6 @@
 """Ending a worktree: committed, removed or kept, and reported. If cut short, it can be done again."""
 
 import os
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -10,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from runbell.base.clock import awake_seconds
 from runbell.base.files import remove_tree
 from runbell.base.git import Git, ToolFailed, listed
 from runbell.base.vocabulary import Reason, Status
@@ -82,11 +82,11 @@ def _commit(folder: RunFolder, checkout: Checkout, git: Git, result: Result) -> 
 
 def _time_limit(folder: RunFolder, limit: timedelta) -> Callable[[], str | None]:
     """A cancelled run's changes are committed too, so a cancel only shortens it."""
-    began = uncancelled_at = time.monotonic()
+    began = uncancelled_at = awake_seconds()
 
     def why_stop() -> str | None:
         nonlocal uncancelled_at
-        now = time.monotonic()
+        now = awake_seconds()
         uncancelled_at = uncancelled_at if folder.cancel.exists() else now
         if now - uncancelled_at > _SECONDS_AFTER_CANCEL:
             return _CANCELLED

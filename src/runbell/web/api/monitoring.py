@@ -18,6 +18,7 @@ from runbell.app.context import App, View
 from runbell.app.views import status_views
 from runbell.app.views.feed import Feed
 from runbell.app.views.health import why_held_up
+from runbell.base.clock import awake_seconds
 from runbell.base.disk import has_room
 from runbell.base.home import Home
 from runbell.base.text import CONTROL
@@ -59,13 +60,13 @@ ROUTES = [*for_anyone, *at_the_root, *route]
 async def _events(home: Home, is_stopping: Callable[[], bool]) -> AsyncIterator[bytes]:
     app = App(home)
     with closing(app.db):
-        feed, spoke_at = Feed(app), time.monotonic()
+        feed, spoke_at = Feed(app), awake_seconds()
         yield b"retry: 1000\n" + _event("hello", feed.status)
         while not is_stopping():
             await anyio.sleep(_LOOK_SECONDS)
             news = b"".join(_event(*each) for each in feed.news())
-            if news or time.monotonic() - spoke_at > _KEEP_ALIVE_SECONDS:
-                spoke_at = time.monotonic()
+            if news or awake_seconds() - spoke_at > _KEEP_ALIVE_SECONDS:
+                spoke_at = awake_seconds()
                 yield news or b":\n\n"
 
 
