@@ -43,6 +43,7 @@ from runbell.engines.guard.reading import paths_read
 from runbell.engines.guard.shell_words import Line
 from runbell.library.folders import settings_folder
 from runbell.run.details import Verification
+from runbell.run.execution import start
 from runbell.run.pull_request import body_for
 from runbell.run.worktree.state import commit_subject
 from runbell.store.history import Run
@@ -484,6 +485,12 @@ _ADAPTERS["store.tasks.TaskRow"] = _FlatRow = msgspec.defstruct(
     | dict.fromkeys(("parsed", "progress"), property(lambda row: row))
     | {"copy": lambda row: msgspec.structs.replace(row)},
 )
+
+
+# The runs of one slot paused for each other.
+
+for _start in (start.Start, start.Underway):
+    setattr(_start, "make_way", lambda self: None)  # noqa: B010
 
 
 # These called their time limit `patience`.

@@ -10,7 +10,9 @@ import pytest
 
 from runbell.app.runs.runner import LocalRunner
 from runbell.app.scheduler import early_starts
-from runbell.store import global_pause, history, task_rows
+from runbell.app.tasks import index
+from runbell.base.vocabulary import Trigger
+from runbell.store import global_pause, history, runs, task_rows
 from runbell.store.database import open_database, transaction
 from tests.support import wait_for
 
@@ -92,6 +94,22 @@ def test_others_can_write_meanwhile_and_a_slot_that_is_called_off_is_still_owed(
     clock.run_through(None)
     assert [run.status for run in clock.runs()] == ["completed"]
     assert len((clock.user.project / "began").read_text().split()) == 1
+
+
+def test_a_schedule_that_a_command_changes_meanwhile_is_the_one_that_holds(clock, slot, monkeypatch):
+    def put_off():
+        clock.save("job", "true", schedule="at 2099-01-01T00:00:00Z")
+        index.refresh(clock.app, time.time())
+
+    meanwhile(monkeypatch, put_off)
+    meet(clock, slot)
+    assert (clock.runs(), task_rows.get(clock.app.db, "job").next_slot) == ([], 4070908800)
+
+
+def test_a_task_with_a_run_under_way_is_not_judged_before_its_slot(clock, slot):
+    runs.add_pending(clock.app.db, "job", trigger=Trigger.MANUAL, scheduled_at=clock.now, not_before=slot)
+    meet(clock, slot)
+    assert (len(clock.runs()), task_rows.get(clock.app.db, "job").next_slot) == (1, slot)
 
 
 def test_a_daemon_whose_fork_server_was_killed_goes_on(user):

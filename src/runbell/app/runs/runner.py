@@ -72,7 +72,7 @@ class LocalRunner:
             self._held = None
         for run, fork in held.gated:
             self._supervisors[marker_of(run)] = fork
-            fork.open_gate(len(held.gated) - 1)
+            fork.open_gate()
         time.sleep(min(max(slot - time.time(), 0), LONGEST_WAIT_SECONDS))
         for run, spec in held.others:
             self.start(run, spec)

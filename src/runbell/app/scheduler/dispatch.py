@@ -38,8 +38,11 @@ _LONGEST_ABSENCE_SECONDS = 7 * 86400
 log = logging.getLogger(__name__)
 
 
-def dispatch(app: App, runner: LocalRunner, now: float, *, up_since: float) -> None:
-    if not (pending := history.pending(app.db)):
+def dispatch(
+    app: App, runner: LocalRunner, now: float, *, up_since: float, tasks: set[str] | None = None
+) -> None:
+    """The runs of these tasks, or of all."""
+    if not (pending := [run for run in history.pending(app.db) if tasks is None or run.task in tasks]):
         return
     in_line = {} if global_pause.get(app.db) else workers.in_line(app.db)
     full, read = placements.full_labels(app, now), set[str]()

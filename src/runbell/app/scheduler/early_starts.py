@@ -71,7 +71,7 @@ def _start_ahead(
     with runner.holding(slot):
         names, settings = [row.name for row in due], stamp(app.home.config)
         claim_due(app, slot, names)
-        dispatch(app, runner, slot, up_since=up_since)
+        dispatch(app, runner, slot, up_since=up_since, tasks=set(names))
         time.sleep(min(max(slot - margin - time.time(), 0), _WARM_SECONDS))
         # Besides an edit or a pause: a clock that jumped or slept.
         if (

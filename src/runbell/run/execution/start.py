@@ -50,8 +50,6 @@ class Start:
         time.sleep(self._slot_from(now := time.time()) - now)
         self._slot = 0
 
-    def make_way(self) -> None: ...
-
     def _slot_from(self, now: float) -> float:
         return min(max(self._slot, now), now + LONGEST_WAIT_SECONDS)
 
@@ -62,5 +60,3 @@ class Underway:
     def claim(self) -> None: ...
 
     def begin(self) -> None: ...
-
-    def make_way(self) -> None: ...
