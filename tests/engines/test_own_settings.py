@@ -11,7 +11,7 @@ from runbell.engines.guard.hook import SWITCHED_ON
 from runbell.engines.scripted import Call, Fail, Read, Run, Say, Use, Write
 from tests.agents.real import on
 from tests.engines.mcp_server import digest, local_server
-from tests.support import not_as_root
+from tests.support import not_as_root, write
 from tests.user import PROGRAM
 
 CLIS = ["opencode", "codex", "copilot", "gemini", "claude"]
@@ -123,6 +123,15 @@ def test_a_cli_that_would_run_no_hook_is_blocked(agent):
     merge(agent.project / ".gemini" / "settings.json", {"hooksConfig": {"enabled": False}})
     run = agent.run(env="{CLAUDE_CODE_SIMPLE: 1}")
     assert (run["status"], run["reason"], agent.model.turns) == ("blocked", "permissions", [])
+
+
+@on("codex", "copilot", "gemini", "claude")
+def test_a_run_whose_hooks_work_but_whose_guard_cannot_start_is_blocked(agent, tmp_path):
+    lose_hook = "from runbell.engines.guard import answering; answering._ASK = 'gone.py'"
+    agent.user.env["PYTHONPATH"] = str(write(tmp_path / "injected" / "sitecustomize.py", lose_hook).parent)
+    run = agent.run(Run("touch acted"), Say("Done."))
+    assert (run["status"], run["reason"]) == ("blocked", "permissions"), run["error"]
+    assert not (agent.project / "acted").exists()
 
 
 SUBAGENTS = {

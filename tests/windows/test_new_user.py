@@ -118,7 +118,8 @@ def test_the_dashboard_a_webhook_a_watch_and_mcp(windows):
     (windows.project / "in" / "new.txt").write_text("x")
     assert outcome(windows.finished("watching")) == ("completed", None)
 
-    server = StdioServerParameters(command="wine", args=[RUNBELL, "mcp"], env=windows.env)
+    line = 'exec wine "$0" mcp 2> >(cat >&2)'  # Wine can pass on only pipes
+    server = StdioServerParameters(command="bash", args=["-c", line, RUNBELL], env=windows.env)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
         assert "hooked" in json.dumps(Tools(portal, client)("schedule_list"))
 

@@ -64,9 +64,14 @@ class WindowsUser:
         (self.home / "tasks" / f"{name}.md").write_text(text, encoding="utf-8-sig", newline="\r\n")
 
     def finished(self, name):
-        """Its one run. The log is asked first, since each command takes seconds."""
-        log = self.home / "daemon.log"
-        wait_for(lambda: f"of '{name}': " in log.read_text(), f"{name} to end", SLOW_SECONDS)
+        """Its one run. Files are asked first, since each command takes seconds."""
+
+        def has_ended():
+            specs = (result.with_name("spec.json") for result in self.home.glob("runs/*/1/result.json"))
+            has_result = any(json.loads(spec.read_bytes())["name"] == name for spec in specs)
+            return has_result or f"of '{name}': " in (self.home / "daemon.log").read_text()
+
+        wait_for(has_ended, f"{name} to end", SLOW_SECONDS)
         return self.json("show", name)
 
     def appeared(self, filename):
