@@ -210,6 +210,8 @@ NAMES: dict[str, str] = {
     "daemon.door.Door": "Listener",
     "daemon.doors.DoorKeeper": "Site",
     "daemon.lull.Lull": "IdleCheck",
+    "engines.copilot.plugin.PROOF": "engines.guard.hook:PROOF",
+    "engines.gemini.overlay.PROOF": "engines.guard.hook:PROOF",
 }
 
 _ADAPTERS: dict[str, object] = {}

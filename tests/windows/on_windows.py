@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 import runbell
-from runbell.base.files import link, remove_tree, write_atomically
+from runbell.base.files import discard_tree, link, remove_tree, write_atomically
 from runbell.base.home import Home
 from runbell.base.processes import spawn_detached
 from runbell.base.programs import find_on_path, startable
@@ -65,11 +65,12 @@ def a_file_is_replaced_once_its_reader_lets_go():
 
 
 def read_only_files_are_removed():
-    (file := Path("objects", "ab", "cdef")).parent.mkdir(parents=True)
-    file.touch()
-    file.chmod(0o444)
-    remove_tree(Path("objects"))
-    assert not Path("objects").exists()
+    for remove in (remove_tree, discard_tree):
+        (file := Path("objects", "ab", "cdef")).parent.mkdir(parents=True)
+        file.touch()
+        file.chmod(0o444)
+        remove(Path("objects"))
+        assert not Path("objects").exists()
 
 
 def a_linked_file_is_the_same_file():

@@ -52,7 +52,7 @@ class WindowsUser:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with subprocess.Popen(["wine", *map(str, words)], env=self.env, cwd=self.project, **pipes) as child:
             child.stdin.close()
-            output, complaints = (each.decode() for each in _printed_until_exit(child))
+            output, complaints = (each.decode(errors="replace") for each in _printed_until_exit(child))
         assert "A fault in Runbell" not in complaints, complaints
         assert expect is None or child.returncode == expect, output + complaints
         return subprocess.CompletedProcess(words, child.returncode, output, complaints)

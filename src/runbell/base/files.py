@@ -128,8 +128,15 @@ def remove_tree(folder: Path) -> None:
 
 def discard_tree(folder: str | Path) -> None:
     """Where it does no harm if the folder is gone already, or stays."""
-    with suppress(OSError):
-        remove_tree(Path(folder))
+    import shutil
+
+    def remove_if_read_only(_: object, path: str, __: object) -> None:
+        with suppress(OSError):
+            if sys.platform == "win32":
+                os.chmod(path, stat.S_IWRITE)
+                os.unlink(path)
+
+    shutil.rmtree(folder, onerror=remove_if_read_only)
 
 
 def _remove_anyway(_: object, path: str, __: object) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import shutil
 import subprocess
 import time
 from collections import Counter
@@ -17,6 +16,7 @@ from runbell.base.clock import awake_seconds
 from runbell.base.config import Config, parse_config, read_config_text
 from runbell.base.environment import run_variables
 from runbell.base.errors import BadInput
+from runbell.base.files import discard_tree
 from runbell.base.home import Home
 from runbell.base.vocabulary import Reason, Setback, Status
 from runbell.cluster import commits, wire
@@ -125,7 +125,7 @@ class Host:
         for run in list(self._runs.glob("*/*")):
             attempts = [path for path in run.iterdir() if path.is_dir()] or [run]
             if not any(path in self._open or path.stat().st_mtime > oldest_kept for path in attempts):
-                shutil.rmtree(run, ignore_errors=True)
+                discard_tree(run)
 
     def _prepare(self, folder: RunFolder, piece: wire.Piece, has_room: bool) -> bool:
         """False when it was turned away."""

@@ -1,7 +1,6 @@
 """An attempt's folder: the only channel between a supervisor and the rest of Runbell."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from runbell.base.errors import RunbellError
-from runbell.base.files import remove_tree, sync_file, sync_folder, write_atomically
+from runbell.base.files import discard_tree, remove_tree, sync_file, sync_folder, write_atomically
 from runbell.run.spec import Result, RunSpec
 
 _SCRATCH_PREFIX = "runbell-run-"
@@ -112,7 +111,7 @@ class RunFolder:
     def remove_scratch(self) -> None:
         with suppress(OSError, ValueError):  # a damaged note may hold a NUL
             if scratch := self.read_scratch():
-                shutil.rmtree(scratch, ignore_errors=True)
+                discard_tree(scratch)
                 with suppress(OSError):
                     remove_tree(_private_beside(scratch))
             self._scratch_note.unlink()

@@ -1,7 +1,6 @@
 """What a run leaves in the repository that it works in: changed files, moved branches and pushes."""
 
 import json
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runbell.base.errors import RunbellError
+from runbell.base.files import discard_tree
 from runbell.base.git import listed
 from runbell.base.vocabulary import Status
 from runbell.engines.registry import get_engine
@@ -42,7 +42,7 @@ def watch_repository(
         if not (checkout or spec.task.worker or is_a_home):
             take_before(folder, repository, head, env, Path(spec.home))
     except (RunbellError, OSError) as error:
-        shutil.rmtree(state.folder_of(folder), ignore_errors=True)
+        discard_tree(state.folder_of(folder))
         note(_readable(f"{_NO_BRANCHES if checkout else state.NO_SNAPSHOT}{error}"))
 
 
@@ -93,7 +93,7 @@ def _with_snapshot(folder: RunFolder, env: Mapping[str, str], result: Result) ->
         checkout, changes = _readable(snapshot.repository.top), _readable(snapshot.summary) or None
         result = replace(result, details=replace(result.details, checkout=checkout, changes=changes))
     if not snapshot.change:
-        shutil.rmtree(state.folder_of(folder), ignore_errors=True)
+        discard_tree(state.folder_of(folder))
     elif result.status == Status.UNKNOWN:
         snapshot.notes.append("Its changes were recorded only when it was found dead, and may include yours.")
     return replace(result, notes=[*result.notes, *snapshot.notes])

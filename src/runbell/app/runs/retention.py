@@ -1,11 +1,11 @@
 """Keeping history and logs within their limits."""
 
 import os
-import shutil
 from contextlib import suppress
 
 from runbell.app.context import App
 from runbell.base.disk import has_room
+from runbell.base.files import discard_tree
 from runbell.store import activity, conversations, history, notices, starts, workers
 from runbell.store.database import transaction
 from runbell.store.history import Run
@@ -41,7 +41,7 @@ def prune_logs(app: App, now: float) -> None:
     unfinished |= {run.folder_name for run, _ in workers.awaited(app.db)}
     for entry in old:
         if entry.name not in unfinished:
-            shutil.rmtree(entry.path, ignore_errors=True)
+            discard_tree(entry.path)
 
 
 def forget(app: App, finished: list[Run]) -> None:
@@ -70,4 +70,4 @@ def _keep_reserve(app: App) -> None:
 def _remove_logs(app: App, finished: list[Run]) -> None:
     for run in finished:
         if run.attempt:
-            shutil.rmtree(app.home.runs / run.folder_name, ignore_errors=True)
+            discard_tree(app.home.runs / run.folder_name)

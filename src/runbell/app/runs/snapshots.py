@@ -1,7 +1,6 @@
 """The snapshots of runs that had no worktree: finding one, its neighbours, and their limit on disk."""
 
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from runbell.app.context import App
 from runbell.app.runs.runner import attempt_folder
 from runbell.base.errors import RunbellError
+from runbell.base.files import discard_tree
 from runbell.base.git import Git
 from runbell.base.home import Home
 from runbell.run.branches import committed_to
@@ -93,7 +93,7 @@ def prune(app: App, newest: Run) -> None:
         if run.finished_at is not None:
             folder = state.folder_of(attempt_folder(app.home, run))
             if (room := room - _size_of(folder)) < 0:
-                shutil.rmtree(folder, ignore_errors=True)
+                discard_tree(folder)
 
 
 def _size_of(folder: Path) -> int:

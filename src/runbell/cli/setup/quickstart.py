@@ -117,7 +117,12 @@ def _offer_confined(app: "App") -> None:
 def _suggest_next_steps(run: "Run") -> None:
     program = Path(sys.argv[0])
     if not shutil.which("runbell") and program.name == "runbell":
-        say(f"To have `runbell` in this shell: alias runbell={shlex.quote(str(program.absolute()))}\n")
+        alias = f"alias runbell={shlex.quote(str(program.absolute()))}"
+        if sys.platform == "win32":
+            from runbell.engines.guard.windows_shells import for_powershell
+
+            alias = f"Set-Alias runbell {for_powershell(f'{program.absolute()}.exe')}"
+        say(f"To have `runbell` in this shell: {alias}\n")
     what = '--engine shell --prompt "git status -s"'
     if run.engine not in SCRIPTS:
         what = f'--engine {run.engine} --permissions read_only --prompt "Summarize yesterday\'s commits."'

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from runbell.base.vocabulary import Reason
-from runbell.engines.guard.hook import PROOF  # noqa: F401
 from runbell.engines.guard.policy import Guard
 from runbell.engines.guard.windows_shells import for_powershell
 from runbell.engines.protocol import Blocked, Request

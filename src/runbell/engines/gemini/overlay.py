@@ -9,7 +9,6 @@ import json5
 
 from runbell.base.files import link
 from runbell.base.vocabulary import Reason
-from runbell.engines.guard.hook import PROOF  # noqa: F401
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Blocked, Halt, Request, Site
 from runbell.engines.shared.servers import configured_names, server_definitions, shield_dollars
