@@ -13,6 +13,7 @@ from runbell.base.config import parse_config
 from runbell.base.errors import BadInput
 from runbell.store import task_rows
 from tests.clockwork import at
+from tests.support import wait_for
 
 BOTH_READINGS = "`09:00 and 17:00` or `09:00 and 05:00`"
 
@@ -34,7 +35,10 @@ def test_an_ambiguous_phrase_is_refused_when_new_and_keeps_firing_when_saved(clo
     assert (report.error, BOTH_READINGS in report.warnings[0]) == (None, True)
     (finding,) = task_states.check(app, [task_rows.get(app.db, "old")], clock.now)
     assert (finding.level, BOTH_READINGS in finding.fix) == ("note", True)
-    assert BOTH_READINGS in clock.user("list").stderr
+    clock.save("odd", schedule="on day 5")
+    warnings = clock.user("list").stderr
+    assert BOTH_READINGS in warnings
+    assert "The schedule of odd is ambiguous" in warnings
 
 
 @pytest.mark.slow
@@ -47,7 +51,7 @@ def test_a_saved_phrase_that_an_older_version_misread_gets_its_right_times(clock
 
 
 @pytest.mark.slow
-def test_a_file_that_is_older_than_its_time_runs_however_late_it_is_noticed(clock):
+def test_a_file_that_is_noticed_late_runs_only_if_it_has_one_time_and_is_older_than_that(clock):
     def written(seconds):
         return datetime.fromtimestamp(start + seconds, UTC)
 
@@ -61,7 +65,7 @@ def test_a_file_that_is_older_than_its_time_runs_however_late_it_is_noticed(cloc
     clock.run_through(None)
 
     statuses = {run.task: run.status for run in clock.runs()}
-    assert statuses == dict.fromkeys(["ahead", "daily", "edited"], "completed") | {"behind": "skipped"}
+    assert statuses == dict.fromkeys(["ahead", "edited"], "completed") | {"behind": "skipped"}
 
     clock.app.db.close()
     for file in clock.user.home.glob("runbell.db*"):
@@ -69,6 +73,25 @@ def test_a_file_that_is_older_than_its_time_runs_however_late_it_is_noticed(cloc
     clock.restart()
     clock.run_through(None)
     assert {run.status for run in clock.runs()} == {"skipped"}
+
+
+def test_a_repeating_task_keeps_a_slot_that_falls_just_before_it_is_noticed(clock):
+    clock.now = int(time.time())
+    clock.user.save("a", "true", schedule=f"daily at {datetime.fromtimestamp(clock.now + 60, UTC):%T} UTC")
+    clock.now += 90
+    clock.run_through(None)
+    assert [run.status for run in clock.runs()] == ["completed"]
+
+
+@pytest.mark.slow
+def test_a_folder_that_is_linked_in_is_owed_nothing_from_before(clock):
+    clock.user.save("a", "true", schedule=f"at {datetime.fromtimestamp(int(time.time()) + 1, UTC):%F %T} UTC")
+    dotfiles, past = clock.user.tasks.rename(clock.user.user_home / "dotfiles"), time.time() + 1.1
+    wait_for(lambda: time.time() > past, "its time to pass")
+    clock.user.tasks.symlink_to(dotfiles)
+    clock.now = time.time()
+    clock.run_through(None)
+    assert [run.status for run in clock.runs()] == ["skipped"]
 
 
 def test_a_relative_time_is_previewed_as_it_would_be_saved(clock):

@@ -21,6 +21,13 @@ READ = {
     "nightly at 11|Every day at 11 in the evening.": "01-05 23:00",
     "twice daily at 6am and 6pm|twice a day at 6 and 6pm": "01-05 18:00, 01-06 06:00",
     "every 9am|every morning at nine|once a day at 9": "01-06 09:00, 01-07 09:00",
+    "daily at 0915|daily: 9h15|daily - 9:15a sharp|mornings at quarter past 9": "01-06 09:15, 01-07 09:15",
+    "7 days a week at 10 past 9": "01-06 09:10, 01-07 09:10",
+    "weeknights at 10|Mon.-Fri. at 10p": "01-05 22:00, 01-06 22:00, 01-07 22:00, 01-08 22:00, 01-11 22:00",
+    "weds at 9;sat at 10": "01-06 09:00, 01-09 10:00",
+    "top of every hour|every hr on the hour": "01-05 11:00, 01-05 12:00",
+    "every other monday|alternate mondays": "01-11 10:07, 01-25 10:07",
+    "second tuesday of every month": "01-12 10:07, 02-09 10:07",
     "every midnight|nightly at 12": "01-06 00:00, 01-07 00:00",
     "daily at 9.30am|daily at half past nine": "01-06 09:30",
     "hourly on weekdays|hourly from monday to friday|M-F every hour on the hour": "01-05 11:00, 01-05 12:00",
@@ -77,7 +84,11 @@ def test_phrases_mean_what_they_say(spellings):
         ("mon at 9 and tue at 10", "two schedules"),
         ("mon at 9, tue at 10", "two schedules"),
         ("twice daily at 6", "must name 2 times"),
-        ("every other monday", "no time of day.*`every other monday at 9:00`"),
+        ("every monday", "no time of day.*`every monday at 9:00`"),
+        ("every other monday morning", "no time of day"),
+        ("quarterly on the 1st at 9", "`every 3 months` from now, or `in jan, apr, jul and oct`"),
+        ("every 2 hours starting at 9am", "both a first and a last time"),
+        ("hourly during business hours", "both a first and a last time"),
         ("monthly on monday at 9", "needs a day"),
         ("yearly on the 1st at 9", "needs a month"),
         ("every 5h on weekdays", "does not fit evenly"),
@@ -100,6 +111,7 @@ def test_refusals_give_the_readings_or_what_is_missing(text, cause):
     [
         ("9 and 5", "09:00 and 17:00", "05:00 and 09:00"),
         ("9am, 12 and 3:30", "09:00, 12:00 and 15:30", "03:30, 09:00 and 12:00"),
+        ("11 and 1am", "23:00 and 01:00", "01:00 and 11:00"),
         ("noon and 3", "12:00 and 15:00", "03:00 and 12:00"),
     ],
 )
@@ -107,6 +119,15 @@ def test_times_out_of_order_are_doubted_and_keep_their_old_reading(written, mean
     schedule = parse_schedule(f"weekdays at {written}")
     assert f"could mean `{meant}` or" in schedule.doubt
     assert schedule.summary == f"Weekdays at {as_saved}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["on day 5", "5 day", "daily and sat at 5", "5 on everyday", "every daily@5", "weekly@5:00:mon/day"],
+)
+def test_what_an_older_version_took_for_daily_is_doubted_and_stays_daily(text):
+    schedule = parse_schedule(text)
+    assert (schedule.summary, bool(schedule.doubt)) == ("Daily at 05:00", True)
 
 
 def test_a_pace_on_the_clock_is_kept_when_the_clocks_go_back():

@@ -26,7 +26,7 @@ _WEEKDAY_BY_WORD = {
     word: number
     for number, name in enumerate(map(str.lower, WEEKDAY_NAMES))
     for word in [name + "s", *(name[:length] for length in range(3, len(name) + 1))]
-}
+} | {"weds": 2}
 
 
 def parse_time_of_day(written: str) -> int:

@@ -80,7 +80,9 @@ def parse_schedule(text: str) -> Schedule:
 def _split_lines(text: str) -> list[str]:
     # YAML folds a DTSTART and its RRULE into one line, and a shell leaves `\n` as typed.
     text = re.sub(r"(?:[ \t]|\\n)(?=rrule:|dtstart[:;])", "\n", text, flags=re.IGNORECASE)
-    lines = (part for line in text.splitlines() for part in ([line] if "=" in line else line.split("; ")))
+    lines = (
+        part for line in text.splitlines() for part in ([line] if "=" in line else re.split("; ?", line))
+    )
     return [" ".join(words) for line in lines if (words := line.split())]
 
 

@@ -15,14 +15,14 @@ from runbell.store import global_pause, history, runs, starts
 from runbell.store.task_rows import TaskRow
 from runbell.task.dialect import Timer
 from runbell.task.timing import timetable_of, until_of
-from runbell.timing.decide import start_of_day
+from runbell.timing.decide import GRACE, start_of_day
 from runbell.timing.forms import Interval
 from runbell.timing.prospect import DailyLimit, Prospect
 from runbell.timing.timetable import Span, Timetable
 
 # Puts a cursor just before the slot that `once` and `start_now` have at the anchor.
 _JUST_BEFORE = 0.001
-_LONGEST_UNNOTICED_SECONDS = 7 * 86400
+_WEEK = 7 * 86400
 _LONG_AGO = 86_400
 
 
@@ -71,10 +71,11 @@ def upcoming(app: App, row: TaskRow, now: float, count: int) -> list[datetime]:
 def retime(app: App, before: TaskRow, row: TaskRow, now: float, saved_at: float | None = None) -> None:
     """Carry the timer over an edit: `row` has the new definition, and `before` the old one.
 
-    A new schedule is owed its slots since `saved_at`, however late its file was noticed.
+    A new schedule is owed its slots since `saved_at`. One that repeats is so only if it is noticed soon,
+    or a folder of tasks that was cloned or moved days ago would start them all at once.
     """
-    since = now
-    if saved_at and row.armed and now - saved_at < _LONGEST_UNNOTICED_SECONDS:
+    since, is_one_time = now, timetable(row, now).schedule.is_one_time
+    if saved_at and row.armed and now - saved_at < (_WEEK if is_one_time else GRACE.total_seconds()):
         since = min(now, max(saved_at, before.progress.cursor or 0))
     task = row.task
     is_new, was_due_at = before.progress.anchor is None, before.progress.next_at

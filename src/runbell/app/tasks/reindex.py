@@ -145,7 +145,9 @@ def _saved_at(app: App, path: Path) -> float | None:
         return None
     # Unlike the time of modification, this one is not kept by a copy. The settings name the sources.
     files = (path,) if path.parent == app.home.tasks else (path, app.home.config)
-    return max(status.st_ctime for file in files for status in (file.stat(), file.lstat()))
+    links = filter(Path.is_symlink, path.parents)  # a folder that was linked in brings its files only then
+    linked_at = max((link.lstat().st_ctime for link in links), default=0)
+    return max(linked_at, *(status.st_ctime for file in files for status in (file.stat(), file.lstat())))
 
 
 def _is_settled(path: Path) -> bool:

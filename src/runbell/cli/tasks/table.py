@@ -1,5 +1,6 @@
 """`list`, alone in its module since it must start quickly."""
 
+import re
 import shlex
 import time
 from collections.abc import Callable
@@ -48,8 +49,7 @@ def list_command(name: str | None, as_json: bool) -> None:
             failed = from_then(task["watch_failed_at"])
             warn(f"The watch of {task['name']} failed {failed}: {one_line(task['watch_error'], 300)}")
     for task in shown:
-        # Only a list of times can be in doubt, and reading every schedule would slow the start.
-        if " and " in (task["summary"] or "") and "*" not in task["schedule"] and not task["error"]:
+        if not task["error"] and _may_be_in_doubt(task["schedule"], task["summary"] or ""):
             from runbell.timing.schedule import parse_schedule
 
             if doubt := parse_schedule(task["schedule"]).doubt:
@@ -90,3 +90,10 @@ def _row(task: dict[str, Any], zone: str, from_then: Callable[[float], str]) -> 
         state = groups.in_words(task["states"]) if task["states"][1:] else state
     last = task["last_run"] and f"{last}, {from_then(task['last_run'])}"
     return name, state, summary, upcoming, last, task["engine"]
+
+
+def _may_be_in_doubt(schedule: str, summary: str) -> bool:
+    """Only a list of times or an odd way to say `daily` can be. Reading all would slow the start."""
+    if " and " not in summary and "Daily at" not in summary:
+        return False
+    return not re.fullmatch(r"(?i)(daily|every day) at [0-9:]+ ?([ap]m)?|[^;\n]*\*[^;\n]*", schedule)

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from runbell.base.errors import BadInput, did_you_mean
-from runbell.timing.daytime import WEEKDAY_NAMES, weekday_named
+from runbell.timing.daytime import TIME_OF_DAY, WEEKDAY_NAMES, weekday_named
 from runbell.timing.durations import parse_duration
 from runbell.timing.forms import At, Continuously, Form, Once
 from runbell.timing.moments import read_moment, refuse_ambiguous_date, starts_with_date
@@ -31,7 +31,16 @@ def parse_phrase(written: str) -> Form | None:
     moment = re.sub(r"^(?:once )?(?:at:? ?|on )?", "", text)
     if starts_with_date(moment):
         return At(read_moment(moment))
-    return None if re.match(_LOOKS_LIKE_CRON, text) else _read(text)
+    if re.match(_LOOKS_LIKE_CRON, text):
+        return None
+    from runbell.timing.phrases.saved import as_once_read
+
+    try:
+        return _read(text) or as_once_read(text, str(not_a_schedule(written)))
+    except BadInput as refusal:
+        if saved := as_once_read(text, str(refusal)):
+            return saved
+        raise
 
 
 def _read(text: str) -> Form | None:
@@ -70,6 +79,16 @@ def _refuse_near_miss(text: str, unread: str) -> None:
         )
     if both := re.match(r"bi-?(week|month)ly", unread):
         raise BadInput(f"`{both[0]}` could mean `every 2 {both[1]}s` or `twice a {both[1]}`. Write one.")
+    if unread.startswith("quarterly"):
+        raise BadInput(
+            "`quarterly` could mean `every 3 months` from now, or `in jan, apr, jul and oct`. "
+            "Write it like `every 3 months on the 1st at 9:00`."
+        )
+    if re.match(rf"(?:starting(?: at)?|from|after|until|before) {TIME_OF_DAY}$|during \w+ hours", unread):
+        raise BadInput(
+            f"{quoted(unread)} does not give both a first and a last time. "
+            "Write it like `every 2 hours from 9am to 5pm`."
+        )
     if re.fullmatch(r"at \S+", unread):
         raise BadInput(
             f"{quoted(unread[3:])} is not a time of day. Write it like `9:00`, `16:30` or `4:30pm`."

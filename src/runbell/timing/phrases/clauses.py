@@ -59,7 +59,11 @@ class Said:
 
 _SAME_WORDS = {
     r"^(?:@every |interval:? ?)": "every ",
-    r"^runs? |\.$| o'?clock\b": "",
+    r"^runs? |\.$| o'?clock\b| sharp\b": "",
+    rf"\b({WEEKDAY})\.": r"\1",
+    r"(?<=[a-z])(?::| -) (?=[0-9])": " at ",
+    r"(?<=[0-9])([ap])\b": r"\1m",
+    r"(?<=at )([01][0-9]|2[0-3]|[0-9](?=h))h?([0-5][0-9])\b": r"\1:\2",  # 0900, 9h30
     r"^(?:every|each) ([0-9.]+)$": r"every \1s",
     r" ?@ ?": " at ",
     r"(?<=[0-9]):(?=[a-z])": " ",  # weekly@16:30:mon
@@ -67,15 +71,19 @@ _SAME_WORDS = {
     r"\bmidday\b": "noon",
     r"\b12 (?=noon|midnight)": "",
     r"\beach\b": "every",
-    r"\beveryday\b|^day\b": "daily",
+    r"\beveryday\b|^day\b|\b7 days a week\b": "daily",
+    r"\bweeknight": "weekday night",
+    r"\bevery hr\b": "hourly",
+    r"\b(?:at )?(?:the )?top of (?:the|every) hour": "hourly on the hour",
     r"\b(?:work|working|business|week)[ -]?day": "weekday",
     r"\b(?:at )?(?:the )?end (?=of )": "last day ",
     r"\b(?:at )?(?:the )?(?:start|beginning) (?=of )": "first day ",
     r"\bhalf[ -]hourly\b": "every 30 minutes",
     r"\bfortnightly\b|\bevery fortnight\b": "every 2 weeks",
     r"\bm-f\b": "mon-fri",
-    r"\bhalf past ([0-9]+)": r"\1:30",
     r"\bhalf past\b": "30 past",
+    r"\b(?:a )?quarter past\b": "15 past",
+    r"\b([1-5][0-9]) past ([0-9]+)": r"\2:\1",
     r"\balternate\b": "every other",
 }
 _UNIT_OF = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month", "yearly": "year"}
@@ -175,7 +183,6 @@ _CLAUSES: dict[str, Reader] = {
     },
     rf"(?:{_FROM})?{_ON}({many(rf'{MONTH}(?:{TO}{MONTH})?')})": lambda found: {"months": months_in(found[1])},
     rf"(?:(?:on (?:the )?)?days? |on |{_ON}(?={ORDINAL}|[0-9]+ {MONTH}))({_DAYS})": (_month_days),
-    "(?:on )?day": lambda _: _step(1, "day"),
     many(_SPAN): lambda found: {"spans": tuple(re.findall(TIME_OF_DAY, found[0]))},
     # `every 9:00` could be a length of time.
     rf"(?:at |every (?=\S+ ?[ap]\.?m|noon|midnight))?({many(TIME_OF_DAY)})": lambda found: {

@@ -38,6 +38,9 @@ def read_times(words: Sequence[str], part_of_day: str | None = None) -> Times:
             )
             shared.add(index)
     in_order = times.copy()
+    for index in shared:
+        if times[index] > times[index + 1]:  # `11 and 1am` may go past midnight
+            in_order[index] = times[index] % NOON + NOON
     for index in range(1, len(words)):
         if _is_open(words[index]) and index not in shared and times[index] <= in_order[index - 1]:
             in_order[index] = times[index] % NOON + NOON

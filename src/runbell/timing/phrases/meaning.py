@@ -55,9 +55,8 @@ def _check_how_often(said: Said) -> None:
     a_day = len(said.times) or 1
     named = {"hour": len(said.minutes), "day": a_day, "year": a_day * days * len(said.months)}
     if (named.get(unit, a_day * days) or 1) != number or (said.pace and said.period):
-        raise _refusal(
-            said, f"must name {counted(number, 'time')} a {unit}. Write it like `twice a day at 9am and 5pm`."
-        )
+        example = "twice an hour at :00 and :30" if unit == "hour" else "twice a day at 9am and 5pm"
+        raise _refusal(said, f"must name {counted(number, 'time')} per {unit}. Write it like `{example}`.")
 
 
 def _check_days(said: Said) -> None:
@@ -82,7 +81,9 @@ def _check_days(said: Said) -> None:
         )
     if said.not_on and (counts_weekdays or any(place for _, place in said.not_on)):
         raise _refusal(said, "leaves out a numbered weekday. Name the days that you want instead.")
-    repeats = said.period or said.of_the_month or re.search(r"every|each|days\b|nightly", said.text)
+    repeats = (
+        said.period or said.of_the_month or re.search(r"every|each|days\b|ings\b|night(?:s|ly)", said.text)
+    )
     if not (repeats or (said.weekdays and not counts_weekdays) or said.not_on or said.pace):
         if said.month_days or said.workdays or counts_weekdays:
             unit = "year" if said.months else "month"
@@ -111,8 +112,6 @@ def _times(said: Said) -> tuple[tuple[int, ...], str | None]:
     if said.spans:
         raise _refusal(said, "does not say how often. Write it like `every 2 hours from 9am to 5pm`.")
     seconds, doubt = read_times(said.times, said.part_of_day)
-    if re.fullmatch("[0-9]+ day", said.text):
-        doubt = f"`{said.text}` could mean `every {said.text}` or `daily at {said.times[0]}`. Write one."
     if said.part_of_day == "night" and any(time < NOON for time in seconds):
         _check_past_midnight(said)
     return tuple(sorted(set(seconds))), doubt
@@ -194,7 +193,10 @@ def _rule(said: Said, times: tuple[int, ...]) -> Rule:
 def _check_complete(said: Said, rule: Rule) -> None:
     if not rule.names_its_days and not (said.start and not said.clauses & _WHICH_DAYS):
         raise _refusal(said, _LACKS_DAYS[rule.frequency])
-    if not rule.names_its_times and not said.pace:
+    # Like `every other week`, these keep the time of day at which they are first seen.
+    skips_weeks = any(place or rule.interval > 1 for _, place in rule.weekdays)
+    keeps_time = skips_weeks and not said.clauses & {"start", "part_of_day", "hours", "minutes", "seconds"}
+    if not (rule.names_its_times or said.pace or keeps_time):
         raise _refusal(said, f"has no time of day. Add one, as in {quoted(said.text + ' at 9:00')}.")
 
 
