@@ -462,10 +462,16 @@ _ADAPTERS |= {
 _FLAT_FIELDS = """id stamp linked present error digest version changed_at schedule summary zone enabled
     on_host manual max_runs delete_when_done engine cwd description anchor until_at cursor next_at
     runs_started failures paused definition needs_approval stopped follows has_webhook webhook_secret alerted
-    told rejected by_agent continuous idle_steps spent_usd spent_tokens out_of_budget"""
-
-
-_DERIVED = ("base_name", "task", "title", "runs_left", "used_up", "next_slot", "armed", "state")
+    told"""
+# Those come first, in their order. The package also needs whatever has been added since.
+_ALL_FIELDS = dict.fromkeys(
+    (*_FLAT_FIELDS.split(), *ParsedFile.__struct_fields__, *Progress.__struct_fields__)
+)
+_DERIVED = {
+    name: member
+    for name, member in (vars(Progress) | vars(TaskRow)).items()
+    if isinstance(member, property) or isfunction(member)
+}
 
 
 def _field_of(part: str, name: str) -> property:
@@ -481,9 +487,9 @@ _ADAPTERS["store.tasks.TaskRow"] = _FlatRow = msgspec.defstruct(
     [
         ("name", str),
         ("file", str),
-        *((name, Any, getattr(TaskRow("", ""), name)) for name in _FLAT_FIELDS.split()),
+        *((name, Any, getattr(TaskRow("", ""), name)) for name in _ALL_FIELDS),
     ],
-    namespace={name: vars(TaskRow)[name] for name in _DERIVED}
+    namespace=_DERIVED
     | dict.fromkeys(("parsed", "progress"), property(lambda row: row))
     | {"copy": lambda row: msgspec.structs.replace(row)},
 )

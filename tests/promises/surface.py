@@ -1,6 +1,7 @@
 """All that a program can rely on, one fact a line. Run this module to add what is new to `surface.txt`."""
 
 import importlib
+import re
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import msgspec
 
 from runbell.base.config import Config
 from runbell.cli.main import runbell
+from runbell.task.engines import ENGINE_NAMES, NAME_PATTERN
 from runbell.task.model import Task
 from runbell.web import api
 from tests.user import User
@@ -45,6 +47,8 @@ def keys(kind, path):
         yield from keys(field.type, f"{path}{field.encode_name}.")
     if isinstance(kind, msgspec.inspect.LiteralType):
         yield from (f"{path[:-1]}={value}" for value in kind.values)
+    if isinstance(kind, msgspec.inspect.StrType) and kind.pattern == NAME_PATTERN:
+        yield from (f"{path[:-1]}={name}" for name in ENGINE_NAMES if re.match(NAME_PATTERN, name))
     inner = (getattr(kind, name, None) for name in ("type", "item_type", "value_type"))
     for each in (*getattr(kind, "types", ()), *filter(None, inner)):
         yield from keys(each, path)
