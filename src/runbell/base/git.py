@@ -65,6 +65,9 @@ class Git:
     def gh(self, *arguments: str, stdin: str = "") -> str:
         return self._run(["gh", *arguments], " ".join(["gh", *arguments[:2]]), stdin, NETWORK_SECONDS)
 
+    def ssh(self, *arguments: str) -> str:
+        return self._run(["ssh", *arguments], "ssh", "", NETWORK_SECONDS)
+
     def maybe(self, *arguments: str) -> str | None:
         """For questions that git answers by its exit code."""
         try:

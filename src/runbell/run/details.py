@@ -68,6 +68,6 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     own_state: str | None = None  # the folder where a confined engine may have kept its session
     asks: tuple[str, ...] = ()  # the commands for which it ended as a question
     went_unheard: bool = False  # it ended before the agent had its prompt, so a reply passes over it
-    was_enclosed: bool = False  # its worktree was written confined, or in the sandbox
+    may_meet_hooks: bool = False  # its worktree is known to have been neither confined nor in the sandbox
     memory_diff: str | None = None
     account: str | None = None

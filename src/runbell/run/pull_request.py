@@ -3,8 +3,8 @@
 import json
 import re
 import shutil
-import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from runbell.run.worktree.state import branch_folder
 
 BETWEEN_ANSWERS = "\n\n--- After a reply ---\n\n"
 _OVER_SSH = re.compile(r"(?:ssh://)?(?:[^@/]+@)?([^:/@]+)(?::\d+/|:(?!//)|/)(.+)")
+_HOST = re.compile(r"^hostname (\S+)", re.M)
 _LONGEST_ANSWER = 60_000  # GitHub takes 65,536 characters
 
 
@@ -116,9 +117,7 @@ def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]
     if fault := obstacle(origin.remote, env) or unshared_base(git, remote, origin.base, origin.base_commit):
         raise RunbellError(fault)
     # Among several remotes, gh would choose `upstream`.
-    repo = (
-        [f"--repo={_for_gh(git('remote', 'get-url', remote), env)}"] if len(git("remote").split()) > 1 else []
-    )
+    repo = [f"--repo={_url_for_gh(git, remote)}"] if len(git("remote").split()) > 1 else []
     listing = git.gh(
         "pr", "list", *repo, f"--head={proposal.head}", "--state=open", "--json=url,isCrossRepository"
     )
@@ -142,15 +141,13 @@ def publish(proposal: Proposal, env: Mapping[str, str]) -> tuple[str, list[str]]
     return url, remarks
 
 
-def _for_gh(url: str, env: Mapping[str, str]) -> str:
+def _url_for_gh(git: Git, remote: str) -> str:
     """gh asks ssh what a host's alias stands for in a remote's URL, but not in that of `--repo`."""
-    if not (found := _OVER_SSH.fullmatch(url)) or not (ssh := shutil.which("ssh", path=env.get("PATH"))):
-        return url
-    asked = subprocess.run(
-        [ssh, "-G", "--", found[1]], env=env, stdin=subprocess.DEVNULL, capture_output=True
-    )
-    host = re.search(r"^hostname (\S+)", asked.stdout.decode(errors="replace"), re.M)
-    return f"git@{host[1].replace('ssh.github.com', 'github.com')}:{found[2]}" if host else url
+    url = git("remote", "get-url", remote)
+    with suppress(ToolFailed):
+        if (found := _OVER_SSH.fullmatch(url)) and (host := _HOST.search(git.ssh("-G", "--", found[1]))):
+            return f"git@{host[1].replace('ssh.github.com', 'github.com')}:{found[2]}"
+    return url
 
 
 def _push(git: Git, remote: str, proposal: Proposal, open_url: str | None) -> list[str]:

@@ -33,7 +33,8 @@ def scratch_folder(git: Git) -> Iterator[Path]:
             yield scratch
         finally:
             if not (scratch / "moving").exists():
-                remove_tree(scratch)
+                with suppress(OSError):  # which must not pass for a failure to apply
+                    remove_tree(scratch)
 
 
 def fast_forward(git: Git, head: str | None, tip: str, scratch: Path, *, hooks: bool) -> None:

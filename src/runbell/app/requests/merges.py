@@ -66,8 +66,8 @@ def runs_beneath(app: App, run: Run) -> list[Run]:
 def apply(run: Run, earlier: Sequence[Run] = ()) -> Applied:
     git, origin, commit = in_a_checkout(run, sound_changes_of(run))
     git = git.with_identity()
-    # A hook would run what the run wrote, as when it installs packages after a merge.
-    hooks = not any(each.facts.get("was_enclosed") for each in (*earlier, run))
+    # A hook could run what a confined run wrote, as when it installs packages after a merge.
+    hooks = all(each.facts.get("may_meet_hooks") for each in (*earlier, run) if each.commit_hash)
     try:
         with scratch_folder(git) as scratch:
             branch, head, tip = _clean_branch(git), git.commit_of("HEAD"), commit

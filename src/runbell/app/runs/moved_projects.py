@@ -14,7 +14,7 @@ from runbell.store.history import Run
 
 
 def found_again(app: App, run: Run, now: float) -> Run:
-    """It is the same repository if it has the commit that the run began from."""
+    """It is the same repository if it has the run's commit, or else the one that it began from."""
     origin = run.facts.get("origin", {})
     old = origin.get("repository") or run.facts.get("checkout")
     if not old or Path(old, ".git").exists() or (run.worker and not run.branch):
@@ -24,8 +24,8 @@ def found_again(app: App, run: Run, now: float) -> Run:
     if not row or not (top := top_of(index.directory_of(app, row).resolve())):
         return run
     git, snapshot = Git(top, os.environ), state.load(folder := attempt_folder(app.home, run))
-    began_from = snapshot.head.commit if snapshot else origin.get("base_commit")
-    if not began_from or not git.commit_of(began_from):
+    commit = snapshot.head.commit if snapshot else run.commit_hash or origin.get("base_commit")
+    if not commit or not git.commit_of(commit):
         return run
     if snapshot:
         snapshot.repository = Repository.at(top, os.environ)

@@ -161,7 +161,7 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
             changes=outcome.changes,
             caution=outcome.caution,
             step=outcome.step,
-            was_enclosed=checkout.siblings is not None,
+            may_meet_hooks=checkout.siblings is None and not checkout.wrapper,
             went_unheard=not checkout.is_prepared,
             goal_met=result.details.goal_met and not (told or outcome.caution),
         ),
