@@ -65,7 +65,8 @@ def test_a_pause_without_an_end(offline_user):
 def test_tasks_that_will_not_run(clock):
     clock.save("invalid", schedule="sometimes")
     clock.save("it fails", "false", schedule="@hourly", pause_after=1)
-    clock.save("blocked", schedule="@hourly", cwd="~/gone")
+    clock.save("blocked", schedule="@hourly", cwd=clock.user.project, worktree="true")
+    clock.save("moved", cwd="~/gone")
     clock.save("asks", schedule="30 8 * * *", missed="ask")
     clock.save("overdue", schedule="1 9 * * *")
     clock.run_through("09:00")
@@ -74,7 +75,8 @@ def test_tasks_that_will_not_run(clock):
     expected = {
         "invalid": r"Invalid: .*sometimes.*`runbell edit invalid`",
         "it fails": r"Paused after 1 failed run\. .*`runbell reset 'it fails'`",
-        "blocked": r"blocked \(cwd\).*gone.*`runbell run blocked --wait`",
+        "blocked": r"blocked \(worktree\).*git init.*`runbell run blocked --wait`",
+        "moved": r"gone, is missing.*`runbell update moved --cwd DIR`",
         "asks": r"missed at Mon 2030-01-07 08:30 .*`runbell missed`",
         "overdue": r"Overdue since Mon 2030-01-07 09:01\. Use `runbell start`",
     }
