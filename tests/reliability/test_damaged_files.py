@@ -2,16 +2,20 @@
 
 import asyncio
 import os
+import re
 import signal
 
 import pytest
 
+from runbell.app.daemon_control import running_daemon
 from runbell.app.requests import run_control
 from runbell.app.runs import memory
 from runbell.app.runs.runner import attempt_folder
 from runbell.app.scheduler import dispatch
+from runbell.app.setup.doctor.files import check_env_file
 from runbell.app.tasks import cursors
-from runbell.base.environment import read_env_file, save_variable
+from runbell.base.environment import env_file_warnings, read_env_file, save_variable
+from runbell.base.home import Home
 from runbell.store import history, runs, task_rows
 from tests.support import is_alive, wait_for
 
@@ -125,21 +129,45 @@ def test_a_remote_run_whose_spec_is_damaged_ends_as_unknown(clock):
     assert (clock.story(), "spec.json is damaged" in clock.runs()[0].error) == (["08:00 unknown"], True)
 
 
-def test_values_in_the_env_file_keep_their_backslashes(tmp_path):
+def test_what_env_set_writes_and_wrote_reads_as_the_same_value(tmp_path):
+    values = {"A": "two\nlines\n", "B": "\\\\nas\\new\\", "C": 'it\'s "x" # $HOME', "D": 'a="b\\n"'}
+    written_by_0_1_0 = (
+        "A='two\nlines\n'\n"
+        + r"""B='\\\\nas\\new\\'
+C='it\'s "x" # $HOME'
+D='a="b\\n"'
+"""
+    )
+    (old := tmp_path / "old").write_text(written_by_0_1_0)
+    for name, value in values.items():
+        save_variable(tmp_path / "new", name, value)
+    for file in (old, tmp_path / "new"):
+        assert (read_env_file(file), env_file_warnings(file)) == (values, [])
+
+
+def test_escapes_in_double_quotes_keep_their_meaning_and_are_warned_of(clock):
     lines = [
-        r'A="C:\new\tools"',
-        r"B=C:\new",
-        r'export C = "\\nas\a \"b\"" # shared',
-        r"D='C:\new'",
-        'E=a="b"',
+        r'PEM="BEGIN\nkey\nEND"',
+        r'export TOOLS = "C:\new\tools" # mine',
+        r'QUOTED="C:\Users \"b\""',
+        r"BARE=C:\new",
+        r"SINGLE='C:\new'",
     ]
-    (file := tmp_path / "env").write_text("\ufeff" + "\r\n".join(lines))
-    save_variable(file, "F", "\\\\nas\\it's\n")
-    assert read_env_file(file) == {
-        "A": r"C:\new\tools",
-        "B": r"C:\new",
-        "C": r'\\nas\a "b"',
-        "D": r"C:\new",
-        "E": 'a="b"',
-        "F": "\\\\nas\\it's\n",
-    }
+    clock.app.home.env.write_text("\ufeff" + "\r\n".join(lines))
+    values = ["BEGIN\nkey\nEND", "C:\new\tools", r'C:\Users "b"', r"C:\new", r"C:\new"]
+    assert list(read_env_file(clock.app.home.env).values()) == values
+    clock.save("a", 'cd "$TOOLS"', schedule="once")
+    clock.run_through("08:00")
+    findings = " ".join(each.message for each in check_env_file(clock.app.home))
+    for said in (" ".join(clock.runs()[0].note_list), clock.user("env", "list").stderr, findings):
+        assert re.findall(r"(\w+) is in double quotes", said) == ["PEM", "TOOLS"]
+
+
+def test_a_daemon_whose_record_is_damaged_or_lost_is_still_found(user):
+    pid, record = user.json("start")["pid"], user.home / "daemon.json"
+    for harm in (*HARM, None):
+        record.unlink() if harm is None else record.write_bytes(harm)
+        assert running_daemon(Home(user.home)).pid == pid
+    record.write_bytes(b"")
+    user("stop")
+    wait_for(lambda: not is_alive(pid), "the daemon to end")

@@ -3,14 +3,19 @@
 import errno
 import os
 import resource
+import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from itertools import pairwise
 
 import httpx2
 import pytest
 
+from runbell.app.context import App
+from runbell.base.errors import RunbellError
+from runbell.base.home import Home
+from runbell.store import database
 from tests.support import is_alive, wait_for
 from tests.user import PROGRAM
 
@@ -98,6 +103,20 @@ def test_on_a_full_disk_health_fails_and_runs_can_be_read_and_forgotten(small_ho
         assert user.json("forget", run) == {"forgotten": [run]}
     assert (user.json("runs"), list(user.home.glob("runs/*"))) == ([], [])
     wait_for(lambda: not daemon_is_up or health() == 200, "health to return")
+
+
+def test_a_migration_without_room_is_refused_before_it_changes_anything(small_home, monkeypatch):
+    home = Home(small_home.home)
+    App(home).db.close()
+    before = home.database.read_bytes()
+    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, "ALTER TABLE runs ADD COLUMN extra"])
+    (ballast := home.root / "ballast").write_bytes(bytes(shutil.disk_usage(home.root).free - 2 * len(before)))
+    with pytest.raises(RunbellError, match="needs 1 MB of free space"):
+        App(home)
+    assert (home.database.read_bytes(), list(home.root.glob("*.bak"))) == (before, [])
+    ballast.unlink()
+    with closing(App(home).db) as db:
+        assert db.execute("SELECT extra FROM runs").fetchall() == []
 
 
 def test_where_no_file_may_grow_changes_are_refused_and_what_was_stored_stays(user):

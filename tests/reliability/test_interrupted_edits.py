@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+from contextlib import closing
+from functools import partial
 from itertools import count
 
 import pytest
@@ -11,22 +13,26 @@ from runbell.app.context import App
 from runbell.app.edits import task_edits, task_files
 from runbell.app.requests import source_changes
 from runbell.app.requests.undo import undo
+from runbell.app.setup.backup.restoring import restore
+from runbell.app.setup.backup.saving import back_up
 from runbell.app.tasks import index
 from runbell.app.tasks.sources import source_named
+from runbell.base.errors import RunbellError
+from runbell.base.home import Home
 from runbell.run.snapshot import undoing
 from runbell.store import history, task_rows
 from runbell.task.dialect import Timer
+from tests.support import write
 from tests.user import task_text
 
 pytestmark = pytest.mark.slow
 
 
-def killed_after(step, clock, change):
+def dies_after(step, change, prepare):
     """Makes the change in a child that dies after that many changes to files. False if it got to the end."""
-    clock.app.db.close()
     if not (pid := os.fork()):
         try:
-            app, steps = App(clock.app.home), count(1)
+            subject, steps = prepare(), count(1)
 
             def tripping(function):
                 def tripped(*arguments, **options):
@@ -38,15 +44,21 @@ def killed_after(step, clock, change):
 
             for name in ("rename", "replace", "unlink", "fsync"):
                 setattr(os, name, tripping(getattr(os, name)))
-            change(app)
+            change(subject)
             os._exit(0)
         finally:
             os._exit(1)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     assert code in (0, -signal.SIGKILL)
+    return bool(code)
+
+
+def killed_after(step, clock, change):
+    clock.app.db.close()
+    was_killed = dies_after(step, change, lambda: App(clock.app.home))
     clock.restart()
     index.refresh(clock.app, clock.now)
-    return bool(code)
+    return was_killed
 
 
 @pytest.mark.parametrize("prefixes", [[""], ["", "team/"]], ids=["renamed", "between folders"])
@@ -111,3 +123,33 @@ def test_a_new_task_that_is_killed_keeps_its_timer_and_who_wrote_it(clock):
             survivors += was_killed
             assert (row.state, row.progress.by_agent) == ("done", True)
     assert survivors
+
+
+@pytest.mark.parametrize("is_repair", [False, True])
+def test_a_restore_that_is_killed_closes_the_home_until_it_is_repeated(clock, tmp_path, is_repair):
+    clock.save("a", schedule="once")
+    clock.save("b")
+    clock.run_through("08:00")
+    back_up(clock.app, file := tmp_path / "backup.zip", clock.now)
+    clock.app.db.close()
+    closed = 0
+    for step in count(1):
+        home = Home(tmp_path / f"home{step}")
+        if is_repair:
+            write(home.database, "damaged")
+            write(home.tasks / "a.md", task_text("true", schedule="once"))
+        was_killed = dies_after(step, partial(restore, file=file, now=clock.now), lambda: home)  # noqa: B023
+        if is_closed := home.restore.exists():
+            closed += 1
+            with pytest.raises(RunbellError, match="`runbell restore FILE` again"):
+                App(home)
+        if is_closed or not home.database.exists() or home.database.read_bytes() == b"damaged":
+            assert bool(restore(home, file, clock.now).damaged_database) == is_repair
+        with closing(App(home).db) as db:
+            assert [run.status for run in history.recent(db, None, 9)] == ["completed"]
+        assert sorted(each.stem for each in home.tasks.glob("*.md")) == (["a"] if is_repair else ["a", "b"])
+        assert [each.read_text() for each in home.root.glob("*damaged*")] == ["damaged"] * is_repair
+        assert not list(home.root.glob(".restore-*"))
+        if not was_killed:
+            break
+    assert closed > 2

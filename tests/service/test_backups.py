@@ -14,7 +14,7 @@ from runbell.base.home import Home
 from runbell.base.vocabulary import Trigger
 from runbell.store import notices, runs
 from tests.clockwork import at
-from tests.support import write
+from tests.support import wait_for, write
 from tests.user import PROGRAM
 
 
@@ -243,7 +243,10 @@ def test_a_damaged_database_is_replaced_without_the_log_that_a_killed_daemon_lef
     user("backup", file)
     user.save("later", f"echo ran >> '{user.project}/later'", schedule="once")
     user.finished("later")
+    user.save("lasting", "touch begun; sleep 900", schedule="once", cwd=user.project)
+    wait_for((user.project / "begun").exists, "a run, since an idle daemon empties its log")
     user.end_everything()
+    (user.tasks / "lasting.md").unlink()
     assert (user.home / "runbell.db-wal").stat().st_size
     (user.home / "runbell.db").write_bytes(b"")
     assert "`runbell restore FILE`" in user("runs", expect=1).stderr

@@ -108,6 +108,21 @@ def test_the_log_that_a_crash_left_is_played_only_into_its_own_database(clock, t
     assert (count, (crashed.root / "runbell.db-wal.bak").exists()) == (1 if is_replaced else 551, is_replaced)
 
 
+def test_a_backup_copied_over_the_database_of_a_killed_daemon_is_what_opens(user, tmp_path):
+    def rest():
+        wait_for(lambda: not (user.home / "runbell.db-wal").stat().st_size, "the daemon to empty its log")
+
+    user.save("a")
+    first = user.json("run", "a", "--wait")["id"]
+    rest()
+    shutil.copy(path := user.home / "runbell.db", backup := tmp_path / "backup.db")
+    user("run", "a", "--wait")
+    rest()
+    user.end_everything()
+    shutil.copy(backup, path)
+    assert [run["id"] for run in user.json("runs")] == [first]
+
+
 def test_a_migration_backs_up_first_and_keeps_the_history(clock, monkeypatch):
     clock.save("a", schedule="once")
     clock.run_through("08:00")

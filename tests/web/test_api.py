@@ -3,12 +3,16 @@ import socket
 import stat
 import subprocess
 import sys
+import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx2
 import psutil
 import pytest
 
+from runbell.store import notices
+from runbell.store.database import open_database, transaction
 from runbell.web.dashboard import ROUTES
 from tests.support import is_alive, wait_for, write
 from tests.user import task_text
@@ -133,3 +137,22 @@ def test_schemathesis_finds_no_fault_and_no_open_route(api, user, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=user.env, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr
+
+
+def test_the_inbox_and_the_notifications_come_in_pages(api, user):
+    with closing(open_database(user.home / "runbell.db")) as db, transaction(db):
+        texts = dict.fromkeys(("kind", "title", "body", "address", "service"), "desktop")
+        for name in "abcde":
+            db.execute(
+                "INSERT INTO runs (key, task, status, trigger, scheduled_at, finished_at, unread)"
+                " VALUES ('', ?, 'completed', 'schedule', 1, 1, 1)",
+                (name,),
+            )
+            notices.add(db, name, None, now=time.time(), **texts)
+        db.execute("UPDATE notices SET state = 'sent'")
+    for path in ("/inbox", "/notifications"):
+        replies = [api.get(path, params={"limit": 2})]
+        while onward := replies[-1].links.get("next"):
+            replies.append(api.get(replies[-1].url.join(onward["url"])))
+        assert ["".join(each["task"] for each in reply.json()) for reply in replies] == ["ed", "cb", "a"]
+        assert {reply.headers["X-Total-Count"] for reply in replies} == {"5"}

@@ -34,8 +34,19 @@ class Client(msgspec.Struct, frozen=True):
 
 class App:
     def __init__(
-        self, home: Home, *, is_daemon: bool = False, client: Client | None = None, may_lag: bool = False
+        self,
+        home: Home,
+        *,
+        is_daemon: bool = False,
+        client: Client | None = None,
+        may_lag: bool = False,
+        is_restoring: bool = False,
     ) -> None:
+        if not is_restoring and os.path.exists(home.restore):
+            raise RunbellError(
+                f"A restore into {home.root} has not finished. "
+                "If it was cut short, use `runbell restore FILE` again."
+            )
         self.home = home
         self.may_lag = may_lag  # on a full disk it shows what is stored, without what is new
         self.lags = False

@@ -21,6 +21,7 @@ from runbell.store.database import NeedsMigration, open_database, verify
 NOT_RUNNING = "The daemon is not running, so nothing will start. Use `runbell start`."
 MAY_NOT_START = "The daemon is not running and may not be started from here. Use `runbell start`."
 _TIMEOUT_SECONDS = 30
+_REPAIR_SECONDS = 5
 _ASK_MANAGER_EVERY_SECONDS = 1
 
 
@@ -36,12 +37,23 @@ class DaemonInfo(msgspec.Struct, frozen=True):
 
 
 def running_daemon(home: Home) -> DaemonInfo | None:
-    is_up = _lock_is_held(home) if sys.platform == "win32" else doorbell.has_listener(home.doorbell)
-    if is_up:
-        # Windows denies access to a file at the moment when it is replaced.
-        with suppress(FileNotFoundError, PermissionError, ValueError):
-            daemon = msgspec.json.decode(home.daemon_info.read_bytes(), type=DaemonInfo)
-            return daemon if sys.platform != "win32" or _is_alive(daemon) else None
+    if sys.platform == "win32":
+        daemon = announced(home) if _lock_is_held(home) else None
+        return daemon if daemon and _is_alive(daemon) else None
+    deadline = awake_seconds() + _REPAIR_SECONDS
+    while doorbell.has_listener(home.doorbell):
+        if (daemon := announced(home)) or awake_seconds() > deadline:
+            return daemon
+        doorbell.ring(home.doorbell)  # it then writes the file anew
+        time.sleep(0.05)
+    return None
+
+
+def announced(home: Home) -> DaemonInfo | None:
+    """What the last daemon said of itself, unless that is lost or damaged."""
+    # Windows denies access to a file at the moment when it is replaced.
+    with suppress(FileNotFoundError, PermissionError, ValueError):
+        return msgspec.json.decode(home.daemon_info.read_bytes(), type=DaemonInfo)
     return None
 
 

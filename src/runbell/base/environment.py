@@ -6,10 +6,14 @@ import re
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runbell.base.errors import BadInput
 from runbell.base.files import read_text
 from runbell.base.home import Home
+
+if TYPE_CHECKING:
+    from dotenv.parser import Binding
 
 MAX_ENV_FILE_BYTES = 1024**2
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -50,23 +54,37 @@ def run_variables(
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """Values are literal: a `$` in a key must survive, and so must the backslashes of a Windows path."""
+    """Nothing is expanded: a `$` in a key must survive."""
+    return {name: binding.value or "" for name, binding in _bindings(path).items()}
+
+
+def env_file_warnings(path: Path) -> list[str]:
+    """Between double quotes, `\\n` is meant as a line break in a PEM key, but not in a path."""
+    return [
+        f"{path}: {name} is in double quotes, so a \\n, \\t or \\\\ in it is read as one character. "
+        f"Use single quotes for a path, or save the exact value with `runbell env set {name}`."
+        for name, binding in _bindings(path).items()
+        if (quoted := _DOUBLE_QUOTED.match(binding.original.string))
+        and quoted[1].replace('\\"', '"') != binding.value
+    ]
+
+
+def _bindings(path: Path) -> dict[str, "Binding"]:
     if not os.path.lexists(path):
         return {}
     from dotenv.parser import parse_stream
 
     text = read_text(path, limit=MAX_ENV_FILE_BYTES).removeprefix("\ufeff")
-    variables = {}
+    bindings = {}
     for binding in parse_stream(io.StringIO(text, newline=None)):
         if binding.error or (binding.key and binding.value is None) or "\0" in binding.original.string:
             # The parser counts from the blank lines before a binding. The line itself may hold a secret.
             written = binding.original.string
             line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
             raise BadInput(f"{path}:{line}: not a NAME=value line. Correct or remove it.")
-        if binding.key and binding.value is not None:
-            quoted = _DOUBLE_QUOTED.match(binding.original.string)
-            variables[binding.key] = quoted[1].replace('\\"', '"') if quoted else binding.value
-    return variables
+        if binding.key:
+            bindings[binding.key] = binding
+    return bindings
 
 
 def check_variable_name(name: str) -> None:

@@ -5,6 +5,7 @@ import time
 from runbell.app.context import App
 from runbell.base.files import stamp
 from runbell.store import history
+from runbell.store.database import empty_log
 
 # Longer than the preparing of a slot takes.
 _NEAR_SECONDS = 20
@@ -26,8 +27,11 @@ class IdleCheck:
     def begin(self, wake_at: float | None) -> None:
         """After a round, which asked to be woken then."""
         app = self._app
-        is_busy = history.running(app.db) or history.pending(app.db) or app.settings.config.cluster.address
-        self.wake_at, self._began, self._state = wake_at, time.time(), None if is_busy else self._read()
+        self.wake_at, self._began = wake_at, time.time()
+        has_runs = history.running(app.db) or history.pending(app.db)
+        if not has_runs and self._is_far(self._began):
+            empty_log(app.db)
+        self._state = None if has_runs or app.settings.config.cluster.address else self._read()
 
     def end(self) -> None:
         self._state = None
@@ -38,12 +42,14 @@ class IdleCheck:
     def is_early(self) -> bool:
         """By the clock alone."""
         now = time.time()
-        is_far = self.wake_at is None or self.wake_at - now > _NEAR_SECONDS
-        return bool(self._state) and is_far and 0 <= now - self._began < _LONGEST_SECONDS
+        return bool(self._state) and self._is_far(now) and 0 <= now - self._began < _LONGEST_SECONDS
 
     def stamps(self) -> list[str]:
         """While these stay the same, the database and the settings need not even be asked."""
         return list(map(stamp, self._signs))
+
+    def _is_far(self, now: float) -> bool:
+        return self.wake_at is None or self.wake_at - now > _NEAR_SECONDS
 
     def _read(self) -> object:
         db = self._app.db

@@ -22,7 +22,7 @@ import runbell.timing.rrule.recurrence  # noqa: F401
 from runbell import __version__
 from runbell.app.agents import placements
 from runbell.app.context import App
-from runbell.app.daemon_control import DaemonInfo, running_daemon
+from runbell.app.daemon_control import DaemonInfo, announced, running_daemon
 from runbell.app.runs import retention
 from runbell.app.runs.runner import LocalRunner
 from runbell.app.scheduler.early_starts import meet_next_slot
@@ -140,6 +140,8 @@ class _Daemon:
     def _work(self, files: TaskFiles) -> float | None:
         """A fault, such as a full disk, is logged once and tried again. Only damage ends the daemon."""
         try:
+            if not announced(self._home):
+                self._announce(self._announced)
             files.read()
             if self._idle.lasts():
                 return self._idle.wake_at
@@ -200,9 +202,12 @@ class _Daemon:
         addresses = (self._web.url, self._web.error or self._hooks.error, self._hooks.url)
         info = DaemonInfo(os.getpid(), __version__, self._up_since, search_path, *addresses, self._key_names)
         if info != self._announced:
-            secret_in(self._home.token)
-            write_atomically(self._home.daemon_info, msgspec.json.encode(info))
-            self._announced = info
+            self._announce(info)
+
+    def _announce(self, info: DaemonInfo | None) -> None:
+        secret_in(self._home.token)
+        write_atomically(self._home.daemon_info, msgspec.json.encode(info))
+        self._announced = info
 
     def _check_own_files(self) -> None:
         """With its lock or database swapped out, this daemon could run beside another, on other state."""

@@ -91,16 +91,22 @@ def transaction(db: Database) -> Iterator[None]:
 
 def _begin(db: Database) -> None:
     """SQLite's own waiting slows to ten tries a second, and misses a busy daemon's short gaps."""
-    (usual_ms,) = db.execute("PRAGMA busy_timeout").fetchone()
-    deadline = awake_seconds() + usual_ms / 1000
-    db.execute("PRAGMA busy_timeout = 1")
-    try:
+    with _waiting_at_most(db, 1) as usual_ms:
+        deadline = awake_seconds() + usual_ms / 1000
         while not db.in_transaction:
             try:
                 db.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or awake_seconds() > deadline:
                     raise
+
+
+@contextmanager
+def _waiting_at_most(db: Database, milliseconds: int) -> Iterator[int]:
+    (usual_ms,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    try:
+        yield usual_ms
     finally:
         db.execute(f"PRAGMA busy_timeout = {usual_ms}")
 
@@ -127,6 +133,12 @@ def set_aside_foreign_log(path: Path) -> None:
         if is_foreign and log.stat().st_mtime_ns == seen.st_mtime_ns:
             Path(f"{path}-shm").unlink(missing_ok=True)
             log.replace(f"{log}.bak")
+
+
+def empty_log(db: Database) -> None:
+    """Move the write-ahead log into the file, unless it is in use. A kill then leaves none behind."""
+    with suppress(sqlite3.OperationalError), _waiting_at_most(db, 0):
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def copy_database(db: Database, path: Path) -> None:

@@ -238,12 +238,11 @@ def ended_since(db: Database, task: str, moment: float) -> list[Run]:
     return _select(db, "WHERE task = ? AND finished_at >= ?", task, moment)
 
 
-def unread(db: Database, limit: int = -1, task: str | None = None) -> list[Run]:
+def unread(db: Database, limit: int = -1, task: str | None = None, before_id: int = 0) -> list[Run]:
     """Newest first."""
     condition, values = Filter(task).condition
-    return _select(
-        db, f"INDEXED BY runs_unread WHERE unread AND {condition} ORDER BY id DESC LIMIT ?", *values, limit
-    )
+    rest = f"INDEXED BY runs_unread WHERE unread AND {condition} AND id < ? ORDER BY id DESC LIMIT ?"
+    return _select(db, rest, *values, before_id or 2**62, limit)
 
 
 def outcomes(db: Database, task: str, limit: int) -> list[str]:

@@ -51,8 +51,12 @@ def next_due(db: Database) -> float | None:
     return db.execute(query).fetchone()[0] or None
 
 
-def recent(db: Database, limit: int) -> list[Notice]:
-    return _select(db, "ORDER BY id DESC LIMIT ?", limit)
+def recent(db: Database, limit: int, before_id: int = 0) -> list[Notice]:
+    return _select(db, "WHERE id < ? ORDER BY id DESC LIMIT ?", before_id or 2**62, limit)
+
+
+def count(db: Database) -> int:
+    return int(db.execute("SELECT count(*) FROM notices").fetchone()[0])
 
 
 def of_run(db: Database, run_id: int) -> list[Notice]:

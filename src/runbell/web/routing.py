@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -11,21 +11,33 @@ from starlette.requests import Request
 
 from runbell.app.arguments import Parameters
 from runbell.base.errors import BadInput
+from runbell.store.history import Run
+from runbell.store.notices import Notice
 from runbell.web.replies import Refusal
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
+R = TypeVar("R", Run, Notice)
 # Who may call: anyone; the token or a signed-in browser; or only such a browser, where a person sits.
 Access = Literal["open", "token", "person"]
 
 
 @dataclass
-class Paged(Generic[T]):
+class Paged(list[T]):
     """Sent as a bare array, with the rest in headers."""
 
     items: list[Any]
     total: int | None
     next: dict[str, int] | None  # the query parameters that lead on
+
+    def __post_init__(self) -> None:
+        self.extend(self.items)  # for callers of the routes that used to return plain lists
+
+    @classmethod
+    def by_id(cls, found: list[R], limit: int, total: int, view: Callable[[R], T]) -> "Paged[T]":
+        """`found` is newest first, and has one more than `limit` if a page follows."""
+        onward = {"before": found[limit - 1].id} if found[limit:] else None
+        return cls([view(each) for each in found[:limit]], total, onward)
 
 
 class Route:

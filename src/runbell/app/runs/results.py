@@ -1,6 +1,7 @@
 """Recording how attempts ended. Any process may do it, so reading never waits for a daemon."""
 
 import logging
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -14,6 +15,8 @@ from runbell.app.runs.hold_ups import contained
 from runbell.app.runs.retry_rules import SESSION_FULL
 from runbell.app.runs.runner import START_TIMEOUT_SECONDS, LocalRunner, attempt_folder
 from runbell.base import doorbell
+from runbell.base.environment import env_file_warnings
+from runbell.base.errors import RunbellError
 from runbell.base.vocabulary import GOOD, TROUBLE, Reason, Setback, Status
 from runbell.engines.events import Usage
 from runbell.run.details import Details
@@ -79,6 +82,9 @@ def _record(app: App, run: Run, result: Result, now: float) -> None:
         result = Result(
             status=Status.CANCELLED, started_at=result.started_at, finished_at=now, details=unheard
         )
+    if result.status in TROUBLE and not run.worker:
+        with suppress(RunbellError):  # the run itself says that the file is broken
+            result = replace(result, notes=[*result.notes, *env_file_warnings(app.home.env)])
     if not retries.try_again(app, run, result, now):
         finish(app, run, result, now)
 

@@ -139,9 +139,11 @@ def env_set(name: str, value: str | None) -> None:
 @json_option
 def env_list(as_json: bool) -> None:
     """Name the saved variables. Their values are never shown."""
-    from runbell.base.environment import read_env_file
+    from runbell.base.environment import env_file_warnings, read_env_file
 
-    names = list(read_env_file(current_home().env))
+    names = list(read_env_file(file := current_home().env))
+    for warning in env_file_warnings(file):
+        warn(warning)
     if as_json:
         print_json(names)
     elif names:

@@ -1,6 +1,7 @@
 """Routes for runs."""
 
 import time
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -64,12 +65,8 @@ def list_runs(
     run_views.take_in_results(app, time.time())
     chosen = history.Filter(task and normal_name(task), status, trigger, search)
     found = history.page(app.db, chosen, limit + 1, before)
-    onward = {"before": found[limit - 1].id} if found[limit:] else None
-    return Paged(
-        [run_views.run_record(app, run, search=search) for run in found[:limit]],
-        history.count(app.db, chosen),
-        onward,
-    )
+    view = partial(run_views.run_record, app, search=search)
+    return Paged.by_id(found, limit, history.count(app.db, chosen), view)
 
 
 @route("GET /runs/{run}")
@@ -146,10 +143,11 @@ def open_run(app: App, run: RunReference) -> View:
 
 
 @route("GET /inbox")
-def list_inbox(app: App, limit: Limit = 100) -> list[RunRecord]:
-    """Unread results and failures, with their `output`. They stay unread."""
+def list_inbox(app: App, limit: Limit = 100, before: Position = 0) -> Paged[RunRecord]:
+    """Unread results and failures, with their `output`, from below the id `before`. They stay unread."""
     run_views.take_in_results(app, time.time())
-    return [run_views.inbox_record(app, run) for run in history.unread(app.db, limit)]
+    found = history.unread(app.db, limit + 1, before_id=before)
+    return Paged.by_id(found, limit, history.count_unread(app.db, -1), partial(run_views.inbox_record, app))
 
 
 @route("POST /inbox/read")

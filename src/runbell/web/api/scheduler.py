@@ -1,6 +1,7 @@
 """Routes for the scheduler as a whole."""
 
 import time
+from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -13,7 +14,8 @@ from runbell.app.views import run_views, status_views
 from runbell.base.errors import BadInput
 from runbell.base.home import expand_path
 from runbell.store import notices
-from runbell.web.api.shapes import Limit, Name, api_routes
+from runbell.web.api.shapes import Limit, Name, Position, api_routes
+from runbell.web.routing import Paged
 
 route = api_routes()
 
@@ -55,9 +57,10 @@ def get_usage(
 
 
 @route("GET /notifications")
-def list_notifications(app: App, limit: Limit = 50) -> list[View]:
-    """Recent notifications, and whether they arrived."""
-    return [run_views.notice_view(app, notice) for notice in notices.recent(app.db, limit)]
+def list_notifications(app: App, limit: Limit = 50, before: Position = 0) -> Paged[View]:
+    """Recent notifications, and whether they arrived. `Link` leads to the next page."""
+    found = notices.recent(app.db, limit + 1, before)
+    return Paged.by_id(found, limit, notices.count(app.db), partial(run_views.notice_view, app))
 
 
 @route("GET /approvals")

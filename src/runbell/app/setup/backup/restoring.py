@@ -5,10 +5,11 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
@@ -26,6 +27,7 @@ from runbell.store import copies, database, history, runs, task_rows
 from runbell.store.database import Database, integrity_faults, open_database, transaction
 from runbell.task.names import is_task_file
 
+_DRAFT_PREFIX = ".restore-"
 _WHY_NOT_RUN = "The home was restored from a backup, and this may have run after that was made."
 _WHY_UNKNOWN = "It was running when the backup was made from which this home was restored."
 
@@ -51,22 +53,38 @@ def restore(home: Home, file: Path, now: float) -> Restored:
         _make_ready(unpacked, file, now)
         home.create()
         with _at_rest(home):
-            if is_repair := _has_damaged_database(home):
-                files = {}
-            else:
-                _check_vacant(home, files)
-            # The database first: without their state, tasks that have run would run again.
-            set_aside = _put_database(home, unpacked.database, keep_old=is_repair)
-            for path in sorted(files, key=lambda path: path.is_relative_to(home.tasks)):
+            set_aside = _begin(home, files)
+            _put_database(home, unpacked.database, set_aside)
+            for path in () if set_aside else files:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, files[path])
-            app = App(home)
+            app = App(home, is_restoring=True)
             with closing(app.db):
                 index.refresh(app, now)
                 _owe_nothing(app, now)  # again, for files that the backup did not know as they are here
                 rows, count = task_rows.listing(app.db), history.count(app.db, history.Filter())
+            home.restore.unlink()
+            sync_folder(home.root)
     goals = [row.name for row in rows if row.parsed.continuous and row.state == State.ACTIVE]
     return Restored(manifest, len(rows), count, set_aside, goals)
+
+
+def _begin(home: Home, files: dict[Path, bytes]) -> Path | None:
+    """Closes the home to all but another `restore`. Returns where its database goes, if that is damaged."""
+    if home.restore.exists():
+        for draft in home.root.glob(f"{_DRAFT_PREFIX}*"):
+            shutil.rmtree(draft)
+        with suppress(ValueError):
+            name = msgspec.json.decode(home.restore.read_bytes(), type=str | None)
+            return home.root / name if name else None
+    aside = None
+    if _has_damaged_database(home):
+        aside = next(each for each in numbered(home.root / "runbell-damaged.db") if not each.exists())
+    else:
+        _check_vacant(home, files)
+    write_atomically(home.restore, msgspec.json.encode(aside and aside.name))
+    sync_folder(home.root)
+    return aside
 
 
 def _make_ready(unpacked: Home, file: Path, now: float) -> None:
@@ -161,19 +179,18 @@ def _in_use(home: Home, why: str) -> RunbellError:
     )
 
 
-def _put_database(home: Home, new: Path, *, keep_old: bool) -> Path | None:
+def _put_database(home: Home, new: Path, aside: Path | None) -> None:
     """The old one's write-ahead log goes with it: SQLite would play that over the new one."""
-    aside = next(each for each in numbered(home.root / "runbell-damaged.db") if not each.exists())
-    with tempfile.TemporaryDirectory(prefix=".restore-", dir=home.root) as folder:
+    with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=home.root) as folder:
         with new.open("rb") as source, (draft := Path(folder, "new.db")).open("wb") as copy:
             shutil.copyfileobj(source, copy)
             copy.flush()
             sync_file(copy.fileno())
-        if keep_old:  # not moved: a home that a crash left with no database would run its tasks afresh
+        if aside and not aside.exists():
             os.link(home.database, aside)
+        keep_old = aside and aside.samefile(home.database)  # or an earlier try has replaced it
         for ending in ("-wal", "-shm"):
             if (old := Path(f"{home.database}{ending}")).exists():
                 old.replace(f"{aside if keep_old else Path(folder, 'old.db')}{ending}")
         draft.replace(home.database)
     sync_folder(home.root)
-    return aside if keep_old else None

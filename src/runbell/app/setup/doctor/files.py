@@ -5,10 +5,12 @@ import shlex
 import shutil
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from runbell.app.configuring import check_config
 from runbell.app.setup.doctor.finding import Finding
 from runbell.base.config import parse_config, read_config_text
-from runbell.base.environment import read_env_file
+from runbell.base.environment import env_file_warnings, read_env_file
 from runbell.base.errors import BadInput
 from runbell.base.home import Home
 
@@ -29,6 +31,8 @@ def check_config_file(home: Home) -> Iterator[Finding]:
 def check_env_file(home: Home) -> Iterator[Finding]:
     if variables := read_env_file(home.env):
         yield Finding("ok", "env", f"Runs get {', '.join(variables)} from {home.env}.")
+    for warning in env_file_warnings(home.env):
+        yield replace(Finding.from_error("env", warning), level="note")
 
 
 def check_modes(home: Home) -> Iterator[Finding]:
