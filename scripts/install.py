@@ -51,7 +51,8 @@ def is_up_to_date() -> bool:
 
 def _wanted(options: tuple[str, ...]) -> str:
     files = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "requirements.lock"))
-    return " ".join((hashlib.sha256(files).hexdigest(), *options))
+    # A checkout that has moved is installed anew, since .venv names its path.
+    return " ".join((hashlib.sha256(files + bytes(ROOT)).hexdigest(), *options))
 
 
 def _pip() -> list[str]:

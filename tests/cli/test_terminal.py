@@ -21,6 +21,7 @@ def terminal(user, *arguments):
     [
         (ANSWER, "Result\n\nTwo tests fail in a.py.\n\n • first\n • second"),
         ("**a**\nb <name> [bold]c[/bold] &#x202e;", "a\nb <name> [bold]c[/bold] &#x202e;"),
+        (r"**a** __init__.py src/*.py, b/*.py 2*3*4 C:\_x", r"a __init__.py src/*.py, b/*.py 2*3*4 C:\_x"),
         ("[the docs](https://example.com/x)", "the docs (https://example.com/x)"),
         ("```sh\n  make *all*\n```", "sh\n  make *all*"),
     ],
@@ -34,11 +35,13 @@ def test_markdown_is_laid_out_and_the_rest_stays_text(text, shown):
     [
         f"| a | b |\n|-|-|\n| {'1' * 80} | c |",
         "| a |\n|-|\n| b | a cell too many |",
+        "404) not found\n500) broken",
+        "+ added\n- removed",
         ">" * 200 + " deep",
         "|a" * 250 + "\n" + "|-" * 250 + "\n|b" * 250,
         "**a** " * 20_000,
     ],
-    ids=["wide", "ragged", "deep", "many cells", "long"],
+    ids=["wide", "ragged", "renumbered", "signs", "deep", "many cells", "long"],
 )
 def test_what_cannot_be_laid_out_whole_stays_as_it_is(text):
     assert laid_out(text, 60) == text

@@ -4,10 +4,13 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import pexpect
 import pytest
 
 from runbell.engines.scripted import Run, Say
@@ -18,9 +21,9 @@ ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text().replace("\\\n", " ")
 
 
-def quickstart_in_a_clone(user):
-    """It starts with few packages, so this shows that they are enough. Returns what it printed."""
-    clone, uv = user.user_home.with_name("clone"), shutil.which("uv") or ROOT / ".tools/bin/uv"
+def fresh_clone(user):
+    """Its folder, and the environment to run its scripts in."""
+    clone, uv = user.user_home.with_name("my clone"), shutil.which("uv") or ROOT / ".tools/bin/uv"
     for folder in ("src", "scripts"):
         shutil.copytree(ROOT / folder, clone / folder)
     for file in ("pyproject.toml", "requirements.lock", "README.md", "LICENSE"):
@@ -31,7 +34,13 @@ def quickstart_in_a_clone(user):
     for_uv = {name: value for name, value in os.environ.items() if name.startswith(("UV_", "SSL_CERT_"))}
     for_uv["UV_CACHE_DIR"] = subprocess.check_output([uv, "cache", "dir"], text=True).strip()
     shutil.rmtree(user.home)
-    options = {"env": user.env | for_uv, "cwd": user.project, "capture_output": True, "text": True}
+    return clone, user.env | for_uv
+
+
+def quickstart_in_a_clone(user, cloned=None):
+    """It starts with few packages, so this shows that they are enough. Returns what it printed."""
+    clone, env = cloned or fresh_clone(user)
+    options = {"env": env, "cwd": user.project, "capture_output": True, "text": True}
 
     done = subprocess.run([clone / "scripts/quickstart"], **options)
     assert not done.returncode, done.stdout + done.stderr
@@ -42,8 +51,34 @@ def quickstart_in_a_clone(user):
 
 
 @pytest.mark.slow
-def test_the_quickstart_works_without_an_agent(user):
-    assert "This is a plain shell job" in quickstart_in_a_clone(user)
+def test_the_quickstart_works_without_an_agent_after_ctrl_c_a_failed_install_and_a_move(user):
+    clone, env = fresh_clone(user)
+    script, heed_ctrl_c = clone / "scripts/quickstart", partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    terminal = pexpect.spawn(
+        shlex.quote(str(script)),
+        env=env,
+        cwd=user.project,
+        encoding="utf-8",
+        timeout=300,
+        preexec_fn=heed_ctrl_c,
+    )
+    terminal.expect("Scheduling")
+    terminal.sendintr()
+    shown = terminal.read()
+    assert ("Run this script again" in shown, "Traceback" in shown) == (True, False), shown
+    assert not [*user.tasks.glob("*.md")]
+
+    offline = env | {"UV_OFFLINE": "1", "UV_NO_CACHE": "1"}
+    failed = subprocess.run([script], env=offline, cwd=user.project, capture_output=True, text=True)
+    assert (bool(failed.returncode), "Run this script again" in failed.stderr) == (True, True)
+
+    assert "This is a plain shell job" in quickstart_in_a_clone(user, (clone, env))
+
+    moved = clone.rename(clone.with_name("moved"))
+    subprocess.run(
+        [sys._base_executable, moved / "scripts/install.py", "--no-compile-bytecode"], env=env, check=True
+    )
+    assert not subprocess.run([moved / ".venv/bin/runbell", "--version"], env=env).returncode
 
 
 @pytest.mark.agents

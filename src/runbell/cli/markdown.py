@@ -13,7 +13,8 @@ from rich.theme import Theme
 _MOST_CHARACTERS = 50_000
 _MOST_CELLS = 5_000
 # `<name>` is text, and no entity may turn into a character that controls the terminal.
-_PARSER = MarkdownIt("js-default").disable(["entity", "image"])
+# A backslash stays, since it is more often part of a path or a pattern than an escape.
+_PARSER = MarkdownIt("js-default").disable(["entity", "image", "escape"])
 _THEME = Theme({"markdown.code": "cyan"})  # with no background, so that a light terminal suits it too
 
 
@@ -37,6 +38,8 @@ class _Answer(Markdown):
         for child in (child for token in self.parsed for child in token.children or ()):
             if child.type == "softbreak":  # agents mean their line breaks
                 child.type = "hardbreak"
+            elif child.markup in ("*", "_", "__"):  # as in `src/*.py` and `__init__.py`
+                child.type, child.tag, child.nesting, child.content = "text", "", 0, child.markup
 
 
 def laid_out(text: str, width: int) -> str:
@@ -44,14 +47,17 @@ def laid_out(text: str, width: int) -> str:
     lines = text.split("\n")
     if len(text) > _MOST_CHARACTERS or len(lines) * max(line.count("|") for line in lines) > _MOST_CELLS:
         return text
+    answer = _Answer(text)
+    if any(token.markup == "+" for token in answer.parsed):  # a bullet would hide `+ added` and `- removed`
+        return text
     console = Console(width=width, force_terminal=True, color_system="standard", theme=_THEME)
     with console.capture() as capture:
-        console.print(_Answer(text))
+        console.print(answer)
     shown = "\n".join(line.rstrip() for line in capture.get().split("\n")).strip("\n")
     plain = click.unstyle(shown)
     is_cut = plain.count("…") > text.count("…")
-    return text if is_cut or _letters(text.replace("```text", "")) - _letters(plain) else shown
+    return text if is_cut or _characters(text.replace("```text", "")) - _characters(plain) else shown
 
 
-def _letters(text: str) -> Counter[str]:
-    return Counter(filter(str.isalpha, text))
+def _characters(text: str) -> Counter[str]:
+    return Counter(filter(str.isalnum, text))

@@ -19,7 +19,7 @@ from runbell.store.history import Run
 from runbell.task.names import normal_name
 
 _FOLLOW_SECONDS = 0.05
-
+_RECLAIM_SECONDS = 10
 _STOP_TIMEOUT_SECONDS = 45
 
 
@@ -93,10 +93,20 @@ def follow(app: App, run: Run) -> Iterator[Event | Run]:
             return
         time.sleep(_FOLLOW_SECONDS)
         results.collect(app, time.time())
-        # A skipped run is folded into the streak before it.
-        if not (current := history.get(app.db, run.id) or history.before(app.db, run)):
-            raise NotFound(f"Run {run.id} has been forgotten.")
+        if not (current := history.get(app.db, run.id)):
+            current, readers = _in_place_of(app, run), {}
         run = current
+
+
+def _in_place_of(app: App, gone: Run) -> Run:
+    """A skipped run is folded into the streak before it. One that was prepared early may be claimed anew."""
+    deadline = awake_seconds() + _RECLAIM_SECONDS
+    while awake_seconds() < deadline:
+        for run in filter(None, (history.before(app.db, gone), history.latest(app.db, gone.task))):
+            if run.scheduled_at <= gone.scheduled_at <= (run.last_scheduled_at or run.scheduled_at):
+                return run
+        time.sleep(_FOLLOW_SECONDS)
+    raise NotFound(f"Run {gone.id} has been forgotten.")
 
 
 def asking(app: App) -> list[Run]:

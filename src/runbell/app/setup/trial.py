@@ -31,12 +31,13 @@ git log -3 --format='Recent commit: %h %s' 2>/dev/null || true"""
 
 @contextmanager
 def scheduled_trial(app: App, engine: str, cwd: Path) -> Iterator[Run]:
-    """Yields the run once the daemon has claimed its slot."""
+    """Yields the run once its slot has come and the daemon has claimed it."""
     names = ("quickstart" if number == 1 else f"quickstart-{number}" for number in count(1))
     name = next(name for name in names if not os.path.lexists(app.home.tasks / f"{name}.md"))
     earlier, now = history.latest(app.db, name), time.time()
+    slot = math.floor(now) + LEAD_SECONDS
     keys = {
-        "schedule": f"at {iso(math.floor(now) + LEAD_SECONDS, app.settings.zone)}",
+        "schedule": f"at {iso(slot, app.settings.zone)}",
         "engine": engine,
         "cwd": str(cwd),
         "permissions": "full" if engine in SCRIPTS else "read_only",
@@ -52,7 +53,7 @@ def scheduled_trial(app: App, engine: str, cwd: Path) -> Iterator[Run]:
     task_edits.create(app, name, {(key,): value for key, value in keys.items()}, prompt, now)
     deadline = awake_seconds() + _TIMEOUT_SECONDS
     try:
-        while (run := history.latest(app.db, name)) == earlier or not run:
+        while (run := history.latest(app.db, name)) == earlier or not run or time.time() < slot:
             if awake_seconds() > deadline:
                 raise RunbellError(f"The daemon did not start the task. See {app.home.daemon_log}.")
             time.sleep(0.05)
