@@ -100,7 +100,7 @@ class Everyday(Day):
     def a_draft_in_chat_is_put_back(self):
         box = self.window.page.locator(".interactive-input-part .view-lines").first
         self.window.page.get_by_role("button", name=re.compile("^New Chat")).first.click()
-        self.window.page.get_by_text("Answer to: From below").wait_for(state="hidden")
+        self.window.page.locator("p", has_text="Answer to: From below").wait_for(state="hidden")
         box.click()
         self.window.page.keyboard.insert_text("half-a-thought")
         expect(box).to_have_text("half-a-thought")
