@@ -620,6 +620,13 @@ def test_each_of_copilots_settings_is_carried_over_or_named(cli):
     assert cli.json("config")["mcp"] == {}
 
 
+def test_copilots_settings_count_without_any_task(cli):
+    settings = {"copilotScheduler.lmTools.enableWriteTools": False, "copilotScheduler.logLevel": "debug"}
+    cli.put(COPILOT_SETTINGS, settings)
+    assert "`runbell.logLevel`" in cli("import", cli.put(COPILOT, [])).stdout
+    assert cli.json("config")["mcp"] == {"write_tools": False}
+
+
 def test_copilots_zone_moves_no_task_and_one_workspaces_restriction_holds(cli):
     cli.user.save("mine", schedule="daily at 9:00")
     cli.put(COPILOT_SETTINGS, {"copilotScheduler.timezone": "Asia/Tokyo"})

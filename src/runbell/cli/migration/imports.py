@@ -94,8 +94,8 @@ def _print_report(report: "Report", *, dry_run: bool) -> None:
         say(f"{tool.title}: {one_line(paths, 200)}")
         for outcome in (each for _, outcomes in own for each in outcomes):
             _print_outcome(outcome, verb)
-        notes = (note for store, outcomes in own if any(map(_is_imported, outcomes)) for note in store.notes)
-        for note in dict.fromkeys(notes):
+        fresh = (store for store, outcomes in own if not outcomes or any(map(_is_imported, outcomes)))
+        for note in dict.fromkeys(note for store in fresh for note in store.notes):
             say(f"  {note}")
         say()
     results = Counter(each.result for _, outcomes in report.stores for each in outcomes)
