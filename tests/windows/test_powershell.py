@@ -81,7 +81,7 @@ def allowed(request, guarded, monkeypatch):
 @pytest.fixture
 def powershell(tmp_path):
     if not POWERSHELL.exists():
-        missing_program("PowerShell", "micromamba create -p .tools/powershell -c conda-forge powershell")
+        missing_program("PowerShell", "scripts/install-wine")
 
     def run(line, stdin):
         env = {"HOME": str(tmp_path), "PATH": os.defpath, "LANG": "C.UTF-8"}
