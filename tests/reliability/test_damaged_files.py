@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 import signal
 
 import pytest
@@ -127,6 +128,16 @@ def test_a_remote_run_whose_spec_is_damaged_ends_as_unknown(clock):
     asyncio.run(_Coordinator(clock.app)._bring_result(run, None))
     clock.settle()
     assert (clock.story(), "spec.json is damaged" in clock.runs()[0].error) == (["08:00 unknown"], True)
+
+
+def test_a_run_whose_folder_is_deleted_says_so(clock):
+    clock.save_held("a", schedule="once")
+    clock.tick("08:00")
+    wait_for(attempt_folder(clock.app.home, clock.runs()[0]).started.exists, "the run to start")
+    clock.user.end_everything()
+    shutil.rmtree(clock.app.home.runs)
+    clock.settle()
+    assert (clock.story(), "folder was deleted" in clock.runs()[0].error) == (["08:00 unknown"], True)
 
 
 def test_what_env_set_writes_and_wrote_reads_as_the_same_value(tmp_path):

@@ -1,4 +1,4 @@
-import os
+import itertools
 import shutil
 import sqlite3
 from contextlib import closing
@@ -86,9 +86,10 @@ def test_the_log_that_a_crash_left_is_played_only_into_its_own_database(clock, t
     def add(count):
         with database.transaction(db):
             for _ in range(count):
-                database.set_meta(db, f"note {os.urandom(8).hex()}", "x" * 200)
+                database.set_meta(db, f"note {next(numbers):04}", "x" * 200)
 
     db, crashed = clock.app.db, Home(tmp_path / "crashed")
+    numbers = itertools.count()  # in order, so that the log holds only the table's last pages
     add(1)
     database.copy_database(db, backup := tmp_path / "backup.db")
     add(500)

@@ -38,6 +38,12 @@ _UNKNOWN = Verdict(
     "The run's supervisor was killed, or the machine went down, before it ended. "
     "It may have had effects, so it is not tried again.",
 )
+_WITHOUT_FOLDER = Verdict(
+    Status.UNKNOWN,
+    None,
+    "The run's folder was deleted before its result was read. "
+    "It may have had effects, so it is not tried again.",
+)
 _KILLED_WHILE_COMMITTING = "Its supervisor was killed after the answer, so its changes were committed later."
 
 
@@ -48,7 +54,7 @@ def recover(folder: RunFolder, marker: str, home: Home | None = None) -> Result 
     """
     if not folder.path.is_dir():
         end_processes(lambda: find_strays((RUN_MARKER, marker)))
-        result = Tally().result(_UNKNOWN, finished_at=time.time())
+        result = Tally().result(_WITHOUT_FOLDER, finished_at=time.time())
         return with_lost_worktree(folder, home.worktrees, result) if home else result
     try:
         with FileLock(folder.lock, timeout=0):

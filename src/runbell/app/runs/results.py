@@ -82,7 +82,7 @@ def _record(app: App, run: Run, result: Result, now: float) -> None:
         result = Result(
             status=Status.CANCELLED, started_at=result.started_at, finished_at=now, details=unheard
         )
-    if result.status in TROUBLE and not run.worker:
+    if result.status in (Status.FAILED, Status.BLOCKED) and not run.worker:
         with suppress(RunbellError):  # the run itself says that the file is broken
             result = replace(result, notes=[*result.notes, *env_file_warnings(app.home.env)])
     if not retries.try_again(app, run, result, now):
