@@ -32,7 +32,7 @@ def test_tools_are_annotated_and_their_schemas_small_and_flat(tools):
     assert not listed["schedule_create"].annotations.destructive_hint
     assert {"budget", "worktree", "cwd"} < listed["schedule_create"].input_schema["properties"].keys()
     text = json.dumps([tool.input_schema for tool in listed.values()], separators=(",", ":"))
-    assert (len(listed), "$ref" in text, '"null"' in text) == (12, False, False)
+    assert (len(listed), "$ref" in text, '"null"' in text) == (13, False, False)
     assert len(text) < 13_000
 
 
