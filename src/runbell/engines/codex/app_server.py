@@ -9,6 +9,7 @@ from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt, Request
 from runbell.engines.shared.asking import Peer
+from runbell.engines.shared.verdicts import bad_login
 
 
 class Rejected(Halt):
@@ -46,6 +47,8 @@ class AppServer:
         asked = self.ask(method, **params)
         reply = self.peer.receive(lambda record: record.get("id") == asked and "method" not in record)
         if "error" in reply:
+            if "sign in again" in reply["error"]["message"]:  # a refused renewal has no code of its own
+                raise Halt(bad_login("Codex", reply["error"]["message"], "codex login", None))
             raise Rejected(reply["error"]["message"])
         return reply["result"]
 
