@@ -109,8 +109,9 @@ def test_a_denied_command_is_seen_in_any_spelling_and_any_shell(allowed):
         "Stop-Computer",
         "del notes",
         "remove-item notes",
+        "./bin/Deploy-all.ps1",
     ]
-    assert allowed([*lines, *HIDDEN_PUSHES], deny_commands=("Remove-Item *",)) == []
+    assert allowed([*lines, *HIDDEN_PUSHES], deny_commands=("Remove-Item *", "Deploy*.ps1")) == []
 
 
 def test_harmless_text_is_not_taken_for_one(allowed):

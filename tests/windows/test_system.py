@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from runbell.base.errors import RunbellError
+from runbell.engines.registry import get_engine
+from runbell.run.inputs.request import find_site
+from runbell.run.spec import RunSpec
+from runbell.task.model import Task
 from tests.support import missing_program, write
 from tests.windows.wine import PYTHON
-
-pytestmark = pytest.mark.slow
 
 
 def write_shim(target, name):
@@ -18,6 +21,18 @@ def write_shim(target, name):
     subprocess.run(["node", "-e", script, Path(npm).resolve(), target, name], check=True)
 
 
+def test_without_bash_a_task_with_a_check_stops_before_its_work(tmp_path, monkeypatch):
+    task = Task(schedule="manual", verify="make test")
+    program = write(tmp_path / "claude.exe")
+    place = {"program": str(program), "cwd": str(tmp_path), "home": str(tmp_path)}
+    spec = RunSpec(run_id=1, marker="1", name="a", task=task, engine="claude", scheduled_at=0, **place)
+    get_engine("claude")  # loaded as on Linux, for the tests that follow
+    monkeypatch.setattr("sys.platform", "win32")
+    with pytest.raises(RunbellError, match="need bash"):
+        find_site(spec, tmp_path, {"PATH": str(tmp_path)})
+
+
+@pytest.mark.slow
 def test_programs_files_and_logs(windows):
     package, shims = windows.project / "package", windows.project / "npm"
     script = "#!/usr/bin/env python\nimport json, sys; print(json.dumps(sys.argv[1:]))"

@@ -40,7 +40,7 @@ _HANDS_ON = {
 _STARTING_OPTION = r"(?i)--?$|/\w+$|-(FilePath|ArgumentList|Args|Command|Wait|NoNewWindow|NoProfile|e|-exec)$"
 _ENCODED_COMMAND = r"(?i)[-/]+e(c|n\w*)?$"
 _ONE_PROGRAM = (
-    ("remove-item", "rm", "ri", "del", "erase", "rd"),
+    ("remove-item", "rm", "del", "erase", "rd"),
     ("stop-computer", "shutdown"),
     ("restart-computer", "reboot"),
 )
@@ -89,7 +89,8 @@ def each_denied(line: Line, patterns: list[str]) -> Iterator[str]:
     }
     for words in _everything_run(line):
         bare = _canonical(words)
-        spellings = {" ".join(words), " ".join(bare), *_same_effect(bare)}
+        in_own_case = [words[0].rpartition("/")[2], *bare[1:]]
+        spellings = {*map(" ".join, (words, in_own_case, bare)), *_same_effect(bare)}
         matched = (globs[glob] for glob in globs if any(glob_matches(glob, text) for text in spellings))
         yield from islice(matched, 1)
 
