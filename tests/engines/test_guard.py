@@ -3,6 +3,7 @@ import re
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -214,6 +215,48 @@ def test_the_supervisor_reads_paths_as_the_agent_would(guarded, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     for path, is_allowed in {"~/work/a": False, "/proc/self/cwd/work/a": False, "~/../work/a": True}.items():
         assert guard.allows("Write", path=path) == guard.allows("Bash", command=f"cat {path}") == is_allowed
+
+
+@on_linux
+def test_no_link_or_tilde_hides_a_way_through_proc(guarded, tmp_path, monkeypatch):
+    """Each leads into the directory for the supervisor, whose own is `/`, and elsewhere for the agent."""
+    guard = guarded("edit", supervised=True, env={"HOME": "/usr"})
+    monkeypatch.chdir("/")
+    work = tmp_path / "work"
+    (work / "link").symlink_to(f"/proc/self/cwd{work}")
+    (work / "chain").symlink_to("link")
+    (work / "proc").mkdir()
+    (work / "plain").symlink_to("proc")
+    paths = ("link/a", "chain/a", "proc/../chain/a", f"~/../proc/self/cwd{work}/a", "plain/a")
+    assert [path for path in paths if guard.allows("Write", path=path)] == ["plain/a"]
+    assert [path for path in paths if guard.allows("Bash", command=f"cat {path}")] == ["plain/a"]
+
+
+@on_linux
+def test_the_hook_gives_up_in_time_whichever_step_hangs(guarded, tmp_path):
+    python, *_, script, place, supervisor = guarded(supervised=True).argv
+    hasty = tmp_path / "ask.py"
+    hasty.write_text(Path(script).read_text().replace("PATIENCE_SECONDS = 20", "PATIENCE_SECONDS = 1"))
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([python, hasty, place, supervisor], **pipes) as hook:  # its input never ends
+        assert (hook.wait(60), b"did not answer" in hook.stderr.read()) == (2, True)
+
+
+@on_linux
+def test_a_call_that_takes_too_long_to_judge_is_refused_and_holds_up_no_other(guarded, monkeypatch):
+    monkeypatch.setattr("runbell.engines.guard.answering.PATIENCE_SECONDS", 1)
+    guard = guarded("edit", supervised=True)
+    endless = hooked(guard, ("Bash", {"command": "cat " + "{," * 50_000}))
+    assert (endless.returncode, "could not be checked" in endless.stderr) == (2, True)
+    assert hooked(guard, LS).returncode == 0
+
+
+@on_linux
+def test_calls_made_at_once_each_get_their_own_answer(guarded):
+    guard = guarded(supervised=True)
+    with ThreadPoolExecutor(8) as pool:
+        answers = pool.map(lambda call: hooked(guard, call), [LS, ("Bash", {"command": "sudo ls"})] * 4)
+    assert ([answer.returncode for answer in answers], len(list(guard.refusals()))) == ([0, 2] * 4, 4)
 
 
 def test_removing_a_default_that_is_none_is_a_fault():

@@ -3,6 +3,7 @@
 It exits as `hook.py` does. It starts for every tool call, so it imports only what is built in.
 """
 
+import _signal  # type: ignore[import-not-found]
 import _socket
 import posix
 import sys
@@ -11,11 +12,17 @@ import sys
 PATIENCE_SECONDS = 20
 
 
+def _give_up(*_: object) -> None:
+    raise TimeoutError("the supervisor did not answer")
+
+
 def _ask(path: str, supervisor: int) -> bytes:
+    # One limit for all the steps together.
+    _signal.signal(_signal.SIGALRM, _give_up)
+    _signal.alarm(PATIENCE_SECONDS)
     folder, _, name = path.rpartition("/")
     posix.chdir(folder)  # a socket's path may have only 107 bytes
     peer = _socket.socket(_socket.AF_UNIX)
-    peer.settimeout(PATIENCE_SECONDS)
     peer.connect(name)
     # The run could put a socket of its own there. From inside a sandbox, any process outside is 0.
     if peer.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED) not in (supervisor, 0):

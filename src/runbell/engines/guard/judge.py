@@ -115,9 +115,10 @@ def _fault(policy: Policy, tool: str, kind: Kind, targets: list[str], cwd: str) 
     if kind == "command":
         return _command_fault(policy, tool, targets[0].strip(" \n"), cwd, is_granted)
     if kind in ("read", "write"):
-        if policy["preset"] != "full" and any(is_through_proc(os.path.join(cwd, each)) for each in targets):
+        written = [_absolute(policy, path, cwd) for path in targets or ["."]]
+        if policy["preset"] != "full" and any(map(is_through_proc, written)):
             return "a path through /proc may lead outside the task's directories", None
-        paths = dict.fromkeys(_resolve(policy, path, cwd) for path in targets or ["."])
+        paths = dict.fromkeys(map(os.path.realpath, written))
         faults = [
             fault for path in paths if (fault := _path_fault(policy, path, kind == "write", is_granted))
         ]
@@ -252,11 +253,12 @@ def _may_reach(policy: Policy, path: str, writes: bool) -> bool:
 def _is_named(policy: Policy, path: str, writes: bool) -> bool:
     """A file that may be changed may be read, since agents read one before they change it."""
     named = (name for kind, name in policy.get("files", ()) if kind == "edit" or not writes)
-    return any(_resolve(policy, name, policy["cwd"]) == path for name in named) and not os.path.isdir(path)
+    paths = (os.path.realpath(_absolute(policy, name, policy["cwd"])) for name in named)
+    return path in paths and not os.path.isdir(path)
 
 
-def _resolve(policy: Policy, path: str, cwd: str) -> str:
-    return os.path.realpath(os.path.join(cwd, at_home(path, policy.get("home", "~"))))
+def _absolute(policy: Policy, path: str, cwd: str) -> str:
+    return os.path.join(cwd, at_home(path, policy.get("home", "~")))
 
 
 def is_broad(policy: Policy) -> bool:
