@@ -92,8 +92,9 @@ def test_a_page_is_fetched_through_the_proxy_unless_it_is_known_to_be_private(we
     os.environ["HTTP_PROXY"] = f"127.0.0.1:{web.port}"
     fetching = Fetching(SimpleNamespace(may_fetch_private=False, allow_with=str), resolve)
     assert "/page" in asyncio.run(fetching.fetch_url("http://outer.test/page"))
-    with pytest.raises(Refused):
-        asyncio.run(fetching.fetch_url("http://inner.test/page"))
+    for name in ("inner.test", "wiki", "wiki.", "wiki.Internal", "10.0.0.1."):
+        with pytest.raises(Refused):
+            asyncio.run(fetching.fetch_url(f"http://{name}/page"))
     assert web.targets == ["http://outer.test/page"]
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import os
+import re
 import socket
 from collections.abc import Callable, Iterable
 
@@ -26,6 +27,8 @@ MAX_BYTES = 2 * 1024**2
 MAX_SECONDS = 30.0
 MAX_REDIRECTS = 5
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+# One word, a last word that is a number, or an ending that only private networks use.
+_PRIVATE_NAME = re.compile(r"[^.]*|.*\.(\d[^.]*|localhost|localdomain|local|internal|arpa|lan|home|corp)")
 
 Resolver = Callable[[str], Iterable[str]]
 
@@ -74,13 +77,17 @@ class Fetching:
     async def _addresses(self, url: httpx2.URL, *, has_proxy: bool) -> list[str]:
         if url.scheme not in ("http", "https") or not url.host:
             raise BadInput(f"{url} is no http:// or https:// address.")
+        name = url.raw_host.decode()
         try:
-            addresses = list(await asyncio.to_thread(self._resolve, url.raw_host.decode()))
+            addresses = list(await asyncio.to_thread(self._resolve, name))
         except socket.gaierror:
             if not has_proxy:
                 raise
             addresses = []  # on some networks only the proxy can look names up
-        if not self._rules.may_fetch_private and not all(map(is_public, addresses)):
+        is_open = (
+            all(map(is_public, addresses)) if addresses else not _PRIVATE_NAME.fullmatch(name.strip("."))
+        )
+        if not (is_open or self._rules.may_fetch_private):
             line = self._rules.allow_with(PRIVATE_ADDRESSES)
             why = f"it leads to this machine or a private network. A person can open them all with `{line}`"
             raise Refused(Refusal("fetch_url", str(url), why))
