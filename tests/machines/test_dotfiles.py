@@ -1,5 +1,6 @@
 """The user's own links are followed. Those that a repository or a run could have made are not."""
 
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -52,6 +53,14 @@ def test_a_link_that_someone_else_could_have_made_is_refused(places, user):
     (places.own / "keys.md").symlink_to(write(user.home / "env", "A=private"))
     names = "file.md folder/planted.md deep.md clone/pulled.md shared.md project.md keys.md"
     for name in names.split():
+        with pytest.raises(BadInput, match="leads out"):
+            places.read(name)
+
+
+def test_two_dots_lead_out_of_the_homes_prompts_no_more_than_before(places, user):
+    (places.own / "folder").symlink_to(places.dotfiles)
+    diary = write(user.user_home / "diary.md", "private")
+    for name in (os.path.relpath(diary, places.own), "folder/../diary.md"):
         with pytest.raises(BadInput, match="leads out"):
             places.read(name)
 

@@ -34,7 +34,7 @@ def find_included(
         if not os.path.isfile(start / path):
             continue
         real, root = (start / path).resolve(), root.resolve()
-        if not real.is_relative_to(root) and start in global_folders:
+        if not real.is_relative_to(root) and start in global_folders and ".." not in path.parts:
             root = _root_of_linked(start, path, global_folders) or root
         if not real.is_relative_to(root):
             fault = (
