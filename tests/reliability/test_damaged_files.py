@@ -108,7 +108,7 @@ def test_a_task_whose_stored_copy_is_damaged_stops_no_other_and_is_mended_by_sav
 def test_a_fault_in_taking_in_one_file_makes_only_that_invalid(clock, monkeypatch):
     real = cursors.retime
     monkeypatch.setattr(
-        cursors, "retime", lambda app, old, row, now: real(app, old, row, now) if row.name == "b" else 1 / 0
+        cursors, "retime", lambda app, old, row, *at: real(app, old, row, *at) if row.name == "b" else 1 / 0
     )
     clock.user.save("a", schedule="once")
     clock.user.save("b", schedule="once")

@@ -7,11 +7,13 @@ from datetime import UTC, datetime
 
 import psutil
 import pytest
+from click.testing import CliRunner
 
-from runbell.app.runs.runner import LocalRunner
+from runbell.app.runs.runner import LocalRunner, attempt_folder
 from runbell.app.scheduler import early_starts
 from runbell.app.tasks import index
 from runbell.base.vocabulary import Trigger
+from runbell.cli.main import runbell
 from runbell.store import global_pause, history, runs, task_rows
 from runbell.store.database import open_database, transaction
 from tests.support import wait_for
@@ -104,6 +106,49 @@ def test_a_schedule_that_a_command_changes_meanwhile_is_the_one_that_holds(clock
     meanwhile(monkeypatch, put_off)
     meet(clock, slot)
     assert (clock.runs(), task_rows.get(clock.app.db, "job").next_slot) == ([], 4070908800)
+
+
+def test_an_edit_just_after_the_slot_does_not_lose_a_run_that_was_late(clock, slot, monkeypatch):
+    def reword():
+        wait_for(lambda: time.time() > slot + 0.1, "the slot to pass")
+        clock.now = time.time()
+        clock.save("job", "echo reworded", schedule="at 2099-01-01T00:00:00Z")
+
+    meanwhile(monkeypatch, reword)
+    meet(clock, slot)
+    clock.run_through(None)
+    assert [(run.status, run.scheduled_at) for run in clock.runs()] == [("completed", slot)]
+
+
+def test_a_daemon_that_ends_while_it_prepares_leaves_one_run_for_the_slot(clock, slot, monkeypatch):
+    meanwhile(monkeypatch, sys.exit)
+    with pytest.raises(SystemExit):
+        meet(clock, slot)
+    clock.now = slot - 1
+    clock.tick()
+    assert [run.status for run in clock.runs()] == ["pending"]
+
+    clock.now = slot
+    clock.run_through(None)
+    assert [(run.status, run.attempt) for run in clock.runs()] == [("completed", 2)]
+    assert len((clock.user.project / "began").read_text().split()) == 1
+
+
+@pytest.mark.parametrize("command", [["pause"], ["delete", "job"]])
+@pytest.mark.parametrize("has_started", [False, True])
+def test_a_run_that_is_only_prepared_is_not_said_to_go_on(clock, monkeypatch, command, has_started):
+    clock.now = time.time()
+    clock.save("job", schedule="at 2099-01-01T00:00:00Z")
+    monkeypatch.setattr(clock.runner, "start", lambda *_: None)
+    monkeypatch.setattr(LocalRunner, "poll", lambda *_: "running")
+    early_starts.claim_due(clock.app, 4070908800)
+    early_starts.dispatch(clock.app, clock.runner, 4070908800, up_since=clock.now)
+    (run,) = history.running(clock.app.db)
+    if has_started:
+        attempt_folder(clock.app.home, run).started.touch()
+
+    done = CliRunner().invoke(runbell, ["--home", str(clock.app.home.root), *command])
+    assert (done.exit_code, f"Run {run.id} " in done.output) == (0, has_started)
 
 
 def test_a_task_with_a_run_under_way_is_not_judged_before_its_slot(clock, slot):

@@ -5,7 +5,7 @@ import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -117,7 +117,7 @@ def duration(run: "RunRecord") -> str | None:
     if not run.started_at:
         return None
     ended = datetime.fromisoformat(run.finished_at) if run.finished_at else datetime.now().astimezone()
-    return brief_duration(abs(ended - datetime.fromisoformat(run.started_at)))
+    return brief_duration(max(ended - datetime.fromisoformat(run.started_at), timedelta()))
 
 
 def print_run(run: "RunRecord", *, just_watched: bool = False) -> None:

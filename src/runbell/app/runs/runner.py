@@ -28,6 +28,11 @@ def marker_of(run: Run, attempt: int | None = None) -> str:
     return f"{run.folder_name}/{attempt or run.attempt}"
 
 
+def is_only_prepared(home: Home, run: Run, now: float) -> bool:
+    """It is `running` ahead of its slot, so an edit or a pause still calls it off."""
+    return (run.started_at or now) > now and not attempt_folder(home, run).started.exists()
+
+
 class Held(NamedTuple):
     slot: float
     gated: list[tuple[Run, Fork]]

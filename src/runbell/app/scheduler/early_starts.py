@@ -86,6 +86,10 @@ def _start_ahead(
 def _take_back(app: App, name: str, slot: float) -> None:
     """Safe only because no gate was opened, and so nothing has started."""
     with transaction(app.db):
+        row = task_rows.get(app.db, name)
+        # An edit after the slot has moved the cursor on. The run then stays, and gets another attempt.
+        if row and (row.progress.cursor or 0) > slot:
+            return
         for run in filter(None, (history.pending_of(app.db, name), history.running_of(app.db, name))):
             if (
                 (run.trigger, run.scheduled_at) != (Trigger.SCHEDULE, slot)

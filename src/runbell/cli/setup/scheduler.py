@@ -136,7 +136,7 @@ def serve_command(port: int | None) -> None:
 def pause_command(until: str | None, cancel_running: bool, as_json: bool) -> None:
     """Hold every automatic run. Nothing is owed afterwards."""
     from runbell.app.requests import pause_switch, run_control
-    from runbell.app.runs import progress
+    from runbell.app.runs import progress, runner
     from runbell.app.tasks import pauses
     from runbell.app.views import run_views, status_views
     from runbell.base import clock, doorbell
@@ -150,6 +150,8 @@ def pause_command(until: str | None, cancel_running: bool, as_json: bool) -> Non
     if cancel_running:
         going = [run for run in going if run_control.cancel(app, run.id, now)]
         going = [progress.wait_for_end(app, run) for run in going]
+    else:
+        going = [run for run in going if not runner.is_only_prepared(app.home, run, time.time())]
     if as_json:
         print_json(status_views.status_view(app, now))
         return

@@ -114,7 +114,7 @@ def move_command(name: str, new_name: str | None, source: str | None, project: b
 def delete_command(name: str, if_version: int | None, as_json: bool) -> None:
     """Remove a task's file. Its history stays."""
     from runbell.app.edits import task_edits
-    from runbell.app.runs import results
+    from runbell.app.runs import results, runner
     from runbell.store import history
 
     app, now = open_app(), time.time()
@@ -127,4 +127,5 @@ def delete_command(name: str, if_version: int | None, as_json: bool) -> None:
         hint("Only the link was removed, not the file that it led to.")
     results.collect(app, now)
     for run in filter(None, (history.running_of(app.db, row.name) for row in rows)):
-        hint(f"Run {run.id} is still going. `runbell cancel {run.id}` stops it.")
+        if not runner.is_only_prepared(app.home, run, time.time()):
+            hint(f"Run {run.id} is still going. `runbell cancel {run.id}` stops it.")
