@@ -16,6 +16,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# A .pth file in ASCII: on Windows, Python 3.11 and 3.12 read such files in the code page.
+LINK_TO_SOURCE = f"import sys; sys.path.append({str(ROOT / 'src')!a})\n"
 _STAMP = VENV / ".installed"
 
 
@@ -42,6 +44,8 @@ def install(*options: str) -> None:
         return
     install_packages("-r", "pyproject.toml", *options)
     uv("pip", "install", "--python", str(PYTHON), "--no-deps", "--no-compile-bytecode", "--editable", ".")
+    for link in VENV.glob("Lib/site-packages/_*runbell.pth"):
+        link.write_text(LINK_TO_SOURCE)
     _STAMP.write_text(_wanted(options))
 
 

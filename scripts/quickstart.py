@@ -38,7 +38,7 @@ def install_the_rest() -> None:
 def run_first_task() -> None:
     # Stands in for installing Runbell itself, which would first fetch a build tool.
     link = Path(sysconfig.get_path("purelib"), "runbell-source.pth")
-    link.write_text(f"import sys; sys.path.append({str(install.ROOT / 'src')!a})\n")
+    link.write_text(install.LINK_TO_SOURCE)
     sys.path.append(str(install.ROOT / "src"))
     from runbell.cli import main
     from runbell.cli.setup import quickstart

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -99,7 +100,7 @@ def test_opencode_rules_keep_their_order():
         ("timezone: Europe/Pariss", "Europe/Paris"),
         ("until: 03/04/2030", "t.md:3: `until`"),
         ("cwd: projects/app", "is relative"),
-        ("cwd: [/a, /a/]", "listed twice"),
+        ("cwd: [~/a, ~/a/]", "listed twice"),
         ("cwd: []", "the list is empty"),
         ("env: {A-B: x}", "not a variable name"),
         ('model: "a\\0b"', "NUL"),
@@ -171,11 +172,12 @@ def test_a_default_model_does_not_follow_a_task_to_another_engine():
 
 
 def test_a_list_of_directories_makes_a_task_of_each():
-    made = fan_out("lint", with_keys("cwd: [/w/api, /w/old/web, /w/new/web]\nsession_name: s"))
+    api, old, new = (os.path.abspath(each) for each in ("/w/api", "/w/old/web", "/w/new/web"))
+    made = fan_out("lint", with_keys(f"cwd: [{api}, {old}, {new}]\nsession_name: s"))
     assert {name: (task.cwd, task.session_name) for name, task in made.items()} == {
-        "lint@api": ("/w/api", "s@api"),
-        "lint@old-web": ("/w/old/web", "s@old-web"),
-        "lint@new-web": ("/w/new/web", "s@new-web"),
+        "lint@api": (api, "s@api"),
+        "lint@old-web": (old, "s@old-web"),
+        "lint@new-web": (new, "s@new-web"),
     }
 
 

@@ -1,6 +1,7 @@
 """Time zones by name."""
 
 import re
+import sys
 from contextlib import suppress
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -19,7 +20,7 @@ _AT_THE_END = rf"(?i),? (?:in )?(?:\(([\w/+-]+)\)|((?:{_REGION})/[\w/+ -]+?|utc|
 def find_zone(name: str) -> ZoneInfo:
     """The IANA zone with this name, in any letter case."""
     name = name.strip()
-    if _USUAL_SPELLING.fullmatch(name):
+    if _USUAL_SPELLING.fullmatch(name) and sys.platform != "win32":  # which opens a name in any case
         with suppress(KeyError, OSError, ValueError):  # perhaps only its letter case is off
             return ZoneInfo(name)
     if known := _names_by_lowercase().get(name.lower().replace(" ", "_")):
