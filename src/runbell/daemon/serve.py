@@ -18,6 +18,7 @@ import runbell.run.recovery
 import runbell.timing.cron
 import runbell.timing.phrases.clauses
 import runbell.timing.phrases.meaning
+import runbell.timing.phrases.saved
 import runbell.timing.rrule.recurrence  # noqa: F401
 from runbell import __version__
 from runbell.app.agents import placements
