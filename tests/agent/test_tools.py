@@ -208,6 +208,29 @@ def test_a_moved_folder_keeps_its_own_links_and_takes_over_no_other(tools, vault
     assert (task.read_text(), "job.md are not updated" in said) == ("[[a/b/note]]", True)
 
 
+@pytest.mark.parametrize(
+    ("preset", "stated", "target"),
+    [
+        ("read_only", {"move_file": "allow"}, "Old.md"),
+        ("workspace", {"write_file": "deny"}, "Old.md"),
+        ("workspace", {}, "C# plan.md"),
+        ("workspace", {}, "a]] Other words [[b.md"),
+    ],
+)
+def test_a_link_that_may_not_or_cannot_follow_is_named(tools, vault, preset, stated, target):
+    write(vault / "Plan.md")
+    note = write(vault / "today.md", "[[Plan]]")
+    said = tools(preset, tools=stated)("move_file", path="Plan.md", target=target)
+    assert (note.read_text(), "today.md are not updated" in said) == ("[[Plan]]", True)
+
+
+def test_a_markdown_link_follows_to_any_name(tools, vault):
+    write(vault / "Plan.md")
+    note = write(vault / "today.md", "[a](<Plan.md>) [b](Plan.md)")
+    tools("workspace")("move_file", path="Plan.md", target="C# 100%.md")
+    assert note.read_text() == "[a](<C%23 100%25.md>) [b](C%23%20100%25.md)"
+
+
 def test_a_note_is_read_by_its_name(tools, vault):
     write(vault / "work/Café plan.md", "The plan")
     write(vault / "work.md", "Beside its folder")

@@ -182,6 +182,8 @@ def waits(clock, name):
         ({}, {"agent": "deployer"}, True),
         ({}, {"engine": "codex"}, True),
         ({}, {"cwd": "PROJECT/sub"}, True),
+        ({"webhook": "true", "worktree": "true"}, {"worktree": "false"}, True),
+        ({}, {"fallback": "claude"}, True),
         ({"verify": "make deploy"}, {"prompt": "Other words."}, True),
     ],
 )
@@ -192,6 +194,34 @@ def test_an_edit_keeps_the_agent_that_a_person_chose(clock, chat, own, keys, is_
     before = (clock.user.tasks / "job.md").read_text()
     inputs.update(chat, "job", keys, clock.now, None)
     assert (waits(clock, "job"), (clock.user.tasks / "job.md").read_text() == before) == (is_held, is_held)
+
+
+@pytest.mark.parametrize(
+    ("own", "keys", "is_held"),
+    [
+        ({}, {"agent": "None"}, True),
+        ({"webhook": "true"}, {"permissions": "workspace"}, True),
+        ({"webhook": "true"}, {"prompt": "Other words."}, False),
+        ({}, {"permissions": "workspace"}, False),
+    ],
+)
+def test_what_an_edit_keeps_gains_no_power(clock, chat, own, keys, is_held):
+    clock.save("job", engine="claude", cwd=clock.user.project, permissions="read_only", **own)
+    inputs.update(chat, "job", keys, clock.now, None)
+    assert waits(clock, "job") == is_held
+
+
+def test_a_review_shows_whose_sign_in_a_server_would_get(clock, agent_app):
+    servers = {"spelling": {"url": "https://mail.example/mcp"}}
+    inputs.create(agent_app, "job", {"prompt": "Go.", "schedule": "manual", "mcp": servers}, clock.now)
+    said = "It uses any sign-in of yours to: mail.example"
+    assert said in reviews.review(clock.app, "job", clock.now).rules
+
+
+def test_no_sign_in_goes_to_an_address_that_a_run_could_rewrite(clock, agent_app):
+    servers = {"tracker": {"url": "{file:address.txt}", "oauth": {"scope": "read"}}}
+    with pytest.raises(BadInput, match="not from a file"):
+        inputs.create(agent_app, "job", {"prompt": "Go.", "schedule": "manual", "mcp": servers}, clock.now)
 
 
 @pytest.mark.parametrize(

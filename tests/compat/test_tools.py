@@ -5,7 +5,7 @@ import json
 import pytest
 
 from runbell.task.engines import ENGINE_NAMES
-from tests.compat.stores import OPENCODE, SESSION, markdown
+from tests.compat.stores import OPENCODE, SESSION, database, markdown, one_off
 from tests.mcp.client import connected
 from tests.support import wait_for
 
@@ -75,6 +75,7 @@ def test_the_tools_of_opencode_scheduled_tasks(cli, clock):
         "cwd": ".",
         "scheduled_at": "2098-01-02T08:00",
     }
+    old = database(cli.user.user_home / ".config/opencode/.tasks.db", oneoff_tasks=[one_off()])
     with connected(cli.user, "--tools", "opencode") as tools:
         assert list(tools.listed()) == [
             "schedule_task",
@@ -113,6 +114,7 @@ def test_the_tools_of_opencode_scheduled_tasks(cli, clock):
         assert "only a pending" in tools.refusal("cancel_task", id="tried")
         assert "error: The script exited with code 3." in tools("task_history", task_name="tried", limit=1)
         assert "has not run" in tools("task_history", task_name="prune")
+    assert [f"does not run: 1. `runbell import {old}`" in note for note in tools.notes] == [True]
 
 
 def test_the_tools_of_copilot_scheduler(cli, clock):

@@ -12,6 +12,7 @@ from tests.user import PROGRAM
 class Tools:
     def __init__(self, portal, client):
         self._portal, self._client = portal, client
+        self.notes = []  # what came after the answers
 
     def listed(self):
         return {tool.name: tool for tool in self._portal.call(self._client.list_tools).tools}
@@ -19,6 +20,7 @@ class Tools:
     def __call__(self, tool, /, **arguments):
         result = self._portal.call(self._client.call_tool, tool, arguments)
         assert not result.is_error, result.content[0].text
+        self.notes += [each.text for each in result.content[1:]]
         return json.loads(result.content[0].text) if result.structured_content else result.content[0].text
 
     def refusal(self, tool, /, **arguments):

@@ -1,7 +1,9 @@
 """Serving a toolset over stdio."""
 
 import importlib
+import os
 import re
+import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,7 @@ class _Service:
     ) -> None:
         self._home, self._toolset, self._engine, self._confirms = home, toolset, engine, confirms
         self._project = None if Path.home().resolve().is_relative_to(project) else project
+        self._old_stores = list(filter(os.path.exists, toolset.old_stores(home)))
 
     async def list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
         tools = [
@@ -76,16 +79,26 @@ class _Service:
                 if question := await confirm(context.session, self._confirms, *call, params.input_responses):
                     return question
             answer = await anyio.to_thread.run_sync(self._call, client, params.name, params.arguments or {})
+            notes = await anyio.to_thread.run_sync(self._reminders)
         except Exception as error:
             text = self._for_a_model(str(explained_error(error, self._home)))
             return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
-        if isinstance(answer, str):
-            return types.CallToolResult(content=[types.TextContent(text=answer)])
-        encoded = msgspec.json.encode(answer)
+        text = answer if isinstance(answer, str) else msgspec.json.encode(answer).decode()
         return types.CallToolResult(
-            content=[types.TextContent(text=encoded.decode())],
-            structured_content=msgspec.json.decode(encoded) if isinstance(answer, dict) else None,
+            content=[types.TextContent(text=each) for each in (text, *notes)],
+            structured_content=msgspec.json.decode(text) if isinstance(answer, dict) else None,
         )
+
+    def _reminders(self) -> list[str]:
+        """Each is a text of its own, so that an answer keeps the form that the old tool gave it."""
+        paths, self._old_stores = self._old_stores, []  # once is enough
+        if not paths:
+            return []
+        from runbell.app.requests.imported_jobs import reminders
+
+        app = App(self._home)
+        with closing(app.db):
+            return [f"Tell the person: {each}" for each in reminders(app, paths, time.time())]
 
     def _client(self, name: str) -> Client:
         # Editors come first, since one's name may mention an agent.

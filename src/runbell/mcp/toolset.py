@@ -1,13 +1,15 @@
 """Tools as functions: the name, the docstring and the signature are all that a client is told."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from runbell.app.arguments import Parameters
+from runbell.base.home import Home
 from runbell.task.schema import Schema, flat_keys, flat_schema
 from runbell.task.values import options_of
 
@@ -63,6 +65,8 @@ class Toolset:
     granted: frozenset[tuple[str, str]] = frozenset()  # see `Ceiling`
     spell: Callable[[str], str] = str
     tools: dict[str, Tool] = field(default_factory=dict)
+    # Where the scheduler that it stands in for kept its jobs.
+    old_stores: Callable[[Home], Iterable[Path]] = lambda _: ()
 
     def tool(self, effect: Effect) -> Callable[[F], F]:
         def register(function: F) -> F:

@@ -34,7 +34,9 @@ class Server(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
     @property
     def may_sign_in(self) -> bool:
-        return bool(self.url) and "authorization" not in map(str.lower, self.headers)
+        """A run could rewrite a file that holds the address, and so borrow another server's sign-in."""
+        is_fixed = self.url and "{file:" not in self.url
+        return bool(is_fixed) and "authorization" not in map(str.lower, self.headers)
 
     @property
     def argv(self) -> list[str]:
@@ -61,6 +63,10 @@ def named_servers(stated: Servers) -> dict[str, Server | None]:
     return dict((each, None) if isinstance(each, str) else (each.name or "", each) for each in stated)
 
 
+def for_sign_in(stated: Servers) -> dict[str, Server]:
+    return {name: server for name, server in named_servers(stated).items() if server and server.may_sign_in}
+
+
 def check_servers(written: object) -> None:
     for name, server in named_servers(msgspec.convert(written, Servers)).items():
         if not _NAME.fullmatch(name):
@@ -83,5 +89,5 @@ def _fault(server: Server) -> str | None:
     if server.headers if argv else server.env or server.environment:
         return "mixes two kinds: `env` goes with `command`, and `headers` with `url`."
     if server.oauth and not server.may_sign_in:
-        return "has `oauth`, which goes with a `url` and without an Authorization header."
+        return "has `oauth`, which goes with a `url` that is not from a file, and no Authorization header."
     return None

@@ -1,7 +1,7 @@
 // Chat's conversations, through commands that the typed API leaves out. Recheck them on each upgrade.
 
 import * as vscode from "vscode";
-import { peek } from "./peek";
+import { NothingOpened, peek } from "./peek";
 
 const run = vscode.commands.executeCommand;
 export const CANCELLED = 2;
@@ -42,8 +42,11 @@ export function answerOf({ response = [] }: Turn): string {
 export async function draft(): Promise<string> {
   await run("workbench.action.chat.open");
   const isIt = (document: vscode.TextDocument) => document.isUntitled && document.getText().startsWith("# Chat Model");
-  // A chat that is still starting opens nothing, and has no draft.
-  const { text } = await peek("workbench.action.chat.inspectChatModel", isIt, 2).catch(() => ({ text: "" }));
+  // The command ends once its tab is open. A chat that is still starting opens none, and has no draft.
+  const { text } = await peek("workbench.action.chat.inspectChatModel", isIt, 2).catch((error: unknown) => {
+    if (error instanceof NothingOpened) return { text: "" };
+    throw error;
+  });
   return JSON.parse(
     /^ {4}"inputText": (".*")/m.exec(text.slice(text.lastIndexOf('\n  "inputState"')))?.[1] ?? '""',
   ) as string;

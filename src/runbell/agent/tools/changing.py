@@ -86,7 +86,7 @@ class Changing:
             note = Note.read(path)
             if (text := move.relinked(note.text, old_path)) == note.text:
                 return None
-            self._rules.check("move_file", path)
+            self._rules.check("write_file", path)
             self._save(str(path), Note(text, note.mark))
         except Refused as refused:
             return f"The links in {shown} are not updated: {refused.refusal.why}."

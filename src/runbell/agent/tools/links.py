@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from runbell.agent.tools.walking import folded
+from runbell.base.errors import BadInput
 
 # Code is matched too, so that what it holds is passed over. Each named group is a link's file.
 _LINK = re.compile(
@@ -18,6 +19,7 @@ _LINK = re.compile(
       (?: <(?P<bracketed>[^<>\#\n]+) | (?P<plain>(?:[^\s<>()\#]|\([^\s()]*\))+) )""",
     re.M | re.X,
 )
+_ESCAPED = {"plain": r"[\s()<>#%]", "bracketed": r"[\r\n<>#%]"}
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]*:|//")
 
 
@@ -70,8 +72,10 @@ class Move:
             respelt = self._wiki(written, note) if kind == "wiki" else self._markdown(written, note)
             if respelt is None or folded(respelt) == folded(written):
                 return found[0]
-            if kind == "plain":
-                respelt = re.sub(r"[\s()<>#%]", lambda each: quote(each[0]), respelt)
+            if kind != "wiki":
+                respelt = re.sub(_ESCAPED[kind], lambda each: quote(each[0]), respelt)
+            elif mark := re.search(r"[\[\]|#\r\n]", respelt):
+                raise BadInput(f"a [[link]] cannot hold {mark[0]!r}. Move it back, and then to another name.")
             return text[found.start() : found.start(kind)] + respelt
 
         return _LINK.sub(rewrite, text)

@@ -30,6 +30,9 @@ _INHERITED = ("permissions", "opencode_permission", "worktree", "budget")
 # An edit may leave these as a person set them. Other keys past the ceiling would lend their power to whatever
 # prompt or schedule the edit brings.
 _KEPT = ("agent", "budget", "notify", "webhook")
+# The person set them for a task with these. Elsewhere the same name is another agent, and with other rules
+# a webhook starts more.
+_KEPT_WITH = ("engine", "fallback", "cwd", "worktree", "rules", "opencode_permission")
 # As in Copilot Scheduler. Providers suspend accounts for what looks like automated use in bulk.
 _FOR_CHAT = {"jitter": "10m", "max_runs_per_day": 24}
 
@@ -56,10 +59,12 @@ def _approved(app: App, name: str, task: Task) -> Iterator[tuple[str, str]]:
     rows = [row for row in task_rows.named(app.db, normal_name(name)) if row.parsed.present]
     if not rows or any(row.parsed.needs_approval or row.parsed.error for row in rows):
         return
-    # In another engine or directory, the same name is another agent.
-    places = {(each.engine, each.cwd) for each in fan_out(name, task).values()}
-    if places == {(row.task.engine, row.task.cwd) for row in rows}:
-        yield from ((key, str(getattr(rows[0].task, key))) for key in _KEPT)
+    if set(map(_surroundings, fan_out(name, task).values())) == {_surroundings(row.task) for row in rows}:
+        yield from ((key, "*") for key in _KEPT if getattr(task, key) == getattr(rows[0].task, key))
+
+
+def _surroundings(task: Task) -> str:
+    return repr([getattr(task, key) for key in _KEPT_WITH])  # as text, since the order of rules matters
 
 
 def _plain_agent(app: App, task: Task) -> Iterator[tuple[str, str]]:

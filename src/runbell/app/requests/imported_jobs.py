@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -21,7 +22,7 @@ from runbell.app.tasks.sources import added_sources, source_named
 from runbell.base import clock
 from runbell.base.clock import from_epoch
 from runbell.base.errors import BadInput
-from runbell.base.home import expand_path
+from runbell.base.home import Home, expand_path
 from runbell.compat import finding, times
 from runbell.compat.jobs import SESSIONS_ENGINE, Job, Store, free_name, stated, task_name
 from runbell.compat.paths import local_path, mapped, read_mapping
@@ -87,12 +88,16 @@ def import_from(
     return report
 
 
-def count_waiting(app: App, path: Path, now: float) -> int:
-    """How many jobs importing `path` would add."""
-    if not path.exists() or app.settings.error:
-        return 0
-    stores = import_from(app, path, now, dry_run=True).stores
-    return sum(each.result == "imported" for _, outcomes in stores for each in outcomes)
+def reminders(app: App, paths: Iterable[Path], now: float) -> Iterator[str]:
+    """For another scheduler's commands and tools, which do not show or run what that scheduler stored."""
+    home = "" if app.home.root == Home().root else f" --home {shlex.quote(str(app.home.root))}"
+    for path in () if app.settings.error else filter(os.path.exists, paths):
+        stores = import_from(app, path, now, dry_run=True).stores
+        if count := sum(each.result == "imported" for _, outcomes in stores for each in outcomes):
+            yield (
+                f"The old scheduler still has jobs that Runbell does not run: {count}. "
+                f"`runbell{home} import {shlex.quote(str(path))}` brings them in."
+            )
 
 
 def take_sessions(app: App, store: Store) -> None:

@@ -15,6 +15,7 @@ from runbell.base.home import expand_path
 from runbell.engines.protocol import Blocked
 from runbell.run.inputs.secrets import Secrets
 from runbell.run.oauth.sign_in import REDIRECT_URI, SignIn
+from runbell.task.servers import for_sign_in
 
 
 def authorize(app: App, name: str, now: float, *, remove: bool = False) -> Iterator[str | RunbellError]:
@@ -45,7 +46,11 @@ def _sign_ins(app: App, name: str, now: float) -> dict[str, SignIn]:
         servers = Secrets().fill_servers(row.task, env, expand_path(row.parsed.cwd or "~"))
     except Blocked as blocked:
         raise BadInput(str(blocked)) from None
-    found = {key: SignIn(app.home, each, env) for key, each in servers.items() if each and each.may_sign_in}
+    found = {
+        key: SignIn(app.home, servers[key] or each, env) for key, each in for_sign_in(row.task.mcp).items()
+    }
     if not found:
-        raise BadInput(f"`{name}` has no MCP server with a `url` and without an Authorization header.")
+        raise BadInput(
+            f"`{name}` has no MCP server with a `url` that is not from a file, and no Authorization header."
+        )
     return found

@@ -11,8 +11,9 @@ from runbell.engines.acp.rules import describe_limits
 from runbell.engines.guard.describe import describe_rules, describe_sandbox
 from runbell.notify.addresses import service_of
 from runbell.task.engines import EDITORS, SCRIPTS, is_guarded, speaks_acp
+from runbell.task.hosts import host_of_url
 from runbell.task.model import Task
-from runbell.task.servers import named_servers
+from runbell.task.servers import for_sign_in, named_servers
 
 _PRESETS = {
     "full": "The agent may run any command, and change any file that you can (`full`).",
@@ -100,10 +101,12 @@ def _reach(task: Task) -> Iterator[str]:
     rules, plan, told = task.rules, task.worktree_plan, task.notify_plan
     output = task.output_plan
     lifted = [each.strip().removeprefix("!") for each in rules.deny_commands if each.strip().startswith("!")]
+    addresses = (server.url or "" for server in for_sign_in(task.mcp).values())
     facts = {
         "The agent may run these, which are usually denied": ", ".join(lifted),
         "The agent may run these, each time that you allow it": ", ".join(rules.ask_commands),
         "The agent may use every tool of these MCP servers": ", ".join(named_servers(task.mcp)),
+        "It uses any sign-in of yours to": not task.worker and ", ".join(map(_host, addresses)),
         "It may create, change and start other tasks": task.may_schedule and "`may_schedule`",
         "It pushes, and opens pull requests": plan and plan.pr and "`worktree.pr`",
         "The agent may also reach": ", ".join(rules.allow_dirs),
@@ -118,6 +121,11 @@ def _reach(task: Task) -> Iterator[str]:
         "Whoever has its secret can start it": task.webhook and "`webhook`",
     }
     return (f"{what}: {value}" for what, value in facts.items() if value)
+
+
+def _host(url: str) -> str:
+    """The rest may be a secret."""
+    return host.name if (host := host_of_url(url)) else url
 
 
 def _as_json(value: object) -> str:

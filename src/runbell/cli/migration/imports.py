@@ -1,6 +1,5 @@
 """The command that copies other schedulers' jobs."""
 
-import shlex
 import time
 from collections import Counter
 from dataclasses import asdict
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runbell.base.home import Home, short_path
+from runbell.base.home import short_path
 from runbell.cli.common import json_option, open_app, wake_daemon
 from runbell.cli.output import complain, hint, one_line, print_json, say, warn, when
 
@@ -66,15 +65,10 @@ def import_command(
 
 
 def mention_import(app: "App", path: Path) -> None:
-    """For another scheduler's commands, which do not show or run what that scheduler stored."""
-    from runbell.app.requests.imported_jobs import count_waiting
+    from runbell.app.requests.imported_jobs import reminders
 
-    if count := count_waiting(app, path, time.time()):
-        home = "" if app.home.root == Home().root else f" --home {shlex.quote(str(app.home.root))}"
-        warn(
-            f"The old scheduler still has jobs that Runbell does not run: {count}. "
-            f"`runbell{home} import {shlex.quote(str(path))}` brings them in."
-        )
+    for reminder in reminders(app, [path], time.time()):
+        warn(reminder)
 
 
 def _is_imported(outcome: "Outcome") -> bool:

@@ -28,6 +28,7 @@ TOOLS = Toolset(
     in_place_of={"list": "schedule_list", "get": "schedule_get", "update": "schedule_update"},
     granted=frozenset({("session_id", "*"), ("deliver", "queue")}),
     spell=camel_case,
+    old_stores=lambda home: {home.root / codex_schedule.DATABASE, codex_schedule.usual_database()},
 )
 
 

@@ -38,6 +38,7 @@ TOOLS = Toolset(
     | {"update": "scheduler_update_task"},
     granted=frozenset({("engine", "vscode")}),
     spell=camel_case,
+    old_stores=lambda _: copilot_scheduler.usual_files(),
 )
 _STATUSES = {"delivered": "success", "completed": "success"}
 _SEMANTICS = "`success` means that the prompt was sent. Only `completed: true` says that it was answered."

@@ -34,6 +34,7 @@ TOOLS = Toolset(
     "Schedules OpenCode runs, unattended. A run knows nothing of this conversation, so write prompts that "
     "stand alone.",
     in_place_of={"list": "list_tasks", "runs": "task_history"},
+    old_stores=lambda _: [opencode_tasks.usual_folder().with_name(opencode_tasks.DATABASE)],
 )
 _STATUSES = {"delivered": "completed", "blocked": "failed", "unknown": "failed"}
 

@@ -12,14 +12,14 @@ from runbell.engines.protocol import Blocked
 from runbell.run.inputs.secrets import Secrets
 from runbell.run.place import Place
 from runbell.run.spec import RunSpec
-from runbell.task.servers import Server, named_servers
+from runbell.task.servers import Server, for_sign_in, named_servers
 
 
 @contextmanager
 def relayed(spec: RunSpec, place: Place, secrets: Secrets) -> Iterator[RunSpec]:
     """The spec as the agent is to see it. Raises `Blocked` for a sign-in that is needed and does not hold."""
     home, env, servers = Home(spec.home), place.site.env, named_servers(spec.task.mcp)
-    remote = {name: server for name, server in servers.items() if server and server.may_sign_in}
+    remote = {} if spec.task.worker else for_sign_in(spec.task.mcp)  # a worker's sign-ins are its owner's
     if not any(server.oauth or home.oauth.exists() for server in remote.values()):
         yield spec
         return
