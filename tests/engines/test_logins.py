@@ -6,6 +6,7 @@ import time
 from datetime import datetime
 
 import pytest
+from filelock import FileLock
 
 from runbell.engines.scripted import Fail, Run, Say
 from tests.agents.provider import Provider, make_certificates
@@ -54,6 +55,7 @@ def test_the_login_pays_and_a_saved_key_serves_only_where_there_is_none(agent):
     assert (run["output"], run["account"], provider.paid_with) == ("By key.", key_variable, [key]), run[
         "error"
     ]
+    assert run["notes"] == []
 
     agent.sign_in()
     provider.paid_with.clear()
@@ -65,6 +67,8 @@ def test_the_login_pays_and_a_saved_key_serves_only_where_there_is_none(agent):
     assert (run["output"], run["account"]) == ("By login.", subscription.account), run["error"]
     assert {token[-8:] for token in provider.paid_with} == {"access-0"}
     assert subscription.account in agent.user("show", "job").stdout
+    would_have_paid = agent.name in ("claude", "copilot", "opencode")
+    assert [f"did not use {saved}." in note for note in run["notes"]] == [True] * would_have_paid
     if command:
         assert (agent.project / "seen").read_text() == f"{key}\n"
 
@@ -103,6 +107,14 @@ def test_runs_that_start_together_renew_the_login_once_even_when_confined(agent)
     assert "refresh-1" in agent.login_file.read_text()
 
 
+@on("codex", "opencode")
+def test_a_run_that_waits_for_a_frozen_renewal_still_times_out(agent):
+    agent.sign_in(is_expired=True)
+    with FileLock(agent.login_file.with_name(".runbell-login.lock")):
+        run = agent.run(timeout="2s")
+    assert (outcome(run), agent.model.renewals) == (("failed", "timeout"), 0), run["error"]
+
+
 @on("codex", "claude")
 def test_a_confined_run_goes_on_with_a_token_that_another_has_renewed(agent):
     user, provider = agent.user, agent.model
@@ -122,6 +134,16 @@ def test_a_confined_run_goes_on_with_a_token_that_another_has_renewed(agent):
 
     assert user.finished("shut", 120)["output"] == "Done."
     assert (provider.renewals, provider.is_signed_in) == (1, True)
+
+
+@on("claude")
+def test_a_confined_run_does_not_turn_to_the_key_from_a_login_in_the_keychain(agent):
+    agent.sign_in()
+    agent.login_file.unlink()
+    save_apart(agent, "shut", is_confined=True)
+    run = agent.user.json("run", "shut", "--wait", expect=None)
+    assert (outcome(run), agent.model.paid_with) == (("blocked", "auth"), []), run["error"]
+    assert "runbell env set CLAUDE_CODE_OAUTH_TOKEN" in run["error"]
 
 
 @on("claude")

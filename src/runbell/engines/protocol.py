@@ -7,7 +7,7 @@ cancelling, logs and the process tree, including any helper that an engine start
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, ClassVar, Literal, NamedTuple
@@ -50,6 +50,7 @@ class Site:
     wrapper: tuple[str, ...] = ()  # goes before every command: the sandbox
     url: str | None = None  # of the agent's own server
     deadline: float | None = None  # in `awake_seconds`, for all that the program is asked together
+    should_stop: Callable[[], bool] = lambda: False  # ends a wait that no process is behind
 
     @property
     def user_home(self) -> Path:
@@ -205,11 +206,17 @@ class Engine(ABC):
         """Whether its program would renew a token now."""
         return False
 
+    def renew_login(self, site: Site) -> None:
+        """Ahead of a run whose login is due. Most programs do so when asked for their models."""
+        self.catalog(site)
+
     def renewing(self, site: Site, task: Task) -> AbstractContextManager[None]:
-        """Goes around a run whose login is due. Most programs renew it when asked for their models."""
-        with suppress(Halt):  # the run meets the same, and says so
-            self.catalog(site)
+        """Goes around the run, for a program that renews its login only then."""
         return nullcontext()
+
+    def note_on_unused_keys(self, site: Site, task: Task) -> str | None:
+        """Where its login is used in place of a key that it would have taken by itself."""
+        return None
 
     def objections(self, task: Task) -> dict[str, str]:
         """By task key, what this engine cannot do as the task asks, and what can. Starts nothing."""

@@ -26,7 +26,7 @@ from runbell.run.execution.conditions import (
     revision_of,
 )
 from runbell.run.execution.driver import Driver
-from runbell.run.execution.renewal import login_renewed
+from runbell.run.execution.renewal import renew_login, renewing
 from runbell.run.execution.start import Start, Underway
 from runbell.run.execution.watchdog import Watchdog
 from runbell.run.folder import RunFolder
@@ -89,9 +89,9 @@ class Work:
             self._start.begin()
         place = self._make_place(scratch)
         try:
+            renew_login(self._spec, place.site, self._watchdog, self._start.begin)
             with (
                 relayed(self._spec, place, self._recorder.secrets) as self._spec,
-                login_renewed(self._spec, place.site, self._watchdog, self._start.begin),
                 self._enclosed(place, scratch) as inside,
                 self._for_agent(inside, place, scratch) as agents,
             ):
@@ -128,7 +128,7 @@ class Work:
         watch_repository(spec, outside, self._folder, self._start.begin, self._recorder.note)
         for_commands = request if agents is place else place.site
         self._set_up(place, for_commands)
-        verdict = self.driver.run_engine(request)
+        verdict = self._run_agent(request, outside.site)
         if task.verify_plan and verdict.status == Status.COMPLETED:
             verdict = self._verify(task.verify_plan, place, request, for_commands)
         if task.output and verdict.status == Status.COMPLETED:
@@ -136,6 +136,12 @@ class Work:
         if verdict.status == Status.COMPLETED:
             self._end_step(place)
         return verdict
+
+    def _run_agent(self, request: Request, outside: Site) -> Verdict:
+        if note := get_engine(self._spec.engine).note_on_unused_keys(outside, request.task):
+            self._recorder.note(note)
+        with renewing(self._spec, outside, self._watchdog):
+            return self.driver.run_engine(request)
 
     def _make_place(self, scratch: Path) -> Place:
         if self._spec.task.repo:

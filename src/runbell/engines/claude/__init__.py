@@ -17,6 +17,7 @@ from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import started
+from runbell.engines.shared.logins import unused_keys_note
 from runbell.task.model import Task
 
 _HARMLESS = "Agent Task Skill ToolSearch TodoWrite ListAgents ReportFindings CronList"
@@ -89,6 +90,10 @@ class Claude(Engine):
 
     def login_is_due(self, site: Site, task: Task) -> bool:
         return login_is_due(site)
+
+    def note_on_unused_keys(self, site: Site, task: Task) -> str | None:
+        fix = "To pay with the key, start `claude` with it set, and approve it."
+        return unused_keys_note(unchosen_keys(site, task.env), fix)
 
     def catalog(self, site: Site) -> Catalog:
         quiet = ("--strict-mcp-config", "--no-session-persistence", '--settings={"disableAllHooks":true}')

@@ -8,7 +8,7 @@ from typing import Any
 
 from runbell.base.vocabulary import Reason, Status
 from runbell.engines.claude.control import control, initialize
-from runbell.engines.claude.login import KEY_VARIABLE, account_of
+from runbell.engines.claude.login import KEY_VARIABLE, TOKEN_VARIABLE, account_of, has_login, is_in_keychain
 from runbell.engines.claude.shut import NO_WORKTREE
 from runbell.engines.events import Event, Message, Note, Session, Spent, Step, Usage, Verdict
 from runbell.engines.guard import hook
@@ -140,11 +140,13 @@ class ClaudeAttempt(JsonAttempt):
             yield Note("The plan's limit was reached, so Claude Code used the account's paid usage credits.")
 
     def _bad_login(self, detail: str) -> Verdict:
-        has_key = self.request.env.get(KEY_VARIABLE) and self.account != KEY_VARIABLE
-        # Where there is a login, saving a key would change nothing.
-        return verdicts.bad_login(
-            _TITLE, detail, _SIGN_IN, None if has_key or self._is_on_plan else KEY_VARIABLE
-        )
+        if self.account == KEY_VARIABLE or not has_login(self.request):
+            return verdicts.bad_login(_TITLE, detail, _SIGN_IN, KEY_VARIABLE)
+        if self.request.task.rules.is_confined and is_in_keychain(self.request):
+            fix = f"Run `claude setup-token`, and save its token with `runbell env set {TOKEN_VARIABLE}`."
+            error = f"A confined run cannot reach {_TITLE}'s login in the keychain. {fix}"
+            return Verdict(Status.BLOCKED, Reason.AUTH, error)
+        return verdicts.bad_login(_TITLE, detail, _SIGN_IN, None)  # saving a key would change nothing
 
     def _reply(self, message: dict[str, Any], *, is_main: bool) -> Iterable[Event]:
         """Each block of a reply comes as a message of its own, under the same id."""

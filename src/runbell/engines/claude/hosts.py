@@ -11,11 +11,17 @@ _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _UNNEEDED = unneeded("*.datadoghq.com", "browser-intake-us5-datadoghq.com", "downloads.claude.ai")
 
 
-def hosts(site: Site, task: Task) -> list[str]:
+def variables(site: Site, *project_settings: Path) -> dict[str, str]:
+    """Its settings go over the environment."""
     env = dict(site.env)
     own = site.folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
-    for file in (own, *(Path(folder, "managed-settings.json") for folder in _MANAGED)):
+    for file in (own, *project_settings, *(Path(folder, "managed-settings.json") for folder in _MANAGED)):
         env |= {name: str(value) for name, value in tables(json_settings(file), "env").items()}
+    return env
+
+
+def hosts(site: Site, task: Task) -> list[str]:
+    env = variables(site)
 
     def uses(provider: str) -> bool:
         return env.get(f"CLAUDE_CODE_USE_{provider}", "").lower() in ("1", "true", "yes", "on")

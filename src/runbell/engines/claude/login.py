@@ -1,23 +1,45 @@
 """Claude Code's login, and whether a key may take its place."""
 
+import sys
 import time
 from collections.abc import Container
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from runbell.base.clock import awake_seconds
+from runbell.base.errors import BadInput
+from runbell.engines.claude.hosts import variables
 from runbell.engines.protocol import Request, Site
-from runbell.engines.shared.hosts import setting, tables
+from runbell.engines.shared.hosts import json_settings, setting, tables
 from runbell.engines.shared.logins import POLL_SECONDS, is_due, read_login, set_aside
 
-KEY_VARIABLE = "ANTHROPIC_API_KEY"
+KEY_VARIABLE, TOKEN_VARIABLE = "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"
 _MAY_GET_THE_LOGIN = (None, "api.anthropic.com", "localhost", "127.0.0.1", "::1")
 _LONGEST_RENEWAL_SECONDS = 25
 
 
 def login_is_due(site: Site) -> bool:
+    """Also in a Mac's keychain, where that cannot be told."""
+    if sys.platform == "darwin" and is_in_keychain(site):
+        return True
     return is_due(_tokens(site).get("expiresAt"), 1000)
+
+
+def has_login(site: Site) -> bool:
+    """One that has lapsed still counts."""
+    return bool(_tokens(site) or site.env.get(TOKEN_VARIABLE) or is_in_keychain(site))
+
+
+def is_in_keychain(site: Site) -> bool:
+    """It then shows only as `oauthAccount`, which a file that cannot be read may hold."""
+    if _tokens(site) or site.env.get(TOKEN_VARIABLE):
+        return False
+    try:
+        return bool(json_settings(_state_file(site)).get("oauthAccount"))
+    except BadInput:
+        return True
 
 
 def await_renewal(site: Site) -> None:
@@ -33,12 +55,8 @@ def unchosen_keys(site: Site, own: Container[str] = ()) -> list[str]:
     """With `-p` a key wins over the login unasked. `own` are the task's variables."""
     if not (key := site.env.get(KEY_VARIABLE, "").strip()) or KEY_VARIABLE in own:
         return []
-    state = read_login(site.folder("CLAUDE_CONFIG_DIR", ".") / ".claude.json")
-    # A login that has lapsed still counts. One in a keychain shows only as `oauthAccount`.
-    has_login = _tokens(site) or state.get("oauthAccount") or site.env.get("CLAUDE_CODE_OAUTH_TOKEN")
-    is_approved = key[-20:] in tables(state, "customApiKeyResponses").get("approved", ())
-    is_elsewhere = urlsplit(site.env.get("ANTHROPIC_BASE_URL", "")).hostname not in _MAY_GET_THE_LOGIN
-    return [KEY_VARIABLE] if has_login and not is_approved and not is_elsewhere else []
+    approved = tables(read_login(_state_file(site)), "customApiKeyResponses").get("approved") or ()
+    return [KEY_VARIABLE] if has_login(site) and key[-20:] not in approved and not _is_elsewhere(site) else []
 
 
 def without_unchosen_keys(request: Request) -> dict[str, str]:
@@ -58,6 +76,18 @@ def account_of(told: dict[str, Any]) -> str | None:
         return f"{told['email']} ({plan})" if told.get("email") else plan
     sources = (setting(told, "apiKeySource"), setting(told, "tokenSource"))
     return next((source for source in sources if source not in ("", "none")), None)
+
+
+def _is_elsewhere(site: Site) -> bool:
+    """Whether it talks to another's server, which must not get the login."""
+    env, project = site.env, site.cwd / ".claude"
+    with suppress(BadInput):  # the agent's to report
+        env = variables(site, project / "settings.json", project / "settings.local.json")
+    return urlsplit(env.get("ANTHROPIC_BASE_URL", "")).hostname not in _MAY_GET_THE_LOGIN
+
+
+def _state_file(site: Site) -> Path:
+    return site.folder("CLAUDE_CONFIG_DIR", ".") / ".claude.json"
 
 
 def _tokens(site: Site) -> dict[str, Any]:

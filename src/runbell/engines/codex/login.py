@@ -30,7 +30,7 @@ def login_is_due(site: Site) -> bool:
 def signed_in_server(site: Site) -> Iterator[AppServer]:
     """One that has renewed the login, if that was due."""
     file = site.folder("CODEX_HOME", ".codex") / "auth.json"
-    with turn_to_renew(file, lambda: login_is_due(site)), started(site, "app-server") as peer:
+    with turn_to_renew(site, file, lambda: login_is_due(site)), started(site, "app-server") as peer:
         server = AppServer(peer)
         if login_is_due(site):
             with suppress(Rejected):

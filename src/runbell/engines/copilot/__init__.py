@@ -15,12 +15,13 @@ from typing import Any
 from runbell.base.errors import BadInput
 from runbell.engines.catalog import ANY_NAME, Catalog
 from runbell.engines.copilot.attempt import CopilotAttempt
-from runbell.engines.copilot.login import without_other_accounts
+from runbell.engines.copilot.login import OWN_TOKEN, login_variable, unchosen_tokens, without_other_accounts
 from runbell.engines.copilot.plugin import write_plugin
 from runbell.engines.guard.policy import Guard, Toolbox
 from runbell.engines.needs import Needs
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Command, Connection, Engine, Halt, Request, Site
 from runbell.engines.shared.asking import output_of
+from runbell.engines.shared.logins import unused_keys_note
 from runbell.engines.shared.servers import configured_names, server_definitions, shield_dollars
 from runbell.engines.shared.verdicts import unknown_server
 from runbell.library.agents import find_agents
@@ -89,6 +90,10 @@ class Copilot(Engine):
         argv += [f"--usage-output-file={request.scratch / 'usage.json'}", *_server_flags(request, servers)]
         argv.append(f"--plugin-dir={write_plugin(request, guard)}")
         return CopilotAttempt(Command(argv, env, request.prompt), request, guard, state)
+
+    def note_on_unused_keys(self, site: Site, task: Task) -> str | None:
+        tokens = [] if login_variable(site, task.env) else unchosen_tokens(site, task.env)
+        return unused_keys_note(tokens, f"To pay with a token, save it as {OWN_TOKEN}.")
 
     def catalog(self, site: Site) -> Catalog:
         listing = re.search(r'`model`:.*((?:\s+- ".+")+)', output_of(site, "help", "config"))

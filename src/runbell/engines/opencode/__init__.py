@@ -22,7 +22,7 @@ from runbell.engines.opencode.own_rules import allowed_tools, grants, own_rules
 from runbell.engines.opencode.settings import remove_server
 from runbell.engines.protocol import AGENT_KEYS, Attempt, Blocked, Command, Connection, Engine, Request, Site
 from runbell.engines.shared.asking import output_of
-from runbell.engines.shared.logins import turn_to_renew
+from runbell.engines.shared.logins import turn_to_renew, unused_keys_note
 from runbell.engines.shared.servers import server_definitions
 from runbell.task.hosts import PACKAGES
 from runbell.task.model import Task
@@ -128,9 +128,14 @@ class OpenCode(Engine):
     def login_is_due(self, site: Site, task: Task) -> bool:
         return login.login_is_due(site, task)
 
+    def renew_login(self, site: Site) -> None:
+        """Only the run itself can."""
+
     def renewing(self, site: Site, task: Task) -> AbstractContextManager[None]:
-        """Only the run itself can renew it."""
-        return turn_to_renew(login.login_file(site), lambda: login.login_is_due(site, task))
+        return turn_to_renew(site, login.login_file(site), lambda: login.login_is_due(site, task))
+
+    def note_on_unused_keys(self, site: Site, task: Task) -> str | None:
+        return unused_keys_note(login.unchosen_keys(site, task), "To pay with a key, name its `model`.")
 
     def split_model(self, model: str | None) -> tuple[str | None, str | None]:
         name, _, variant = (model or "").partition("#")

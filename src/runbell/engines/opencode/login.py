@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from runbell.engines.opencode.hosts import named_provider
+from runbell.engines.opencode.needs import KEYS, USUAL_PROVIDERS
 from runbell.engines.protocol import Request, Site
 from runbell.engines.shared.hosts import setting, tables
 from runbell.engines.shared.logins import is_due, read_login
@@ -25,11 +26,22 @@ def providers_to_keep_to(request: Request) -> list[str]:
     return logins if logins and not named_provider(request, request.task) else []
 
 
+def unchosen_keys(site: Site, task: Task) -> list[str]:
+    """Those of the usual providers that `providers_to_keep_to` shuts out."""
+    logins = _logins(site)
+    others = [name for name in USUAL_PROVIDERS if name not in logins] if logins else []
+    keys = [key for name in others for key in KEYS.get(name, [_key_variable(name)]) if site.env.get(key)]
+    return keys if keys and not task.model and not named_provider(site, task) else []
+
+
 def account_of(site: Site, provider: str) -> str:
     if kind := setting(_logins(site), provider, "type"):
         return f"{provider} ({'login' if kind == 'oauth' else 'API key'})"
-    variable = f"{provider.upper().replace('-', '_')}_API_KEY"
-    return variable if site.env.get(variable) else provider
+    return variable if site.env.get(variable := _key_variable(provider)) else provider
+
+
+def _key_variable(provider: str) -> str:
+    return f"{provider.upper().replace('-', '_')}_API_KEY"
 
 
 def _logins(site: Site) -> dict[str, Any]:

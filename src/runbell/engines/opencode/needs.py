@@ -13,8 +13,8 @@ from runbell.task.model import Task
 _VARIABLES = r"OPENCODE_(?!SERVER_|DB$)\w+|BUN_JSC_\w+"
 _MODEL = re.compile(r'"(?:small_)?model"\s*:\s*"([\w.-]+)/')
 # Where no model is named, it picks one of a provider whose key it finds.
-_USUAL_PROVIDERS = ("anthropic", "openai", "google", "openrouter")
-_KEYS = {"google": ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"]}
+USUAL_PROVIDERS = ("anthropic", "openai", "google", "openrouter")
+KEYS = {"google": ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"]}
 
 
 def needs(site: Site, task: Task) -> Needs:
@@ -30,9 +30,9 @@ def needs(site: Site, task: Task) -> Needs:
     text = text_of([*config.glob("*.json*"), *named]) + site.env.get("OPENCODE_CONFIG_CONTENT", "")
     recent = re.findall(r'"providerID": *"([\w.-]+)"', text_of([state / "model.json"]))[:1]
     chosen = [task.model.partition("/")[0]] if task.model else recent
-    providers = [*chosen, *_MODEL.findall(text)] or _USUAL_PROVIDERS
-    catalog = json_settings(cache / "models.json") if set(providers) - set(_USUAL_PROVIDERS) else {}
-    keys = [key for name in providers for key in _KEYS.get(name) or tables(catalog, name).get("env", ())]
+    providers = [*chosen, *_MODEL.findall(text)] or USUAL_PROVIDERS
+    catalog = json_settings(cache / "models.json") if set(providers) - set(USUAL_PROVIDERS) else {}
+    keys = [key for name in providers for key in KEYS.get(name) or tables(catalog, name).get("env", ())]
     keys += [
         f"{name.upper().replace('-', '_')}_{end}" for name in providers for end in ("API_KEY", "BASE_URL")
     ]

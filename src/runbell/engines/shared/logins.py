@@ -6,20 +6,23 @@ before it has saved the new one.
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from runbell.base.clock import awake_seconds
 from runbell.base.errors import BadInput
+from runbell.base.vocabulary import Reason, Setback, Status
+from runbell.engines.events import Verdict
+from runbell.engines.protocol import Halt, Site
 from runbell.engines.shared.hosts import json_settings
 
 POLL_SECONDS = 0.05
 _DUE_SECONDS = 300  # agents renew a token this long before it expires
-_LONGEST_TURN_SECONDS = 60
+_LONGEST_TURN_SECONDS, _LONGEST_WAIT_SECONDS = 60, 180
 _KEPT = "RUNBELL_KEPT_"
 
 
@@ -35,12 +38,12 @@ def is_due(expires_at: object, per_second: int = 1) -> bool:
 
 
 @contextmanager
-def turn_to_renew(file: Path, is_still_due: Callable[[], bool]) -> Iterator[None]:
+def turn_to_renew(site: Site, file: Path, is_still_due: Callable[[], bool]) -> Iterator[None]:
     """Others wait here until the login is renewed or the block is left, for a minute at most."""
-    if not is_still_due():
+    lock, over = FileLock(file.with_name(".runbell-login.lock"), thread_local=False), threading.Event()
+    if not _await_turn(site, lock, is_still_due):
         yield
         return
-    lock, over = FileLock(file.with_name(".runbell-login.lock"), thread_local=False), threading.Event()
 
     def release_when_renewed() -> None:
         deadline = awake_seconds() + _LONGEST_TURN_SECONDS
@@ -48,13 +51,31 @@ def turn_to_renew(file: Path, is_still_due: Callable[[], bool]) -> Iterator[None
             pass
         lock.release()
 
-    lock.acquire()
     (thread := threading.Thread(target=release_when_renewed, daemon=True)).start()
     try:
         yield
     finally:
         over.set()
         thread.join()
+
+
+def _await_turn(site: Site, lock: FileLock, is_still_due: Callable[[], bool]) -> bool:
+    """False once none is needed. A holder may be frozen, and going ahead of it could cost the login."""
+    deadline = site.deadline or awake_seconds() + _LONGEST_WAIT_SECONDS
+    while is_still_due():
+        if site.should_stop():
+            raise Halt(Verdict(Status.CANCELLED))
+        with suppress(Timeout):
+            lock.acquire(timeout=POLL_SECONDS)
+            return True
+        if awake_seconds() > deadline:
+            error = f"Another process is still renewing the agent's login, and holds {lock.lock_file}."
+            raise Halt(Verdict(Status.FAILED, Reason.ERROR, error, Setback.UNREACHABLE))
+    return False
+
+
+def unused_keys_note(keys: Sequence[str], fix: str) -> str | None:
+    return f"The agent has a login, so it did not use {' or '.join(keys)}. {fix}" if keys else None
 
 
 def set_aside(env: Mapping[str, str], changes: Mapping[str, str]) -> tuple[dict[str, str], str]:

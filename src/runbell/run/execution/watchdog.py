@@ -31,7 +31,8 @@ class Watchdog:
         self._timeout = timeout
         self._began = awake_seconds()
         self._began_on_wall = time.time()
-        self._held_until = 0.0
+        self._stopped_at = 0.0
+        self._hold_seconds = 0.0
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
@@ -44,7 +45,7 @@ class Watchdog:
 
     def stop(self, verdict: Verdict) -> None:
         if not self.stopped and not self._closed.is_set():
-            self.verdict = verdict
+            self.verdict, self._stopped_at = verdict, awake_seconds()
             self.stopped = True
 
     def should_stop(self) -> bool:
@@ -61,12 +62,12 @@ class Watchdog:
 
     @contextmanager
     def holding_off(self) -> Iterator[None]:
-        """For a short step that must not be cut: a stop ends no process meanwhile."""
-        self._held_until = awake_seconds() + _LONGEST_HOLD_SECONDS
+        """For a short step that must not be cut: a stop waits for it, though not for ever."""
+        self._hold_seconds = _LONGEST_HOLD_SECONDS
         try:
             yield
         finally:
-            self._held_until = 0.0
+            self._hold_seconds = 0.0
 
     def close(self) -> None:
         self._closed.set()
@@ -80,7 +81,7 @@ class Watchdog:
     def _watch(self) -> None:
         last_beat = self._began
         while not self._closed.wait(POLL_SECONDS):
-            if self.should_stop() and awake_seconds() >= self._held_until:
+            if self.should_stop() and awake_seconds() >= self._stopped_at + self._hold_seconds:
                 end_processes(descendants)
             if awake_seconds() - last_beat > HEARTBEAT_SECONDS:
                 last_beat = awake_seconds()
