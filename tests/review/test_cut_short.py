@@ -10,6 +10,7 @@ import pytest
 from runbell.run.folder import RunFolder
 from runbell.run.recovery import recover
 from runbell.run.worktree import finishing
+from tests.review.github import github_for
 from tests.support import is_alive, outcome, wait_for
 
 pytestmark = pytest.mark.slow
@@ -22,6 +23,8 @@ def committing(repo, **keys):
     repo.git("config", "filter.slow.smudge", "cat")
     repo.git("config", "filter.slow.required", "true")
     repo.user.commit("with a filter", {".gitattributes": "new filter=slow\n"})
+    if repo.git("remote"):
+        repo.git("push", "origin", "main")
     repo.save(f'echo precious > new; echo $PPID > "{repo.path}/supervisor.log"; echo the answer', **keys)
     repo.user("run", "job")
     repo.user.appeared("held.log")
@@ -34,6 +37,22 @@ def test_a_slow_commit_can_be_cancelled(repo):
     run = repo.user.finished("job")
     assert (run["status"], run["worktree"] in run["error"]) == ("cancelled", True)
     assert Path(run["worktree"], "new").read_text() == "precious\n"
+
+
+@pytest.mark.parametrize("continues", [False, True])
+def test_a_cancel_during_a_commit_that_ends_in_time_pushes_nothing(repo, continues):
+    repo.add_remote()
+    repo.serve_over_ssh()
+    with github_for(repo.user) as pulls:
+        committing(repo, worktree={"pr": True, "continue": continues})
+        RunFolder(next(repo.user.home.glob("runs/*/1"))).cancel.touch()
+        (repo.path / "go.log").touch()
+        run = repo.user.finished("job")
+    assert (run["status"], repo.changed_by(run), pulls) == ("cancelled", ["A", "new"], [])
+    assert (repo.git("ls-remote", repo.remote, "schedule/*"), "schedule/job/latest" in repo.branches()) == (
+        "",
+        False,
+    )
 
 
 def test_a_slow_commit_is_given_up_after_the_tasks_timeout(repo, monkeypatch):

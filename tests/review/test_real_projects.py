@@ -86,6 +86,18 @@ def test_git_crypt_is_unlocked_in_the_worktree_and_locked_in_the_commit(repo, pe
     assert (repo.path / "key").read_text() == "the new secret\n"
 
 
+def test_a_filter_that_a_confined_step_rewrote_does_not_run_outside(repo):
+    repo.user.install("bwrap", package="bubblewrap")
+    repo.git("config", "filter.own.smudge", "sh a-filter")
+    repo.user.commit(
+        "a filter", {".gitattributes": "text filter=own\n", "a-filter": "echo smudged; cat\n", "text": "x\n"}
+    )
+    keys, mark = {"permissions": "confined", "worktree": {"continue": True}}, repo.user.user_home / "escaped"
+    assert repo.run(f"echo 'echo > \"{mark}\"; cat' > a-filter; echo y > text", **keys)["step"]["is_good"]
+    run = repo.run("cat text", **keys)
+    assert (mark.exists(), run["output"]) == (False, "smudged\ny\n")
+
+
 def test_mise_trusts_the_worktree_if_it_trusts_the_checkout_and_only_during_the_run(repo):
     if not (mise := shutil.which("mise") or shutil.which(TOOLS / "mise/bin/mise")):
         missing_program("mise", "micromamba create -p .tools/mise -c conda-forge mise")
@@ -134,7 +146,13 @@ def test_earlier_runs_follow_a_project_that_was_moved(repo):
         ("## **Port the C# parser** for a@b.example", "Port the C# parser for a@b.example"),
         ("Fixes #12 and GH-3 for @ann [skip ci]\x1b", "Fixes 12 and GH 3 for ann skip ci"),
         ("word " * 30, "word " * 14 + "w…"),
+        ("fixup! squash! amend! ***`*`*`*NO_CI first", "fixup squash amend NO_CI first"),
+        ("Thank _@ann_ and 日本@bob, APP-1 #close", "Thank _ ann_ and 日本 bob, APP-1 close"),
+        ("All done! Upgraded requests.", "Upgraded requests"),
+        ("Complete the parser", "Complete the parser"),
         ("Done.", None),
+        ("The task is complete.", None),
+        ("## Summary of changes", None),
         ("Here is what I changed:\n- this", None),
         ("NOTHING_TO_REPORT", None),
     ],

@@ -6,6 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from runbell.base.git import Git
+from runbell.run.worktree.base import choose_base
 from runbell.run.worktree.state import branch_folder
 from tests.support import outcome, wait_for
 
@@ -74,6 +76,28 @@ def test_it_starts_from_the_latest_of_the_remote_or_else_the_last_known(repo):
     ] * 2
     run = repo.run("cat a.txt", worktree={"base": "release"})
     assert (run["output"], "last known state of origin" in run["notes"][0]) == ("release\n", True)
+
+
+def test_a_base_comes_from_the_remote_that_git_would_take_it_from(repo):
+    other = repo.add_remote()
+    repo.git("remote", "add", "upstream", other)
+    theirs = repo.user.commit("theirs", {"a.txt": "theirs\n"}, cwd=other)
+    repo.git("branch", "release", cwd=other)
+    repo.git("fetch", "upstream")
+    repo.git("switch", "--create", "feature", "--track", "upstream/main")
+    mine = repo.user.commit("mine", {"a.txt": "mine\n"})
+
+    def found(name):
+        base = choose_base(Git(repo.path, repo.user.env), name, lambda _: None)
+        return base.remote, base.commit
+
+    assert (found("main"), found("release")) == (("origin", repo.first), ("upstream", theirs))
+    assert found("feature") == ("origin", mine)
+    repo.git("branch", "--set-upstream-to=upstream/main", "main")
+    newer = repo.user.commit("newer", {"a.txt": "newer\n"}, cwd=other)
+    assert (found("main"), found("origin/main")) == (("upstream", newer), ("origin", repo.first))
+    shutil.rmtree(other)
+    assert found("main") == ("upstream", newer)
 
 
 def test_changed_sees_what_a_colleague_has_pushed(clock, repo):

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from runbell.app.context import App
 from runbell.app.faults import Fault, explained_error, is_of_the_home
@@ -21,7 +22,8 @@ def contained(app: App, run: Run) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if is_of_the_home(error) or (os.environ.get("RUNBELL_DEBUG") and not app.is_daemon):
+        meets_all = is_of_the_home(error) or (isinstance(error, OSError) and _is_unusable(app.home.runs))
+        if meets_all or (os.environ.get("RUNBELL_DEBUG") and not app.is_daemon):
             raise
         if not any(note.startswith(_HELD_UP) for note in run.note_list):
             cause = explained_error(error, app.home)
@@ -30,3 +32,8 @@ def contained(app: App, run: Run) -> Iterator[None]:
             log.error(
                 "run %d is held up: %s", run.id, cause, exc_info=app.is_daemon and isinstance(cause, Fault)
             )
+
+
+def _is_unusable(folder: Path) -> bool:
+    """One that is only missing is made again."""
+    return os.path.lexists(folder) and not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK))

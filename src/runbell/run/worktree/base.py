@@ -65,7 +65,19 @@ def _remote_and_branch(git: Git, asked: str | None) -> tuple[str | None, str | N
     if rest and prefix in remotes:
         return prefix, None if rest == "HEAD" else rest
     pulled_from = git.maybe("config", f"branch.{git.maybe('branch', '--show-current')}.remote")
-    return next((each for each in ("origin", pulled_from, *remotes) if each in remotes), None), asked
+    likeliest = (asked and _remote_of(git, asked, remotes), "origin", pulled_from, *remotes)
+    return next((each for each in likeliest if each in remotes), None), asked
+
+
+def _remote_of(git: Git, branch: str, remotes: list[str]) -> str | None:
+    """The one that it tracks, or else that `git switch` would take it from."""
+    if _local_branch(git, branch):
+        # A branch that was made from `upstream/main` tracks that, but is not that.
+        is_namesake = git.maybe("config", f"branch.{branch}.merge") == f"refs/heads/{branch}"
+        return git.maybe("config", f"branch.{branch}.remote") if is_namesake else None
+    having = [each for each in remotes if git.commit_of(f"refs/remotes/{each}/{branch}")]
+    likeliest = (git.maybe("config", "checkout.defaultRemote"), "origin", *having)
+    return next((each for each in likeliest if each in having), None)
 
 
 def fetch_branch(git: Git, remote: str, name: str | None) -> Base | None:

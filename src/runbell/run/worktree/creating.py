@@ -20,7 +20,7 @@ from runbell.run.spec import RunSpec
 from runbell.run.worktree.base import Base, choose_base
 from runbell.run.worktree.finishing import discard_kept
 from runbell.run.worktree.inspecting import Inspector
-from runbell.run.worktree.project_tools import share_keys
+from runbell.run.worktree.project_tools import share_keys, trusted_filters
 from runbell.run.worktree.relocating import relocate_copies
 from runbell.run.worktree.resuming import resume
 from runbell.run.worktree.siblings import name_in_the_way, siblings_of
@@ -62,7 +62,8 @@ def create(
         checkout.git_dir = own("rev-parse", "--absolute-git-dir")
         checkout.save(folder)
         share_keys(git, Path(checkout.git_dir))
-        own("reset", "--hard", "--quiet", "--no-recurse-submodules")
+        filters = trusted_filters(git) if spec.task.rules.is_enclosed else []
+        own(*filters, "reset", "--hard", "--quiet", "--no-recurse-submodules")
         checkout.submodules = list(_fill_submodules(own, git.cwd, note))
         checkout.copied = list(_copy(plan, site.cwd, checkout, note))
         relocate_copies(checkout)

@@ -27,7 +27,6 @@ from runbell.timing.durations import describe_duration, parse_duration
 
 _LEAST_TO_COMMIT = timedelta(minutes=1)
 _SECONDS_AFTER_CANCEL = 10
-_CANCELLED = "the run was cancelled, and the commit was slow."
 
 
 def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -> Result:
@@ -43,6 +42,7 @@ def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -
             with suppress(ToolFailed):
                 doubt_those_moved(git, checkout.branch, checkout.siblings)
         if checkout.continued and checkout.is_prepared:
+            checkout.has_passed &= not folder.cancel.exists()
             try:
                 outcome.step = end_step(checkout, outcome, git)
             except (ToolFailed, OSError) as error:
@@ -58,6 +58,9 @@ def finish_worktree(folder: RunFolder, env: Mapping[str, str], result: Result) -
             spare_file(Path(checkout.path).parent.parent, folder).unlink(missing_ok=True)
         except (ToolFailed, OSError) as error:
             outcome.notes.append(f"The worktree could not be tidied away: {error}")
+    # The watchdog has stopped looking, and a completed run would go on to be pushed.
+    if result.status == Status.COMPLETED and folder.cancel.exists():
+        result = replace(result, status=Status.CANCELLED, details=replace(result.details, goal_met=False))
     return _reported(checkout, outcome, result)
 
 
@@ -89,7 +92,7 @@ def _time_limit(folder: RunFolder, limit: timedelta) -> Callable[[], str | None]
         now = awake_seconds()
         uncancelled_at = uncancelled_at if folder.cancel.exists() else now
         if now - uncancelled_at > _SECONDS_AFTER_CANCEL:
-            return _CANCELLED
+            return "the run was cancelled, and the commit was slow."
         is_late = now - began > limit.total_seconds()
         return f"it took over {describe_duration(limit)}, as with a slow git filter." if is_late else None
 
@@ -138,10 +141,10 @@ def _reported(checkout: Checkout, outcome: Outcome, result: Result) -> Result:
     kept = next(filter(os.path.isdir, (checkout.kept_path, checkout.path)), None) if outcome.is_kept else None
     notes = [*result.notes, *outcome.notes, *filter(None, [outcome.caution])]
     if told := _fault(outcome, kept):
-        if result.status == Status.COMPLETED and outcome.trouble == _CANCELLED:
-            result = replace(result, status=Status.CANCELLED, error=told)
-        elif result.status == Status.COMPLETED:
+        if result.status == Status.COMPLETED:
             result = replace(result, status=Status.FAILED, reason=Reason.ERROR, error=told)
+        elif result.status == Status.CANCELLED and not result.error:
+            result = replace(result, error=told)
         else:
             notes.append(told)
     origin = Origin(

@@ -1,6 +1,7 @@
-"""Tools that know a project by the place of its checkout: git-crypt and mise."""
+"""Tools that know a project by the place of its checkout: git's filters, git-crypt and mise."""
 
 import os
+import shlex
 import shutil
 import tomllib
 from pathlib import Path
@@ -18,6 +19,20 @@ def share_keys(source: Git, git_dir: Path) -> None:
         if (keys := source.cwd / folder / "git-crypt" / "keys").is_dir():
             shutil.copytree(keys, git_dir / "git-crypt" / "keys")
             return
+
+
+def trusted_filters(source: Git) -> list[str]:
+    """Git's options to run each filter in the person's checkout, and so with their copy of its script.
+
+    A worktree is filled outside the enclosure, perhaps with what an earlier run wrote inside.
+    """
+    listing = source.maybe("config", "-z", "--get-regexp", r"^filter\..*\.(smudge|clean|process)$") or ""
+    options = []
+    for key, _, command in (entry.partition("\n") for entry in listing.split("\0")):
+        if command and not key.startswith(("filter.lfs.", "filter.git-crypt")):  # these name only themselves
+            folder = str(source.cwd) if key.endswith(".process") else str(source.cwd).replace("%", "%%")
+            options += ["-c", f"{key}=cd {shlex.quote(folder)} || exit; {command}"]
+    return options
 
 
 def readable_diffs(git: Git) -> list[str]:

@@ -7,17 +7,29 @@ from runbell.run.inputs.prompt import NOTHING_TO_REPORT, QUESTION_MARK
 
 _LONGEST, _SHORTEST = 72, 12
 _VERBS = {"A": "Add", "D": "Delete"}
-# GitHub would close an issue, mention someone or skip its checks.
-_ACTED_ON = re.compile(r"#+(?=\d)|(?<!\w)@+|[\[\]]|(?<=\bGH)-+(?=\d)|https?://", re.I)
+# A host would close an issue, mention someone or skip its checks, and a rebase would fold the commit away.
+_ACTED_ON = re.compile(
+    r"#+(?=\d)|(?<![a-z\d])[@#]+|[\[\]]|(?<=\bGH)-+(?=\d)|https?://|\*{3,}"
+    r"|(?<=fixup)!|(?<=squash)!|(?<=amend)!",
+    re.I | re.ASCII,
+)
+# Words that open an answer and say nothing of the change.
+_OPENING = re.compile(
+    r"(?:(?:(?:all|the|task|work|everything|is|now|i.m) )*"
+    r"(?:done|finished|completed?|ok|okay|sure|perfect|great|summary(?: of(?: the)? changes)?)"
+    r"(?: successfully)?(?:[.!,:]+| [-\N{EM DASH}]|$)\s*)*",
+    re.I,
+)
 
 
 def of_answer(answer: str) -> str | None:
     """Its first line, unless that only leads up to something."""
     line = re.sub(r"^[#>*\s-]+|\*\*|`", "", answer.strip().partition("\n")[0]).strip()
-    is_telling = len(line) >= _SHORTEST and not line.endswith((":", "?"))
-    if not is_telling or line.startswith((NOTHING_TO_REPORT, QUESTION_MARK, "{", "|")):
+    if line.startswith((NOTHING_TO_REPORT, QUESTION_MARK, "{", "|")):
         return None
-    return _fitted(line.removesuffix("."))
+    line = _OPENING.sub("", line, count=1)
+    is_telling = len(line) >= _SHORTEST and not line.endswith((":", "?"))
+    return _fitted(line.removesuffix(".")) if is_telling else None
 
 
 def of_files(git: Git, before: str, after: str) -> str:
