@@ -3,7 +3,9 @@
 import ast
 import re
 from functools import cache
+from itertools import dropwhile
 
+from runbell.base.vocabulary import Reason
 from runbell.web.pages.language import CATALOGS, language_named
 from runbell.web.pages.sentences import Sentences, has_english
 
@@ -14,11 +16,13 @@ NEVER_ON_A_PAGE = {
         cli/ daemon/ app/setup/ app/service/ app/daemon_control app/configuring app/requests/imported_jobs
         compat/finding compat/schedulers/claude compat/schedulers/codex compat/schedulers/copilot
         compat/schedulers/hermes compat/schedulers/openclaw compat/schedulers/opencode_manager
+        app/requests/imported_settings app/requests/server_sign_ins compat/paths compat/servers
         cluster/identity cluster/worker app/views/rules:agents_rules engines/guard/describe:describe_rules""",
     "it is said to an agent, or to a program": """
         mcp/ agent/tools/ engines/scripted/ run/inputs/briefing run/inputs/steps web/api/ web/hooks
         app/agents/editors app/agents/open_sessions run/confinement/proxy
         engines/guard/consent engines/guard/judge engines/guard/looking engines/guard/plain_shell
+        engines/guard/ask engines/guard/hook engines/guard/windows_shells
         engines/guard/read engines/claude/shut engines/claude/__init__:_LAST_BLOCK engines/acp/attempt:_NUDGE
         agent/budget:spend agent/conversation:_INSTRUCTIONS agent/conversation:_instructions
         app/requests/follow_ups:_CONTEXT app/runs/replying:_RETELLING app/runs/replying:_message
@@ -32,7 +36,7 @@ NEVER_ON_A_PAGE = {
 _BETWEEN_SENTENCES = re.compile(
     r"(?<=[.?]) (?=[A-Z`\[{])|(?<=[.?])\{\}(?: |$)|(?<=\{\}) (?=[A-Z][a-z]|A )|\n"
 )
-_SENTENCE = re.compile(r"(?=.*[a-z]{2}).* .*(\.|[a-z}`]{2}\?|: \{\})")
+_SENTENCE = re.compile(r"(?!\(\?:)(?=.*[a-z]{2}).* .*(\.|[a-z}`]{2}\?|: \{\})")
 
 
 @cache
@@ -99,5 +103,21 @@ def untranslated():
     )
 
 
+def outdated():
+    """Entries whose English is not in the source, whole or as up to three texts that a message joins."""
+    nodes = (node for tree in trees().values() for node in ast.walk(tree))
+    source = "\0".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+
+    def is_in_source(text):
+        words = re.findall(r"\w+|\W", text.strip(" ."))
+        for _ in range(3):
+            known = next(count for count in range(len(words), -1, -1) if "".join(words[:count]) in source)
+            words = list(dropwhile(str.isspace, words[known:]))
+        return not words
+
+    entries = set(shapes().splitlines()) - set(Reason)
+    return sorted(shape for shape in entries if not all(map(is_in_source, shape.split("{}"))))
+
+
 if __name__ == "__main__":
-    print("\n".join(untranslated()))
+    print("\n".join([*untranslated(), *(f"No longer said: {shape}" for shape in outdated())]))

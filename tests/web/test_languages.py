@@ -41,21 +41,9 @@ def test_the_browsers_first_known_language_is_chosen(header, code):
 
 def test_every_reason_is_in_japanese_and_no_sentence_has_been_reworded_since():
     translations = Sentences(CATALOGS / "ja-scheduler.po").translations
-    trees = sentences.trees().values()
-    source = "\0".join(
-        str(node.value) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
-    )
-
-    def is_in_source(words):
-        """Whole, or as two texts that a message joins."""
-        cuts = (found.start() for found in re.finditer(" ", words))
-        return words in source or any(
-            f"{words[:cut]} \0" in source and words[cut + 1 :] in source for cut in cuts
-        )
-
+    assert sentences.outdated() == []
     assert set(Reason) <= translations.keys()
     for shape in translations.keys() - set(Reason):
-        assert all(is_in_source(words.strip()) for words in shape.split("{}")), shape
         assert len(set(re.findall(r"\{\d\}", translations[shape]))) == shape.count("{}"), shape
         assert translations[shape].format(*"x" * shape.count("{}")), shape
 
