@@ -52,11 +52,15 @@ def test_what_a_confined_run_puts_on_an_earlier_branch_is_no_correction_and_no_h
     write(repo.path / ".git/hooks/post-merge", "#!/bin/sh\nsh ./install.sh\n").chmod(0o755)
     repo.run("echo x > x", permissions="confined")
     script = "echo 'touch ran' > install.sh; git add .; git commit -qm y; git branch -f schedule/job/run-1"
+    script = f"git merge -q schedule/job/run-1; {script}"
     assert repo.run(script, permissions="confined")["status"] == "completed"
 
     assert "later run" in repo.user("apply", "1", expect=1).stderr
     repo.user("apply", "2")
     assert [(repo.path / name).exists() for name in ("install.sh", "ran")] == [True, False]
+
+    repo.run("git branch -f schedule/job/run-2 HEAD~", permissions="confined")
+    assert "+++ b/install.sh" in repo.user("diff", "2").stdout
 
 
 @pytest.mark.parametrize("order", ["12", "21"])

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from runbell.base.git import Git
 from runbell.engines.scripted import Fail, Hang, Run, Say
+from runbell.run.worktree.siblings import doubt_those_moved
 from tests.agents.real import on
 from tests.review.conftest import Repository
 from tests.review.github import github_for
@@ -37,6 +39,14 @@ def test_a_reply_reworks_what_was_applied_and_keeps_a_persons_commit(agent):
     assert user.git("branch", "--list", first["branch"])
     user("forget", second["id"])
     assert not user.git("branch", "--list", first["branch"])
+
+
+def test_a_reply_vouches_for_nothing_that_a_confined_run_put_on_its_branch(agent):
+    first = agent.run(Run("echo a > a"), Say("One."), worktree="true")
+    planted = agent.git("commit-tree", "main^{tree}", "-p", first["commit"], "-m", "planted")
+    agent.git("branch", "--force", first["branch"], planted)
+    doubt_those_moved(Git(agent.project, agent.user.env), "schedule/job/run-9", {})  # as its end would
+    assert "later run" in agent.reply(first, "More.", Run("echo c > c"), Say("Two."))["caution"]
 
 
 def test_a_branch_that_the_person_has_checked_out_is_left_to_them(agent):

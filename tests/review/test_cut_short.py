@@ -79,8 +79,11 @@ def test_a_supervisor_killed_while_it_commits_loses_no_answer_and_holds_up_no_ta
     assert (repo.changed_by(run), repo.worktrees()) == (["A", "new"], ([], []))
 
 
-def test_a_recovery_that_is_killed_too_is_done_by_whoever_asks(repo):
-    committing(repo)
+@pytest.mark.parametrize(("pr", "status"), [(False, "completed"), (True, "failed")])
+def test_a_recovery_that_is_killed_too_is_done_by_whoever_asks(repo, pr, status):
+    repo.add_remote()
+    repo.user.install("gh")
+    committing(repo, worktree={"pr": pr})
     repo.user.end_everything()
     folder = RunFolder(next(repo.user.home.glob("runs/*/1")))
     (repo.path / "held.log").unlink()
@@ -90,7 +93,8 @@ def test_a_recovery_that_is_killed_too_is_done_by_whoever_asks(repo):
 
     (repo.path / "go.log").touch()
     result = wait_for(lambda: recover(folder, "none"), "the recovery")
-    assert (result.status, repo.git("show", f"{result.commit}:new")) == ("completed", "precious")
+    assert (result.status, repo.git("show", f"{result.commit}:new")) == (status, "precious")
+    assert ("no pull request" in str(result.error)) == pr
 
 
 @pytest.mark.parametrize("then", ["true", 'mkdir "$PWD"; echo y > "$PWD/y"'])

@@ -87,8 +87,8 @@ def test_a_base_comes_from_the_remote_that_git_would_take_it_from(repo):
     repo.git("switch", "--create", "feature", "--track", "upstream/main")
     mine = repo.user.commit("mine", {"a.txt": "mine\n"})
 
-    def found(name):
-        base = choose_base(Git(repo.path, repo.user.env), name, lambda _: None)
+    def found(name, **options):
+        base = choose_base(Git(repo.path, repo.user.env), name, lambda _: None, **options)
         return base.remote, base.commit
 
     assert (found("main"), found("release")) == (("origin", repo.first), ("upstream", theirs))
@@ -96,6 +96,9 @@ def test_a_base_comes_from_the_remote_that_git_would_take_it_from(repo):
     repo.git("branch", "--set-upstream-to=upstream/main", "main")
     newer = repo.user.commit("newer", {"a.txt": "newer\n"}, cwd=other)
     assert (found("main"), found("origin/main")) == (("upstream", newer), ("origin", repo.first))
+    assert found("main", to_push=True) == ("upstream", newer)
+    repo.git("config", "remote.pushDefault", "origin")
+    assert found("main", to_push=True) == ("origin", repo.first)
     shutil.rmtree(other)
     assert found("main") == ("upstream", newer)
 

@@ -17,7 +17,7 @@ from runbell.base.environment import RUN_MARKER
 from runbell.base.errors import RunbellError
 from runbell.base.home import Home
 from runbell.base.processes import end_processes, find_strays, own_command, spawn_detached
-from runbell.base.vocabulary import Status
+from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Verdict
 from runbell.engines.protocol import Halt
 from runbell.run.confinement.planted import clear_up_after
@@ -61,11 +61,9 @@ def recover(folder: RunFolder, marker: str, home: Home | None = None) -> Result 
             # It may have finished since the caller last looked.
             if written := folder.read_result():
                 return written
-            return (
-                None
-                if folder.worktree.exists() and _has_finisher(folder, marker)
-                else _clean_up(folder, marker)
-            )
+            if folder.worktree.exists() and _has_finisher(folder, marker):
+                return None
+            return _failed_if_unproposed(folder, _clean_up(folder, marker))
     except Timeout:
         return None
 
@@ -92,9 +90,20 @@ def _finish(folder: RunFolder, marker: str) -> None:
         with suppress(OSError, RunbellError, Halt):
             spec = folder.read_spec()
             result = propose_if_asked(spec, run_environment(spec, os.environ), result)
-        folder.write_result(result)
+        folder.write_result(_failed_if_unproposed(folder, result))
     if spec:
         ring(Home(spec.home).doorbell)
+
+
+def _failed_if_unproposed(folder: RunFolder, result: Result) -> Result:
+    """Where `worktree.pr` could not even be tried, as by a caller who must not wait for the network."""
+    if result.status == Status.COMPLETED and result.details.changes and not result.details.pull_request:
+        with suppress(OSError, RunbellError, msgspec.DecodeError):
+            if (plan := folder.read_spec().task.worktree_plan) and plan.pr:
+                told = f"The changes are on {result.branch}, but may be in no pull request."
+                fix = "Use `runbell apply --pr`."
+                return replace(result, status=Status.FAILED, reason=Reason.ERROR, error=f"{told} {fix}")
+    return result
 
 
 def _clean_up(folder: RunFolder, marker: str) -> Result:

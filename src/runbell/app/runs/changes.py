@@ -22,7 +22,7 @@ from runbell.run.details import Details, Origin
 from runbell.run.folder import DamagedFile
 from runbell.run.worktree.finishing import discard_kept
 from runbell.run.worktree.project_tools import readable_diffs
-from runbell.run.worktree.siblings import doubted_ref
+from runbell.run.worktree.siblings import why_doubted
 from runbell.run.worktree.steps import left_out_ref
 from runbell.store import conversations, history, task_rows
 from runbell.store.database import to_json
@@ -138,7 +138,9 @@ def _as_it_stands(app: App, run: Run) -> Run:
     tip, own = branch and git.commit_of(f"refs/heads/{branch}"), run.commit_hash or origin.base_commit
     if not tip or tip == own or (details.step and not (run.commit_hash and git.is_ancestor(own, tip))):
         return run
-    base = origin.base_commit
+    doubt, base = why_doubted(git, str(branch), own, tip), origin.base_commit
+    if doubt and not git.is_ancestor(own, tip):  # no other run may take its work away
+        return run
     # A merge or a rebase may have brought in more of the base, which is no change of the run's.
     if (shared := git.maybe("merge-base", tip, known_base(git, origin))) and shared != tip:
         is_newer = git.is_ancestor(base, shared) and not (run.commit_hash and git.is_ancestor(own, shared))
@@ -147,15 +149,13 @@ def _as_it_stands(app: App, run: Run) -> Run:
         details,
         origin=replace(origin, base_commit=base),
         changes=git("diff", "--shortstat", details.step.start if details.step else base, tip).strip() or None,
-        caution=details.caution or _doubt(app, run, git, str(branch), tip),
+        caution=details.caution or doubt or _doubt_while_running(app, run),
     )
     return replace(run, commit_hash=None if git.is_ancestor(tip, base) else tip, details=to_json(details))
 
 
-def _doubt(app: App, run: Run, git: Git, branch: str, tip: str) -> str | None:
+def _doubt_while_running(app: App, run: Run) -> str | None:
     """Why the newer commits may not be a person's."""
-    if git.is_ancestor(doubted_ref(branch), tip):
-        return "Its branch was moved while a later run was at work in a sandbox, which may have done that."
     going, task = history.running_of(app.db, run.task), task_rows.task_of(app.db, run.task)
     if going and (going.conversation == (run.conversation or run.id) or (task and task.rules.is_enclosed)):
         return f"Its branch has newer commits, and they may be those of run {going.id}, which has not ended."

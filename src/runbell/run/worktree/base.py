@@ -19,8 +19,9 @@ class Base(NamedTuple):
     commit: str
 
 
-def choose_base(git: Git, asked: str | None, note: Callable[[str], None]) -> Base:
-    remote, name = _remote_and_branch(git, asked)
+def choose_base(git: Git, asked: str | None, note: Callable[[str], None], *, to_push: bool = False) -> Base:
+    """With `to_push`, work on it goes back to the same remote, so that must be where the person pushes."""
+    remote, name = _remote_and_branch(git, asked, to_push=to_push)
     if remote:
         try:
             if fetched := fetch_branch(git, remote, name):
@@ -59,13 +60,15 @@ def _local_branch(git: Git, name: str) -> str | None:
     return git.maybe("show-ref", "--verify", "--hash", f"refs/heads/{name}")
 
 
-def _remote_and_branch(git: Git, asked: str | None) -> tuple[str | None, str | None]:
+def _remote_and_branch(git: Git, asked: str | None, *, to_push: bool) -> tuple[str | None, str | None]:
     remotes = git("remote").split()
     prefix, _, rest = (asked or "").partition("/")
     if rest and prefix in remotes:
         return prefix, None if rest == "HEAD" else rest
     pulled_from = git.maybe("config", f"branch.{git.maybe('branch', '--show-current')}.remote")
-    likeliest = (asked and _remote_of(git, asked, remotes), "origin", pulled_from, *remotes)
+    own = _remote_of(git, asked, remotes) if asked else None
+    pushed_to = git.maybe("config", f"branch.{asked}.pushRemote") or git.maybe("config", "remote.pushDefault")
+    likeliest = (None if to_push and pushed_to not in (None, own) else own, "origin", pulled_from, *remotes)
     return next((each for each in likeliest if each in remotes), None), asked
 
 

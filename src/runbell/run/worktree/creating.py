@@ -99,7 +99,7 @@ def _plan(spec: RunSpec, plan: Worktree, git: Git, common_dir: Path, cwd: Path, 
     if (earlier := spec.earlier_work) and not plan.continues:
         base = Base(earlier.origin.remote, earlier.origin.base, earlier.origin.base_commit)
     else:
-        base = choose_base(git, plan.base, note)
+        base = choose_base(git, plan.base, note, to_push=bool(plan.pr))
     if plan.pr and (fault := unshared_base(git, base.remote, base.name, base.commit)):
         raise Blocked(Reason.WORKTREE, f"`worktree.pr`: {fault}")
     names = branch_names(spec.name, spec.run_id, is_step=plan.continues)

@@ -6,6 +6,7 @@ from runbell.base.git import Git
 from runbell.base.vocabulary import Reason
 from runbell.engines.protocol import Blocked
 from runbell.run.spec import EarlierWork
+from runbell.run.worktree.siblings import why_doubted
 from runbell.run.worktree.state import Checkout
 
 
@@ -19,6 +20,8 @@ def resume(checkout: Checkout, earlier: EarlierWork, git: Git, note: Callable[[s
             f"{git.cwd} no longer has the earlier work, commit {earlier.commit[:12]}. Run the task afresh.",
         )
     checkout.start_commit, checkout.earlier_caution = start, earlier.caution
+    if tip and not earlier.caution:
+        checkout.earlier_caution = why_doubted(git, str(earlier.branch), earlier.commit, tip)
     if tip and git("for-each-ref", "--format=%(worktreepath)", ref):
         note(f"{earlier.branch} is checked out elsewhere, so its commits go on in {checkout.branch}.")
     elif earlier.branch:

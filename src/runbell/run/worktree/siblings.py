@@ -27,8 +27,17 @@ def siblings_of(git: Git, branch: str) -> dict[str, str]:
 def doubt_those_moved(git: Git, branch: str, before: dict[str, str]) -> None:
     """So that what an enclosed run put on an earlier run's branch does not pass for a person's correction."""
     for name, tip in siblings_of(git, branch).items() - before.items():
-        git("update-ref", "--no-deref", doubted_ref(name), tip)
+        git("update-ref", "--no-deref", _doubted_ref(name), tip)
 
 
-def doubted_ref(branch: str) -> str:
+def why_doubted(git: Git, branch: str, own: str, tip: str) -> str | None:
+    """For a branch that a run left at `own`, and that is now at `tip`."""
+    moved_to = _doubted_ref(branch)
+    was_the_runs_own = git.is_ancestor(moved_to, own) and git.is_ancestor(own, tip)
+    if git.is_ancestor(moved_to, tip) and not was_the_runs_own:
+        return "Its branch was moved while a later run was at work in a sandbox, which may have done that."
+    return None
+
+
+def _doubted_ref(branch: str) -> str:
     return f"refs/runbell/doubted/{branch}"
