@@ -1,4 +1,4 @@
-"""Runs the measures that are named, or all of them. docs/performance.md has the method."""
+"""Runs the measures that are named, or all of them. docs/reasons/performance.md has the method."""
 
 import os
 import platform

@@ -1,4 +1,4 @@
-"""The table of keys in docs/tasks.md and their schema, made from the Task model. Run this to rewrite both."""
+"""The table of keys in the manual and their schema, made from the Task model. Run this to rewrite both."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from pathlib import Path
 from runbell.task.schema import file_schema
 from runbell.task.values import key_facts, task_type
 
-PAGE = Path(__file__).parents[2] / "docs" / "tasks.md"
-SCHEMA = PAGE.with_name("task.schema.json")
+PAGE = Path(__file__).parents[2] / "docs/reference/tasks.md"
+SCHEMA = PAGE.parents[1] / "task.schema.json"
 
 
 def current_schema():

@@ -1,4 +1,4 @@
-"""The table of a run's fields in docs/commands.md, made from `RunRecord`. Run this to rewrite it."""
+"""The table of a run's fields in the manual, made from `RunRecord`. Run this to rewrite it."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import msgspec
 
 from runbell.app.views.run_record import RunRecord
 
-PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/commands.md"
 
 
 def with_current_table(text):

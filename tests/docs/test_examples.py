@@ -29,13 +29,13 @@ ELSEWHERE = {
 }
 TYPED = (
     "tutorial.md",
-    "agents.md",
-    "api.md",
-    "cluster.md",
-    "goals.md",
-    "migrating.md",
-    "notifications.md",
-    "replies.md",
+    "how-to/agents.md",
+    "reference/api.md",
+    "how-to/cluster.md",
+    "how-to/goals.md",
+    "how-to/migrating.md",
+    "how-to/notifications.md",
+    "how-to/replies.md",
 )
 
 
@@ -55,7 +55,7 @@ def typed(user, page, *more, port=7421):
 
 
 def test_no_page_has_lines_that_nothing_types():
-    assert sorted(page.name for page in DOCS.glob("*.md") if lines_of(page.name)) == sorted(TYPED)
+    assert {page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md") if lines_of(page)} == set(TYPED)
 
 
 @pytest.mark.slow
@@ -65,7 +65,7 @@ def test_tasks_go_into_a_repository(offline_user):
     user.project = project
     user.git("init")
     user.save("standup")
-    typed(user, "agents.md")
+    typed(user, "how-to/agents.md")
     assert sorted(file.name for file in project.glob(".runbell/tasks/*")) == ["lint.md", "standup.md"]
 
 
@@ -76,7 +76,7 @@ def test_one_command_starts_a_confined_goal(agent, user):
     user.install("bwrap", package="bubblewrap")
     user.commit("tests", {"Makefile": "test:\n\tcat made\n"})
     agent.model.play([Run(f"touch made {agent.outside}/leak"), Say("Made it."), Say("NOTHING_TO_REPORT")])
-    create, show, diff = (shlex.split(line, comments=True)[1:] for line in lines_of("goals.md"))
+    create, show, diff = (shlex.split(line, comments=True)[1:] for line in lines_of("how-to/goals.md"))
     user(*create)
     wait_for(lambda: user.json("get", "todo")["state"] == "done", "three idle steps", 240)
     assert "3 steps in a row changed nothing" in user(*show).stdout
@@ -91,7 +91,7 @@ def test_a_run_gets_a_reply(agent, user):
     user.execute("INSERT INTO sqlite_sequence VALUES ('runs', 11)")
     agent.run(Say("Renamed."))
     agent.model.play([Say("It has its old name again.")])
-    assert "It has its old name again." in typed(user, "replies.md")
+    assert "It has its old name again." in typed(user, "how-to/replies.md")
 
 
 @pytest.mark.slow
@@ -99,12 +99,12 @@ def test_curl_lists_the_tasks(user):
     user.install("curl")
     user.save("standup")
     port = user.json("start")["url"].rpartition(":")[2]
-    assert [task["name"] for task in json.loads(typed(user, "api.md", port=port))] == ["standup"]
+    assert [task["name"] for task in json.loads(typed(user, "reference/api.md", port=port))] == ["standup"]
 
 
 @pytest.mark.slow
 def test_the_clusters_settings_are_saved(offline_user):
-    typed(offline_user, "cluster.md")
+    typed(offline_user, "how-to/cluster.md")
     assert offline_user.json("config")["worker"]["repos"] == ["git@example.com:team/*"]
 
 
@@ -113,7 +113,7 @@ def test_other_tools_folders_and_commands_are_taken_over(offline_user):
     user = offline_user
     (folder := user.user_home / ".config/opencode/tasks").mkdir(parents=True)
     write(user.user_home / "notes/Scheduled-Tasks/digest.md", "---\nschedule: daily\n---\nDigest.")
-    typed(user, "migrating.md", "codex-schedule list", "opencode-scheduler --list")
+    typed(user, "how-to/migrating.md", "codex-schedule list", "opencode-scheduler --list")
     write(folder / "tidy.md", '---\nschedule: "0 9 * * *"\ncwd: ~/\n---\nTidy.')
     assert {task["name"].rpartition("/")[2] for task in user.json("list")} == {"tidy", "digest"}
 
@@ -124,5 +124,5 @@ def test_a_notification_is_tried(offline_user):
     write(user.bin / "notify-send", f'#!/bin/sh\necho "$@" > {shlex.quote(str(user.project))}/shown').chmod(
         0o755
     )
-    typed(user, "notifications.md")
+    typed(user, "how-to/notifications.md")
     assert "Notifications work." in user.appeared("shown")

@@ -21,10 +21,10 @@ from tests.docs.key_table import PAGE, SCHEMA, current_schema, with_current_tabl
 from tests.promises.surface import commands
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TASKS = [text for page in PAGES for text in re.findall(r"(?s)```markdown\n(---\n.*?)```", page.read_text())]
 KEYS = [text for page in PAGES for text in re.findall(r"(?s)```yaml\n(.*?)```", page.read_text())]
-TABLE_OF_FORMS = (ROOT / "docs/schedules.md").read_text().split("## Forms")[1].split("\n\n")[1]
+TABLE_OF_FORMS = (ROOT / "docs/reference/schedules.md").read_text().split("## Forms")[1].split("\n\n")[1]
 FORMS = [form for row in TABLE_OF_FORMS.splitlines() for form in re.findall("`(.+?)`", row.split("|")[1])]
 
 
@@ -57,7 +57,7 @@ def test_an_example_schedule_has_times_to_come(form):
 
 
 def test_every_command_is_documented():
-    page = (ROOT / "docs" / "commands.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text()
     assert not [name for names in SECTIONS.values() for name in names if not re.search(f"`{name}[ `]", page)]
 
 
@@ -93,7 +93,7 @@ def test_its_links_lead_somewhere(page):
 
 def test_every_field_of_a_task_and_every_word_of_the_vocabulary_is_documented(clock):
     clock.save("job")
-    page = (ROOT / "docs" / "commands.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text()
     words = (*clock.task("job"), *Status, *Reason, *Trigger, *set(State) - {State.MISSING})
     assert [word for word in words if f"`{word}`" not in page] == []
 
@@ -104,7 +104,7 @@ def test_the_table_of_a_runs_fields_is_current():
 
 
 def test_the_routes_that_it_names_exist():
-    table = (ROOT / "docs" / "api.md").read_text().split("| Routes |")[1].split("\n\n")[0]
+    table = (ROOT / "docs/reference/api.md").read_text().split("| Routes |")[1].split("\n\n")[0]
     named = {word.lower() for word in re.findall(r"[\w-]+", " ".join(re.findall("`(.+?)`", table)))}
     real = {
         word for route in ROUTES for word in re.findall(r"[\w-]+", f"{route.method.lower()} {route.path}")
@@ -113,4 +113,5 @@ def test_the_routes_that_it_names_exist():
 
 
 def test_the_readme_leads_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    index = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in index] == []

@@ -15,7 +15,7 @@ from tests.signals.receivers import Web, receiver
 from tests.support import outcome, wait_for, write
 
 pytestmark = [pytest.mark.agents, on("claude")]
-PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/how-to/recipes.md").read_text()
 RECIPES = dict(re.findall(r"(?s)## ([\w-]+)\n.*?```markdown\n(.*?)```", PAGE))
 
 

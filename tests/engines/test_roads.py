@@ -51,7 +51,7 @@ def offered(turns):
 
 @on(*PROGRAMS)
 def test_every_tool_that_is_offered_to_the_model_is_classified(agent):
-    """When this fails, find out what the tool can start, and add it to the engine and to docs/engines.md."""
+    """When this fails, find out what the tool can start, and add it to the engine and to the manual."""
     if config := agent.user.env.get("OPENCODE_CONFIG_CONTENT"):
         agent.user.env["OPENCODE_CONFIG_CONTENT"] = config.replace("unpriced", "gpt-5")
     names = set()

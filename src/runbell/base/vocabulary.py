@@ -20,7 +20,7 @@ TROUBLE = (Status.FAILED, Status.BLOCKED, Status.UNKNOWN)
 
 
 class Reason(StrEnum):
-    """Why a run has its status. Some serve more than one; docs/commands.md has them all."""
+    """Why a run has its status. Some serve more than one; docs/reference/commands.md has them all."""
 
     # Pending
     JITTER = auto()

@@ -21,7 +21,7 @@ from runbell.compat.schedulers import (
     opencode_tasks,
 )
 
-_SEE = "docs/migrating.md lists what can be imported."
+_SEE = "docs/how-to/migrating.md lists what can be imported."
 # By a file's name, whose it should be.
 _OWNERS = {
     copilot_scheduler.FILE: copilot_scheduler.TOOL,

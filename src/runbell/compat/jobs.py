@@ -134,7 +134,11 @@ def read_jobs(entries: Iterable[Any], path: Path, fill: Callable[[Record, Job], 
 def placeholder_notes(prompt: str) -> list[str]:
     """To most other tools they are plain text, as in a prompt about a template."""
     found = ", ".join(dict.fromkeys(_PLACEHOLDER.findall(prompt)))
-    return [f"Runbell fills in {found} before it sends the prompt; see docs/prompts.md."] if found else []
+    return (
+        [f"Runbell fills in {found} before it sends the prompt; see docs/reference/prompts.md."]
+        if found
+        else []
+    )
 
 
 def not_carried(key: str, value: Any) -> str:

@@ -124,7 +124,7 @@ class _Service:
 
     def _for_a_model(self, message: str) -> str:
         tools = self._toolset.in_place_of
-        message = message.replace("docs/tasks.md lists", "The tool's schema lists")
+        message = message.replace("The manual's Tasks page lists", "The tool's schema lists")
         return re.sub(
             r"`runbell (\w+)[^`]*`",
             lambda found: f"`{tools[found[1]]}`" if found[1] in tools else found[0],

@@ -1,4 +1,4 @@
-"""A run's public fields. The JSON, the API's schema and the table in docs/commands.md all come from here."""
+"""A run's public fields. The JSON, the API's schema and the manual's table all come from here."""
 
 from typing import Annotated, Any
 
