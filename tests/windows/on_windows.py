@@ -21,12 +21,12 @@ HERE = Path.cwd()
 ENV = os.environ | {"PATH": rf"{HERE / 'npm'};C:\Python"}
 AWKWARD = [r"--dir=C:\R&D", "%OS%", 'say "a b"', "a^b|c", "C:\\end\\", "two\nlines", "é", ""]
 # These start a program when they are imported, or need Linux or the `cluster` extra.
-NOT_IMPORTED = ("__main__", "runbell.cluster", "bridge", "coordinator", "guard.ask", "confinement.enter")
+NOT_IMPORTED = "__main__ runbell.cluster bridge coordinator guard.ask guard.answering confinement.enter"
 
 
 def every_module_loads():
     for module in pkgutil.walk_packages(runbell.__path__, "runbell."):
-        if not any(part in module.name for part in NOT_IMPORTED):
+        if not any(part in module.name for part in NOT_IMPORTED.split()):
             importlib.import_module(module.name)
 
 
