@@ -100,17 +100,16 @@ def test_the_readmes_commands_work_in_order(agent):
 
     (user.user_home / "projects").mkdir()
     (user.user_home / "projects/my-app").symlink_to(user.project)
-    write(user.tasks / "morning.md", re.findall(r"(?s)```markdown\n(.*?)```", README)[0])
-    assert user.json("run", "morning", "--wait")["output"] == "One commit so far."
+    write(user.tasks / "lint.md", re.findall(r"(?s)```markdown\n(.*?)```", README)[0])
     for line in re.findall(r"(?m)^runbell (.+)", README):
         words = shlex.split(line, comments=True)
         if words[0] == "inbox":  # the night passes
-            agent.model.play([Run("echo tidier > notes.txt"), Say("Tidied.")])
-            user("run", "tidy", "--wait")
+            agent.model.play([Run("echo tidier > notes.txt"), Say("Tidied."), Say("It has none.")])
+            user("run", "lint", "--wait")
         if words[0] != "service":  # tests/service has a systemd for it
             done = user(*words)
             print(f"$ runbell {line}\n{done.stdout}{done.stderr}")
 
     assert user.json("show", "standup")["output"] == "One commit so far."
-    user("apply", "tidy")
+    user("apply", "lint")
     assert (agent.project / "notes.txt").read_text() == "tidier\n"
