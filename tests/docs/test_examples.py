@@ -29,7 +29,7 @@ ELSEWHERE = {
 }
 TYPED = (
     "tutorial.md",
-    "how-to/agents.md",
+    "how-to/repository.md",
     "reference/api.md",
     "how-to/cluster.md",
     "how-to/goals.md",
@@ -65,7 +65,7 @@ def test_tasks_go_into_a_repository(offline_user):
     user.project = project
     user.git("init")
     user.save("standup")
-    typed(user, "how-to/agents.md")
+    typed(user, "how-to/repository.md")
     assert sorted(file.name for file in project.glob(".runbell/tasks/*")) == ["lint.md", "standup.md"]
 
 
