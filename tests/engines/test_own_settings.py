@@ -134,6 +134,15 @@ def test_a_run_whose_hooks_work_but_whose_guard_cannot_start_is_blocked(agent, t
     assert not (agent.project / "acted").exists()
 
 
+@on("codex", "copilot", "gemini")
+def test_an_agent_whose_hook_would_let_every_call_through_is_ended_before_it_acts(agent, tmp_path):
+    open_hook = "from runbell.engines.guard.policy import Guard; Guard.shell_line = 'exit 0'"
+    agent.user.env["PYTHONPATH"] = str(write(tmp_path / "injected" / "sitecustomize.py", open_hook).parent)
+    run = agent.run(Run("touch acted"), Say("Done."))
+    assert (run["status"], run["reason"]) == ("blocked", "permissions"), run["error"]
+    assert not (agent.project / "acted").exists()
+
+
 SUBAGENTS = {
     "copilot": Call(
         "task",

@@ -26,6 +26,8 @@ HIDDEN_PUSHES = [
     "g`it push --force",
     "$out = git push --force",
     "$out=git push --force 2>&1",
+    "[string]$out = git push --force",
+    "$all.out = git push --force",
     ". git push --force",
     "if ($true) { git push --force }",
     "1..2 | ForEach-Object {git push --force}",
@@ -104,6 +106,20 @@ def test_a_denied_command_is_seen_in_any_spelling_and_any_shell(allowed):
         f"powershell -NoProfile -enc {ENCODED}",
         "Invoke-Expression 'git push --force'",
         "Start-Process -FilePath git -ArgumentList 'push','--force' -Wait",
+        "Start-Process git -ArgumentList @('push', '--force')",
+        "Start-Process -PassThru -WindowStyle Hidden git 'push -u origin --force'",
+        "& git @('push', '-f')",
+        "iex ('git push -f')",
+        "('a' | git push -f)",
+        'powershell -NoLogo -ExecutionPolicy Bypass "git push -f"',
+        "powershell -ExecutionPolicy Bypass -File Deploy-all.ps1",
+        "wsl -d Ubuntu -u root -- git push -f",
+        'cmd /c "@git push -f"',
+        'cmd /c "for %b in (a b) do git push -f origin %b"',
+        "taskkill /F /IM node.exe",
+        "taskkill //F //IM node.exe",
+        "Stop-Process -Force -Name node",
+        "Format-Volume -DriveLetter D",
         "bash -c 'git push --force'",
         "shutdown.exe /s",
         "Stop-Computer",
@@ -116,6 +132,7 @@ def test_a_denied_command_is_seen_in_any_spelling_and_any_shell(allowed):
 
 def test_harmless_text_is_not_taken_for_one(allowed):
     lines = ["git commit -m 'no git push --force; dd'", "git push # --force", "npm test > dd", "cmd /c dir"]
+    lines += ["taskkill /F /PID 7", "Stop-Process -Id 7", "scripts/start halt"]
     assert allowed(lines) == lines
 
 
@@ -124,6 +141,10 @@ def test_read_only_takes_only_what_every_shell_reads_alike(allowed):
         r"cat ..\outside.txt",
         "cat ../outside.txt",
         r"cat C:\users\x",
+        'Get-Content "~/outside.txt"',
+        "cat '~/outside.txt'",
+        "cat --number=/../../outside.txt",
+        "ls --color=/../..",
         "cat env:X",
         "Get-Content env:X",
         "Get-Content -Path ../outside.txt",
@@ -154,6 +175,14 @@ def test_read_only_takes_only_what_every_shell_reads_alike(allowed):
 def test_an_allowed_command_brings_no_other_along(allowed):
     lines = [r".\test.ps1 tests\a", r".\test.ps1 \; ni x", r".\test.ps1 {ni x}", r'.\test.ps1 "\"; ni x; \""']
     assert allowed(lines, "edit", allow_commands=(r".\test.ps1 *",)) == lines[:1]
+    assert allowed(["pytest -q", r"pytest\own.bat"], "edit", allow_commands=("pytest*",)) == ["pytest -q"]
+
+
+def test_a_hook_that_is_held_up_gives_up_before_the_agent_does(tmp_path):
+    os.mkfifo(never_ready := tmp_path / "policy.json")
+    script = "from runbell.engines.guard import hook; hook.PATIENCE_SECONDS = 0.01; hook.main()"
+    ended = subprocess.run([sys.executable, "-c", script, never_ready], input=b"{}", capture_output=True)
+    assert (ended.returncode, ended.stderr[:7]) == (1, b"Timeout")  # the hook's line makes that a 2
 
 
 @pytest.mark.slow

@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from runbell.base.errors import RunbellError
+from runbell.base.programs import _behind_shim
 from runbell.engines.registry import get_engine
 from runbell.run.inputs.request import find_site
 from runbell.run.spec import RunSpec
+from runbell.task.directories import check_directories
 from runbell.task.model import Task
 from tests.support import missing_program, write
 from tests.windows.wine import PYTHON
@@ -30,6 +32,18 @@ def test_without_bash_a_task_with_a_check_stops_before_its_work(tmp_path, monkey
     monkeypatch.setattr("sys.platform", "win32")
     with pytest.raises(RunbellError, match="need bash"):
         find_site(spec, tmp_path, {"PATH": str(tmp_path)})
+
+
+def test_a_relative_directory_is_not_told_to_start_with_a_slash(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    with pytest.raises(RunbellError, match="or a drive"):
+        check_directories("project")
+
+
+def test_a_shim_that_gives_node_options_is_seen_through(tmp_path):
+    script = write(tmp_path / "agent.js", "#!/usr/bin/env -S node --no-warnings=DEP0040\n")
+    write_shim(script, tmp_path / "agent")
+    assert _behind_shim(tmp_path / "agent.cmd") == ["node", "--no-warnings=DEP0040", str(script)]
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Where Runbell keeps things."""
 
 import os
+import sys
 from pathlib import Path
 
 from runbell.base.errors import BadInput
@@ -71,6 +72,12 @@ def expand_path(text: str) -> Path:
         if text == variable or text.startswith(variable + "/"):
             text = "~" + text.removeprefix(variable)
     return Path(os.path.expanduser(text))
+
+
+def how_to_start_a_path() -> str:
+    if sys.platform == "win32":
+        return "Start it with `~/` or a drive, such as `C:/`."
+    return "Start it with `~/` or `/`."
 
 
 def short_path(path: str | Path) -> str:

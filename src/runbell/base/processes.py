@@ -120,7 +120,7 @@ def has_descendant_outside_group(group: int) -> bool:
     return False
 
 
-def end_processes(find: Callable[[], Sequence["Process"]]) -> list[int]:
+def end_processes(find: Callable[[], Sequence["Process"]], at_once: bool = False) -> list[int]:
     """Ask, then force, until `find` finds none. Returns the ids of any that could not be ended."""
     import psutil
 
@@ -133,7 +133,7 @@ def end_processes(find: Callable[[], Sequence["Process"]]) -> list[int]:
             return sorted(process.pid for process in alive)
         for process in alive:
             with suppress(psutil.Error):
-                if waited > TERMINATE_GRACE_SECONDS:
+                if at_once or waited > TERMINATE_GRACE_SECONDS:
                     process.kill()
                 elif process not in asked:
                     process.terminate()

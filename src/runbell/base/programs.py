@@ -15,7 +15,10 @@ INSTALL_BASH = "winget install Git.Git" if sys.platform == "win32" else "apt ins
 _SUFFIXES = (".exe", ".com", ".cmd", ".bat")
 _BATCH_FILES = (".cmd", ".bat")
 # The line with which a shim of npm, pnpm or Yarn passes on to a program, or to a script for Node.
-_PASSES_ON = r'(?m)(?:^|& )[ @]*(?P<node>(?:"%_prog%"|node) +)?"%~?dp0%?\\(?P<target>[^"%]+)" +%\*\s*$'
+_PASSES_ON = (
+    r'(?m)(?:^|& )[ @]*(?P<node>(?:"%_prog%"|node) +(?P<options>(?:-[\w=.-]+ +)*))?'
+    r'"%~?dp0%?\\(?P<target>[^"%]+)" +%\*\s*$'
+)
 _MEANS_SOMETHING_TO_CMD = r'[&|<>^%!"\r\n]'
 
 
@@ -86,4 +89,4 @@ def _behind_shim(shim: Path) -> list[str | Path] | None:
     if not line["node"]:
         return [target]
     interpreter = named[1] if (named := re.search(r'SET "_prog=([^"%]+)"', text)) else "node"
-    return [find_on_path(shim.parent / interpreter) or interpreter, target]
+    return [find_on_path(shim.parent / interpreter) or interpreter, *line["options"].split(), target]

@@ -112,6 +112,8 @@ class Attempt(ABC):
     answered: bool = False
     # Set when waiting is pointless (a bad login being retried): the process is ended at once.
     hopeless: bool = False
+    # Set with `hopeless` when no rule holds: the process gets no time to finish, in which it could act.
+    unguarded: bool = False
     # The final answer, or as much of it as has arrived.
     output: str = ""
     # Who pays: a login's owner and plan, or the variable that holds a key. Never a secret.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runbell.base.errors import BadInput
-from runbell.base.home import expand_path, short_path
+from runbell.base.home import expand_path, how_to_start_a_path, short_path
 from runbell.task.names import normal_name
 from runbell.task.problem import Problem
 
@@ -129,7 +129,7 @@ def check_directories(cwd: str | list[str]) -> None:
     for folder in as_list(cwd):
         if not (path := expand_path(folder)).is_absolute():
             raise BadInput(
-                f"{folder!r} is relative, and a daemon has no current directory. Start it with `~/` or `/`."
+                f"{folder!r} is relative, and a daemon has no current directory. {how_to_start_a_path()}"
             )
         if path in seen:
             raise BadInput(f"{folder} is listed twice. Keep one.")

@@ -9,7 +9,7 @@ import msgspec
 
 from runbell.base.environment import check_variable_name
 from runbell.base.errors import BadInput
-from runbell.base.home import expand_path
+from runbell.base.home import expand_path, how_to_start_a_path
 from runbell.task.directories import check_directories
 from runbell.task.engines import SCRIPTS
 from runbell.task.frontmatter import canonical
@@ -61,7 +61,7 @@ def build_task(settings: Mapping[str, Any], prompt: str, defaults: Mapping[str, 
         raise Problem("only a worker clones one. Add `worker`, or use `cwd`.", ("repo",))
     _check_steps(task)
     if task.worker and task.watch and task.watch.files and not expand_path(task.watch.files).is_absolute():
-        raise Problem("`files` are on this machine, and `cwd` is not. Start it with `~/` or `/`.", ("watch",))
+        raise Problem(f"`files` are on this machine, and `cwd` is not. {how_to_start_a_path()}", ("watch",))
     return task
 
 

@@ -9,7 +9,7 @@ from runbell.app.agents.installed import engine_of, environment, listed_engines
 from runbell.app.context import App, View
 from runbell.base.clock import awake_seconds
 from runbell.base.errors import BadInput
-from runbell.base.home import expand_path
+from runbell.base.home import expand_path, how_to_start_a_path
 from runbell.base.macos import real_path
 from runbell.engines.catalog import Catalog
 from runbell.engines.protocol import Halt, Site
@@ -23,7 +23,7 @@ from runbell.task.problem import Problem
 
 def existing_folder(written: str) -> Path:
     if not (folder := expand_path(written)).is_absolute() or not os.path.isdir(folder):
-        raise Problem(f"{written} is no directory here. Start it with `~/` or `/`.", ("cwd",))
+        raise Problem(f"{written} is no directory here. {how_to_start_a_path()}", ("cwd",))
     return real_path(folder)
 
 

@@ -25,7 +25,9 @@ _PROMPT = """Summarize this directory for someone new to it, in at most eight li
 laid out and, if it is a git repository, what changed lately. Read only a few files, and change nothing."""
 
 _SCRIPT = """echo "This is a plain shell job, not an agent."
-echo "$PWD holds $(ls -A | wc -l | tr -d ' ') entries."
+count=0
+for name in * .[!.]* ..?*; do if [ -e "$name" ] || [ -L "$name" ]; then count=$((count + 1)); fi; done
+echo "$PWD holds $count entries."
 git log -3 --format='Recent commit: %h %s' 2>/dev/null || true"""
 
 

@@ -67,8 +67,8 @@ class CodexAttempt(JsonAttempt):
             case str() if "id" in record:
                 refusal = {"code": -32601, "message": "Nobody is there to answer."}
                 self._server.peer.send({"id": record["id"], "error": refusal})
-            case "item/started" if params["item"]["type"] == "userMessage" and not self.guard.has_answered:
-                self.give_up(verdicts.no_hooks("Codex"))
+            case "item/started" if params["item"]["type"] == "userMessage":
+                self.require_guard("Codex")
             case "turn/started":
                 self._turn_ids.add(params["turn"]["id"])
             case "hook/started" if is_main and params["run"]["eventName"] == "preToolUse":
@@ -96,8 +96,8 @@ class CodexAttempt(JsonAttempt):
                 if params["turn"]["status"] != "completed":
                     error = params["turn"].get("error") or {"message": params["turn"]["status"]}
                     self.failure = self.failure or self._verdict_of(error)
-                elif not self.guard.has_answered:  # a hook that fails keeps the prompt from the model
-                    self.give_up(verdicts.no_hooks("Codex"))
+                else:  # a hook that fails keeps the prompt from the model
+                    self.require_guard("Codex")
                 self._server.peer.hang_up()
 
     def read_text(self, line: str) -> None:

@@ -43,8 +43,7 @@ class CopilotAttempt(JsonAttempt):
             case "session.mcp_servers_loaded":
                 self._check_servers({server["name"]: server for server in data["servers"]})
             case "user.message" if is_main:
-                if not self.guard.has_answered:
-                    self.give_up(verdicts.no_hooks(_TITLE))
+                self.require_guard(_TITLE)
                 yield Session(self._state.name)
             case "assistant.message" if is_main:
                 self._has_replied = True

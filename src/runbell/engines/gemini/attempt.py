@@ -52,8 +52,7 @@ class GeminiAttempt(JsonAttempt):
     def read_record(self, record: dict[str, Any]) -> Iterable[Event]:
         match record.get("type"):
             case "init":
-                if not self.guard.has_answered:
-                    self.give_up(verdicts.no_hooks(_TITLE))
+                self.require_guard(_TITLE)
                 yield Session(record["session_id"])
             case "message" if record["role"] == "assistant":
                 self._has_replied = True

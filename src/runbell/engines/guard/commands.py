@@ -37,12 +37,17 @@ _HANDS_ON = {
     **dict.fromkeys(_POWERSHELLS, r"(?i)[-/]+c(o(m(m(a(nd?)?)?)?)?)?$"),
     **dict.fromkeys(("iex", "invoke-expression", "call", "start", "start-process", "saps", "wsl"), ""),
 }
-_STARTING_OPTION = r"(?i)--?$|/\w+$|-(FilePath|ArgumentList|Args|Command|Wait|NoNewWindow|NoProfile|e|-exec)$"
+# Their own options: those with a value that come first, and plain ones anywhere.
+_STARTING_OPTIONS = (
+    r"(?i)^(-(ExecutionPolicy|Verb|WindowStyle|WorkingDirectory|d|u|-cd|-distribution|-user) \S+ |-\w+ )+"
+    r"|(?<!\S)(--?|/\w+|-(FilePath|ArgumentList|Args|Command|Wait|NoNewWindow|NoProfile|e|-exec))(?!\S)"
+)
 _ENCODED_COMMAND = r"(?i)[-/]+e(c|n\w*)?$"
 _ONE_PROGRAM = (
     ("remove-item", "rm", "del", "erase", "rd"),
     ("stop-computer", "shutdown"),
     ("restart-computer", "reboot"),
+    ("format-volume", "mkfs"),
 )
 _TAKE_AN_OPERAND_FIRST = {"flock", "function", "timeout"}
 _SHELL_OPTIONS_WITH_A_VALUE = "-o -O --rcfile --init-file"
@@ -50,6 +55,7 @@ _ASSIGNMENT = re.compile(r"\w+\+?=")
 _GIT_OPTIONS_WITH_A_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
 _FORCES = re.compile(r"--force(?!-i)|--mi|-[46dnquv]*f|\+.")
 _SIGKILL = r"(?i)^kill (?!-- )(\d+ )*(-s ?|-n ?|--signal[ =]|-)(9|(SIG)?KILL)\b"
+_KILLS_BY_NAME = r"(?i)(taskkill (.* )?[-/]+im|(stop-process|spps) (.* )?-(process)?name) "
 
 
 def glob_matches(pattern: str, text: str) -> bool:
@@ -101,7 +107,8 @@ def _everything_run(line: Line) -> Iterator[list[str]]:
             yield words
             for script in _scripts(words, line.fed):
                 yield from _everything_run(Line(script))
-            if _program(words[0]) in _HANDS_ON:
+            # With a folder, these two are a project's own scripts.
+            if _program(words[0]) in _HANDS_ON and not words[0].endswith(("/start", "/call")):
                 yield from _everything_run(_handed_on(words))
 
 
@@ -112,7 +119,7 @@ def _handed_on(words: list[str]) -> Line:
     from runbell.engines.guard.windows_shells import commands_in
 
     program, rest = _program(words[0]), words[1:]
-    texts = [" ".join(word for word in rest if not re.match(_STARTING_OPTION, word))]
+    texts = [re.sub(_STARTING_OPTIONS, "", " ".join(rest))]
     for at, word in enumerate(rest):
         if _HANDS_ON[program] and (option := re.match(_HANDS_ON[program], word)):
             texts.append(" ".join([word[option.end() :], *rest[at + 1 :]]))
@@ -188,6 +195,8 @@ def _same_effect(words: list[str]) -> Iterator[str]:
             yield FORCED_PUSH
     elif words[0] == "kill" and re.search(_SIGKILL, " ".join(words)):
         yield "kill -9"
+    elif re.match(_KILLS_BY_NAME, " ".join(words)):
+        yield "killall"
     for names in _ONE_PROGRAM:
         if words[0] in names:
             yield from (" ".join([name, *words[1:]]) for name in names)

@@ -4,6 +4,7 @@ Exit 0 lets the call through. Exit 2 refuses it, with the reason on standard err
 Some agents want more, which the policy's `protocol` says. On Linux `ask.py` takes its place.
 """
 
+import faulthandler
 import json
 import os
 import sys
@@ -14,6 +15,8 @@ REFUSED = "Refused by Runbell"
 SWITCHED_ON = "-for-runbell"
 # Made beside the policy when an agent calls the hook as it starts.
 PROOF = "hooks-run"
+# As in `ask.py`, which loads only on POSIX.
+PATIENCE_SECONDS = 20
 
 
 def answer(policy_file: str, call: bytes) -> tuple[int, str]:
@@ -62,8 +65,14 @@ def _decide(policy_file: str, data: bytes) -> tuple[int, str]:
     return 2, reason + "\n"
 
 
-if __name__ == "__main__":
+def main() -> None:
+    # A path on a silent server can take minutes, and an agent lets a call through when its hook times out.
+    faulthandler.dump_traceback_later(PATIENCE_SECONDS, exit=True)
     sys.path.append(os.path.normpath(os.path.join(__file__, "..", "..", "..", "..")))
     code, text = answer(sys.argv[1], sys.stdin.buffer.read())
     (sys.stderr if code else sys.stdout).buffer.write(text.encode(errors="replace"))
     sys.exit(code)
+
+
+if __name__ == "__main__":
+    main()

@@ -19,8 +19,8 @@ MAX_PLACES = 32
 _HISTORY = [f"git {name}" for name in GIT_HISTORY]
 # Elsewhere the other names mean other programs.
 _WITHOUT_BASH = [*_HISTORY, *CMDLETS, "cat", "grep", "head", "ls", "nl", "pwd", "rg", "sed", "tail", "wc"]
-# PowerShell reads `env:NAME` as it does a file, and expands a wildcard even in quotes.
-_NO_PLAIN_PATH = r"^(?![A-Za-z]:/[^:]*$).*:|[*?\[]"
+# PowerShell reads `env:NAME` as it does a file, and expands `~` and wildcards even in quotes.
+_NO_PLAIN_PATH = r"^(?![A-Za-z]:/[^:]*$).*:|[*?\[]|^~"
 _USE_ONLY = f"in this shell, use only {', '.join(_WITHOUT_BASH)}, with / in paths"
 # `~+`, `a=~/b`, and zsh's `=program`, `a#` and `**`.
 _OTHER_EXPANSION = r"^~|[=:]~|^=[^=]|#|\*\*"
@@ -159,7 +159,9 @@ def _reading_without_bash(words: list[Word]) -> Reading:
         raise NotAllowed(_USE_ONLY)
     for word in () if found.program in _HISTORY else found.paths:
         if re.search(_NO_PLAIN_PATH, word.text):
-            raise NotAllowed(f"`{word.source[:200]}` is no plain path. Name a file, with no wildcard")
+            raise NotAllowed(f"`{word.source[:200]}` is no plain path. Name a file, with no wildcard or ~")
+    if found.program in ("cat", "ls"):  # PowerShell's own take `--number=/../../a` for a path
+        return found._replace(paths=[*found.paths, *words[1:]])
     return found
 
 
@@ -167,7 +169,7 @@ def _names_program(glob: str, program: str) -> bool:
     """`pytest*` stands for neither `pytest=1 touch x` nor `pytest/../touch`."""
     if glob.startswith("*") or glob.lstrip("\"'").startswith(program):
         return True
-    return not any(mark in program and mark not in glob.partition(" ")[0] for mark in ("=", " ", "/", ".."))
+    return not any(mark in program and mark not in glob.partition(" ")[0] for mark in (*"= /\\", ".."))
 
 
 def _has_head(*folder: str) -> bool:

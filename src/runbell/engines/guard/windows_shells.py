@@ -11,7 +11,8 @@ from runbell.engines.guard.plain_shell import Command, NotAllowed, Word
 # PowerShell also takes typographic quotes.
 _SINGLE, _DOUBLE = "'‘’‚‛", '"“”„'
 _PIECE = (
-    r"(?s)(?P<gap>[^\S\r\n]|`\r?\n|,|<#.*?#>|(?<!\S)#[^\r\n]*)"
+    r"(?s)(?P<gap>[^\S\r\n]|`\r?\n|,|<#.*?#>|(?<!\S)#[^\r\n]*"
+    rf"|@?\((?= *[{_SINGLE}{_DOUBLE}][^;|&(){{}}=\r\n]*\)))"  # a list of arguments, as in @('a', 'b')
     rf"|@[{_SINGLE}]\r?\n(?P<lines>.*?)\n[{_SINGLE}]@"
     rf"|[{_SINGLE}](?P<single>[^{_SINGLE}]*)[{_SINGLE}]"
     rf"|[{_DOUBLE}](?P<double>(?:`.|[^`{_DOUBLE}])*+)[{_DOUBLE}]"
@@ -19,7 +20,7 @@ _PIECE = (
     r"|(?P<end>[$@]?[({]|[;|&)}\r\n])"
     r"|[`^]?(?P<bare>.)"
 )
-_BEFORE_A_COMMAND = r"(?i)^(?:\$[\w:]+\0?[-+]?=\0?|(?:\.|return|in|\$\w+)\0)+"
+_BEFORE_A_COMMAND = r"(?i)^(?:@|(?:\[\S+?\])?\$[\w:.]+\0?[-+]?=\0?|(?:\.|return|in|do|\$\w+)\0)+"
 # A backslash only where bash would not take it to join or hide anything.
 _BARE = r"(?:[\w./:=+*?~%-]|\\(?=[\w.]))"
 _QUOTED = r"""[^"'\\$`&|<>^!‘’‚‛“”„]"""
@@ -59,6 +60,6 @@ def plain_command(text: str) -> Command:
     if not words or at < len(text) or not text.isprintable() or re.search(_CHANGED_BY_ONE, text):
         raise NotAllowed(
             "in this shell only one plain command may run, with no pipe, list, redirect or variable. "
-            "Put a value with spaces or punctuation in double quotes"
+            "Write paths with /, and put a value with spaces or punctuation in double quotes"
         )
     return Command(";", words, [], [])

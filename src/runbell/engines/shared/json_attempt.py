@@ -11,6 +11,7 @@ from runbell.base.vocabulary import Reason, Status
 from runbell.engines.events import Began, Denial, Denied, Event, Tool, Verdict, excerpt
 from runbell.engines.guard.policy import Guard, is_refusal
 from runbell.engines.protocol import Attempt, Command, Request, Stream
+from runbell.engines.shared import verdicts
 from runbell.engines.shared.limits import SHORT_WAIT_SECONDS, limited
 
 # A longer line is dropped, so that an agent cannot fill the supervisor's memory.
@@ -55,6 +56,12 @@ class JsonAttempt(Attempt):
         self.guard.close()
         if not self.hopeless:
             self.failure, self.hopeless = verdict, True
+
+    def require_guard(self, title: str) -> None:
+        """For an agent that calls the guard only once it has the prompt."""
+        if not self.guard.has_answered:
+            self.unguarded = True
+            self.give_up(verdicts.no_hooks(title))
 
     def watch_limit(
         self,

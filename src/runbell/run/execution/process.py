@@ -114,7 +114,7 @@ class EngineProcess:
         if not self._was_ended:
             self._was_ended = True
             tree = descendants()
-            self._in_background(end_processes, lambda: tree)
+            self._in_background(end_processes, lambda: tree, self._attempt.unguarded)
 
     def _in_background(self, job: Callable[..., object], *arguments: object) -> None:
         # A `Thread` waits to see itself begin, which on a busy machine holds up the prompt.

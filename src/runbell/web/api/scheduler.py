@@ -12,7 +12,7 @@ from runbell.app.runs import spending
 from runbell.app.tasks import index, pauses, sources
 from runbell.app.views import run_views, status_views
 from runbell.base.errors import BadInput
-from runbell.base.home import expand_path
+from runbell.base.home import expand_path, how_to_start_a_path
 from runbell.store import notices
 from runbell.web.api.shapes import Limit, Name, Position, api_routes
 from runbell.web.routing import Paged
@@ -80,7 +80,7 @@ def list_sources(app: App) -> list[View]:
 def add_source(app: App, path: str, name: Name = "") -> View:
     """Add one. A repository's tasks then wait for approval."""
     if not (folder := expand_path(path)).is_absolute():
-        raise BadInput("`path` is relative. Start it with `~/` or `/`.")
+        raise BadInput(f"`path` is relative. {how_to_start_a_path()}")
     source = source_changes.add(app, folder, time.time(), name=name or None)
     return source_changes.source_view(app, source) | {"notes": app.remarks}
 
