@@ -4,7 +4,7 @@ import uuid
 
 import psutil
 
-from runbell.base.processes import find_strays
+from runbell.base.processes import end_processes, find_strays
 from tests.support import wait_for
 
 
@@ -22,3 +22,14 @@ def test_a_child_that_is_left_just_after_the_listing_is_found(user, monkeypatch)
 
     monkeypatch.setattr(psutil, "pids", listing)
     assert [process.pid for process in find_strays(marker)] == left
+
+
+def test_a_process_that_is_ended_at_once_gets_no_time_to_act(tmp_path):
+    script = "trap 'echo > acted' TERM; echo; read line"
+    with subprocess.Popen(
+        ["bash", "-c", script], cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as child:
+        child.stdout.readline()
+        tree = [psutil.Process(child.pid)]
+        assert end_processes(lambda: tree, at_once=True) == []
+    assert not (tmp_path / "acted").exists()
