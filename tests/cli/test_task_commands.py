@@ -174,3 +174,11 @@ def test_list_loads_no_parser_when_nothing_changed(runbell):
     loaded = subprocess.run(command, env=runbell.env, capture_output=True, text=True, check=True).stderr
     assert "runbell.store.task_rows" in loaded
     assert not [name for name in ("ruamel", "cronsim", "psutil", "filelock", "dateutil") if name in loaded]
+
+
+def test_a_new_preset_tells_of_the_rules_that_it_replaced(offline_user):
+    keys = {"engine": "builtin", "permissions": "{preset: edit, deny_commands: [rm]}", "budget": "{usd: 2}"}
+    offline_user.save("job", **keys)
+    assert 'budget: {"usd":2.0}' in offline_user("get", "job").stdout
+    assert "no longer" not in offline_user("update", "job", "--set", "permissions.preset=full").stderr
+    assert "no longer has `deny_commands`" in offline_user("update", "job", "--permissions", "edit").stderr

@@ -168,11 +168,13 @@ def diff_command(run: str, stat: bool, as_json: bool) -> None:
 @json_option
 def apply_command(run: str, pr: bool, draft: bool, as_json: bool) -> None:
     """Bring a run's changes into its repository's current branch."""
+    from runbell.app.edits import authority
     from runbell.app.requests import merges
     from runbell.app.runs.changes import turns_with_changes
     from runbell.app.runs.steps import is_good
 
     app = open_app()
+    authority.permit(app, authority.Action.APPLY)  # before anyone is asked whether to go on
     found = turns_with_changes(app, _find_with_changes(app, run))[-1]
     what = f"the steps up to run {found.id}" if "step" in found.facts else f"run {found.id}"
     if _is_whole(found, run) and not found.commit_hash:

@@ -50,11 +50,20 @@ def get_command(name: str, as_json: bool) -> None:
             *task_fields(task, now),
             ("Last", task["last_run"] and f"{last}, {when(task['last_run'])}"),
             ("Rules", "\n".join(task.get("rules", ()))),
-            ("Keys", "\n".join(f"{key}: {msgspec.json.encode(task[key]).decode()}" for key in keys)),
+            (
+                "Keys",
+                "\n".join(f"{key}: {msgspec.json.encode(_set_parts(task[key])).decode()}" for key in keys),
+            ),
         ]
     )
     say()
     say(task["prompt"] or "")
+
+
+def _set_parts(value: object) -> object:
+    return (
+        {key: each for key, each in value.items() if each is not None} if isinstance(value, dict) else value
+    )
 
 
 @click.command("why")

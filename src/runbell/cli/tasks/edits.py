@@ -27,6 +27,7 @@ from runbell.task.engines import SCRIPTS
 if TYPE_CHECKING:
     from runbell.app.context import App
     from runbell.store.task_rows import TaskRow
+    from runbell.task.permissions import Permissions
 
 
 @click.command("create")
@@ -88,11 +89,21 @@ def update_command(
     changes = dict.fromkeys(map(parse_key, unset)) | changes
     if not changes and prompt is None:
         raise BadInput("Nothing to change. Give a flag such as --schedule, --prompt or --set KEY=VALUE.")
-    report_saved(
-        app, "Updated", task_edits.update(app, name, changes, prompt, now, if_version=if_version), as_json
-    )
+    saved = task_edits.update(app, name, changes, prompt, now, if_version=if_version)
+    report_saved(app, "Updated", saved, as_json)
+    if ("permissions",) in changes and row.parsed.definition and saved[0].parsed.definition:
+        _tell_dropped_rules(row.task.rules, saved[0].task.rules)
     for remark in override_views.remarks_on_editing(app, row.name, [key[0] for key in changes]):
         hint(remark)
+
+
+def _tell_dropped_rules(before: "Permissions", after: "Permissions") -> None:
+    rules = ("deny_commands", "ask_commands", "tools", "sandbox")
+    if dropped := [f"`{rule}`" for rule in rules if getattr(before, rule) and not getattr(after, rule)]:
+        warn(
+            f"That replaced all of `permissions`, so the task no longer has {' or '.join(dropped)}. "
+            "`--set permissions.preset=NAME` changes only the preset."
+        )
 
 
 @click.command("edit")
