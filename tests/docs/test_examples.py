@@ -24,7 +24,7 @@ ELSEWHERE = {
     "temporal server": "tests/cluster",
     "scripts/crash-test": "tests/reliability",
     "scripts/build-extension": "scripts/test",
-    "code --install-extension": "tests/editor, in code-server",
+    "code --install-extension": "tests/editors, in code-server",
     "ssh -N": "it needs a second machine",
 }
 TYPED = (

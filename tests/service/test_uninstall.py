@@ -56,6 +56,9 @@ def test_purge_keeps_what_runbell_did_not_make(offline_user):
     user.tasks.symlink_to(user.project)
     (user.home / "notes.txt").touch()
     (user.home / "editors" / "0123456789abcdef").mkdir(parents=True)
+    (user.home / "oauth").mkdir()
+    for own in ("oauth/tokens.json", "lookout.lock", "runbell-damaged-1.db"):
+        (user.home / own).touch()
     user("list")
     assert "Kept ~/.runbell/notes.txt" in user("uninstall", "--purge", "--yes").stdout
     assert [path.name for path in user.home.iterdir()] == ["notes.txt"]

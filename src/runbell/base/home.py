@@ -29,6 +29,7 @@ class Home:
         self.prices = self.root / "prices.json"
         self.courier_lock = self.root / "courier.lock"  # the notifier's; older versions lock this name too
         self.edit_lock = self.root / "edit.lock"
+        self.lookout_lock = self.root / "lookout.lock"
         self.move = self.root / "move.json"
         self.restore = self.root / "restore.json"
         self.reserve = self.root / "reserve"

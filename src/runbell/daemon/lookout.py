@@ -128,7 +128,7 @@ class _Lookout:
 
 def main(home: Home) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", filename=home.daemon_log, encoding="utf-8")
-    with suppress(Timeout), FileLock(home.root / "lookout.lock", timeout=30):
+    with suppress(Timeout), FileLock(home.lookout_lock, timeout=30):
         end_strays(home)
         lookout = _Lookout(App(home))
         for number in (signal.SIGTERM, signal.SIGINT):

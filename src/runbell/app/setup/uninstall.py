@@ -24,7 +24,13 @@ from runbell.task.names import is_task_file, may_be_a_note
 
 _CANCEL_TIMEOUT_SECONDS = 45
 _RUN_FOLDER = re.compile(r"\d+-[0-9a-f]{8}")
-_BESIDE_OWN_FILES = ("runbell.db-wal", "runbell.db-shm", "runbell.db[.-]*.bak", "daemon.log.1")
+_BESIDE_OWN_FILES = (
+    "runbell.db-wal",
+    "runbell.db-shm",
+    "runbell.db[.-]*.bak",
+    "runbell-damaged*.db*",
+    "daemon.log.1",
+)
 
 
 class Branch(NamedTuple):
@@ -85,7 +91,7 @@ def purge(home: Home, work: Iterable[Path]) -> list[Path]:
     if not home.runs.is_symlink():
         for folder in _run_folders(home):
             remove_tree(folder)
-    for folder in filter(Path.exists, (home.root / "cluster", home.root / "editors")):
+    for folder in filter(Path.exists, (home.root / "cluster", home.root / "editors", home.oauth)):
         remove_tree(folder)
     for file in list(_own_files(home)):
         if file.is_symlink() or not file.is_dir():
