@@ -23,10 +23,12 @@ LIMIT = Fail(429, "Please retry in 3600s.", {"Retry-After": "3600"})
 @agents
 @on("opencode", "codex", "claude", OWN)
 def test_a_run_stops_once_past_its_budget(agent):
-    run = agent.run(Run("sleep 1"), budget="{tokens: 150}", max_turns=30)
+    run = agent.run(Run("echo ran >> log; sleep 1"), budget="{tokens: 150}", max_turns=30)
 
     assert outcome(run) == ("failed", "budget")
-    assert len(agent.model.turns) <= 3
+    # Its calls are refused from then on, so a model that answers at once may be asked again as it is ended.
+    assert len((agent.project / "log").read_text().split()) <= 3
+    assert len(agent.model.turns) < 30
 
 
 @agents

@@ -96,4 +96,4 @@ def _may_be_in_doubt(schedule: str, summary: str) -> bool:
     """Only a list of times or an odd way to say `daily` can be. Reading all would slow the start."""
     if " and " not in summary and "Daily at" not in summary:
         return False
-    return not re.fullmatch(r"(?i)(daily|every day) at [0-9:]+ ?([ap]m)?|[^;\n]*\*[^;\n]*", schedule)
+    return not re.fullmatch(r"(?i)(daily|every day) at [0-9:]+ ?([ap]m)?|[^;\n]*\*[^;\n]*|@\w+", schedule)

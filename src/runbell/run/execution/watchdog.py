@@ -34,6 +34,7 @@ class Watchdog:
         self._stopped_at = 0.0
         self._hold_seconds = 0.0
         self._closed = threading.Event()
+        self._look_now = threading.Event()  # an agent may ask its model again between two polls
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
     def start(self) -> None:
@@ -47,6 +48,7 @@ class Watchdog:
         if not self.stopped and not self._closed.is_set():
             self.verdict, self._stopped_at = verdict, awake_seconds()
             self.stopped = True
+            self._look_now.set()
 
     def should_stop(self) -> bool:
         if self._folder.cancel.exists():
@@ -71,6 +73,7 @@ class Watchdog:
 
     def close(self) -> None:
         self._closed.set()
+        self._look_now.set()
         self._thread.join()
 
     @property
@@ -80,7 +83,11 @@ class Watchdog:
 
     def _watch(self) -> None:
         last_beat = self._began
-        while not self._closed.wait(POLL_SECONDS):
+        while True:
+            self._look_now.wait(POLL_SECONDS)
+            self._look_now.clear()
+            if self._closed.is_set():
+                return
             if self.should_stop() and awake_seconds() >= self._stopped_at + self._hold_seconds:
                 end_processes(descendants)
             if awake_seconds() - last_beat > HEARTBEAT_SECONDS:
