@@ -30,7 +30,9 @@ def test_a_renewed_token_is_written_back_at_once_and_nothing_else_is(agent):
     file = write(agent.user.user_home / name, json.dumps(old))
     write(agent.project / "renewed", json.dumps(new | {"planted": {"type": "wellknown", "refresh": "x"}}))
     write(agent.project / "renew.sh", f"cat ~/{name} > seen; cat renewed > ~/{name}; {meet('renewal')}")
-    agent.save(Run("sh renew.sh"), Say("Done."), permissions="confined")
+    # The login here opens nothing, so the task chooses the key.
+    chosen = {name: key for name, key in agent.user.env.items() if name == "ANTHROPIC_API_KEY"}
+    agent.save(Run("sh renew.sh"), Say("Done."), permissions="confined", env=json.dumps(chosen))
     agent.user("run", "job")
 
     while_it_waits(
