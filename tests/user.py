@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -51,7 +52,8 @@ class User:
             text=True,
             timeout=240,
         )
-        assert "Traceback" not in done.stderr, done.stderr
+        own_words = re.sub(r"(?m)^    .*", "", done.stderr)  # what an agent's command printed is indented
+        assert "Traceback" not in own_words, done.stderr
         assert "A fault in Runbell" not in done.stderr, done.stderr
         assert expect is None or done.returncode == expect, done.stdout + done.stderr
         return done

@@ -31,6 +31,15 @@ BUILTIN = {
     "builtin-anthropic": "anthropic/claude-sonnet-4-5",
     "builtin-ollama": "ollama/qwen3",
 }
+# Each agent's settings, in the HOME.
+SETTINGS = {
+    "opencode": ".config/opencode/opencode.json",
+    "codex": ".codex/config.toml",
+    "copilot": ".copilot/settings.json",
+    "gemini": ".gemini/settings.json",
+    "claude": ".claude/settings.json",
+    "builtin": ".runbell/config.toml",
+}
 # OpenCode runs on Bun, whose last compiler tier and parallel collector cost a short run more than they save.
 SHORT_RUN = {"BUN_JSC_useFTLJIT": "0", "BUN_JSC_useConcurrentGC": "0", "BUN_JSC_numberOfGCMarkers": "1"}
 

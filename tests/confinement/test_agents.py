@@ -7,22 +7,13 @@ import pytest
 
 from runbell.engines.acp.known import profile_of
 from runbell.engines.scripted import Read, Run, Say, Use, Write
-from tests.agents.real import ACP, PROGRAMS, on
+from tests.agents.real import ACP, PROGRAMS, SETTINGS, on
 from tests.confinement.trials import SEARCH, plant_secrets
 from tests.engines import mcp_server
 from tests.engines.test_conformance import PNG
 from tests.support import write
 
 pytestmark = pytest.mark.agents
-
-SETTINGS = {
-    "opencode": ".config/opencode/opencode.json",
-    "codex": ".codex/config.toml",
-    "copilot": ".copilot/settings.json",
-    "gemini": ".gemini/settings.json",
-    "claude": ".claude/settings.json",
-    "builtin": ".runbell/config.toml",
-}
 
 
 @on(*PROGRAMS, *ACP, "builtin-ollama")

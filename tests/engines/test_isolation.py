@@ -6,18 +6,9 @@ from pathlib import Path
 import pytest
 
 from runbell.engines.scripted import Run, Say, Write
-from tests.agents.real import ACP, PROGRAMS, on
+from tests.agents.real import ACP, PROGRAMS, SETTINGS, on
 
 pytestmark = pytest.mark.agents
-
-SETTINGS = {
-    "opencode": ".config/opencode/opencode.json",
-    "codex": ".codex/config.toml",
-    "copilot": ".copilot/settings.json",
-    "gemini": ".gemini/settings.json",
-    "claude": ".claude/settings.json",
-    "builtin": ".runbell/config.toml",
-}
 
 
 @on(*PROGRAMS, *ACP, "builtin-ollama")

@@ -39,8 +39,7 @@ def test_firefox_creates_runs_and_follows_a_task(user):
         window.find("//*[@id='preview']//li[5]")
         window.type("//*[@id='prompt']", script_held_by(gate))
         window.click("//*[@id='engine']/option[.='shell']")
-        window.click("//button[.='Create']")
-        window.type("//*[@id='name'][@aria-invalid]", "job")
+        window.type("//*[@id='name']", "job")
         window.click("//button[.='Create']")
         window.find("//form[@data-name='job'][not(@hidden)]")  # its scripts have loaded
         window.click("//button[.='Run now']")
