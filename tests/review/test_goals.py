@@ -70,8 +70,9 @@ def test_a_reply_is_a_step_and_takes_up_work_that_was_left_out(agent, user):
 def test_a_total_stops_a_run_midway_and_holds_until_a_person_resets_it(agent, user):
     keys = {"budget": "{total_tokens: 500}", "max_turns": 30}
     assert outcome(agent.run(Say("Hi."), **keys)) == ("completed", None)
-    run = agent.run(Run("true"), **keys)
-    assert (outcome(run), len(agent.model.turns) <= 5) == (("failed", "budget"), True)
+    run = agent.run(Run("echo ran >> log"), **keys)
+    assert (outcome(run), len(agent.model.turns) < 30) == (("failed", "budget"), True)
+    assert len((agent.project / "log").read_text().split()) <= 5
 
     user("forget", "job", "--all")
     assert "--budget" in user("reset", "job").stderr

@@ -4,7 +4,7 @@ import uuid
 
 import psutil
 
-from runbell.base.processes import end_processes, find_strays
+from runbell.base.processes import end_processes, end_tree_of, find_strays
 from tests.support import wait_for
 
 
@@ -33,3 +33,11 @@ def test_a_process_that_is_ended_at_once_gets_no_time_to_act(tmp_path):
         tree = [psutil.Process(child.pid)]
         assert end_processes(lambda: tree, at_once=True) == []
     assert not (tmp_path / "acted").exists()
+
+
+def test_a_script_does_not_go_on_because_its_command_was_ended_first(tmp_path):
+    script = "for each in {1..30}; do (sleep 600; : > went-on) & done; wait"
+    with subprocess.Popen(["bash", "-c", script], cwd=tmp_path) as child:
+        wait_for(lambda: len(psutil.Process(child.pid).children(recursive=True)) == 60, "them all")
+        end_tree_of(child)
+    assert not (tmp_path / "went-on").exists()

@@ -126,8 +126,9 @@ def end_processes(find: Callable[[], Sequence["Process"]], at_once: bool = False
 
     began = awake_seconds()
     # Remembered, since a process drops out of `find` when the parent that led to it dies.
-    asked: set[Process] = set()
-    while alive := _living(list({*find(), *asked})):
+    asked: dict[Process, None] = {}
+    # In order, parents first: git or a script would go on without a child that was ended before it.
+    while alive := _living(list(asked | dict.fromkeys(find()))):
         waited = awake_seconds() - began
         if waited > GIVE_UP_SECONDS:
             return sorted(process.pid for process in alive)
@@ -137,7 +138,7 @@ def end_processes(find: Callable[[], Sequence["Process"]], at_once: bool = False
                     process.kill()
                 elif process not in asked:
                     process.terminate()
-        asked = set(alive)
+        asked = dict.fromkeys(alive)
         time.sleep(0.02)
     return []
 
