@@ -31,7 +31,8 @@ def names_tested_in(code):
                 operands = [node.left, *node.comparators]
             case ast.MatchValue():
                 operands = [node.value]
-            case ast.Dict():
+            case ast.Dict() if not any(getattr(key, "value", None) == "command" for key in node.keys):
+                # Beside a `command`, `shell` is what runs it, and no engine.
                 operands = node.keys
             case _:
                 continue

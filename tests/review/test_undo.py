@@ -205,6 +205,7 @@ def test_line_endings_come_back_as_they_were(repo, setting):
 
 
 def test_a_filtered_file_comes_back_as_it_was_on_disk(repo):
+    repo.user.env["GIT_CONFIG_NOSYSTEM"] = "1"  # the machine may have Git LFS set up
     large = "large\n" * 100
     name = hashlib.sha256(large.encode()).hexdigest()
     pointer = f"version https://git-lfs.github.com/spec/v1\\noid sha256:{name}\\nsize 600\\n"
