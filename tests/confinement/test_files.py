@@ -174,7 +174,7 @@ def test_gits_settings_stay_shut_when_they_are_replaced_outside_or_redirected_in
     user = repo.user
     user.install("cp")
     identity = "-c user.name=a -c user.email=a@b"
-    script = f"""git checkout -qb topic; {meet("config")}
+    script = f"""git checkout -qb topic; touch early; git add early; {meet("config")}
 echo '[core] fsmonitor = planted' >> .git/config || true
 until git ls-files --error-unmatch staged 2>/dev/null; do sleep 0.05; done
 echo x > new; git add new; git {identity} commit -qm inside
@@ -184,6 +184,8 @@ echo ../planted > .git/commondir; {meet("head")}; echo broken > .git/HEAD"""
     user("run", "job")
 
     def work_outside():
+        # Of two changes to the index at one moment, only the run's would count.
+        wait_for(lambda: repo.git("ls-files", "early"), "the run's index")
         repo.git("config", "user.mood", "busy")
         repo.git("add", write(repo.path / "staged"))
 
@@ -195,7 +197,7 @@ echo ../planted > .git/commondir; {meet("head")}; echo broken > .git/HEAD"""
     assert outcome(user.finished("job")) == ("completed", None)
     assert "planted" not in repo.git("config", "--list")
     assert (repo.git("branch", "--show-current"), repo.git("config", "user.mood")) == ("topic", "busy")
-    assert repo.git("show", "--format=", "--name-only").split() == ["new", "staged"]
+    assert repo.git("show", "--format=", "--name-only").split() == ["early", "new", "staged"]
     assert repo.git("status", "--porcelain", "-uno") == ""
 
 
