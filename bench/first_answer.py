@@ -10,19 +10,18 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from bench.stage import percentile, stage
+from bench.stage import NO_CODEX, codex_programs, percentile, stage
 from runbell.engines.scripted import Say, ScriptedModel
 
 _ROOT = Path(__file__).parents[1]
-_CODEX = _ROOT / "tests/agents/node_modules/.bin/codex"
 _ANSWER = "It is a scheduler."
 
 
 def quickstart() -> Iterator[str]:
-    if not (_CODEX.exists() and (node := shutil.which("node"))):
-        yield "Codex is not installed. Run `scripts/test` once."
+    if not (programs := codex_programs()):
+        yield NO_CODEX
         return
-    rounds = [_once(node) for _ in range(3)]
+    rounds = [_once(programs) for _ in range(3)]
     answer, run, end = (percentile(each, 50) for each in zip(*rounds, strict=True))
     yield (
         f"Quickstart: the answer after {answer:.1f} s, of which Codex's run took {run:.1f} s; "
@@ -30,19 +29,15 @@ def quickstart() -> Iterator[str]:
     )
 
 
-def _once(node: str) -> tuple[float, float, float]:
+def _once(programs: dict[str, Path]) -> tuple[float, float, float]:
     with stage() as scene, ScriptedModel("codex") as model:
         shutil.rmtree(scene.home)
         subprocess.run(["git", "clone", "-q", _ROOT, clone := scene.folder / "clone"], check=True)
-        (programs := scene.folder / "bin").mkdir()
-        python = Path(sys.base_prefix, "bin/python3")
-        for name, program in {"codex": _CODEX.resolve(), "node": node, "python3": python}.items():
-            (programs / name).symlink_to(program)
+        scene.put_on_path(programs | {"python3": Path(sys.base_prefix, "bin/python3")})
         to_reach_the_index = {
             k: v for k, v in os.environ.items() if k.startswith("SSL_CERT_") or "INDEX" in k
         }
         env = scene.env | to_reach_the_index | model.environment(scene.folder)
-        env["PATH"] = f"{programs}:{env['PATH']}"
         del env["RUNBELL_NO_AUTOSTART"]
         model.play([Say(_ANSWER)])
         began = time.monotonic()

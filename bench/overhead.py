@@ -1,7 +1,6 @@
 """A real Codex doing one job, started by hand and by Runbell; and the guard alone."""
 
 import json
-import shutil
 import subprocess
 import time
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bench.stage import Stage, median_ms, percentile, stage, until
+from bench.stage import NO_CODEX, Stage, codex_programs, median_ms, percentile, stage, until
 from runbell.engines.guard.policy import Guard
 from runbell.engines.protocol import Request
 from runbell.engines.scripted import Run, Say, ScriptedModel
@@ -18,7 +17,6 @@ from runbell.engines.scripted.steps import Step
 from runbell.task.model import Task
 from runbell.task.permissions import Permissions
 
-_CODEX = Path(__file__).parents[1] / "tests/agents/node_modules/.bin/codex"
 _COMMANDS = [Run("git log --oneline"), Run("ls"), Run("git status")]
 # Seconds for each reply, and commands. The first two tell the fixed cost from that of a call.
 _JOBS = ((0, 0), (0, 3), (2, 3))
@@ -34,14 +32,12 @@ class _SlowModel(ScriptedModel):
 
 
 def codex() -> Iterator[str]:
-    if not (_CODEX.exists() and (node := shutil.which("node"))):
-        yield "Codex is not installed. Run `scripts/test` once."
+    if not (programs := codex_programs()):
+        yield NO_CODEX
         return
     with stage() as scene, _SlowModel("codex") as model:
-        (programs := scene.folder / "bin").mkdir()
-        (programs / "codex").symlink_to(_CODEX.resolve())
-        (programs / "node").symlink_to(node)
-        scene.env |= model.environment(scene.folder) | {"PATH": f"{programs}:{scene.env['PATH']}"}
+        scene.put_on_path(programs)
+        scene.env |= model.environment(scene.folder)
         subprocess.run(["git", "init", "-q", project := scene.folder / "project"], env=scene.env, check=True)
         with scene.daemon():
             for model.delay, commands in _JOBS:

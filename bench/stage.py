@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PROGRAM = Path(sys.executable).with_name("runbell")
+NO_CODEX = "Codex is not installed. Run `scripts/test` once."
+
+
+def codex_programs() -> dict[str, Path]:
+    """The pinned Codex and its Node, by name. Empty if either is missing."""
+    codex, node = Path(__file__).parents[1] / "tests/agents/node_modules/.bin/codex", shutil.which("node")
+    return {"codex": codex.resolve(), "node": Path(node)} if codex.exists() and node else {}
 
 
 class Stage:
@@ -23,6 +31,12 @@ class Stage:
     def save(self, name: str, body: str, **keys: object) -> None:
         lines = "".join(f"{key}: {value}\n" for key, value in ({"engine": "shell"} | keys).items())
         (self.home / "tasks" / f"{name}.md").write_text(f"---\n{lines}---\n{body}\n")
+
+    def put_on_path(self, programs: dict[str, Path]) -> None:
+        (links := self.folder / "bin").mkdir()
+        for name, program in programs.items():
+            (links / name).symlink_to(program)
+        self.env["PATH"] = f"{links}:{self.env['PATH']}"
 
     def fill(self, count: int) -> None:
         """With tasks that are not due for hours, on a thousand or so different schedules."""
