@@ -125,22 +125,23 @@ def test_a_cli_that_would_run_no_hook_is_blocked(agent):
     assert (run["status"], run["reason"], agent.model.turns) == ("blocked", "permissions", [])
 
 
-@on("codex", "copilot", "gemini", "claude")
-def test_a_run_whose_hooks_work_but_whose_guard_cannot_start_is_blocked(agent, tmp_path):
-    lose_hook = "from runbell.engines.guard import answering; answering._ASK = 'gone.py'"
-    agent.user.env["PYTHONPATH"] = str(write(tmp_path / "injected" / "sitecustomize.py", lose_hook).parent)
+def assert_blocked_before_it_acts(agent, tmp_path, breakage):
+    agent.user.env["PYTHONPATH"] = str(write(tmp_path / "injected" / "sitecustomize.py", breakage).parent)
     run = agent.run(Run("touch acted"), Say("Done."))
     assert (run["status"], run["reason"]) == ("blocked", "permissions"), run["error"]
     assert not (agent.project / "acted").exists()
+
+
+@on("codex", "copilot", "gemini", "claude")
+def test_a_run_whose_hooks_work_but_whose_guard_cannot_start_is_blocked(agent, tmp_path):
+    lose_hook = "from runbell.engines.guard import answering; answering._ASK = 'gone.py'"
+    assert_blocked_before_it_acts(agent, tmp_path, lose_hook)
 
 
 @on("codex", "copilot", "gemini")
 def test_an_agent_whose_hook_would_let_every_call_through_is_ended_before_it_acts(agent, tmp_path):
     open_hook = "from runbell.engines.guard.policy import Guard; Guard.shell_line = 'exit 0'"
-    agent.user.env["PYTHONPATH"] = str(write(tmp_path / "injected" / "sitecustomize.py", open_hook).parent)
-    run = agent.run(Run("touch acted"), Say("Done."))
-    assert (run["status"], run["reason"]) == ("blocked", "permissions"), run["error"]
-    assert not (agent.project / "acted").exists()
+    assert_blocked_before_it_acts(agent, tmp_path, open_hook)
 
 
 SUBAGENTS = {
